@@ -1,0 +1,1 @@
+//! The macros of `pocketflow`. Use them through that crate.

@@ -1,0 +1,1 @@
+//! Workflows and agents for LLMs, with the graph checked at compile time.
