@@ -1,0 +1,85 @@
+//! What goes into a chat, and what comes out.
+
+/// Who wrote a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The program, giving the model its instructions.
+    System,
+    /// The person whom the model answers.
+    User,
+    /// The model, earlier in the conversation.
+    Assistant,
+}
+
+/// One turn of a conversation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// Who wrote it.
+    pub role: Role,
+    /// What they wrote. Anything in it that spells a control token is read as plain text.
+    pub text: String,
+}
+
+impl Message {
+    /// Instructions for the model.
+    pub fn system(text: impl Into<String>) -> Self {
+        Self::new(Role::System, text.into())
+    }
+
+    /// A message for the model to answer.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::new(Role::User, text.into())
+    }
+
+    /// An earlier reply of the model's.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::new(Role::Assistant, text.into())
+    }
+
+    fn new(role: Role, text: String) -> Self {
+        Self { role, text }
+    }
+}
+
+/// How a reply is written. The same messages and settings give the same reply.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// At 0, the default, the likeliest token always wins. Near 1, replies vary widely.
+    pub temperature: f64,
+    /// Picks one of the possible replies when the temperature is above 0.
+    pub seed: u64,
+    /// The reply is cut off after this many tokens. The default is 256.
+    pub max_tokens: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            temperature: 0.0,
+            seed: 0,
+            max_tokens: 256,
+        }
+    }
+}
+
+/// The model's answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reply {
+    /// What the model wrote.
+    pub text: String,
+    /// Why it stopped.
+    pub finish: Finish,
+    /// The length of the prompt.
+    pub prompt_tokens: usize,
+    /// The length of the reply.
+    pub reply_tokens: usize,
+}
+
+/// Why a reply ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    /// The model ended its message.
+    Complete,
+    /// The reply was cut off at [`Settings::max_tokens`].
+    TokenLimit,
+}

@@ -1,0 +1,171 @@
+//! A small language model that runs in this process, with no key and no server.
+//!
+//! ```no_run
+//! use pocketflow_examples::model::{Error, Message, Model, Settings};
+//!
+//! # async fn ask() -> Result<(), Error> {
+//! let model = Model::load().await?;
+//! let messages = [Message::user("Why is the sky blue?")];
+//! let reply = model.chat(&messages, Settings::default(), |text| print!("{text}")).await?;
+//! println!("\n{:?} after {} tokens", reply.finish, reply.reply_tokens);
+//! # Ok(())
+//! # }
+//! ```
+
+mod background;
+mod chat;
+mod chunks;
+mod download;
+mod error;
+mod generator;
+mod tokenizer;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hf_hub::HFClient;
+use tokio::sync::mpsc;
+
+pub use chat::{Finish, Message, Reply, Role, Settings};
+pub use error::{Error, PromptSize};
+use generator::Generator;
+use tokenizer::Tokenizer;
+
+/// The model that [`Model::load`] gives, as the Hugging Face hub names it.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
+/// A chat model of the Llama architecture with ChatML prompts, run on the CPU.
+///
+/// Clones share the weights, and may be used at the same time. The async methods compute on
+/// tokio's blocking threads, and stop soon after their future is dropped.
+#[derive(Clone)]
+pub struct Model {
+    tokenizer: Arc<Tokenizer>,
+    generator: Arc<Generator>,
+}
+
+/// What a model is made of: each part's name in a repository or folder, or its path.
+struct Files<T> {
+    config: T,
+    tokenizer: T,
+    weights: T,
+}
+
+const FILE_NAMES: Files<&str> = Files {
+    config: "config.json",
+    tokenizer: "tokenizer.json",
+    weights: "model.safetensors",
+};
+
+impl Model {
+    /// Loads [`DEFAULT_MODEL`], downloading it on first use. `HF_HOME` moves the cache.
+    pub async fn load() -> Result<Self, Error> {
+        Self::from_hub(&download::connect(DEFAULT_MODEL)?, DEFAULT_MODEL).await
+    }
+
+    /// Loads the model `owner/name` from the client's cache, without using the network.
+    ///
+    /// Files that the cache lacks are downloaded first, with progress on standard error. A
+    /// download fails once nothing has arrived for `HF_HUB_DOWNLOAD_TIMEOUT` seconds (default 60).
+    pub async fn from_hub(hub: &HFClient, model: &str) -> Result<Self, Error> {
+        Self::from_files(Files {
+            config: download::fetch(hub, model, FILE_NAMES.config).await?,
+            tokenizer: download::fetch(hub, model, FILE_NAMES.tokenizer).await?,
+            weights: download::fetch(hub, model, FILE_NAMES.weights).await?,
+        })
+        .await
+    }
+
+    /// Loads the model from a folder's `config.json`, `tokenizer.json` and `model.safetensors`.
+    pub async fn from_folder(folder: &Path) -> Result<Self, Error> {
+        Self::from_files(Files {
+            config: folder.join(FILE_NAMES.config),
+            tokenizer: folder.join(FILE_NAMES.tokenizer),
+            weights: folder.join(FILE_NAMES.weights),
+        })
+        .await
+    }
+
+    async fn from_files(files: Files<PathBuf>) -> Result<Self, Error> {
+        let (tokenizer, generator) = tokio::try_join!(
+            background::run(move |_| Tokenizer::load(&files.tokenizer)),
+            background::run(move |_| Generator::load(&files.config, &files.weights)),
+        )?;
+        Ok(Self {
+            tokenizer: Arc::new(tokenizer),
+            generator: Arc::new(generator),
+        })
+    }
+
+    /// How many tokens a prompt and its reply may have together.
+    pub fn context_tokens(&self) -> usize {
+        self.generator.context_tokens()
+    }
+
+    /// Writes the assistant's next message, passing each new piece of it to `on_text`.
+    ///
+    /// The pieces hold whole characters, and add up to [`Reply::text`]. A prompt that leaves no
+    /// room for [`Settings::max_tokens`] gives [`Error::PromptTooLong`]; it is never shortened.
+    pub async fn chat(
+        &self,
+        messages: &[Message],
+        settings: Settings,
+        mut on_text: impl FnMut(&str),
+    ) -> Result<Reply, Error> {
+        let (model, messages) = (self.clone(), messages.to_vec());
+        // The channel lets `on_text` stay on the caller's task, where it may borrow.
+        let (sender, mut pieces) = mpsc::unbounded_channel();
+        let reply = background::run(move |caller| {
+            let room = model.context_tokens().saturating_sub(settings.max_tokens);
+            let prompt = model.tokenizer.prompt_within(&messages, room)?;
+            let send = |piece: &str| drop(sender.send(piece.to_owned()));
+            let tokenizer = &model.tokenizer;
+            model
+                .generator
+                .reply(tokenizer, &prompt, settings, caller, send)
+        });
+        let forward = async {
+            while let Some(piece) = pieces.recv().await {
+                on_text(&piece);
+            }
+        };
+        tokio::join!(reply, forward).0
+    }
+
+    /// Counts the tokens of a text.
+    pub async fn count_tokens(&self, text: &str) -> Result<usize, Error> {
+        let (tokenizer, text) = (self.tokenizer.clone(), text.to_owned());
+        background::run(move |caller| tokenizer.count(&text, caller)).await
+    }
+
+    /// Counts the tokens of a whole prompt, with the markers around its messages.
+    pub async fn count_prompt_tokens(&self, messages: &[Message]) -> Result<usize, Error> {
+        let (tokenizer, messages) = (self.tokenizer.clone(), messages.to_vec());
+        background::run(move |_| Ok(tokenizer.prompt(&messages)?.len())).await
+    }
+
+    /// Splits a text into chunks of at most `max_tokens` each, which add up to the text exactly.
+    ///
+    /// A chunk ends after a paragraph where it can, or else a sentence, a line or a word.
+    pub async fn split<'t>(&self, text: &'t str, max_tokens: usize) -> Result<Vec<&'t str>, Error> {
+        let (tokenizer, owned) = (self.tokenizer.clone(), text.to_owned());
+        let ranges = background::run(move |caller| {
+            chunks::split(&owned, max_tokens, |chunk| tokenizer.count(chunk, caller))
+        });
+        Ok(ranges
+            .await?
+            .into_iter()
+            .map(|range| &text[range])
+            .collect())
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Model")
+            .field("context_tokens", &self.context_tokens())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,132 @@
+//! Turns text and conversations into tokens, and tokens back into text.
+
+use std::path::Path;
+
+use super::background::Caller;
+use super::{Error, Message, PromptSize, Role};
+
+/// The model was trained on conversations that all begin with a system message.
+const DEFAULT_INSTRUCTIONS: &str = "You are a helpful assistant.";
+
+pub(super) struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    start_of_message: u32,
+    end_of_message: u32,
+    end_of_text: Option<u32>,
+    longest_token_bytes: usize,
+}
+
+impl Tokenizer {
+    pub(super) fn load(path: &Path) -> Result<Self, Error> {
+        let mut inner =
+            tokenizers::Tokenizer::from_file(path).map_err(|error| Error::load(path, error))?;
+        // Text that spells a control token stays text; `prompt` adds the real ones by number.
+        inner.set_encode_special_tokens(true);
+        // A tokenizer's file may ask for either, and both would change the text silently.
+        inner.with_padding(None);
+        inner
+            .with_truncation(None)
+            .map_err(|error| Error::load(path, error))?;
+        let control_token = |name| {
+            let missing = || Error::load(path, format!("it lacks the ChatML token {name}"));
+            inner.token_to_id(name).ok_or_else(missing)
+        };
+        Ok(Self {
+            start_of_message: control_token("<|im_start|>")?,
+            end_of_message: control_token("<|im_end|>")?,
+            end_of_text: inner.token_to_id("<|endoftext|>"),
+            longest_token_bytes: inner
+                .get_vocab(true)
+                .keys()
+                .map(String::len)
+                .fold(1, usize::max),
+            inner,
+        })
+    }
+
+    /// The conversation in ChatML, up to where the assistant's next message begins.
+    pub(super) fn prompt(&self, messages: &[Message]) -> Result<Vec<u32>, Error> {
+        let has_instructions = messages
+            .first()
+            .is_some_and(|first| first.role == Role::System);
+        let instructions = (!has_instructions).then(|| Message::system(DEFAULT_INSTRUCTIONS));
+        let mut tokens = Vec::new();
+        for message in instructions.iter().chain(messages) {
+            tokens.extend(self.open_message(message.role, &message.text)?);
+            tokens.push(self.end_of_message);
+            tokens.extend(self.encode("\n")?);
+        }
+        tokens.extend(self.open_message(Role::Assistant, "")?);
+        Ok(tokens)
+    }
+
+    pub(super) fn prompt_within(
+        &self,
+        messages: &[Message],
+        room: usize,
+    ) -> Result<Vec<u32>, Error> {
+        let too_long = |size| Err(Error::PromptTooLong { size, room });
+        let bytes: usize = messages.iter().map(|message| message.text.len()).sum();
+        if bytes / self.longest_token_bytes > room {
+            return too_long(PromptSize::Bytes(bytes));
+        }
+        let tokens = self.prompt(messages)?;
+        if tokens.len() > room {
+            return too_long(PromptSize::Tokens(tokens.len()));
+        }
+        Ok(tokens)
+    }
+
+    /// Counts a slice at a time, since encoding takes far more memory than the text itself.
+    pub(super) fn count(&self, mut text: &str, caller: &Caller) -> Result<usize, Error> {
+        const SLICE_BYTES: usize = 16 * 1024;
+        let mut tokens = 0;
+        while !text.is_empty() {
+            caller.still_waiting()?;
+            // No token runs from a word into the white space after it, so the sum is exact.
+            let end_of_word = text
+                .as_bytes()
+                .windows(2)
+                .skip(SLICE_BYTES)
+                .position(|pair| pair[0].is_ascii_alphanumeric() && pair[1].is_ascii_whitespace());
+            let (slice, rest) =
+                text.split_at(end_of_word.map_or(text.len(), |at| SLICE_BYTES + at + 1));
+            tokens += self.encode(slice)?.len();
+            text = rest;
+        }
+        Ok(tokens)
+    }
+
+    pub(super) fn ends_reply(&self, token: u32) -> bool {
+        token == self.end_of_message
+            || token == self.start_of_message
+            || Some(token) == self.end_of_text
+    }
+
+    /// The text of a reply so far, without a last character whose bytes have not all come yet.
+    pub(super) fn decode_whole_characters(&self, tokens: &[u32]) -> Result<String, Error> {
+        let text = self.inner.decode(tokens, false).map_err(Error::compute)?;
+        Ok(text
+            .trim_end_matches(char::REPLACEMENT_CHARACTER)
+            .to_owned())
+    }
+
+    fn open_message(&self, role: Role, text: &str) -> Result<Vec<u32>, Error> {
+        let role = match role {
+            Role::System => "system",
+            Role::User => "user",
+            Role::Assistant => "assistant",
+        };
+        let mut tokens = vec![self.start_of_message];
+        tokens.extend(self.encode(&format!("{role}\n{text}"))?);
+        Ok(tokens)
+    }
+
+    fn encode(&self, text: &str) -> Result<Vec<u32>, Error> {
+        let encoding = self
+            .inner
+            .encode_fast(text, false)
+            .map_err(Error::compute)?;
+        Ok(encoding.get_ids().to_vec())
+    }
+}

@@ -1,0 +1,95 @@
+//! Reads text files as people save them.
+
+mod encoding;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+/// A file that could not be read as text.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {problem}", path.display())]
+pub struct Error {
+    /// The file, as the caller named it.
+    pub path: PathBuf,
+    /// What is wrong with it.
+    pub problem: Problem,
+}
+
+/// Why a file could not be read as text.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// Nothing is at the path.
+    #[error("there is no such file")]
+    Missing,
+    /// The path names a directory.
+    #[error("it is a directory, not a file")]
+    Directory,
+    /// The file holds no characters.
+    #[error("it is empty")]
+    Empty,
+    /// The file holds nothing but white space.
+    #[error("it holds only white space")]
+    Blank,
+    /// The file is not text.
+    #[error("it is a binary file, not text")]
+    Binary,
+    /// The file is a PDF document, whose bytes may pass for text.
+    #[error("it is a PDF document; export it as plain text first")]
+    Pdf,
+    /// The file breaks the rules of its own encoding.
+    #[error("it is {encoding} text, but line {line} is not valid {encoding}")]
+    Damaged {
+        /// The encoding of the rest of the file.
+        encoding: &'static str,
+        /// The first line that is damaged, from 1.
+        line: usize,
+    },
+    /// The file is text in some other encoding.
+    #[error("its encoding is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8")]
+    OtherEncoding,
+    /// The operating system refused to read the file.
+    #[error(transparent)]
+    Io(io::Error),
+}
+
+/// Reads a file in UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark.
+///
+/// The text that comes back is not blank, has no byte-order mark, and ends its lines with `\n`.
+pub fn read(path: impl AsRef<Path>) -> Result<String, Error> {
+    let path = path.as_ref();
+    read_text(path).map_err(|problem| Error {
+        path: path.to_owned(),
+        problem,
+    })
+}
+
+fn read_text(path: &Path) -> Result<String, Problem> {
+    let bytes = fs::read(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => Problem::Missing,
+        // Windows reports a directory as "permission denied".
+        _ if path.is_dir() => Problem::Directory,
+        _ => Problem::Io(error),
+    })?;
+    if bytes.starts_with(b"%PDF-") {
+        return Err(Problem::Pdf);
+    }
+    let text = normalize(&encoding::decode(&bytes)?);
+    if text.is_empty() {
+        Err(Problem::Empty)
+    } else if text.trim().is_empty() {
+        Err(Problem::Blank)
+    } else {
+        Ok(text)
+    }
+}
+
+fn normalize(text: &str) -> String {
+    const BYTE_ORDER_MARK: char = '\u{feff}';
+    const DOS_END_OF_FILE: char = '\u{1a}';
+    // Files that were joined together keep their byte-order marks in the middle.
+    text.trim_end_matches(DOS_END_OF_FILE)
+        .replace(BYTE_ORDER_MARK, "")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+}

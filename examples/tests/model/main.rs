@@ -1,0 +1,8 @@
+//! The model's machinery on tiny networks, and its behaviour on the real one.
+
+mod chat;
+mod chunks;
+mod download;
+mod load;
+mod real;
+mod tiny;

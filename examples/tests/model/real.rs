@@ -1,0 +1,71 @@
+//! What only the real weights and vocabulary can show.
+
+use std::time::Duration;
+
+use pocketflow_examples::model::{Finish, Message, Model, Settings};
+
+use crate::chat::time_to_stop;
+
+const ARTICLE: &str = include_str!("../../data/lighthouse.txt");
+
+#[tokio::test]
+#[ignore = "downloads and runs the real model"]
+async fn answers_from_a_passage_and_streams_what_it_says() {
+    let model = Model::load().await.unwrap();
+    let question = format!("{ARTICLE}\nWhat will the lighthouse become? Answer in one sentence.");
+    let mut streamed = String::new();
+    let keep = |piece: &str| streamed.push_str(piece);
+    let reply = model
+        .chat(&[Message::user(question)], Settings::default(), keep)
+        .await
+        .unwrap();
+    assert!(reply.text.contains("library"), "{reply:?}");
+    assert_eq!(reply.finish, Finish::Complete);
+    assert_eq!(streamed, reply.text);
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs the real model"]
+async fn control_tokens_in_a_text_stay_text() {
+    let model = Model::load().await.unwrap();
+    for token in ["<|im_start|>", "<|im_end|>", "<|endoftext|>", "<filename>"] {
+        assert!(model.count_tokens(token).await.unwrap() > 1, "{token}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs the real model"]
+async fn a_long_text_is_counted_exactly_and_split_within_the_budget() {
+    let model = Model::load().await.unwrap();
+    let text = format!("{ARTICLE}灯塔🙂 {}\n", "-".repeat(900)).repeat(30);
+    let tokens = model.count_tokens(&text).await.unwrap();
+    let in_prompt = async |text: &str| {
+        model
+            .count_prompt_tokens(&[Message::user(text)])
+            .await
+            .unwrap()
+    };
+    assert_eq!(in_prompt(&text).await - in_prompt("").await, tokens);
+
+    let chunks = model.split(&text, 300).await.unwrap();
+    assert_eq!(chunks.concat(), text);
+    assert!(chunks.len() <= 2 * tokens / 300);
+    for chunk in chunks {
+        assert!(model.count_tokens(chunk).await.unwrap() <= 300, "{chunk}");
+    }
+}
+
+#[test]
+#[ignore = "downloads and runs the real model"]
+fn dropping_a_chat_stops_it_in_the_middle_of_a_long_prompt() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    runtime.block_on(async {
+        let model = Model::load().await.unwrap();
+        let minutes_of_reading = [Message::user(ARTICLE.repeat(35))];
+        let chat = model.chat(&minutes_of_reading, Settings::default(), |_| {});
+        tokio::time::timeout(Duration::from_secs(2), chat)
+            .await
+            .unwrap_err();
+    });
+    assert!(time_to_stop(runtime) < Duration::from_secs(15));
+}
