@@ -1,1 +1,37 @@
 //! The macros of `pocketflow`. Use them through that crate.
+//!
+//! Each goes parse, check, expand. What needs types is checked by `pocketflow`'s `check` module.
+
+mod action;
+mod errors;
+mod flow;
+mod label;
+mod node;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+/// Makes a fieldless enum an action, whose variants label a node's edges.
+///
+/// A label is the variant's name in snake case: `NeedsRevision` is `"needs_revision"`.
+///
+/// | Attribute | On | Meaning |
+/// |---|---|---|
+/// | `#[action(rename = "…")]` | A variant | Another label |
+/// | `#[action(crate = path)]` | The enum | For a renamed or re-exported library |
+#[proc_macro_derive(Action, attributes(action))]
+pub fn derive_action(input: TokenStream) -> TokenStream {
+    action::derive(input.into()).into()
+}
+
+#[doc = include_str!("node/reference.md")]
+#[proc_macro_attribute]
+pub fn node(options: TokenStream, item: TokenStream) -> TokenStream {
+    node::attribute(options.into(), item.into()).into()
+}
+
+#[doc = include_str!("flow/reference.md")]
+#[proc_macro]
+pub fn flow(input: TokenStream) -> TokenStream {
+    flow::function(input.into()).into()
+}

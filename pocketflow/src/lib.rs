@@ -1,1 +1,91 @@
 //! Workflows and agents for LLMs, with the graph checked at compile time.
+//!
+//! A workflow is a graph of nodes over one state. A node reads the state (`prep`), does the slow
+//! work that can fail (`exec`), then writes the state and picks an action (`post`). The action
+//! picks the edge.
+//!
+//! ```
+//! use pocketflow::prelude::*;
+//!
+//! #[derive(Default)]
+//! struct Essay { draft: String }
+//!
+//! #[derive(Action)]
+//! enum Verdict { Retry, Accept }
+//!
+//! struct Write;
+//!
+//! #[node(attempts = 3, wait = "1s")]
+//! impl Write {
+//!     fn prep(essay: &Essay) -> &str { &essay.draft }
+//!     async fn exec(draft: &str) -> std::io::Result<String> { Ok(format!("{draft}More. ")) }
+//!     fn post(essay: &mut Essay, draft: String) { essay.draft = draft }
+//! }
+//!
+//! fn review(essay: &mut Essay) -> Verdict {
+//!     if essay.draft.len() < 10 { Verdict::Retry } else { Verdict::Accept }
+//! }
+//!
+//! let mut essay = Essay::default();
+//! flow! { Write >> review; review - "retry" >> Write }.run(&mut essay).blocking()?;
+//! assert_eq!(essay.draft, "More. More. ");
+//! # Ok::<(), pocketflow::Error>(())
+//! ```
+//!
+//! [`node`](macro@node) makes nodes, [`Action`](macro@Action) labels their edges, [`flow!`] wires
+//! them, and [`Node::run`] runs the result.
+
+#![warn(missing_docs)]
+
+mod action;
+mod boxed;
+#[doc(hidden)]
+mod check;
+mod context;
+mod error;
+mod event;
+#[doc(hidden)]
+mod flow;
+mod function;
+mod key;
+mod mermaid;
+mod node;
+#[doc(hidden)]
+mod outline;
+mod path;
+mod retry;
+mod run;
+#[doc(hidden)]
+mod scope;
+mod session;
+#[doc(hidden)]
+mod step;
+mod trace;
+mod watch;
+
+pub use action::Action;
+pub use boxed::BoxNode;
+pub use context::NodeContext;
+pub use error::{Error, ErrorKind};
+pub use event::{Event, EventKind};
+pub use node::Node;
+pub use pocketflow_macros::{Action, flow, node};
+pub use retry::Retry;
+pub use run::Run;
+
+/// What nearly every file that defines a node or a flow needs.
+pub mod prelude {
+    pub use crate::{Action, Node, NodeContext, flow, node};
+}
+
+/// What the macros' expansions call. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::check::{cause::*, graph::*, label::*, operand::*, phase::*};
+    pub use crate::error::{Error, Phase, is_recoverable};
+    pub use crate::flow::{Next, Pair};
+    pub use crate::outline::{Edge, Outline, Outliner, Site, Work};
+    pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
+    pub use crate::scope::Scope;
+    pub use crate::step::{Phases, now, step};
+}

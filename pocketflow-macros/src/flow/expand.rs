@@ -1,0 +1,164 @@
+//! Writes a flow: each node's checks, its routing `match`, and a table of names and edges.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::{Span, TokenStream};
+use quote::format_ident;
+use syn::Ident;
+use syn::spanned::Spanned;
+
+use super::graph::{Edge, Graph, Node};
+use super::parse::{Labels, Operand, Target};
+use crate::errors::Errors;
+use crate::label;
+use crate::tokens::{at, code, pairs};
+
+pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream {
+    let simple_loop = graph.simple_loop();
+    let mut checks = Vec::new();
+    let mut vertices = Vec::new();
+    let mut sites = Vec::new();
+    for (number, node) in graph.nodes.iter().enumerate() {
+        let ends_loop = simple_loop == Some(number);
+        let local = local(number, node.operand.span);
+        checks.push(operand(&local, &node.operand));
+        checks.push(label_checks(&local, node, ends_loop, errors.is_empty()));
+        let route = route(node, ends_loop);
+        vertices.push(code!(#local.route(__exit, move |__action| #route)));
+        sites.push(site(node, ends_loop));
+    }
+
+    let result = if errors.is_empty() {
+        let vertices = pairs(Span::call_site(), &vertices);
+        code! {
+            let __exit = __private::exit();
+            __state.flow(__exit, &[#(#sites),*], #vertices)
+        }
+    } else {
+        errors.into_statements()
+    };
+    code! {{
+        use #library::__private::{self, AnyFallible as _};
+        let __state = __private::any_state();
+        #(#checks)*
+        #result
+    }}
+}
+
+fn local(number: usize, span: Span) -> Ident {
+    format_ident!("__node{number}", span = Span::mixed_site().located_at(span))
+}
+
+fn operand(local: &Ident, operand: &Operand) -> TokenStream {
+    let path = &operand.path;
+    at! {operand.span=>
+        let #local = __private::operand(#path).returns().error().node();
+        let __state = __state.join(&#local);
+    }
+}
+
+fn label_checks(local: &Ident, node: &Node, ends_loop: bool, shape_is_sound: bool) -> TokenStream {
+    let check = |span: Span, method: TokenStream, text: &str| {
+        let id = label::id(text);
+        let mut id = proc_macro2::Literal::u64_suffixed(id);
+        id.set_span(Span::mixed_site().located_at(span));
+        at!(span=> #local.checker().#method(__private::Label::<#id>))
+    };
+    let mut seen = BTreeSet::new();
+    let mut labels = Vec::new();
+    for edge in &node.edges {
+        match &edge.labels {
+            Labels::Bare(_) if seen.insert(label::DEFAULT.to_owned()) => {
+                labels.push(check(
+                    edge.from.span,
+                    at!(edge.from.span=> bare),
+                    label::DEFAULT,
+                ));
+            }
+            Labels::Named(named) => labels.extend(
+                named
+                    .iter()
+                    .filter(|label| seen.insert(label.value()))
+                    .map(|label| check(label.span(), at!(label.span()=> label), &label.value())),
+            ),
+            _ => {}
+        }
+    }
+    // A mistake in the shape, such as a label given twice, often leaves an action unwired too.
+    let Some(edge) = node
+        .edges
+        .first()
+        .filter(|_| shape_is_sound && !node.has_rest())
+    else {
+        return code!(#(#labels;)*);
+    };
+    let span = edge.from.span;
+    let covers = if ends_loop {
+        at!(span=> covers_simple_loop)
+    } else {
+        at!(span=> covers)
+    };
+    let wired = pairs(span, &labels);
+    at! {span=>
+        let __wired = #wired;
+        #local.checker().#covers(__wired);
+    }
+}
+
+/// The body of a closure from `__action` to the edge that it takes.
+fn route(node: &Node, ends_loop: bool) -> TokenStream {
+    let mut edges: Vec<&Edge> = node.edges.iter().collect();
+    edges.sort_by_key(|edge| edge.is_rest());
+    // The checks have shown that every action is wired, so the last edge can take what is left.
+    let otherwise = if ends_loop {
+        code!(__exit.end(()))
+    } else if let Some(last) = edges.pop() {
+        follow(last)
+    } else {
+        return at!(node.operand.span=> __exit.end(__action));
+    };
+    let arms = edges.iter().map(|edge| {
+        let ids = edge.label_texts().into_iter().map(|text| label::id(&text));
+        let next = follow(edge);
+        code!(#(#ids)|* => #next,)
+    });
+    code!(match __private::label_id(&__action) { #(#arms)* _ => #otherwise })
+}
+
+fn follow(edge: &Edge) -> TokenStream {
+    match &edge.to {
+        Target::Node(number) => code!(__private::Next::Node(#number)),
+        Target::Return(keyword, None) => at!(keyword.span=> __exit.end(())),
+        Target::Return(_, Some(value)) => {
+            at!(value.span()=> __exit.end(__private::returned(#value).0))
+        }
+    }
+}
+
+fn site(node: &Node, ends_loop: bool) -> TokenStream {
+    let mut edges = Vec::new();
+    let mut add = |label: Option<String>, to: Option<usize>| {
+        let (label, to) = (option(label), option(to));
+        edges.push(code!(__private::Edge { label: #label, to: #to }));
+    };
+    for edge in &node.edges {
+        edge.label_texts()
+            .into_iter()
+            .for_each(|text| add(Some(text), edge.target()));
+        if edge.is_rest() {
+            add(None, edge.target());
+        }
+    }
+    if ends_loop {
+        add(None, None);
+    }
+    let name = &node.operand.name;
+    code!(__private::Site { name: #name, edges: &[#(#edges),*] })
+}
+
+fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+    value.map_or_else(
+        || code!(::core::option::Option::None),
+        |value| code!(::core::option::Option::Some(#value)),
+    )
+}

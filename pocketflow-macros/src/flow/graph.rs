@@ -1,0 +1,133 @@
+//! The graph that a flow's chains describe.
+
+use std::collections::BTreeMap;
+
+use super::parse::{Chain, Labels, Operand, Target};
+use crate::errors::Errors;
+use crate::label;
+
+/// The nodes in the order of their first mention, so the start is number 0.
+pub struct Graph {
+    pub nodes: Vec<Node>,
+}
+
+pub struct Node {
+    pub operand: Operand,
+    pub edges: Vec<Edge>,
+}
+
+pub struct Edge {
+    /// The mention of the node that this edge leaves.
+    pub from: Operand,
+    pub labels: Labels,
+    pub to: Target<usize>,
+}
+
+impl Graph {
+    pub fn new(chains: Vec<Chain>, errors: &mut Errors) -> Self {
+        let mut graph = Self { nodes: Vec::new() };
+        let mut numbers = BTreeMap::new();
+        for Chain { first, links } in chains {
+            let mut from = (graph.number(&first, &mut numbers, errors), first);
+            for (labels, target) in links {
+                let (source, mention) = from.clone();
+                let to = match target {
+                    Target::Return(keyword, value) => Target::Return(keyword, value),
+                    Target::Node(operand) => {
+                        from = (graph.number(&operand, &mut numbers, errors), operand);
+                        Target::Node(from.0)
+                    }
+                };
+                graph.nodes[source].edges.push(Edge {
+                    from: mention,
+                    labels,
+                    to,
+                });
+            }
+        }
+        graph
+    }
+
+    fn number(
+        &mut self,
+        operand: &Operand,
+        numbers: &mut BTreeMap<String, Vec<usize>>,
+        errors: &mut Errors,
+    ) -> usize {
+        let namesakes = numbers.entry(operand.name.clone()).or_default();
+        if let Some(&number) = namesakes
+            .iter()
+            .find(|&&number| self.nodes[number].operand.is_same_value(operand))
+        {
+            return number;
+        }
+        if !namesakes.is_empty() {
+            let name = &operand.name;
+            errors.add(
+                &operand.path,
+                format!("two nodes are named `{name}`; bind one to another name with `let`"),
+            );
+        }
+        namesakes.push(self.nodes.len());
+        self.nodes.push(Node {
+            operand: operand.clone(),
+            edges: Vec::new(),
+        });
+        self.nodes.len() - 1
+    }
+
+    /// The node with the flow's only label, if nothing else could end the flow.
+    pub fn simple_loop(&self) -> Option<usize> {
+        let mut edges = self.nodes.iter().flat_map(|node| &node.edges);
+        if self.nodes.iter().any(|node| node.edges.is_empty())
+            || edges.any(|edge| edge.target().is_none())
+        {
+            return None;
+        }
+        let mut written = Vec::new();
+        for (number, node) in self.nodes.iter().enumerate() {
+            for edge in node
+                .edges
+                .iter()
+                .filter(|edge| matches!(edge.labels, Labels::Named(_)))
+            {
+                written.extend(edge.label_texts().into_iter().map(|text| (number, text)));
+            }
+        }
+        // `- "default" >>` is `>>` spelled out, so it counts only where there is no other label.
+        if written.iter().any(|(_, text)| text != label::DEFAULT) {
+            written.retain(|(_, text)| text != label::DEFAULT);
+        }
+        match written[..] {
+            [(number, _)] if !self.nodes[number].has_rest() => Some(number),
+            _ => None,
+        }
+    }
+}
+
+impl Node {
+    pub fn has_rest(&self) -> bool {
+        self.edges.iter().any(Edge::is_rest)
+    }
+}
+
+impl Edge {
+    pub fn is_rest(&self) -> bool {
+        matches!(self.labels, Labels::Rest(_))
+    }
+
+    pub fn label_texts(&self) -> Vec<String> {
+        match &self.labels {
+            Labels::Bare(_) => vec![label::DEFAULT.to_owned()],
+            Labels::Named(labels) => labels.iter().map(syn::LitStr::value).collect(),
+            Labels::Rest(_) => Vec::new(),
+        }
+    }
+
+    pub fn target(&self) -> Option<usize> {
+        match self.to {
+            Target::Node(number) => Some(number),
+            Target::Return(..) => None,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! `flow!`.
+
+mod check;
+mod expand;
+mod graph;
+mod parse;
+
+use proc_macro2::TokenStream;
+
+use crate::errors::Errors;
+use crate::tokens::code;
+
+pub fn function(input: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let syntax = parse::flow(input, &mut errors);
+    if !errors.is_empty() {
+        // What is left of the graph would only show mistakes that the user did not make.
+        let errors = errors.into_statements();
+        return code!({ #errors });
+    }
+    let graph = graph::Graph::new(syntax.chains, &mut errors);
+    check::graph(&graph, &mut errors);
+    expand::flow(
+        &crate::tokens::library(syntax.library.as_ref()),
+        &graph,
+        errors,
+    )
+}

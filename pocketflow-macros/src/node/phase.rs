@@ -1,0 +1,178 @@
+//! Finds a node's phases, and reads their signatures.
+
+use proc_macro2::Span;
+use syn::ext::IdentExt;
+use syn::{FnArg, Ident, ReceiverKind, ReturnType, Signature, Type};
+
+use super::item::Impl;
+use super::types::{is_named, referent};
+use crate::errors::Errors;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Prep,
+    Exec,
+    Fallback,
+    Post,
+}
+
+/// Each phase's name, then names that were probably meant for it.
+const NAMES: &[(Kind, &str, &[&str])] = &[
+    (
+        Kind::Prep,
+        "prep",
+        &["prepare", "pre", "preprocess", "pre_process", "perp"],
+    ),
+    (Kind::Exec, "exec", &["execute", "exce", "exe", "excute"]),
+    (
+        Kind::Fallback,
+        "fallback",
+        &["exec_fallback", "fall_back", "falback"],
+    ),
+    (
+        Kind::Post,
+        "post",
+        &["postprocess", "post_process", "psot", "pots"],
+    ),
+];
+
+impl Kind {
+    pub fn named(name: &Ident) -> Option<Self> {
+        NAMES
+            .iter()
+            .find(|entry| name.unraw() == entry.1)
+            .map(|entry| entry.0)
+    }
+}
+
+pub struct Phase<'a> {
+    pub signature: &'a Signature,
+    pub takes_self: bool,
+    pub takes_context: bool,
+    /// The parameters between `&self` and the context.
+    pub parameters: Vec<&'a Type>,
+}
+
+#[derive(Default)]
+pub struct Phases<'a> {
+    found: Vec<(Kind, Phase<'a>)>,
+    /// Whether a phase was misnamed or misdeclared, so that the rest may look wrong when it is not.
+    pub has_mistake: bool,
+}
+
+impl<'a> Phases<'a> {
+    pub fn find(block: &'a Impl, errors: &mut Errors) -> Self {
+        let mut phases = Self::default();
+        let signatures = || block.functions.iter().map(|function| &function.signature);
+        for &(kind, name, misses) in NAMES {
+            let result = match signatures().find(|signature| signature.ident.unraw() == name) {
+                Some(signature) => {
+                    Phase::read(signature).map(|phase| phases.found.push((kind, phase)))
+                }
+                None => signatures()
+                    .try_for_each(|signature| refuse_near_miss(&signature.ident, name, misses)),
+            };
+            phases.has_mistake |= errors.keep(result).is_none();
+        }
+        phases
+    }
+
+    pub fn get(&self, kind: Kind) -> Option<&Phase<'a>> {
+        self.found
+            .iter()
+            .find(|entry| entry.0 == kind)
+            .map(|entry| &entry.1)
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.get(kind).is_some()
+    }
+}
+
+fn refuse_near_miss(found: &Ident, name: &str, misses: &[&str]) -> syn::Result<()> {
+    let written = found.unraw().to_string().to_lowercase();
+    let stem = written
+        .trim_matches('_')
+        .trim_start_matches("async_")
+        .trim_end_matches("_async");
+    if stem != name && !misses.contains(&stem) {
+        return Ok(());
+    }
+    let advice = if written.contains("async") {
+        format!("`async fn {name}`")
+    } else {
+        format!("`fn {name}`")
+    };
+    Err(syn::Error::new(
+        found.span(),
+        format!("`{found}` would never be called; write {advice}"),
+    ))
+}
+
+impl<'a> Phase<'a> {
+    pub fn read(signature: &'a Signature) -> syn::Result<Self> {
+        let mut phase = Self {
+            signature,
+            takes_self: false,
+            takes_context: false,
+            parameters: Vec::new(),
+        };
+        for (position, input) in signature.inputs.iter().enumerate() {
+            let refuse = |message: &str| Err(syn::Error::new_spanned(input, message));
+            match input {
+                FnArg::Receiver(receiver)
+                    if matches!(receiver.kind, ReceiverKind::Reference(_, _, None)) =>
+                {
+                    phase.takes_self = true;
+                }
+                FnArg::Receiver(_) => {
+                    return refuse(
+                        "take `&self`: one node serves many runs at once, so what changes belongs in the state",
+                    );
+                }
+                FnArg::Typed(typed) => {
+                    let borrowed = referent(&typed.ty);
+                    if !is_named(
+                        borrowed.map_or(&typed.ty, |(inner, _)| inner),
+                        "NodeContext",
+                    ) {
+                        phase.parameters.push(&typed.ty);
+                    } else if matches!(borrowed, Some((_, false)))
+                        && position + 1 == signature.inputs.len()
+                    {
+                        phase.takes_context = true;
+                    } else {
+                        return refuse(
+                            "the context is the last parameter, and is borrowed: `cx: &NodeContext`",
+                        );
+                    }
+                }
+            }
+        }
+        Ok(phase)
+    }
+
+    pub fn name(&self) -> &Ident {
+        &self.signature.ident
+    }
+
+    pub fn span(&self) -> Span {
+        self.name().span()
+    }
+
+    pub fn is_async(&self) -> bool {
+        self.signature.asyncness.is_some()
+    }
+
+    pub fn returns(&self) -> Option<&'a Type> {
+        match &self.signature.output {
+            ReturnType::Default => None,
+            ReturnType::Type(_, returned) => Some(returned),
+        }
+    }
+
+    /// The type behind the first parameter, which for `prep` and `post` is the state.
+    pub fn state(&self) -> Option<&'a Type> {
+        referent(self.parameters.first()?).map(|(state, _)| state)
+    }
+}

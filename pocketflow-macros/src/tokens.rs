@@ -1,0 +1,43 @@
+//! Helpers for writing tokens that land in other people's code.
+//!
+//! Generated names start with `__`, because hygiene does not keep a user's constant or unit struct
+//! from capturing a `let` of the same name.
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::Path;
+
+/// Like `quote!`, with errors pointing at `$span` and with locals hidden from the user's code.
+/// Lints treat the result as generated, so it adds no warnings.
+macro_rules! at {
+    ($span:expr => $($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site().located_at($span)=> $($tokens)*)
+    };
+}
+
+/// [`at!`], for code that cannot be at fault.
+macro_rules! code {
+    ($($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+    };
+}
+
+pub(crate) use {at, code};
+
+/// The library, by the path that the user gave or else by its own name.
+pub fn library(path: Option<&Path>) -> TokenStream {
+    path.map_or_else(|| code!(::pocketflow), |path| quote!(#path))
+}
+
+/// Joins `leaves` into a balanced tree of `Pair`s, whose depth stays far from the recursion limit.
+pub fn pairs(span: Span, leaves: &[TokenStream]) -> TokenStream {
+    match leaves {
+        [] => at!(span=> ()),
+        [leaf] => leaf.clone(),
+        _ => {
+            let (left, right) = leaves.split_at(leaves.len() / 2);
+            let (left, right) = (pairs(span, left), pairs(span, right));
+            at!(span=> __private::Pair(#left, #right))
+        }
+    }
+}

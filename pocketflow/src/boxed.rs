@@ -1,0 +1,84 @@
+//! Nodes with their type erased.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use crate::error::Error;
+use crate::node::Node;
+use crate::outline::{Outline, Outliner};
+use crate::scope::Scope;
+
+/// Any node over `S` with action `A`, from [`Node::boxed`]. Clones share the node.
+///
+/// Entering it costs one allocation and one dynamic call; the steps inside it cost neither.
+pub struct BoxNode<S, A = ()>(Arc<dyn Erased<S, A>>);
+
+trait Erased<S, A>: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    fn start<'a>(
+        &'a self,
+        state: &'a mut S,
+        scope: &'a Scope<'a>,
+    ) -> BoxFuture<'a, Result<A, Error>>
+    where
+        A: 'a;
+
+    fn outline(&self, outliner: &mut Outliner) -> Outline;
+}
+
+impl<N: Node<S, A>, S, A> Erased<S, A> for N {
+    fn name(&self) -> &'static str {
+        self.__name()
+    }
+
+    fn start<'a>(
+        &'a self,
+        state: &'a mut S,
+        scope: &'a Scope<'a>,
+    ) -> BoxFuture<'a, Result<A, Error>>
+    where
+        A: 'a,
+    {
+        Box::pin(self.__run(state, scope))
+    }
+
+    fn outline(&self, outliner: &mut Outliner) -> Outline {
+        self.__outline(outliner)
+    }
+}
+
+impl<S, A> BoxNode<S, A> {
+    pub(crate) fn new(node: impl Node<S, A> + 'static) -> Self {
+        Self(Arc::new(node))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Send, A: 'static> Node<S, A> for BoxNode<S, A> {
+    fn __name(&self) -> &'static str {
+        (*self.0).name()
+    }
+
+    async fn __run(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
+        (*self.0).start(state, scope).await
+    }
+
+    fn __outline(&self, outliner: &mut Outliner) -> Outline {
+        (*self.0).outline(outliner)
+    }
+}
+
+impl<S, A> Clone for BoxNode<S, A> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<S, A> fmt::Debug for BoxNode<S, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BoxNode").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,141 @@
+//! Checks that a flow's nodes share a state, and that its ways out share an action.
+
+use std::marker::PhantomData;
+
+use crate::action::Action;
+use crate::flow::{Flow, Next, Vertex, Vertices};
+use crate::node::Node;
+use crate::outline::Site;
+
+/// A node whose state and action have been inferred on their own.
+pub struct Wired<N, S, A>(N, PhantomData<fn(S, A)>);
+
+impl<N, S, A> Wired<N, S, A> {
+    pub(crate) fn new(node: N) -> Self {
+        Self(node, PhantomData)
+    }
+
+    pub fn checker(&self) -> A::__Checker
+    where
+        A: Action,
+    {
+        Default::default()
+    }
+
+    pub fn route<X, R: Fn(A) -> Next<X>>(self, _: Exit<X>, route: R) -> Vertex<N, A, R> {
+        Vertex {
+            node: self.0,
+            route,
+            action: PhantomData,
+        }
+    }
+}
+
+/// The state of the nodes seen so far.
+pub struct State<S>(PhantomData<fn(S)>);
+
+pub fn any_state<S>() -> State<S> {
+    State(PhantomData)
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this node is over `{Found}`, but the nodes before it are over `{S}`",
+    label = "a node over `{Found}`",
+    note = "the nodes of a flow share one state"
+)]
+pub trait SharesState<S, Found, Agreed> {
+    fn agreed() -> Agreed;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S> SharesState<S, S, State<S>> for () {
+    fn agreed() -> State<S> {
+        any_state()
+    }
+}
+
+impl<S> State<S> {
+    pub fn join<N, Found, A, Agreed>(self, _: &Wired<N, Found, A>) -> Agreed
+    where
+        (): SharesState<S, Found, Agreed>,
+    {
+        <()>::agreed()
+    }
+
+    pub fn flow<X, V: Vertices<S, X>>(
+        self,
+        _: Exit<X>,
+        sites: &'static [Site],
+        vertices: V,
+    ) -> impl Node<S, X>
+    where
+        S: Send,
+    {
+        Flow { sites, vertices }
+    }
+}
+
+/// The action that a flow ends with.
+pub struct Exit<X>(PhantomData<fn(X)>);
+
+pub fn exit<X>() -> Exit<X> {
+    Exit(PhantomData)
+}
+
+impl<X> Clone for Exit<X> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<X> Copy for Exit<X> {}
+
+#[diagnostic::on_unimplemented(
+    message = "the flow ends here with `{Found}`, but elsewhere with `{X}`",
+    label = "ends the flow with `{Found}`",
+    note = "every `return` and every node without edges must give the same action",
+    note = "`node - _ >> return` drops a node's action, and `return Action::Variant` gives one"
+)]
+pub trait SharesExit<X, Found> {
+    fn same(action: Found) -> X;
+}
+
+#[diagnostic::do_not_recommend]
+impl<X> SharesExit<X, X> for () {
+    #[inline]
+    fn same(action: X) -> X {
+        action
+    }
+}
+
+impl<X> Exit<X> {
+    #[inline]
+    pub fn end<Found>(self, action: Found) -> Next<X>
+    where
+        (): SharesExit<X, Found>,
+    {
+        Next::End(<()>::same(action))
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an action",
+    label = "a flow returns `()`, or a variant of an enum with `#[derive(Action)]`"
+)]
+pub trait Returnable<Known> {
+    fn known(self) -> Known;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Action> Returnable<(A,)> for A {
+    #[inline]
+    fn known(self) -> (A,) {
+        (self,)
+    }
+}
+
+/// Checks the value of a `return`, and gives it back in a tuple.
+#[inline]
+pub fn returned<T: Returnable<Known>, Known>(value: T) -> Known {
+    value.known()
+}

@@ -1,0 +1,157 @@
+//! Turns a name in `flow!` into a node: `operand(name).returns().error().node()`.
+//!
+//! Each call checks one thing about a function, and so has an error of its own. For a value that
+//! is a node already, they do nothing.
+
+use std::future::Future;
+use std::marker::PhantomData;
+
+use super::cause::{Boxed, IntoCause, Lent};
+use super::graph::Wired;
+use super::phase::PostResult;
+use crate::context::NodeContext;
+use crate::error::DynError;
+use crate::function::{Call, Function, Later, MaybeContext, Now};
+use crate::node::Node;
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a node",
+    label = "not a node",
+    note = "a node is a value whose `impl` has `#[node]`, a flow, or a function that takes `&mut State`"
+)]
+pub trait Operand<Kind> {
+    fn classify(self) -> Kind;
+}
+
+pub fn operand<T: Operand<Kind>, Kind>(value: T) -> Kind {
+    value.classify()
+}
+
+#[diagnostic::do_not_recommend]
+impl<N: Node<S, A>, S, A> Operand<Wired<N, S, A>> for N {
+    fn classify(self) -> Wired<N, S, A> {
+        Wired::new(self)
+    }
+}
+
+impl<N, S, A> Wired<N, S, A> {
+    pub fn returns(self) -> Self {
+        self
+    }
+
+    pub fn error(self) -> Self {
+        self
+    }
+
+    pub fn node(self) -> Self {
+        self
+    }
+}
+
+/// A function over `S`, and what is `Known` so far about its result.
+pub struct Candidate<F, S, Context, Known>(F, PhantomData<fn(S, Context, Known)>);
+
+#[diagnostic::do_not_recommend]
+impl<'a, F: Fn(&'a mut S) -> R, S: 'a, R> Operand<Candidate<F, S, (), (&'a (), R)>> for F {
+    fn classify(self) -> Candidate<F, S, (), (&'a (), R)> {
+        Candidate(self, PhantomData)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<'a, F, S: 'a, R> Operand<Candidate<F, S, NodeContext, (&'a (), R)>> for F
+where
+    F: Fn(&'a mut S, &'a NodeContext) -> R,
+{
+    fn classify(self) -> Candidate<F, S, NodeContext, (&'a (), R)> {
+        Candidate(self, PhantomData)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this function returns `{Self}`, which is not an action",
+    label = "a node returns `()`, an enum with `#[derive(Action)]`, or a `Result` of one"
+)]
+pub trait Returns<F, S, Context, Next> {
+    fn classify(function: F) -> Next;
+}
+
+/// A function whose result is an action, or an error `E`.
+pub struct Fallible<F, S, Context, When, E>(Candidate<F, S, Context, (When, E)>);
+
+#[diagnostic::do_not_recommend]
+impl<R: PostResult, F, S, Context> Returns<F, S, Context, Fallible<F, S, Context, Now<R>, R::Error>>
+    for R
+{
+    fn classify(function: F) -> Fallible<F, S, Context, Now<R>, R::Error> {
+        Fallible(Candidate(function, PhantomData))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, R, F, S, Context> Returns<F, S, Context, Fallible<F, S, Context, Later<R>, R::Error>> for T
+where
+    T: Future<Output = R>,
+    R: PostResult,
+{
+    fn classify(function: F) -> Fallible<F, S, Context, Later<R>, R::Error> {
+        Fallible(Candidate(function, PhantomData))
+    }
+}
+
+impl<F, S, Context, R> Candidate<F, S, Context, (&(), R)> {
+    pub fn returns<Next>(self) -> Next
+    where
+        R: Returns<F, S, Context, Next>,
+    {
+        R::classify(self.0)
+    }
+}
+
+/// A function whose error is kept in the way that `How` says. See `cause`.
+pub struct Complete<F, S, Context, When, How>(Candidate<F, S, Context, (When, How)>);
+
+impl<F, S, Context, When, E: AsRef<DynError> + Send + Sync + 'static>
+    Fallible<F, S, Context, When, E>
+{
+    pub fn error(self) -> Complete<F, S, Context, When, Lent> {
+        Complete(Candidate(self.0.0, PhantomData))
+    }
+}
+
+pub trait AnyFallible {
+    type Complete;
+
+    fn error(self) -> Self::Complete;
+}
+
+impl<F, S, Context, When, E> AnyFallible for Fallible<F, S, Context, When, E> {
+    type Complete = Complete<F, S, Context, When, Boxed>;
+
+    fn error(self) -> Self::Complete {
+        Complete(Candidate(self.0.0, PhantomData))
+    }
+}
+
+// These return an opaque node, so that what they check is not checked again further on.
+impl<F, S, Context: MaybeContext, R: PostResult, How> Complete<F, S, Context, Now<R>, How> {
+    pub fn node(self) -> Wired<impl Node<S, R::Action>, S, R::Action>
+    where
+        F: for<'a> Call<&'a mut S, &'a Context, Output = R> + Send + Sync,
+        S: Send,
+        How: IntoCause<R::Error>,
+    {
+        Wired::new(Function::<F, Context, Now<R>, How>::new(self.0.0))
+    }
+}
+
+impl<F, S, Context: MaybeContext, R: PostResult, How> Complete<F, S, Context, Later<R>, How> {
+    pub fn node(self) -> Wired<impl Node<S, R::Action>, S, R::Action>
+    where
+        F: for<'a> Call<&'a mut S, &'a Context, Output: Future<Output = R> + Send> + Send + Sync,
+        S: Send,
+        How: IntoCause<R::Error>,
+    {
+        Wired::new(Function::<F, Context, Later<R>, How>::new(self.0.0))
+    }
+}

@@ -1,0 +1,229 @@
+//! Checks that a node's functions fit together.
+
+use std::convert::Infallible;
+use std::future::Future;
+use std::ops::Deref;
+
+use crate::action::Action;
+
+/// Tells a `Result` from a bare value through any alias: the inherent method wins where it exists.
+pub struct Returned<T>(pub T);
+
+impl<T, E> Returned<Result<T, E>> {
+    #[inline]
+    pub fn into_result(self) -> Result<T, E> {
+        self.0
+    }
+}
+
+pub trait ReturnedBare<T> {
+    fn into_result(self) -> Result<T, Infallible>;
+}
+
+impl<T> ReturnedBare<T> for Returned<T> {
+    #[inline]
+    fn into_result(self) -> Result<T, Infallible> {
+        Ok(self.0)
+    }
+}
+
+/// What `post` may return.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an action",
+    label = "expected `()`, an enum with `#[derive(Action)]`, or a `Result` of one"
+)]
+pub trait PostResult {
+    type Action: Action;
+    type Error;
+
+    fn into_result(self) -> Result<Self::Action, Self::Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Action> PostResult for A {
+    type Action = A;
+    type Error = Infallible;
+
+    #[inline]
+    fn into_result(self) -> Result<A, Infallible> {
+        Ok(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Action, E> PostResult for Result<A, E> {
+    type Action = A;
+    type Error = E;
+
+    #[inline]
+    fn into_result(self) -> Self {
+        self
+    }
+}
+
+pub const fn returns_action<R: PostResult>() -> bool {
+    true
+}
+
+/// `T`, if the constant that checks it compiles. If not, the compiler treats it as unknown.
+pub type Checked<T, const CHECK: bool> = <T as Same<CHECK>>::Type;
+
+pub trait Same<const CHECK: bool> {
+    type Type;
+}
+
+impl<T> Same<true> for T {
+    type Type = T;
+}
+
+/// Checks one function's future, so that the error names that function and not the whole step.
+#[inline]
+pub fn sendable<T>(future: impl Future<Output = T> + Send) -> impl Future<Output = T> + Send {
+    future
+}
+
+/// Deref coercion, as a bound. `Steps` counts the derefs.
+#[diagnostic::on_unimplemented(
+    message = "this function takes `&{Wanted}`, but the input from `prep` is `{Self}`",
+    label = "expected a reference to `{Self}`"
+)]
+pub trait Lends<Wanted: ?Sized, Steps> {
+    fn lend(&self) -> &Wanted;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: ?Sized> Lends<T, ()> for T {
+    #[inline]
+    fn lend(&self) -> &T {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, const N: usize> Lends<[T], [(); 0]> for [T; N] {
+    #[inline]
+    fn lend(&self) -> &[T] {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, Wanted: ?Sized, Steps> Lends<Wanted, (Steps,)> for T
+where
+    T: Deref<Target: Lends<Wanted, Steps>> + ?Sized,
+{
+    #[inline]
+    fn lend(&self) -> &Wanted {
+        (**self).lend()
+    }
+}
+
+#[inline]
+pub fn lend<Wanted: ?Sized, In: Lends<Wanted, Steps>, Steps>(input: &In) -> &Wanted {
+    input.lend()
+}
+
+/// Declares a function that returns its argument, and compiles only if that is a `Wanted`.
+macro_rules! same_type {
+    ($function:ident, $bound:ident, $message:literal, $label:literal) => {
+        #[diagnostic::on_unimplemented(message = $message, label = $label)]
+        pub trait $bound<Wanted> {
+            fn into_wanted(self) -> Wanted;
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<T> $bound<T> for T {
+            #[inline]
+            fn into_wanted(self) -> T {
+                self
+            }
+        }
+
+        #[inline]
+        pub fn $function<Wanted, Found: $bound<Wanted>>(found: Found) -> Wanted {
+            found.into_wanted()
+        }
+    };
+}
+
+same_type!(
+    for_post,
+    FitsPost,
+    "`post` takes `{Wanted}`, but it is given `{Self}`",
+    "expected `{Self}`, from the functions before `post`"
+);
+same_type!(
+    no_output,
+    NoOutput,
+    "`post` does not take the node's output, `{Self}`",
+    "add a parameter for it after the state"
+);
+same_type!(
+    no_input,
+    NoInput,
+    "`exec` does not take the input that `prep` returns",
+    "add a parameter of type `{Self}`"
+);
+same_type!(
+    same_state,
+    OneState,
+    "`prep` and `post` are over different states",
+    "expected `{Self}`, to match `post`"
+);
+
+/// What `fallback` returns is what `exec` returns.
+#[diagnostic::on_unimplemented(
+    message = "`fallback` gives `{Self}`, but it stands in for an output of `{Out}`",
+    label = "expected `{Out}`, or a `Result` of it"
+)]
+pub trait StandsIn<Out> {
+    fn into_output(self) -> Out;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> StandsIn<T> for T {
+    fn into_output(self) -> T {
+        self
+    }
+}
+
+/// Carries the type of a result's value, to compare with `fallback`'s.
+pub struct OutputType<Out>(std::marker::PhantomData<fn() -> Out>);
+
+pub fn output_type<Out, E>(_: &Result<Out, E>) -> OutputType<Out> {
+    OutputType(std::marker::PhantomData)
+}
+
+impl<Out> OutputType<Out> {
+    pub fn stand_in<Found: StandsIn<Out>>(self, found: Found) -> Out {
+        found.into_output()
+    }
+}
+
+/// The value of an option that counts something. A negative number counts as 0.
+#[diagnostic::on_unimplemented(
+    message = "this option takes an integer, not `{Self}`",
+    label = "expected an integer"
+)]
+pub trait Count {
+    fn count(self) -> usize;
+}
+
+macro_rules! counts {
+    ($($integer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Count for $integer {
+            #[inline]
+            fn count(self) -> usize {
+                usize::try_from(self.max(0)).unwrap_or(usize::MAX)
+            }
+        }
+    )*};
+}
+
+counts!(u8, u16, u32, u64, usize, i32, i64);
+
+#[inline]
+pub fn count(value: impl Count) -> usize {
+    value.count()
+}

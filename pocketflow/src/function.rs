@@ -1,0 +1,152 @@
+//! Plain functions and closures as nodes: a `post` alone.
+
+use std::future::{Future, ready};
+use std::marker::PhantomData;
+
+use crate::action::Action;
+use crate::check::cause::IntoCause;
+use crate::check::phase::PostResult;
+use crate::context::NodeContext;
+use crate::error::{Error, Phase};
+use crate::node::Node;
+use crate::outline::{Outline, Outliner, Work};
+use crate::scope::Scope;
+use crate::step::{Phases, now, step};
+
+/// Whether a function takes a context: `()` if not, [`NodeContext`] if so.
+pub trait MaybeContext: Send + Sync + 'static {
+    fn new(scope: &Scope<'_>) -> Self;
+}
+
+impl MaybeContext for () {
+    #[inline]
+    fn new(_: &Scope<'_>) {}
+}
+
+impl MaybeContext for NodeContext {
+    fn new(scope: &Scope<'_>) -> Self {
+        scope.context(1)
+    }
+}
+
+/// A function of the state and perhaps a context. Unlike `Fn`, its output may borrow from them.
+pub trait Call<State, Context> {
+    type Output;
+
+    fn call(&self, state: State, context: Context) -> Self::Output;
+}
+
+impl<F: Fn(State) -> R, State, R> Call<State, &()> for F {
+    type Output = R;
+
+    #[inline]
+    fn call(&self, state: State, (): &()) -> R {
+        self(state)
+    }
+}
+
+impl<'c, F: Fn(State, &'c NodeContext) -> R, State, R> Call<State, &'c NodeContext> for F {
+    type Output = R;
+
+    #[inline]
+    fn call(&self, state: State, context: &'c NodeContext) -> R {
+        self(state, context)
+    }
+}
+
+/// Marks a function that returns an `R`.
+pub struct Now<R>(PhantomData<R>);
+
+/// Marks a function that returns a future of an `R`.
+pub struct Later<R>(PhantomData<R>);
+
+/// `When` is [`Now`] or [`Later`], and `How` says how its error is kept.
+pub struct Function<F, Context, When, How>(F, PhantomData<fn(Context, When, How)>);
+
+impl<F, Context, When, How> Function<F, Context, When, How> {
+    pub(crate) fn new(function: F) -> Self {
+        Self(function, PhantomData)
+    }
+}
+
+#[inline]
+fn action<R: PostResult, How: IntoCause<R::Error>>(
+    returned: R,
+    scope: &Scope<'_>,
+) -> Result<R::Action, Error> {
+    returned
+        .into_result()
+        .map_err(|error| scope.failed(Phase::Post, How::into_cause(error)))
+}
+
+impl<F, S, Context, R, How> Phases<S, R::Action, ()> for Function<F, Context, Now<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a Context, Output = R> + Sync,
+    Context: MaybeContext,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    #[inline]
+    fn work(&self, _: &S, _: &Scope<'_>) -> impl Future<Output = Result<(), Error>> + Send {
+        ready(Ok(()))
+    }
+
+    #[inline]
+    fn post(
+        &self,
+        state: &mut S,
+        (): (),
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<R::Action, Error>> + Send {
+        now(|| action::<R, How>(self.0.call(state, &Context::new(scope)), scope))
+    }
+}
+
+impl<F, S, Context, R, How> Phases<S, R::Action, ()> for Function<F, Context, Later<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a Context, Output: Future<Output = R> + Send> + Sync,
+    S: Send,
+    Context: MaybeContext,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    #[inline]
+    fn work(&self, _: &S, _: &Scope<'_>) -> impl Future<Output = Result<(), Error>> + Send {
+        ready(Ok(()))
+    }
+
+    #[inline]
+    async fn post(&self, state: &mut S, (): (), scope: &Scope<'_>) -> Result<R::Action, Error> {
+        let context = Context::new(scope);
+        action::<R, How>(opaque(self.0.call(state, &context)).await, scope)
+    }
+}
+
+/// Hides a future's type, which the compiler cannot follow across an await when it borrows.
+#[inline]
+fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<Output = R> + Send {
+    future
+}
+
+impl<F: Send + Sync, S: Send, A: Action, Context, When, How> Node<S, A>
+    for Function<F, Context, When, How>
+where
+    Self: Phases<S, A, ()>,
+{
+    fn __name(&self) -> &'static str {
+        unreachable!("a function is a node only inside a flow, which names it")
+    }
+
+    #[inline]
+    fn __run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<A, Error>> + Send {
+        step(self, state, scope)
+    }
+
+    fn __outline(&self, _: &mut Outliner) -> Outline {
+        Outline::Step(Work::None)
+    }
+}

@@ -1,0 +1,41 @@
+//! Idempotency keys: each is derived from the key of the work around it.
+
+use std::fmt;
+use std::hash::{BuildHasher, Hasher, RandomState};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Key([u64; 2]);
+
+impl Key {
+    pub(crate) fn random() -> Self {
+        let seed = RandomState::new();
+        Self([seed.hash_one(0_u8), seed.hash_one(1_u8)])
+    }
+
+    /// The key of the `number`th piece of work called `name` inside this one.
+    #[expect(
+        deprecated,
+        reason = "its replacement may change between releases; keys must not"
+    )]
+    pub(crate) fn derive(self, name: &[u8], number: u64) -> Self {
+        let mut hasher = std::hash::SipHasher::new_with_keys(self.0[0], self.0[1]);
+        hasher.write(&number.to_le_bytes());
+        hasher.write(name);
+        Self([0, 1].map(|half| {
+            let mut hasher = hasher.clone();
+            hasher.write(&[half]);
+            hasher.finish()
+        }))
+    }
+
+    /// A number in `0.0..1.0`.
+    pub(crate) fn fraction(self) -> f64 {
+        (self.0[0] >> 11) as f64 / (1_u64 << 53) as f64
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}{:016x}", self.0[0], self.0[1])
+    }
+}

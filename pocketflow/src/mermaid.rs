@@ -1,0 +1,129 @@
+//! Drawing a flow as a Mermaid flowchart.
+
+use std::fmt::Write;
+
+use crate::outline::{Edge, Member, Outline};
+
+pub(crate) fn draw(name: &str, outline: &Outline) -> String {
+    let mut chart = Chart {
+        text: "flowchart TD\n".to_owned(),
+        depth: 1,
+        ids: 0,
+    };
+    match outline {
+        Outline::Flow(members) => chart.flow(members),
+        _ => drop(chart.node(name, outline)),
+    }
+    chart.text
+}
+
+struct Chart {
+    text: String,
+    depth: usize,
+    ids: usize,
+}
+
+impl Chart {
+    fn line(&mut self, line: &str) {
+        self.text += &"    ".repeat(self.depth);
+        self.text += line;
+        self.text.push('\n');
+    }
+
+    /// Ids are made up, because a name such as `end` would be read as a keyword.
+    fn new_id(&mut self) -> String {
+        self.ids += 1;
+        format!("n{}", self.ids)
+    }
+
+    fn node(&mut self, name: &str, outline: &Outline) -> String {
+        let (id, name) = (self.new_id(), quoted(name));
+        match outline {
+            Outline::Step(_) => self.line(&format!("{id}[{name}]")),
+            Outline::Flow(members) => self.subgraph(&id, &name, |chart| chart.flow(members)),
+        }
+        id
+    }
+
+    fn subgraph(&mut self, id: &str, title: &str, content: impl FnOnce(&mut Self)) {
+        self.line(&format!("subgraph {id} [{title}]"));
+        self.depth += 1;
+        content(self);
+        self.depth -= 1;
+        self.line("end");
+    }
+
+    fn flow(&mut self, members: &[Member]) {
+        let ids: Vec<String> = members
+            .iter()
+            .map(|member| self.node(member.site.name, &member.outline))
+            .collect();
+        let mut end: Option<String> = None;
+        for (member, from) in members.iter().zip(&ids) {
+            for edge in member.site.edges {
+                let arrow = match labels(member, edge).as_slice() {
+                    [] => continue,
+                    ["default"] => "-->".to_owned(),
+                    labels => format!("-->|{}|", quoted(&labels.join(", "))),
+                };
+                let to = match edge.to {
+                    Some(index) => &ids[index],
+                    None => end.get_or_insert_with(|| self.end_marker()),
+                };
+                self.line(&format!("{from} {arrow} {to}"));
+            }
+        }
+    }
+
+    fn end_marker(&mut self) -> String {
+        let id = self.new_id();
+        self.line(&format!("{id}([\"end\"])"));
+        id
+    }
+}
+
+/// The labels of the actions that take `edge`.
+fn labels(member: &Member, edge: &Edge) -> Vec<&'static str> {
+    let has_own_edge = |label| {
+        member
+            .site
+            .edges
+            .iter()
+            .any(|edge| edge.label == Some(label))
+    };
+    match edge.label {
+        Some(label) => vec![label],
+        None => member
+            .labels
+            .iter()
+            .copied()
+            .filter(|&label| !has_own_edge(label))
+            .collect(),
+    }
+}
+
+/// Mermaid reads markup even inside quotes, so all but plain characters become entity codes.
+fn quoted(text: &str) -> String {
+    let mut quoted = String::from('"');
+    let words = text.trim();
+    for (at, character) in text.char_indices() {
+        let inside = at > 0 && at + 1 < text.len() && words.len() == text.len();
+        // An underscore next to anything but a letter or digit can start emphasis.
+        let joins = || {
+            text[..at].ends_with(char::is_alphanumeric)
+                && text[at + 1..].starts_with(char::is_alphanumeric)
+        };
+        let plain = match character {
+            ' ' => inside && !text[..at].ends_with("direction"),
+            '_' => joins(),
+            ',' => true,
+            _ => character.is_alphanumeric(),
+        };
+        if plain {
+            quoted.push(character);
+        } else {
+            let _ = write!(quoted, "#{};", u32::from(character));
+        }
+    }
+    quoted + "\""
+}

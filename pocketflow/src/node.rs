@@ -1,0 +1,86 @@
+//! The one trait: everything that can run is a node.
+
+use std::future::Future;
+use std::sync::Arc;
+
+use crate::boxed::BoxNode;
+use crate::error::Error;
+use crate::outline::{Outline, Outliner};
+use crate::run::Run;
+use crate::scope::Scope;
+
+/// A node over state `S` that ends with action `A`.
+///
+/// [`#[node]`](macro@crate::node) and [`flow!`](crate::flow!) make nodes, and `&N`, `Box<N>` and
+/// `Arc<N>` are nodes when `N` is. Name this trait as a bound, as in `-> impl Node<Essay>`; do not
+/// implement it by hand, since its hidden items may change.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a node over `{S}` with action `{A}`",
+    label = "expected a `#[node]` type or a flow, with this state and action",
+    note = "`impl Node<State>` has the action `()`; write `impl Node<State, Action>` for another",
+    note = "a plain function is a node inside `flow!`: write `flow! {{ function }}`"
+)]
+pub trait Node<S, A = ()>: Send + Sync {
+    /// Prepares a run over `state`. Await it, or call [`blocking`](Run::blocking).
+    ///
+    /// However the run ends, `state` holds the work of every step that finished.
+    fn run<'a>(&'a self, state: &'a mut S) -> Run<'a, Self, S, A>
+    where
+        Self: Sized,
+    {
+        Run::new(self, state)
+    }
+
+    /// Erases this node's type, to keep it in a field or a map, or to recurse.
+    fn boxed(self) -> BoxNode<S, A>
+    where
+        Self: Sized + 'static,
+    {
+        BoxNode::new(self)
+    }
+
+    /// The graph as a [Mermaid](https://mermaid.js.org) flowchart. No step is run.
+    fn mermaid(&self) -> String {
+        crate::mermaid::draw(self.__name(), &self.__outline(&mut Outliner::default()))
+    }
+
+    /// The name in paths when this node is run outside a flow. A flow has none.
+    #[doc(hidden)]
+    fn __name(&self) -> &'static str;
+
+    #[doc(hidden)]
+    fn __run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<A, Error>> + Send;
+
+    #[doc(hidden)]
+    fn __outline(&self, outliner: &mut Outliner) -> Outline;
+}
+
+macro_rules! forward_node {
+    ($($pointer:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<N: Node<S, A>, S, A> Node<S, A> for $pointer {
+            fn __name(&self) -> &'static str {
+                N::__name(self)
+            }
+
+            #[inline]
+            fn __run(
+                &self,
+                state: &mut S,
+                scope: &Scope<'_>,
+            ) -> impl Future<Output = Result<A, Error>> + Send {
+                N::__run(self, state, scope)
+            }
+
+            fn __outline(&self, outliner: &mut Outliner) -> Outline {
+                N::__outline(self, outliner)
+            }
+        }
+    )*};
+}
+
+forward_node!(&N, Box<N>, Arc<N>);

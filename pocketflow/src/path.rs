@@ -1,0 +1,75 @@
+//! A node's path as text, such as `research/Fetch`.
+
+use std::fmt;
+
+const INLINE: usize = 94;
+
+/// Short paths stay off the heap, so that a context or an event costs no allocation.
+#[derive(Clone)]
+pub(crate) enum Path {
+    Inline { len: u8, bytes: [u8; INLINE] },
+    Heap(String),
+}
+
+impl Path {
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Inline { len, bytes } => {
+                str::from_utf8(&bytes[..usize::from(*len)]).expect("only whole strings are added")
+            }
+            Self::Heap(text) => text,
+        }
+    }
+
+    /// Adds a node. A flow that is run directly has no name, and adds nothing.
+    pub(crate) fn push_name(&mut self, name: &str) {
+        if !name.is_empty() && !matches!(self, Self::Inline { len: 0, .. }) {
+            self.push("/");
+        }
+        self.push(name);
+    }
+
+    fn push(&mut self, text: &str) {
+        match self {
+            Self::Inline { len, bytes } => {
+                let start = usize::from(*len);
+                if let Some(room) = bytes.get_mut(start..start + text.len()) {
+                    room.copy_from_slice(text.as_bytes());
+                    *len += text.len() as u8;
+                } else {
+                    *self = Self::Heap([self.as_str(), text].concat());
+                }
+            }
+            Self::Heap(path) => path.push_str(text),
+        }
+    }
+}
+
+impl Default for Path {
+    fn default() -> Self {
+        Self::Inline {
+            len: 0,
+            bytes: [0; INLINE],
+        }
+    }
+}
+
+impl From<&str> for Path {
+    fn from(text: &str) -> Self {
+        let mut path = Self::default();
+        path.push(text);
+        path
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self.as_str(), f)
+    }
+}
