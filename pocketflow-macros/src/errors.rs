@@ -21,14 +21,13 @@ impl Errors {
         self.0.is_empty()
     }
 
-    /// The errors as items, the first of which declares the type `__Unknown`.
+    /// The errors, inside the declaration of a type `__Unknown`.
     ///
-    /// The compiler says nothing more about a type that failed to expand, so stand-ins that use it
+    /// The compiler says nothing more about a type that failed to compile, so stand-ins that use it
     /// keep one mistake from being reported again wherever the item is used.
-    pub fn into_unknown_type(self) -> TokenStream {
-        let mut errors = self.0.iter().map(syn::Error::to_compile_error);
-        let first = errors.next();
-        quote!(type __Unknown = #first; #(#errors)*)
+    pub fn into_unknown_type(self, library: &TokenStream) -> TokenStream {
+        let errors = self.into_statements();
+        quote!(type __Unknown = #library::__private::Checked<(), { #errors }>;)
     }
 
     /// The errors as statements. The last is an expression, whose type is unknown.

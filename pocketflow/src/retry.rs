@@ -86,10 +86,10 @@ pub enum Failure {
 }
 
 /// Gives one try its time limit.
-pub fn limit<F: Future + Send>(
+pub fn limit<F: Future>(
     timeout: Duration,
     attempt: F,
-) -> impl Future<Output = Result<F::Output, Failure>> + Send {
+) -> impl Future<Output = Result<F::Output, Failure>> {
     tokio::time::timeout(timeout, attempt)
         .map(move |result| result.map_err(|_| Failure::TimedOut(timeout)))
 }

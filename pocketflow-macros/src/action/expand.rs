@@ -91,6 +91,9 @@ fn checker(name: &str, variants: &[Variant]) -> TokenStream {
         #[diagnostic::on_unimplemented(message = #unlabelled, label = #how_to_label)]
         pub trait __Bare<__Known> {}
         #(impl __Bare<Self> for __private::Label<#default> {})*
+        // A trait with no impl at all would draw advice to add one.
+        #[diagnostic::do_not_recommend]
+        impl __Bare<()> for __Checker {}
 
         #(
             #[doc(hidden)]
@@ -126,7 +129,7 @@ fn shown(label: &str) -> String {
 pub fn stand_in(library: &TokenStream, input: &DeriveInput, errors: Errors) -> TokenStream {
     let name = &input.ident;
     let (generics, arguments, bounds) = input.generics.split_for_impl();
-    let errors = errors.into_unknown_type();
+    let errors = errors.into_unknown_type(library);
     code! {
         const _: () = {
             #errors

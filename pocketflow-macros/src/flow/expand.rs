@@ -38,7 +38,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         errors.into_statements()
     };
     code! {{
-        use #library::__private::{self, AnyFallible as _};
+        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyNow as _};
         let __state = __private::any_state();
         #(#checks)*
         #result
@@ -51,9 +51,11 @@ fn local(number: usize, span: Span) -> Ident {
 
 fn operand(local: &Ident, operand: &Operand) -> TokenStream {
     let path = &operand.path;
+    // With the user's own span, errors leave out the line about macro expansion.
+    let node = Ident::new("node", operand.span);
     at! {operand.span=>
-        let #local = __private::operand(#path).returns().error().node();
-        let __state = __state.join(&#local);
+        let #local = __private::operand(#path).returns().error().#node().known();
+        let __state = __private::Both(__state, &#local).share_state().known();
     }
 }
 
@@ -111,11 +113,11 @@ fn route(node: &Node, ends_loop: bool) -> TokenStream {
     edges.sort_by_key(|edge| edge.is_rest());
     // The checks have shown that every action is wired, so the last edge can take what is left.
     let otherwise = if ends_loop {
-        code!(__exit.end(()))
+        code!(__private::Both(__exit, ()).share_exit())
     } else if let Some(last) = edges.pop() {
         follow(last)
     } else {
-        return at!(node.operand.span=> __exit.end(__action));
+        return at!(node.operand.span=> __private::Both(__exit, __action).share_exit());
     };
     let arms = edges.iter().map(|edge| {
         let ids = edge.label_texts().into_iter().map(|text| label::id(&text));
@@ -128,9 +130,11 @@ fn route(node: &Node, ends_loop: bool) -> TokenStream {
 fn follow(edge: &Edge) -> TokenStream {
     match &edge.to {
         Target::Node(number) => code!(__private::Next::Node(#number)),
-        Target::Return(keyword, None) => at!(keyword.span=> __exit.end(())),
+        Target::Return(keyword, None) => {
+            at!(keyword.span=> __private::Both(__exit, ()).share_exit())
+        }
         Target::Return(_, Some(value)) => {
-            at!(value.span()=> __exit.end(__private::returned(#value).0))
+            at!(value.span()=> __private::Both(__exit, __private::returned(#value).0).share_exit())
         }
     }
 }

@@ -179,11 +179,16 @@ fn post_body(post: Option<&Phase<'_>>) -> TokenStream {
 pub fn stand_in(block: &Impl, options: &Options, errors: Errors) -> TokenStream {
     let (library, self_type) = (options.library(), &block.self_type);
     let (parameters, _, bounds) = block.generics.split_for_impl();
-    let errors = errors.into_unknown_type();
+    let errors = errors.into_unknown_type(&library);
     code! {
         const _: () = {
+            use #library::__private;
             #errors
-            impl #parameters #library::Node<__Unknown, __Unknown> for #self_type #bounds {}
+            impl #parameters #library::Node<__Unknown, __Unknown> for #self_type #bounds {
+                fn __name(&self) -> &'static str { "" }
+                async fn __run(&self, _: &mut __Unknown, _: &__private::Scope<'_>) -> __Unknown {}
+                fn __outline(&self, _: &mut __private::Outliner) -> __Unknown {}
+            }
         };
     }
 }

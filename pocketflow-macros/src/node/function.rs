@@ -51,10 +51,13 @@ pub fn expand(function: &Function, options: &Options, mut errors: Errors) -> Tok
     let mut function = function.clone();
     if !errors.is_empty() {
         // A value of an unknown type takes the function's name, so that its uses add no errors.
-        let (visibility, errors) = (&function.visibility, errors.into_unknown_type());
+        let (visibility, errors) = (
+            &function.visibility,
+            errors.into_unknown_type(&options.library()),
+        );
         let module = quote::format_ident!("__{}", name);
         return code! {
-            mod #module { pub #errors }
+            mod #module {  pub #errors }
             #[allow(non_upper_case_globals)]
             #visibility const #name: #module::__Unknown = { #function };
         };

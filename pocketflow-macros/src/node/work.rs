@@ -58,7 +58,8 @@ fn call(phase: &Phase<'_>, arguments: &[TokenStream], attempt: &TokenStream) -> 
     let context = phase
         .takes_context
         .then(|| at!(span=> &__scope.context(#attempt)));
-    at!(span=> Self::#name(#receiver #(#arguments,)* #context))
+    // With the user's own span, errors about the call leave out the lines about macro expansion.
+    quote::quote_spanned!(span=> Self::#name(#receiver #(#arguments,)* #context))
 }
 
 fn awaited(phase: &Phase<'_>, call: TokenStream) -> TokenStream {
@@ -111,7 +112,7 @@ fn state_argument(prep: &Phase<'_>, phases: &Phases<'_>) -> TokenStream {
 fn input_argument(kind: Kind, phase: &Phase<'_>) -> (Vec<TokenStream>, TokenStream) {
     let Some((wanted, _)) = input_parameter(kind, phase).and_then(referent) else {
         let check = (kind == Kind::Exec)
-            .then(|| at!(phase.span()=> __private::no_input::<&(), _>(&__input);));
+            .then(|| at!(phase.span()=> __private::no_input::<(), _>(&__input);));
         return (Vec::new(), check.unwrap_or_default());
     };
     // The library's check knows deref coercion but not `dyn`; the compiler's own knows both.
@@ -140,7 +141,7 @@ fn one_try(exec: &Phase<'_>, options: &Options, attempt: &TokenStream) -> TokenS
     let call = call(exec, &arguments, attempt);
     let retry = options.value("retry").map_or(
         code!(__private::Retry::Backoff),
-        |retry| at!(retry.span()=> (#retry)(&__error)),
+        |retry| at!(retry.span()=> __private::decide(#retry, &__error)),
     );
     let cause = cause(exec);
     let classify = code! {
@@ -148,7 +149,7 @@ fn one_try(exec: &Phase<'_>, options: &Options, attempt: &TokenStream) -> TokenS
     };
     let tried = if let Some(timeout) = options.value("timeout") {
         at! {exec.span()=>
-            let __limited = __private::limit(#timeout, #call).await;
+            let __limited = __private::limit(#timeout, __private::sendable(#call)).await;
             let __tried = __limited.and_then(|__returned| #classify);
         }
     } else {

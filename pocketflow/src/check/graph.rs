@@ -15,6 +15,11 @@ impl<N, S, A> Wired<N, S, A> {
         Self(node, PhantomData)
     }
 
+    /// See [`State::known`].
+    pub fn known(self) -> Self {
+        self
+    }
+
     pub fn checker(&self) -> A::__Checker
     where
         A: Action,
@@ -48,18 +53,29 @@ pub trait SharesState<S, Found, Agreed> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S> SharesState<S, S, State<S>> for () {
+impl<Any, S> SharesState<S, S, State<S>> for Any {
     fn agreed() -> State<S> {
         any_state()
     }
 }
 
-impl<S> State<S> {
-    pub fn join<N, Found, A, Agreed>(self, _: &Wired<N, Found, A>) -> Agreed
+/// Fixes two types before they are compared. As an argument, the second would be inferred from the
+/// first, and the error would be a bare "mismatched types".
+pub struct Both<A, B>(pub A, pub B);
+
+impl<S, N, Found, A> Both<State<S>, &Wired<N, Found, A>> {
+    pub fn share_state<Agreed>(self) -> Agreed
     where
         (): SharesState<S, Found, Agreed>,
     {
-        <()>::agreed()
+        <() as SharesState<S, Found, Agreed>>::agreed()
+    }
+}
+
+impl<S> State<S> {
+    /// A method call needs its receiver's type, so after a failed check this makes it unknown for good.
+    pub fn known(self) -> Self {
+        self
     }
 
     pub fn flow<X, V: Vertices<S, X>>(
@@ -101,20 +117,20 @@ pub trait SharesExit<X, Found> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<X> SharesExit<X, X> for () {
+impl<Any, X> SharesExit<X, X> for Any {
     #[inline]
     fn same(action: X) -> X {
         action
     }
 }
 
-impl<X> Exit<X> {
+impl<X, Found> Both<Exit<X>, Found> {
     #[inline]
-    pub fn end<Found>(self, action: Found) -> Next<X>
+    pub fn share_exit(self) -> Next<X>
     where
         (): SharesExit<X, Found>,
     {
-        Next::End(<()>::same(action))
+        Next::End(<()>::same(self.1))
     }
 }
 

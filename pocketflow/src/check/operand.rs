@@ -11,7 +11,7 @@ use super::graph::Wired;
 use super::phase::PostResult;
 use crate::context::NodeContext;
 use crate::error::DynError;
-use crate::function::{Call, Function, Later, MaybeContext, Now};
+use crate::function::{Call, Function, Later, Now};
 use crate::node::Node;
 
 #[diagnostic::on_unimplemented(
@@ -133,25 +133,57 @@ impl<F, S, Context, When, E> AnyFallible for Fallible<F, S, Context, When, E> {
     }
 }
 
-// These return an opaque node, so that what they check is not checked again further on.
-impl<F, S, Context: MaybeContext, R: PostResult, How> Complete<F, S, Context, Now<R>, How> {
-    pub fn node(self) -> Wired<impl Node<S, R::Action>, S, R::Action>
-    where
-        F: for<'a> Call<&'a mut S, &'a Context, Output = R> + Send + Sync,
-        S: Send,
-        How: IntoCause<R::Error>,
-    {
-        Wired::new(Function::<F, Context, Now<R>, How>::new(self.0.0))
+impl<F, S, Context, When, How> Complete<F, S, Context, When, How>
+where
+    When: Timing,
+    Function<F, Context, When, How>: Node<S, When::Action>,
+{
+    pub fn node(self) -> Wired<Function<F, Context, When, How>, S, When::Action> {
+        Wired::new(Function::new(self.0.0))
     }
 }
 
-impl<F, S, Context: MaybeContext, R: PostResult, How> Complete<F, S, Context, Later<R>, How> {
-    pub fn node(self) -> Wired<impl Node<S, R::Action>, S, R::Action>
+pub trait Timing {
+    type Action;
+}
+
+impl<R: PostResult> Timing for Now<R> {
+    type Action = R::Action;
+}
+
+impl<R: PostResult> Timing for Later<R> {
+    type Action = R::Action;
+}
+
+// Where the `node` above does not apply, one of these takes its place and names the bound that fails.
+
+pub trait FaultyNow<F, S, How, E>: Sized {
+    fn node<Unknown>(self) -> Unknown
     where
-        F: for<'a> Call<&'a mut S, &'a Context, Output: Future<Output = R> + Send> + Send + Sync,
+        F: Send + Sync,
         S: Send,
-        How: IntoCause<R::Error>,
+        How: IntoCause<E>,
     {
-        Wired::new(Function::<F, Context, Later<R>, How>::new(self.0.0))
+        unreachable!("no call of this compiles")
     }
+}
+
+impl<F, S, Context, R: PostResult, How> FaultyNow<F, S, How, R::Error>
+    for Complete<F, S, Context, Now<R>, How>
+{
+}
+
+pub trait FaultyLater<F, S, Context, How, E>: Sized {
+    fn node<Unknown>(self) -> Unknown
+    where
+        F: for<'a> Call<&'a mut S, &'a Context, Output: Send> + Send + Sync,
+        How: IntoCause<E>,
+    {
+        unreachable!("no call of this compiles")
+    }
+}
+
+impl<F, S, Context, R: PostResult, How> FaultyLater<F, S, Context, How, R::Error>
+    for Complete<F, S, Context, Later<R>, How>
+{
 }

@@ -1,10 +1,11 @@
 //! Checks that a node's functions fit together.
 
 use std::convert::Infallible;
-use std::future::Future;
+
 use std::ops::Deref;
 
 use crate::action::Action;
+use crate::retry::Retry;
 
 /// Tells a `Result` from a bare value through any alias: the inherent method wins where it exists.
 pub struct Returned<T>(pub T);
@@ -30,7 +31,8 @@ impl<T> ReturnedBare<T> for Returned<T> {
 /// What `post` may return.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an action",
-    label = "expected `()`, an enum with `#[derive(Action)]`, or a `Result` of one"
+    label = "expected `()`, an enum with `#[derive(Action)]`, or a `Result` of one",
+    note = "with `#[derive(Action)] enum Verdict {{ Retry }}`, returning `Verdict::Retry` takes the edge \"retry\""
 )]
 pub trait PostResult {
     type Action: Action;
@@ -78,14 +80,14 @@ impl<T> Same<true> for T {
 
 /// Checks one function's future, so that the error names that function and not the whole step.
 #[inline]
-pub fn sendable<T>(future: impl Future<Output = T> + Send) -> impl Future<Output = T> + Send {
+pub fn sendable<F: Send>(future: F) -> F {
     future
 }
 
 /// Deref coercion, as a bound. `Steps` counts the derefs.
 #[diagnostic::on_unimplemented(
     message = "this function takes `&{Wanted}`, but the input from `prep` is `{Self}`",
-    label = "expected a reference to `{Self}`"
+    label = "this must borrow what `prep` returns"
 )]
 pub trait Lends<Wanted: ?Sized, Steps> {
     fn lend(&self) -> &Wanted;
@@ -123,9 +125,9 @@ pub fn lend<Wanted: ?Sized, In: Lends<Wanted, Steps>, Steps>(input: &In) -> &Wan
     input.lend()
 }
 
-/// Declares a function that returns its argument, and compiles only if that is a `Wanted`.
+/// Declares a trait that holds between a type and itself, for the sake of its message.
 macro_rules! same_type {
-    ($function:ident, $bound:ident, $message:literal, $label:literal) => {
+    ($bound:ident, $message:literal, $label:literal) => {
         #[diagnostic::on_unimplemented(message = $message, label = $label)]
         pub trait $bound<Wanted> {
             fn into_wanted(self) -> Wanted;
@@ -138,54 +140,54 @@ macro_rules! same_type {
                 self
             }
         }
-
-        #[inline]
-        pub fn $function<Wanted, Found: $bound<Wanted>>(found: Found) -> Wanted {
-            found.into_wanted()
-        }
     };
 }
 
 same_type!(
-    for_post,
     FitsPost,
     "`post` takes `{Wanted}`, but it is given `{Self}`",
     "expected `{Self}`, from the functions before `post`"
 );
+
+#[inline]
+pub fn for_post<Wanted, Found: FitsPost<Wanted>>(found: Found) -> Wanted {
+    found.into_wanted()
+}
+
 same_type!(
-    no_output,
     NoOutput,
     "`post` does not take the node's output, `{Self}`",
     "add a parameter for it after the state"
 );
+
+#[inline]
+pub fn no_output<Wanted, Found: NoOutput<Wanted>>(_: Found) {}
+
 same_type!(
-    no_input,
     NoInput,
     "`exec` does not take the input that `prep` returns",
-    "add a parameter of type `{Self}`"
+    "add a parameter of type `&{Self}`"
 );
+
+#[inline]
+pub fn no_input<Wanted, Found: NoInput<Wanted>>(_: &Found) {}
+
 same_type!(
-    same_state,
     OneState,
     "`prep` and `post` are over different states",
     "expected `{Self}`, to match `post`"
 );
 
-/// What `fallback` returns is what `exec` returns.
-#[diagnostic::on_unimplemented(
-    message = "`fallback` gives `{Self}`, but it stands in for an output of `{Out}`",
-    label = "expected `{Out}`, or a `Result` of it"
-)]
-pub trait StandsIn<Out> {
-    fn into_output(self) -> Out;
+#[inline]
+pub fn same_state<Wanted, Found: OneState<Wanted>>(found: Found) -> Wanted {
+    found.into_wanted()
 }
 
-#[diagnostic::do_not_recommend]
-impl<T> StandsIn<T> for T {
-    fn into_output(self) -> T {
-        self
-    }
-}
+same_type!(
+    StandsIn,
+    "`fallback` gives `{Self}`, but it stands in for an output of `{Wanted}`",
+    "expected `{Wanted}`, or a `Result` of it"
+);
 
 /// Carries the type of a result's value, to compare with `fallback`'s.
 pub struct OutputType<Out>(std::marker::PhantomData<fn() -> Out>);
@@ -196,7 +198,7 @@ pub fn output_type<Out, E>(_: &Result<Out, E>) -> OutputType<Out> {
 
 impl<Out> OutputType<Out> {
     pub fn stand_in<Found: StandsIn<Out>>(self, found: Found) -> Out {
-        found.into_output()
+        found.into_wanted()
     }
 }
 
@@ -226,4 +228,25 @@ counts!(u8, u16, u32, u64, usize, i32, i64);
 #[inline]
 pub fn count(value: impl Count) -> usize {
     value.count()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`retry` needs a function from `&{E}` to `Retry`",
+    label = "expected `fn(&{E}) -> Retry`, since that is the error of `exec`"
+)]
+pub trait Decides<E, How> {
+    fn decide(self, error: &E) -> Retry;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: FnOnce(&Seen) -> Retry, E: Lends<Seen, Steps>, Seen: ?Sized, Steps>
+    Decides<E, (Box<Seen>, Steps)> for F
+{
+    fn decide(self, error: &E) -> Retry {
+        self(error.lend())
+    }
+}
+
+pub fn decide<F: Decides<E, How>, E, How>(policy: F, error: &E) -> Retry {
+    policy.decide(error)
 }

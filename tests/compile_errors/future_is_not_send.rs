@@ -1,0 +1,26 @@
+use pocketflow::prelude::*;
+
+struct Essay {
+    draft: String,
+}
+
+fn publish(_: &mut Essay) {}
+
+struct Write;
+
+#[node]
+impl Write {
+    fn prep(essay: &Essay) -> &str { &essay.draft }
+    async fn exec(draft: &str) -> String {
+        let shared = std::rc::Rc::new(draft.to_owned());
+        std::future::ready(()).await;
+        shared.to_string()
+    }
+    fn post(essay: &mut Essay, draft: String) { essay.draft = draft }
+}
+
+fn main() {
+    let mut essay = Essay { draft: String::new() };
+    let flow = flow! { Write >> publish };
+    flow.run(&mut essay).blocking().unwrap();
+}

@@ -1,0 +1,15 @@
+use pocketflow::prelude::*;
+
+struct Essay {
+    draft: String,
+}
+
+fn write(_: &mut Essay) {}
+
+fn publish(_: &mut Essay) {}
+
+fn main() {
+    let mut essay = Essay { draft: String::new() };
+    let flow = flow! { write - "done" >> publish };
+    flow.run(&mut essay).blocking().unwrap();
+}

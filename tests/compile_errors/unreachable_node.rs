@@ -1,0 +1,19 @@
+use pocketflow::prelude::*;
+
+struct Essay {
+    draft: String,
+}
+
+fn write(_: &mut Essay) {}
+
+fn publish(_: &mut Essay) {}
+
+fn edit(_: &mut Essay) {}
+
+fn save(_: &mut Essay) {}
+
+fn main() {
+    let mut essay = Essay { draft: String::new() };
+    let flow = flow! { write >> publish; edit >> save >> publish };
+    flow.run(&mut essay).blocking().unwrap();
+}
