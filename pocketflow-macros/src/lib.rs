@@ -5,6 +5,8 @@
 mod action;
 mod errors;
 mod flow;
+#[cfg(test)]
+mod fuzz;
 mod label;
 mod node;
 mod tokens;

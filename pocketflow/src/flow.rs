@@ -1,13 +1,7 @@
 //! Flows: run a node, let its action pick the next, repeat.
-//!
-//! `flow!` numbers the nodes and lays them out as a balanced tree of [`Pair`]s. Finding a node by
-//! its number compiles to a `match`, and types stay shallow however large the flow is.
 
 use std::future::Future;
 use std::marker::PhantomData;
-
-use futures_util::FutureExt;
-use futures_util::future::Either;
 
 use crate::action::Action;
 use crate::error::Error;
@@ -25,13 +19,18 @@ pub enum Next<X> {
 pub trait Vertices<S, X>: Send + Sync {
     const LEN: usize;
 
-    /// Runs the node numbered `index`, and follows its edge.
+    /// The action of whichever node ran.
+    type Picked;
+
+    /// Runs the node numbered `index`.
     fn visit(
         &self,
         index: usize,
         state: &mut S,
         scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<Next<X>, Error>> + Send;
+    ) -> impl Future<Output = Result<Self::Picked, Error>> + Send;
+
+    fn route(&self, picked: Self::Picked) -> Next<X>;
 
     fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>);
 }
@@ -51,16 +50,21 @@ where
 {
     const LEN: usize = 1;
 
+    type Picked = A;
+
     #[inline]
     fn visit(
         &self,
         _: usize,
         state: &mut S,
         scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<Next<X>, Error>> + Send {
-        self.node
-            .__run(state, scope)
-            .map(|action| action.map(&self.route))
+    ) -> impl Future<Output = Result<A, Error>> + Send {
+        self.node.__run(state, scope)
+    }
+
+    #[inline]
+    fn route(&self, action: A) -> Next<X> {
+        (self.route)(action)
     }
 
     fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>) {
@@ -70,31 +74,6 @@ where
             labels: A::LABELS,
             outline: self.node.__outline(outliner),
         });
-    }
-}
-
-pub struct Pair<L, R>(pub L, pub R);
-
-impl<L: Vertices<S, X>, R: Vertices<S, X>, S, X> Vertices<S, X> for Pair<L, R> {
-    const LEN: usize = L::LEN + R::LEN;
-
-    #[inline]
-    fn visit(
-        &self,
-        index: usize,
-        state: &mut S,
-        scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<Next<X>, Error>> + Send {
-        if index < L::LEN {
-            Either::Left(self.0.visit(index, state, scope))
-        } else {
-            Either::Right(self.1.visit(index - L::LEN, state, scope))
-        }
-    }
-
-    fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>) {
-        self.0.outline(sites, outliner, members);
-        self.1.outline(sites, outliner, members);
     }
 }
 
@@ -113,7 +92,8 @@ impl<V: Vertices<S, X>, S: Send, X> Node<S, X> for Flow<V> {
         let mut index = 0;
         let mut scope = scope.child(self.sites[index].name);
         loop {
-            match self.vertices.visit(index, state, &scope).await? {
+            let picked = self.vertices.visit(index, state, &scope).await?;
+            match self.vertices.route(picked) {
                 Next::Node(next) => index = next,
                 Next::End(action) => return Ok(action),
             }

@@ -47,6 +47,8 @@ mod event;
 #[doc(hidden)]
 mod flow;
 mod function;
+#[doc(hidden)]
+mod group;
 mod key;
 mod mermaid;
 mod node;
@@ -83,7 +85,8 @@ pub mod prelude {
 pub mod __private {
     pub use crate::check::{cause::*, graph::*, label::*, operand::*, phase::*};
     pub use crate::error::{Error, Phase, is_recoverable};
-    pub use crate::flow::{Next, Pair};
+    pub use crate::flow::Next;
+    pub use crate::group::Group;
     pub use crate::outline::{Edge, Outline, Outliner, Site, Work};
     pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
     pub use crate::scope::Scope;

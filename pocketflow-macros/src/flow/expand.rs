@@ -29,7 +29,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
     }
 
     let result = if errors.is_empty() {
-        let vertices = pairs(Span::call_site(), &vertices);
+        let vertices = groups(&vertices);
         code! {
             let __exit = __private::exit();
             __state.flow(__exit, &[#(#sites),*], #vertices)
@@ -43,6 +43,20 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         #(#checks)*
         #result
     }}
+}
+
+/// Lays `vertices` out as a tree of the library's `Group`s.
+fn groups(vertices: &[TokenStream]) -> TokenStream {
+    const WIDTH: usize = 8;
+    if let [vertex] = vertices {
+        return vertex.clone();
+    }
+    let mut parts: Vec<_> = vertices
+        .chunks(WIDTH.pow((vertices.len() - 1).ilog(WIDTH)))
+        .map(groups)
+        .collect();
+    parts.resize(WIDTH, code!(()));
+    code!(__private::Group(#(#parts),*))
 }
 
 fn local(number: usize, span: Span) -> Ident {

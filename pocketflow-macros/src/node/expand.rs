@@ -10,7 +10,7 @@ use super::item::Impl;
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
 use super::types::{
-    declare_type, is_generic, last_name, lift_state, mentions, require, with_lifetime,
+    declare_type, is_generic, last_name, lift_state, mentions, require_of_generic, with_lifetime,
 };
 use super::work::{self, call_once};
 use crate::errors::Errors;
@@ -27,15 +27,13 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
     let (action_alias, action) = action_type(post, &block.generics);
     let carried = carried_types(post);
     let carried = code!((#(#carried,)*));
-    if generics.type_params().next().is_some() {
-        require(
-            &mut generics,
-            self_type,
-            code!(::core::marker::Send + ::core::marker::Sync),
-        );
-        require(&mut generics, &state, code!(::core::marker::Send));
-        require(&mut generics, &carried, code!(::core::marker::Send));
-    }
+    require_of_generic(
+        &mut generics,
+        self_type,
+        &code!(::core::marker::Send + ::core::marker::Sync),
+    );
+    require_of_generic(&mut generics, &state, &code!(::core::marker::Send));
+    require_of_generic(&mut generics, &carried, &code!(::core::marker::Send));
     let (parameters, _, bounds) = generics.split_for_impl();
 
     let future = |kind: Kind, output: &TokenStream| {

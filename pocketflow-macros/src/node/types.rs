@@ -196,7 +196,24 @@ pub fn declare_type(generics: &mut Generics, name: &Ident, bounds: TokenStream) 
     require(generics, name, bounds);
 }
 
-pub fn require(generics: &mut Generics, ty: impl ToTokens, bounds: TokenStream) {
+/// Adds a bound that a generic `ty` needs, so that the user does not have to write it.
+pub fn require_of_generic(generics: &mut Generics, ty: impl ToTokens, bounds: &TokenStream) {
+    let mut parameters: Vec<Ident> = generics
+        .type_params()
+        .map(|parameter| parameter.ident.clone())
+        .collect();
+    parameters.retain(|parameter| mentions(&ty, &|name| name == parameter));
+    if generics.lifetimes().next().is_some() {
+        // A bound that names a lifetime defeats the compiler's proof that a future is `Send`.
+        parameters
+            .iter()
+            .for_each(|parameter| require(generics, parameter, bounds.clone()));
+    } else if !parameters.is_empty() {
+        require(generics, ty, bounds.clone());
+    }
+}
+
+fn require(generics: &mut Generics, ty: impl ToTokens, bounds: TokenStream) {
     generics
         .make_where_clause()
         .predicates

@@ -4,7 +4,6 @@
 //! writes one per enum, so that its messages can name the enum's own labels.
 
 use crate::action::Action;
-use crate::flow::Pair;
 
 /// A label as a type, by the hash that the macros give it.
 pub struct Label<const ID: u64>;
@@ -25,6 +24,8 @@ pub trait Token {
 impl<const ID: u64> Token for Label<ID> {
     const TOKEN: Self = Self;
 }
+
+pub struct Pair<L, R>(pub L, pub R);
 
 /// A tree of labels that holds `ID`, at the place that `At` describes.
 pub trait Contains<const ID: u64, At> {}

@@ -1,0 +1,10 @@
+//! Places where procedural macros tend to break in other people's code.
+//! Those that must fail well are in `compile_errors`, and in the macro crate's `fuzz` module.
+
+mod conditional;
+mod generics;
+mod hygiene;
+mod inside_macros;
+mod size;
+mod states;
+mod user_crate;

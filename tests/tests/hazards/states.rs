@@ -1,0 +1,104 @@
+//! None of these states has serde.
+
+use std::cell::Cell;
+
+use pocketflow::prelude::*;
+
+struct Unshared {
+    count: Cell<u32>,
+}
+
+struct Bump;
+
+#[node(attempts = 2)]
+impl Bump {
+    fn prep(state: &Unshared) -> u32 {
+        state.count.get()
+    }
+    async fn exec(count: &u32) -> u32 {
+        count + 1
+    }
+    async fn post(state: &mut Unshared, count: u32) {
+        tokio::task::yield_now().await;
+        state.count.set(count);
+    }
+}
+
+struct Peek;
+
+#[node]
+impl Peek {
+    fn prep(state: &Unshared) -> &Cell<u32> {
+        &state.count
+    }
+    fn exec(count: &Cell<u32>) -> u32 {
+        count.get() * 10
+    }
+    fn post(state: &mut Unshared, count: u32) {
+        state.count.set(count);
+    }
+}
+
+#[tokio::test]
+async fn a_state_is_send_but_not_sync() {
+    let run = tokio::spawn(async {
+        let mut state = Unshared {
+            count: Cell::new(1),
+        };
+        flow! { Bump >> Peek }
+            .run(&mut state)
+            .await
+            .map(|()| state.count.get())
+    });
+    assert_eq!(run.await.unwrap().unwrap(), 20);
+}
+
+struct Job<'a> {
+    text: &'a str,
+    words: Vec<&'a str>,
+    longest: usize,
+}
+
+async fn split(job: &mut Job<'_>, _: &NodeContext) {
+    job.words = job.text.split(' ').collect();
+}
+
+fn sort(job: &mut Job<'_>) {
+    job.words.sort_unstable();
+}
+
+struct Measure;
+
+#[node(attempts = 2, timeout = "1s")]
+impl Measure {
+    fn prep<'a, 'b>(job: &'a Job<'b>) -> &'a [&'b str] {
+        &job.words
+    }
+    async fn exec(words: &[&str]) -> usize {
+        tokio::task::yield_now().await;
+        words.iter().map(|word| word.len()).max().unwrap()
+    }
+    fn post(job: &mut Job<'_>, longest: usize) {
+        job.longest = longest;
+    }
+}
+
+fn measuring<'a>() -> impl Node<Job<'a>> {
+    flow! { sort >> Measure }
+}
+
+#[tokio::test]
+async fn a_state_borrows_in_a_spawned_task() {
+    let run = tokio::spawn(async {
+        let text = String::from("one three a");
+        let mut job = Job {
+            text: &text,
+            words: Vec::new(),
+            longest: 0,
+        };
+        let measuring = measuring();
+        flow! { split >> measuring }.run(&mut job).await.unwrap();
+        (job.words.join(" "), job.longest)
+    });
+    assert_eq!(run.await.unwrap(), ("a one three".to_owned(), 5));
+}

@@ -1,0 +1,78 @@
+//! A strict user's program. The library is `renamed`, and `facade` re-exports it.
+
+#![deny(warnings, missing_docs, missing_debug_implementations, unused_qualifications, rust_2018_idioms)]
+#![deny(clippy::pedantic)]
+#![forbid(unsafe_code)]
+
+use renamed::prelude::*;
+use renamed::{Error, Retry};
+
+/// The state.
+#[derive(Debug, Default)]
+pub struct Essay {
+    draft: String,
+    rounds: u32,
+}
+
+/// The action.
+#[derive(Action, Debug)]
+#[action(crate = facade::workflows)]
+pub enum Verdict {
+    /// Go round again.
+    Retry,
+    /// Stop.
+    Accept,
+}
+
+/// A node with every phase.
+#[derive(Debug)]
+pub struct Write {
+    attempts: u8,
+}
+
+fn policy(_: &std::io::Error) -> Retry {
+    Retry::Backoff
+}
+
+#[node(crate = renamed, attempts = self.attempts, wait = "1ms", backoff = 2.0, timeout = "1m", retry = policy)]
+impl Write {
+    fn prep(essay: &Essay) -> &str {
+        &essay.draft
+    }
+
+    async fn exec(draft: &str, cx: &NodeContext) -> std::io::Result<String> {
+        std::future::ready(Ok(format!("{draft}{}", cx.attempt()))).await
+    }
+
+    fn fallback(draft: &str, error: Error) -> String {
+        drop(error);
+        draft.to_owned()
+    }
+
+    fn post(essay: &mut Essay, draft: String) {
+        essay.draft = draft;
+        essay.rounds += 1;
+    }
+}
+
+struct Idle;
+
+#[node(crate = facade::workflows)]
+impl Idle {
+    fn exec() {}
+}
+
+#[node(crate = renamed)]
+fn review(essay: &mut Essay) -> Verdict {
+    if essay.rounds < 3 { Verdict::Retry } else { Verdict::Accept }
+}
+
+fn main() -> Result<(), Error> {
+    let write = Write { attempts: 2 };
+    let writing = flow! { crate = renamed; write >> review; review - "retry" >> write };
+    let flow = flow! { crate = facade::workflows; Idle >> writing >> return Verdict::Accept };
+    let mut essay = Essay::default();
+    flow.run(&mut essay).blocking()?;
+    println!("{} rounds", essay.rounds);
+    Ok(())
+}
