@@ -1,0 +1,25 @@
+//! Runs the Rust blocks of the README and the manual as doctests.
+
+#[doc = include_str!("../../README.md")]
+mod readme {}
+
+#[doc = include_str!("../../docs/actions.md")]
+mod actions {}
+
+#[doc = include_str!("../../docs/compile-errors.md")]
+mod compile_errors {}
+
+#[doc = include_str!("../../docs/events.md")]
+mod events {}
+
+#[doc = include_str!("../../docs/flows.md")]
+mod flows {}
+
+#[doc = include_str!("../../docs/nodes.md")]
+mod nodes {}
+
+#[doc = include_str!("../../docs/retries.md")]
+mod retries {}
+
+#[doc = include_str!("../../docs/running.md")]
+mod running {}

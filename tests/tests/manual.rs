@@ -1,0 +1,90 @@
+//! Keeps the README and the manual true where their doctests cannot.
+
+use std::fs;
+use std::path::Path;
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+fn read(path: impl AsRef<Path>) -> String {
+    let text = fs::read_to_string(root().join(path)).unwrap();
+    text.replace("\r\n", "\n")
+}
+
+/// The files under `folder` at any depth, as paths from the root.
+fn files(folder: &str, extension: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(root().join(folder)).unwrap() {
+        let entry = entry.unwrap();
+        let path = format!("{folder}/{}", entry.file_name().display());
+        if entry.path().is_dir() {
+            found.extend(files(&path, extension));
+        } else if path.ends_with(extension) {
+            found.push(path);
+        }
+    }
+    found
+}
+
+fn manual() -> Vec<String> {
+    let pages = files("docs", ".md");
+    assert!(!pages.is_empty());
+    pages
+}
+
+fn readme_and_manual() -> impl Iterator<Item = String> {
+    ["README.md".to_owned()].into_iter().chain(manual())
+}
+
+/// Each paragraph of a `text` block that starts the way a compiler's error does.
+fn quoted_errors(page: &str) -> impl Iterator<Item = &str> {
+    page.split("```text\n")
+        .skip(1)
+        .flat_map(|rest| rest.split("\n```").next().unwrap().split("\n\n"))
+        .filter(|quote| quote.starts_with("error:") || quote.starts_with("error["))
+}
+
+#[test]
+fn every_page_is_compiled_as_a_doctest() {
+    assert!(read("tests/src/lib.rs").contains("#[cfg(doctest)]\nmod manual;"));
+    let included = read("tests/src/manual.rs");
+    for page in readme_and_manual() {
+        let attribute = format!("#[doc = include_str!(\"../../{page}\")]");
+        assert!(
+            included.lines().any(|line| line == attribute),
+            "tests/src/manual.rs does not include {page}"
+        );
+    }
+}
+
+#[test]
+fn the_readme_links_to_every_page() {
+    let readme = read("README.md");
+    for page in manual() {
+        assert!(
+            readme.contains(&format!("]({page})")),
+            "the README does not link to {page}"
+        );
+    }
+}
+
+#[test]
+fn quoted_errors_are_the_first_lines_of_real_ones() {
+    let outputs: Vec<String> = files("tests/compile_errors", ".stderr")
+        .iter()
+        .map(|path| format!("\n{}", read(path)))
+        .collect();
+    for page in readme_and_manual() {
+        for quote in quoted_errors(&read(&page)) {
+            let lines = format!("\n{quote}\n");
+            assert!(
+                outputs.iter().any(|output| output.contains(&lines)),
+                "{page} quotes an error that no test gives:{lines}"
+            );
+        }
+    }
+    for page in ["README.md", "docs/compile-errors.md"] {
+        assert_ne!(quoted_errors(&read(page)).count(), 0, "{page} quotes none");
+    }
+}
