@@ -80,9 +80,20 @@ fn marks_left_by_joining_files_or_by_dos_are_dropped() {
 }
 
 #[test]
-fn a_log_with_colours_and_page_breaks_is_text() {
+fn a_log_loses_its_colour_codes_and_keeps_its_layout() {
     let log = "\x1b[31merror\x1b[0m\tdisk full\n\x0c";
-    assert_eq!(read(log).unwrap(), log);
+    assert_eq!(read(log).unwrap(), "error\tdisk full\n\x0c");
+}
+
+#[test]
+fn accents_saved_as_separate_characters_are_composed() {
+    assert_eq!(read("cafe\u{301}").unwrap(), "caf\u{e9}");
+}
+
+#[test]
+fn a_stray_zero_in_a_page_of_text_is_dropped() {
+    let page = WESTERN.repeat(5);
+    assert_eq!(read(format!("{page}\0{page}")).unwrap(), page.repeat(2));
 }
 
 #[test]
@@ -145,7 +156,7 @@ fn random_bytes_are_refused() {
 }
 
 #[test]
-fn text_with_a_stray_zero_is_not_mistaken_for_utf16() {
+fn a_short_text_with_a_zero_is_not_mistaken_for_utf16() {
     for text in ["hello\0", "The light\0house opens.\n\0", "Маяк открыт\0"] {
         assert_eq!(text.len() % 2, 0);
         assert_eq!(refusal(text), "it is a binary file, not text");

@@ -1,5 +1,21 @@
 //! What goes into a chat, and what comes out.
 
+use super::Error;
+
+/// Something that can continue a conversation: a [`Model`](super::Model), or a script in a test.
+pub trait Chat: Send + Sync {
+    /// Writes the assistant's next message, passing each new piece of it to `on_text`.
+    ///
+    /// The pieces hold whole characters, and add up to [`Reply::text`]. A prompt that leaves no
+    /// room for [`Settings::max_tokens`] gives [`Error::PromptTooLong`]; it is never shortened.
+    fn chat(
+        &self,
+        messages: &[Message],
+        settings: Settings,
+        on_text: impl FnMut(&str) + Send,
+    ) -> impl Future<Output = Result<Reply, Error>> + Send;
+}
+
 /// Who wrote a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

@@ -1,7 +1,7 @@
 //! A small language model that runs in this process, with no key and no server.
 //!
 //! ```no_run
-//! use pocketflow_examples::model::{Error, Message, Model, Settings};
+//! use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
 //!
 //! # async fn ask() -> Result<(), Error> {
 //! let model = Model::load().await?;
@@ -27,7 +27,7 @@ use std::sync::Arc;
 use hf_hub::HFClient;
 use tokio::sync::mpsc;
 
-pub use chat::{Finish, Message, Reply, Role, Settings};
+pub use chat::{Chat, Finish, Message, Reply, Role, Settings};
 pub use error::{Error, PromptSize};
 use generator::Generator;
 use tokenizer::Tokenizer;
@@ -103,36 +103,6 @@ impl Model {
         self.generator.context_tokens()
     }
 
-    /// Writes the assistant's next message, passing each new piece of it to `on_text`.
-    ///
-    /// The pieces hold whole characters, and add up to [`Reply::text`]. A prompt that leaves no
-    /// room for [`Settings::max_tokens`] gives [`Error::PromptTooLong`]; it is never shortened.
-    pub async fn chat(
-        &self,
-        messages: &[Message],
-        settings: Settings,
-        mut on_text: impl FnMut(&str),
-    ) -> Result<Reply, Error> {
-        let (model, messages) = (self.clone(), messages.to_vec());
-        // The channel lets `on_text` stay on the caller's task, where it may borrow.
-        let (sender, mut pieces) = mpsc::unbounded_channel();
-        let reply = background::run(move |caller| {
-            let room = model.context_tokens().saturating_sub(settings.max_tokens);
-            let prompt = model.tokenizer.prompt_within(&messages, room)?;
-            let send = |piece: &str| drop(sender.send(piece.to_owned()));
-            let tokenizer = &model.tokenizer;
-            model
-                .generator
-                .reply(tokenizer, &prompt, settings, caller, send)
-        });
-        let forward = async {
-            while let Some(piece) = pieces.recv().await {
-                on_text(&piece);
-            }
-        };
-        tokio::join!(reply, forward).0
-    }
-
     /// Counts the tokens of a text.
     pub async fn count_tokens(&self, text: &str) -> Result<usize, Error> {
         let (tokenizer, text) = (self.tokenizer.clone(), text.to_owned());
@@ -158,6 +128,34 @@ impl Model {
             .into_iter()
             .map(|range| &text[range])
             .collect())
+    }
+}
+
+impl Chat for Model {
+    async fn chat(
+        &self,
+        messages: &[Message],
+        settings: Settings,
+        mut on_text: impl FnMut(&str) + Send,
+    ) -> Result<Reply, Error> {
+        let (model, messages) = (self.clone(), messages.to_vec());
+        // The channel lets `on_text` stay on the caller's task, where it may borrow.
+        let (sender, mut pieces) = mpsc::unbounded_channel();
+        let reply = background::run(move |caller| {
+            let room = model.context_tokens().saturating_sub(settings.max_tokens);
+            let prompt = model.tokenizer.prompt_within(&messages, room)?;
+            let send = |piece: &str| drop(sender.send(piece.to_owned()));
+            let tokenizer = &model.tokenizer;
+            model
+                .generator
+                .reply(tokenizer, &prompt, settings, caller, send)
+        });
+        let forward = async {
+            while let Some(piece) = pieces.recv().await {
+                on_text(&piece);
+            }
+        };
+        tokio::join!(reply, forward).0
     }
 }
 

@@ -47,8 +47,9 @@ fn decode_strictly(encoding: &'static Encoding, bytes: &[u8]) -> Result<String, 
     }
 }
 
+/// A stray zero is forgiven only in UTF-8, whose strict rules show that the rest is text.
 fn looks_binary(bytes: &[u8]) -> bool {
-    bytes.contains(&0) || has_many_controls(bytes)
+    has_many_controls(bytes) || (bytes.contains(&0) && str::from_utf8(bytes).is_err())
 }
 
 fn has_many_controls(bytes: &[u8]) -> bool {

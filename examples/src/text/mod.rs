@@ -5,6 +5,8 @@ mod encoding;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use unicode_normalization::UnicodeNormalization;
+
 /// A file that could not be read as text.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {problem}", path.display())]
@@ -55,7 +57,8 @@ pub enum Problem {
 
 /// Reads a file in UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark.
 ///
-/// The text that comes back is not blank, has no byte-order mark, and ends its lines with `\n`.
+/// The text that comes back is not blank, ends its lines with `\n`, and has its accents composed
+/// (NFC). Byte-order marks, terminal colour codes and stray zeros are dropped.
 pub fn read(path: impl AsRef<Path>) -> Result<String, Error> {
     let path = path.as_ref();
     read_text(path).map_err(|problem| Error {
@@ -87,9 +90,11 @@ fn read_text(path: &Path) -> Result<String, Problem> {
 fn normalize(text: &str) -> String {
     const BYTE_ORDER_MARK: char = '\u{feff}';
     const DOS_END_OF_FILE: char = '\u{1a}';
-    // Files that were joined together keep their byte-order marks in the middle.
-    text.trim_end_matches(DOS_END_OF_FILE)
-        .replace(BYTE_ORDER_MARK, "")
+    // Joined files keep their byte-order marks in the middle, and exports pad with zeros.
+    console::strip_ansi_codes(text.trim_end_matches(DOS_END_OF_FILE))
+        .replace([BYTE_ORDER_MARK, '\0'], "")
         .replace("\r\n", "\n")
         .replace('\r', "\n")
+        .nfc()
+        .collect()
 }

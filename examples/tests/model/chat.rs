@@ -1,6 +1,8 @@
 use std::time::{Duration, Instant};
 
-use pocketflow_examples::model::{Error, Finish, Message, Model, PromptSize, Reply, Settings};
+use pocketflow_examples::model::{
+    Chat, Error, Finish, Message, Model, PromptSize, Reply, Settings,
+};
 use tokio::sync::Notify;
 
 use crate::tiny::{self, CONTEXT_TOKENS};

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
 use hf_hub::HFClient;
-use pocketflow_examples::model::{Error, Message, Model, Settings};
+use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
 use tempfile::TempDir;
 
 use crate::tiny;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pocketflow_examples::model::{Finish, Message, Model, Settings};
+use pocketflow_examples::model::{Chat, Finish, Message, Model, Settings};
 
 use crate::chat::time_to_stop;
 

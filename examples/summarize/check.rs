@@ -1,0 +1,144 @@
+//! The node that judges a draft.
+
+use std::collections::HashSet;
+
+use pocketflow::prelude::*;
+
+use crate::job::{Draft, Job, Update};
+
+/// A shorter phrase, such as a name, may well come twice in a good summary.
+const LONG_PHRASE_WORDS: usize = 6;
+
+#[derive(Action)]
+pub enum Verdict {
+    Accept,
+    Retry,
+    GiveUp,
+}
+
+pub fn check(job: &mut Job, cx: &NodeContext) -> Verdict {
+    let Some(reason) = flaw(&job.draft, job.max_words) else {
+        cx.emit(Update::Accepted {
+            summary: job.draft.text.clone(),
+        });
+        return Verdict::Accept;
+    };
+    cx.emit(Update::Rejected {
+        round: job.rounds,
+        max_rounds: job.max_rounds,
+        reason,
+    });
+    if job.rounds < job.max_rounds {
+        Verdict::Retry
+    } else {
+        Verdict::GiveUp
+    }
+}
+
+fn flaw(draft: &Draft, max_words: usize) -> Option<String> {
+    let lowercase = draft.text.to_lowercase();
+    let words: Vec<_> = lowercase
+        .split_whitespace()
+        .map(|word| word.trim_matches(|character: char| !character.is_alphanumeric()))
+        .filter(|word| !word.is_empty())
+        .collect();
+    if words.is_empty() {
+        Some("it is empty".to_owned())
+    } else if let Some(phrase) = repeated_phrase(&words) {
+        Some(format!("it repeats \"{}\"", phrase.join(" ")))
+    } else if draft.cut_off {
+        Some("it ran on until it was cut off".to_owned())
+    } else if words.len() > max_words {
+        Some(format!(
+            "it has {} words, and the limit is {max_words}",
+            words.len()
+        ))
+    } else {
+        None
+    }
+}
+
+/// Finds a word thrice in a row, a short phrase twice in a row, or a long one twice anywhere.
+fn repeated_phrase<'w>(words: &'w [&'w str]) -> Option<&'w [&'w str]> {
+    let in_a_row = |length: usize| {
+        let times = if length == 1 { 3 } else { 2 };
+        let mut runs = words.windows(length * times);
+        let run = runs.find(|run| run.chunks(length).all(|phrase| phrase == &run[..length]))?;
+        Some(&run[..length])
+    };
+    let mut seen = HashSet::new();
+    (1..LONG_PHRASE_WORDS).find_map(in_a_row).or_else(|| {
+        words
+            .windows(LONG_PHRASE_WORDS)
+            .find(|&phrase| !seen.insert(phrase))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flaw_in(text: &str) -> Option<String> {
+        flaw(
+            &Draft {
+                text: text.to_owned(),
+                cut_off: false,
+            },
+            20,
+        )
+    }
+
+    #[test]
+    fn a_draft_without_words_is_empty() {
+        for text in ["", "...", "\" - \""] {
+            assert_eq!(flaw_in(text).unwrap(), "it is empty");
+        }
+    }
+
+    #[test]
+    fn a_draft_may_reach_the_word_limit_but_not_pass_it() {
+        let words = |count| {
+            (0..count)
+                .map(|number| format!("w{number} "))
+                .collect::<String>()
+        };
+        assert_eq!(flaw_in(&words(20)), None);
+        assert_eq!(
+            flaw_in(&words(21)).unwrap(),
+            "it has 21 words, and the limit is 20"
+        );
+    }
+
+    #[test]
+    fn a_draft_that_was_cut_off_is_rejected_however_short() {
+        let draft = Draft {
+            text: "The council".to_owned(),
+            cut_off: true,
+        };
+        assert_eq!(flaw(&draft, 20).unwrap(), "it ran on until it was cut off");
+    }
+
+    #[test]
+    fn repetition_is_found_whatever_its_case_and_punctuation() {
+        for (text, phrase) in [
+            ("It is old, old, old.", "old"),
+            ("Work starts soon. Work starts soon!", "work starts soon"),
+            (
+                "The town will pay the bill, and then the town will pay the bill.",
+                "the town will pay the bill",
+            ),
+        ] {
+            assert_eq!(flaw_in(text).unwrap(), format!("it repeats \"{phrase}\""));
+        }
+    }
+
+    #[test]
+    fn ordinary_prose_may_use_a_word_or_a_name_again() {
+        assert_eq!(
+            flaw_in(
+                "The Port Averil town council said that the Port Averil town council had had enough."
+            ),
+            None
+        );
+    }
+}
