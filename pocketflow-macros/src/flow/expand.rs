@@ -30,8 +30,14 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
 
     let result = if errors.is_empty() {
         let vertices = groups(&vertices);
+        // With no way out, nothing else would say what the flow's action is.
+        let action = if graph.has_way_out() || simple_loop.is_some() {
+            code!(_)
+        } else {
+            code!(())
+        };
         code! {
-            let __exit = __private::exit();
+            let __exit = __private::exit::<#action>();
             __state.flow(__exit, &[#(#sites),*], #vertices)
         }
     } else {

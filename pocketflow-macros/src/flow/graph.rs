@@ -76,12 +76,17 @@ impl Graph {
         self.nodes.len() - 1
     }
 
+    /// Whether the flow has a `return`, or a node without edges.
+    pub fn has_way_out(&self) -> bool {
+        let ends = |node: &Node| {
+            node.edges.is_empty() || node.edges.iter().any(|edge| edge.target().is_none())
+        };
+        self.nodes.iter().any(ends)
+    }
+
     /// The node with the flow's only label, if nothing else could end the flow.
     pub fn simple_loop(&self) -> Option<usize> {
-        let mut edges = self.nodes.iter().flat_map(|node| &node.edges);
-        if self.nodes.iter().any(|node| node.edges.is_empty())
-            || edges.any(|edge| edge.target().is_none())
-        {
+        if self.has_way_out() {
             return None;
         }
         let mut written = Vec::new();

@@ -68,6 +68,42 @@ where
     }
 }
 
+/// A function of `&S`, which gets an error of its own.
+pub struct ReadsOnly<S, Context>(PhantomData<fn(S, Context)>);
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn(&S) -> R, S, R> Operand<ReadsOnly<S, ()>> for F {
+    fn classify(self) -> ReadsOnly<S, ()> {
+        ReadsOnly(PhantomData)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<F: Fn(&S, &NodeContext) -> R, S, R> Operand<ReadsOnly<S, NodeContext>> for F {
+    fn classify(self) -> ReadsOnly<S, NodeContext> {
+        ReadsOnly(PhantomData)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this function takes `&{S}`, but a node takes `&mut {S}`",
+    label = "add `mut` to its first parameter"
+)]
+pub trait TakesMut<S> {}
+
+// A trait with no impl at all would draw advice to add one.
+#[diagnostic::do_not_recommend]
+impl TakesMut<()> for std::convert::Infallible {}
+
+impl<S, Context> ReadsOnly<S, Context> {
+    pub fn returns<Unknown>(self) -> Unknown
+    where
+        (): TakesMut<S>,
+    {
+        unreachable!("no call of this compiles")
+    }
+}
+
 #[diagnostic::on_unimplemented(
     message = "this function returns `{Self}`, which is not an action",
     label = "a node returns `()`, an enum with `#[derive(Action)]`, or a `Result` of one"
