@@ -2,3 +2,8 @@
 
 #[cfg(doctest)]
 mod manual;
+mod random;
+mod recorder;
+
+pub use random::Random;
+pub use recorder::Recorder;

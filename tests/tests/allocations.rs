@@ -1,0 +1,143 @@
+//! What the library costs: no allocation per step, and few crates.
+
+use std::collections::BTreeSet;
+use std::hint::black_box;
+use std::process::Command;
+
+use pocketflow::prelude::*;
+
+#[derive(Action)]
+enum Lap {
+    Again,
+    Done,
+}
+
+fn count(left: &mut u32) -> Lap {
+    *left -= 1;
+    if *left == 0 { Lap::Done } else { Lap::Again }
+}
+
+/// Tokio allocates on a runtime's first yield, which a short run would otherwise never reach.
+async fn yield_once(_: &mut u32) {
+    tokio::task::yield_now().await;
+}
+
+/// How many more allocations a loop over `body` makes in 10,000 laps than in 10.
+fn extra_allocations(body: impl Node<u32>, max_steps: Option<usize>) -> i64 {
+    let flow = flow! { yield_once >> body >> count; count - "again" >> body };
+    let allocations = |mut left: u32| {
+        let counted = allocation_counter::measure(|| {
+            let run = flow.run(&mut left);
+            let run = match max_steps {
+                Some(steps) => run.max_steps(steps),
+                None => run,
+            };
+            run.blocking().unwrap();
+        });
+        assert_eq!(left, 0);
+        counted.count_total as i64
+    };
+    // A thread's first run sets up thread-locals.
+    allocations(10);
+    allocations(10_000) - allocations(10)
+}
+
+struct Plain;
+
+#[node]
+impl Plain {
+    fn prep(left: &u32) -> u32 {
+        *left
+    }
+    fn exec(left: &u32) -> u32 {
+        *left
+    }
+    fn post(left: &mut u32, same: u32) {
+        *left = same;
+    }
+}
+
+struct Guarded;
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "1h")]
+impl Guarded {
+    async fn exec() -> std::io::Result<()> {
+        tokio::task::yield_now().await;
+        Ok(())
+    }
+    fn fallback(_: &(), _: pocketflow::Error) {}
+}
+
+struct Talkative;
+
+#[node]
+impl Talkative {
+    async fn exec(cx: &NodeContext) {
+        cx.emit("unheard");
+        black_box((cx.attempt(), cx.is_cancelled()));
+    }
+}
+
+async fn later(_: &mut u32) {}
+
+fn speak(_: &mut u32, cx: &NodeContext) {
+    cx.emit("unheard");
+}
+
+#[test]
+fn the_counter_sees_a_step_that_does_allocate() {
+    let allocate = |_: &mut u32| drop(black_box(Box::new(1)));
+    assert_eq!(extra_allocations(flow! { allocate }, None), 9_990);
+}
+
+#[test]
+fn a_sync_step_allocates_nothing() {
+    assert_eq!(extra_allocations(Plain, None), 0);
+}
+
+#[test]
+fn an_async_step_allocates_nothing() {
+    assert_eq!(extra_allocations(flow! { later >> Guarded }, None), 0);
+}
+
+#[test]
+fn a_step_that_takes_a_context_allocates_nothing() {
+    assert_eq!(extra_allocations(flow! { speak >> Talkative }, None), 0);
+}
+
+#[test]
+fn a_nested_step_allocates_nothing() {
+    let inner = flow! { Plain >> Talkative };
+    let middle = flow! { later >> inner };
+    assert_eq!(extra_allocations(flow! { middle }, None), 0);
+}
+
+#[test]
+fn a_step_under_a_step_limit_allocates_nothing() {
+    assert_eq!(
+        extra_allocations(flow! { Plain >> Talkative }, Some(1_000_000)),
+        0
+    );
+}
+
+#[test]
+fn the_default_dependency_tree_has_at_most_22_crates() {
+    let output = Command::new(env!("CARGO"))
+        .args("tree -p pocketflow -e normal --prefix none --offline".split(' '))
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    let tree = String::from_utf8(output.stdout).unwrap();
+    // Name and version, so that two versions of one crate count twice.
+    let crates: BTreeSet<Vec<&str>> = tree
+        .lines()
+        .map(|line| line.split(' ').take(2).collect())
+        .collect();
+    assert!(crates.iter().any(|name| name[0] == "tokio"), "{tree}");
+    assert!(crates.len() <= 22, "{} crates:\n{tree}", crates.len());
+}
