@@ -4,10 +4,12 @@ use proc_macro2::{Group, TokenStream, TokenTree};
 
 const FLOWS: &[&str] = &[
     r#"a >> b; b - "retry" >> a"#,
-    r#"crate = x::y; a >> m::b::<u8> - "x" | "y" >> r#c; r#c - _ >> return V::A; a - "z" >> return"#,
+    r#"crate = x::y; a >> m::b::<u8> - "x" | "y" >> [d, e] >> r#c; r#c - _ >> return V::A; a - "z" >> return"#,
 ];
 const OPTIONS: &[&str] = &[
     "",
+    "batch, concurrency = 8, keep_going",
+    "blocking",
     r#"attempts = 3, wait = "1.5s", backoff = 2.0, max_wait = self.cap, retry = f, timeout = "1m", crate = x"#,
 ];
 const NODES: &[&str] = &[
@@ -19,6 +21,7 @@ const NODES: &[&str] = &[
         fn post<U: Z>(s: &mut (U, impl W), o: u8) -> V where U: Q {}
     }",
     "impl A { #[cfg(x)] fn exec() {} }",
+    "impl A { fn prep(s: &S) -> Vec<T> {} fn flow() -> impl Node<T> {} fn post(s: &mut S, t: Vec<T>) {} }",
     "pub async fn r#f(s: &mut S, cx: &NodeContext) -> Result<V, E> {}",
 ];
 const ACTIONS: &[&str] =

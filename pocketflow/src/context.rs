@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
+use crate::error::Phase;
 use crate::event::EventKind;
 use crate::key::Key;
 use crate::path::Path;
@@ -18,6 +19,7 @@ pub struct NodeContext {
     pub(crate) watch: Option<Arc<Watch>>,
     pub(crate) path: Path,
     key: Key,
+    phase: Phase,
     attempt: u32,
     /// Made on first need, so that a context that is only borrowed costs no allocation.
     link: OnceLock<Arc<Link>>,
@@ -33,11 +35,18 @@ struct Link {
 }
 
 impl NodeContext {
-    pub(crate) fn new(watch: Option<Arc<Watch>>, path: Path, key: Key, attempt: u32) -> Self {
+    pub(crate) fn new(
+        watch: Option<Arc<Watch>>,
+        path: Path,
+        key: Key,
+        phase: Phase,
+        attempt: u32,
+    ) -> Self {
         Self {
             watch,
             path,
             key,
+            phase,
             attempt,
             link: OnceLock::new(),
             original: true,
@@ -77,15 +86,16 @@ impl NodeContext {
     }
 
     /// An idempotency key, as 32 hexadecimal digits. It is the same for every try of one piece of
-    /// work, and different for every run and every visit of a loop.
+    /// work, and different for every run, every visit of a loop and every item.
     pub fn key(&self) -> String {
         self.key.to_string()
     }
 
     /// The key of the next run `within` this call. A retry counts from the start again.
     pub(crate) fn inner_key(&self) -> Key {
+        let count = self.link().inner_runs.fetch_add(1, Relaxed);
         self.key
-            .derive(b"(within)", self.link().inner_runs.fetch_add(1, Relaxed))
+            .derive(format!("(within {})", self.phase).as_bytes(), count)
     }
 
     fn link(&self) -> &Arc<Link> {
@@ -107,7 +117,7 @@ impl Clone for NodeContext {
 
 impl Default for NodeContext {
     fn default() -> Self {
-        let mut context = Self::new(None, Path::default(), Key::random(), 1);
+        let mut context = Self::new(None, Path::default(), Key::random(), Phase::Exec, 1);
         context.original = false;
         context
     }

@@ -60,6 +60,9 @@ struct Details {
 
 impl Error {
     /// A `Failed` error with no path, to hand to a `fallback` in a unit test.
+    ///
+    /// To find the cause again with [`downcast_ref`](Self::downcast_ref), pass it bare, not inside
+    /// an `anyhow::Error`.
     pub fn new(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self::of(ErrorKind::Failed, "a node failed")
             .because(cause)
@@ -126,11 +129,11 @@ impl Error {
         self.caused_by(Box::new(cause.into()))
     }
 
-    /// The same error, with its causes flattened into the message.
+    /// The same error again, which observers have already heard of.
     pub(crate) fn duplicate(&self) -> Self {
-        Self::of(self.kind(), self.to_string())
-            .at(self.path())
-            .after(self.attempts())
+        let mut duplicate = Self::of(self.kind(), self.to_string()).at(self.path());
+        duplicate.0.reported = true;
+        duplicate
     }
 
     /// True once, so that observers hear of an error once however far it travels.

@@ -40,6 +40,14 @@ pub enum EventKind {
         /// Why it failed.
         message: String,
     },
+    /// A batch began, or finished an item. The path is the batch's.
+    #[non_exhaustive]
+    Progress {
+        /// How many items are done, counting failures that are kept.
+        done: usize,
+        /// How many items there are.
+        total: usize,
+    },
     /// A node called [`emit`](crate::NodeContext::emit).
     #[non_exhaustive]
     Output {
@@ -90,6 +98,7 @@ impl fmt::Display for Event {
             } => {
                 write!(f, "try {attempt} failed, retrying in {wait:.1?}: {message}")
             }
+            EventKind::Progress { done, total } => write!(f, "{done} of {total} done"),
             EventKind::Output { value, .. } => write!(f, "output {value}"),
             EventKind::Failed { message } => f.write_str(message),
             EventKind::Ended => f.write_str("ended"),
@@ -118,6 +127,11 @@ impl Serialize for Event {
                 map.serialize_entry("attempt", attempt)?;
                 map.serialize_entry("wait_seconds", &wait.as_secs_f64())?;
                 map.serialize_entry("message", message)?;
+            }
+            EventKind::Progress { done, total } => {
+                map.serialize_entry("kind", "progress")?;
+                map.serialize_entry("done", done)?;
+                map.serialize_entry("total", total)?;
             }
             EventKind::Output { attempt, value } => {
                 map.serialize_entry("kind", "output")?;

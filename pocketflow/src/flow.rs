@@ -72,7 +72,7 @@ where
         members.push(Member {
             site,
             labels: A::LABELS,
-            outline: self.node.__outline(outliner),
+            outline: outliner.of(site.name, &self.node),
         });
     }
 }

@@ -25,7 +25,7 @@ impl MaybeContext for () {
 
 impl MaybeContext for NodeContext {
     fn new(scope: &Scope<'_>) -> Self {
-        scope.context(1)
+        scope.context(Phase::Post, 1)
     }
 }
 
@@ -147,6 +147,9 @@ where
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {
-        Outline::Step(Work::None)
+        Outline::Step {
+            batch: false,
+            work: Work::None,
+        }
     }
 }

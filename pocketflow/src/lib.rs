@@ -38,12 +38,18 @@
 #![warn(missing_docs)]
 
 mod action;
+#[doc(hidden)]
+mod batch;
+#[doc(hidden)]
+mod blocking;
 mod boxed;
 #[doc(hidden)]
 mod check;
 mod context;
 mod error;
 mod event;
+#[doc(hidden)]
+mod fan_out;
 #[doc(hidden)]
 mod flow;
 mod function;
@@ -62,6 +68,8 @@ mod scope;
 mod session;
 #[doc(hidden)]
 mod step;
+#[doc(hidden)]
+mod sub_flow;
 mod trace;
 mod watch;
 
@@ -83,7 +91,14 @@ pub mod prelude {
 /// What the macros' expansions call. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::check::{cause::*, graph::*, label::*, operand::*, phase::*};
+    pub use std::sync::Arc;
+    pub use std::vec::Vec;
+
+    pub use crate::batch::{batch, keep, unzip};
+    pub use crate::blocking::{blocking, unshare};
+    pub use crate::check::{
+        branch::*, cause::*, graph::*, label::*, operand::*, phase::*, work::*,
+    };
     pub use crate::error::{Error, Phase, is_recoverable};
     pub use crate::flow::Next;
     pub use crate::group::Group;

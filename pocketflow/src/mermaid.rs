@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::outline::{Edge, Member, Outline};
+use crate::outline::{Edge, Member, Outline, Work};
 
 pub(crate) fn draw(name: &str, outline: &Outline) -> String {
     let mut chart = Chart {
@@ -10,10 +10,7 @@ pub(crate) fn draw(name: &str, outline: &Outline) -> String {
         depth: 1,
         ids: 0,
     };
-    match outline {
-        Outline::Flow(members) => chart.flow(members),
-        _ => drop(chart.node(name, outline)),
-    }
+    chart.contents(name, outline);
     chart.text
 }
 
@@ -36,17 +33,42 @@ impl Chart {
         format!("n{}", self.ids)
     }
 
-    fn node(&mut self, name: &str, outline: &Outline) -> String {
-        let (id, name) = (self.new_id(), quoted(name));
+    /// Draws what was run or returned as a whole, with no box around a flow.
+    fn contents(&mut self, name: &str, outline: &Outline) {
         match outline {
-            Outline::Step(_) => self.line(&format!("{id}[{name}]")),
-            Outline::Flow(members) => self.subgraph(&id, &name, |chart| chart.flow(members)),
+            Outline::Flow(members) => self.flow(members),
+            _ => drop(self.node(name, outline)),
+        }
+    }
+
+    fn node(&mut self, name: &str, outline: &Outline) -> String {
+        let id = self.new_id();
+        match outline {
+            Outline::Step { batch, work } => {
+                let each = if *batch { ", for each item" } else { "" };
+                let title = format!("{name}{each}");
+                match work {
+                    Work::None | Work::Exec => self.line(&format!("{id}[{}]", quoted(&title))),
+                    Work::Recursion => {
+                        self.line(&format!("{id}[[{}]]", quoted(&(title + ", recursive"))))
+                    }
+                    Work::SubFlow { name, outline } => {
+                        self.subgraph(&id, &title, |chart| chart.contents(name, outline))
+                    }
+                }
+            }
+            Outline::Flow(members) => self.subgraph(&id, name, |chart| chart.flow(members)),
+            Outline::FanOut(branches) => self.subgraph(&id, "in parallel", |chart| {
+                branches
+                    .iter()
+                    .for_each(|(name, outline)| drop(chart.node(name, outline)));
+            }),
         }
         id
     }
 
     fn subgraph(&mut self, id: &str, title: &str, content: impl FnOnce(&mut Self)) {
-        self.line(&format!("subgraph {id} [{title}]"));
+        self.line(&format!("subgraph {id} [{}]", quoted(title)));
         self.depth += 1;
         content(self);
         self.depth -= 1;

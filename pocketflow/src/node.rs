@@ -41,7 +41,7 @@ pub trait Node<S, A = ()>: Send + Sync {
 
     /// The graph as a [Mermaid](https://mermaid.js.org) flowchart. No step is run.
     fn mermaid(&self) -> String {
-        crate::mermaid::draw(self.__name(), &self.__outline(&mut Outliner::default()))
+        crate::mermaid::draw(self.__name(), &Outliner::default().of(self.__name(), self))
     }
 
     /// The name in paths when this node is run outside a flow. A flow has none.

@@ -29,6 +29,10 @@ impl Path {
         self.push(name);
     }
 
+    pub(crate) fn push_index(&mut self, index: usize) {
+        let _ = fmt::Write::write_fmt(self, format_args!("[{index}]"));
+    }
+
     fn push(&mut self, text: &str) {
         match self {
             Self::Inline { len, bytes } => {
@@ -42,6 +46,13 @@ impl Path {
             }
             Self::Heap(path) => path.push_str(text),
         }
+    }
+}
+
+impl fmt::Write for Path {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text);
+        Ok(())
     }
 }
 

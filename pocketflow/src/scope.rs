@@ -56,8 +56,9 @@ pub struct Scope<'a> {
     root: &'a Root,
     parent: Option<&'a Scope<'a>>,
     name: &'static str,
-    /// How many nodes the enclosing flow has run before this one.
-    visit: u64,
+    /// How many nodes the enclosing flow has run before this one, or an item's index.
+    number: u64,
+    is_item: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -66,7 +67,8 @@ impl<'a> Scope<'a> {
             root,
             parent: None,
             name,
-            visit: 0,
+            number: 0,
+            is_item: false,
         }
     }
 
@@ -76,15 +78,36 @@ impl<'a> Scope<'a> {
             root: self.root,
             parent: Some(self),
             name,
-            visit: 0,
+            number: 0,
+            is_item: false,
         }
+    }
+
+    pub(crate) fn item(&'a self, index: usize) -> Self {
+        Self {
+            name: "[]",
+            number: index as u64,
+            is_item: true,
+            parent: Some(self),
+            ..*self
+        }
+    }
+
+    /// The scope of one branch of the fan-out that this is the scope of.
+    pub(crate) fn sibling(&self, name: &'static str) -> Self {
+        Self { name, ..*self }
     }
 
     /// Moves on to the next node of the same flow.
     #[inline]
     pub(crate) fn advance(&mut self, name: &'static str) {
         self.name = name;
-        self.visit += 1;
+        self.number += 1;
+    }
+
+    #[inline]
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
     }
 
     #[inline]
@@ -104,16 +127,26 @@ impl<'a> Scope<'a> {
             (None, Some(origin)) => path.clone_from(&origin.path),
             (None, None) => {}
         }
-        path.push_name(self.name);
+        if self.is_item {
+            path.push_index(self.number as usize)
+        } else {
+            path.push_name(self.name)
+        }
     }
 
     pub(crate) fn key(&self) -> Key {
         let outer = self.parent.map_or_else(|| self.root.key(), Scope::key);
-        outer.derive(self.name.as_bytes(), self.visit)
+        outer.derive(self.name.as_bytes(), self.number)
     }
 
-    pub fn context(&self, attempt: u32) -> NodeContext {
-        NodeContext::new(self.root.watch.clone(), self.path(), self.key(), attempt)
+    pub fn context(&self, phase: Phase, attempt: u32) -> NodeContext {
+        NodeContext::new(
+            self.root.watch.clone(),
+            self.path(),
+            self.key(),
+            phase,
+            attempt,
+        )
     }
 
     #[inline]
@@ -159,8 +192,15 @@ impl<'a> Scope<'a> {
     }
 
     /// The error that has stopped the whole run from inside a node, if one has.
+    #[inline]
     pub(crate) fn halted(&self) -> Option<Error> {
         self.watch()?.halted()
+    }
+
+    /// Stops the run even if the node that hit its limit has ignored the error.
+    #[inline]
+    pub(crate) fn check_halt(&self) -> Result<(), Error> {
+        self.halted().map_or(Ok(()), Err)
     }
 }
 

@@ -39,27 +39,64 @@ pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(
         if scope.should_yield() {
             tokio::task::yield_now().await;
         }
-        begin(scope)?;
+        begin(scope, None)?;
         let carried = node
             .work(state, scope)
             .await
             .map_err(|error| scope.report(error))?;
+        scope.check_halt()?;
         let action = node
             .post(state, carried, scope)
             .await
             .map_err(|error| scope.report(error))?;
-        scope.tell(|| EventKind::Finished {
-            action: action.label(),
-        });
+        finish(scope, &action)?;
         Ok(action)
     })
 }
 
+/// Counts and announces a step, or one for each of a fan-out's `branches`: all start, or none.
 #[inline]
-fn begin(scope: &Scope<'_>) -> Result<(), Error> {
-    if let Some(watch) = scope.watch() {
-        watch.count_step(|| scope.path())?;
-        scope.tell(|| EventKind::Started);
+pub(crate) fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Result<(), Error> {
+    let Some(watch) = scope.watch() else {
+        return Ok(());
+    };
+    let own = [scope.name()];
+    let names = branches.unwrap_or(&own);
+    for &name in names {
+        watch.count_step(|| scope.sibling(name).path())?;
+    }
+    for &name in names {
+        watch.tell(|| (scope.sibling(name).path(), EventKind::Started));
     }
     Ok(())
 }
+
+#[inline]
+pub(crate) fn finish(scope: &Scope<'_>, action: &impl Action) -> Result<(), Error> {
+    scope.check_halt()?;
+    scope.tell(|| EventKind::Finished {
+        action: action.label(),
+    });
+    Ok(())
+}
+
+macro_rules! forward_phases {
+    ($($pointer:ty),*) => {$(
+        impl<N: Phases<S, A, C> + Send, S, A, C> Phases<S, A, C> for $pointer {
+            fn work(&self, state: &S, scope: &Scope<'_>) -> impl Future<Output = Result<C, Error>> + Send {
+                N::work(self, state, scope)
+            }
+
+            fn post(
+                &self,
+                state: &mut S,
+                carried: C,
+                scope: &Scope<'_>,
+            ) -> impl Future<Output = Result<A, Error>> + Send {
+                N::post(self, state, carried, scope)
+            }
+        }
+    )*};
+}
+
+forward_phases!(&N, Box<N>, std::sync::Arc<N>);

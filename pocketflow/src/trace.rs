@@ -28,3 +28,26 @@ pub(crate) fn node<F: Future + Send>(
 ) -> impl Future<Output = F::Output> + Send + use<F> {
     in_span!(future, "node", path = scope.path().as_str())
 }
+
+#[inline]
+#[cfg_attr(not(feature = "tracing"), expect(unused_variables))]
+pub(crate) fn item<F: Future + Send>(
+    batch: &Scope<'_>,
+    index: usize,
+    future: F,
+) -> impl Future<Output = F::Output> + Send + use<F> {
+    in_span!(future, "item", path = batch.item(index).path().as_str())
+}
+
+/// Carries the current span to the thread that will call `work`.
+pub(crate) fn in_current_span<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    #[cfg(feature = "tracing")]
+    let work = {
+        let (subscriber, span) = (
+            tracing::dispatcher::get_default(Clone::clone),
+            tracing::Span::current(),
+        );
+        move || tracing::dispatcher::with_default(&subscriber, || span.in_scope(work))
+    };
+    work
+}

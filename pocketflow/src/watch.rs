@@ -89,8 +89,12 @@ impl Watch {
             {
                 let path = path();
                 let summary = format!("the run reached its limit of {max} steps before `{path}`");
-                let error = || Error::of(ErrorKind::OutOfSteps, summary).at(path.as_str());
-                return Err(watch.halt.get_or_init(error).duplicate());
+                let halt = watch.halt.get_or_init(|| {
+                    let mut error = Error::of(ErrorKind::OutOfSteps, summary).at(path.as_str());
+                    self.report(&mut error);
+                    error
+                });
+                return Err(halt.duplicate());
             }
         }
         Ok(())

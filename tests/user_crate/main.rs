@@ -55,6 +55,33 @@ impl Write {
     }
 }
 
+#[derive(Clone)]
+struct Count(usize);
+
+#[node(crate = renamed, batch, concurrency = self.0, blocking, keep_going, timeout = "1m")]
+impl Count {
+    fn prep(essay: &Essay) -> Vec<String> {
+        vec![essay.draft.clone()]
+    }
+
+    fn exec(&self, text: &str, cx: &NodeContext) -> usize {
+        text.len() + self.0 + usize::from(cx.is_cancelled())
+    }
+
+    fn post(essay: &mut Essay, texts: Vec<String>, counts: Vec<Result<usize, Error>>) {
+        essay.draft = texts.into_iter().take(counts.into_iter().flatten().count()).collect();
+    }
+}
+
+struct Aside;
+
+#[node(crate = renamed)]
+impl Aside {
+    fn flow() -> impl Node<()> {
+        Idle
+    }
+}
+
 struct Idle;
 
 #[node(crate = facade::workflows)]
@@ -68,9 +95,10 @@ fn review(essay: &mut Essay) -> Verdict {
 }
 
 fn main() -> Result<(), Error> {
+    let count = Count(2);
     let write = Write { attempts: 2 };
     let writing = flow! { crate = renamed; write >> review; review - "retry" >> write };
-    let flow = flow! { crate = facade::workflows; Idle >> writing >> return Verdict::Accept };
+    let flow = flow! { crate = facade::workflows; [Idle, count, Aside] >> writing >> return Verdict::Accept };
     let mut essay = Essay::default();
     flow.run(&mut essay).blocking()?;
     println!("{} rounds", essay.rounds);

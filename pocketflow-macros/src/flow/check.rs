@@ -92,7 +92,7 @@ fn unreachable(graph: &Graph, errors: &mut Errors) {
             let (operand, start) = (&graph.nodes[head].operand, &graph.nodes[0].operand.name);
             let name = &operand.name;
             errors.add(
-                &operand.path,
+                &operand.values[0].path,
                 format!("`{name}` can never run: nothing leads to it from the start, `{start}`"),
             );
         }

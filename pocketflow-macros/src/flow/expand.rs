@@ -8,7 +8,7 @@ use syn::Ident;
 use syn::spanned::Spanned;
 
 use super::graph::{Edge, Graph, Node};
-use super::parse::{Labels, Operand, Target};
+use super::parse::{Labels, Operand, Target, Value};
 use crate::errors::Errors;
 use crate::label;
 use crate::tokens::{at, code, pairs};
@@ -44,7 +44,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         errors.into_statements()
     };
     code! {{
-        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyNow as _};
+        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyNow as _, FaultyState as _};
         let __state = __private::any_state();
         #(#checks)*
         #result
@@ -70,13 +70,41 @@ fn local(number: usize, span: Span) -> Ident {
 }
 
 fn operand(local: &Ident, operand: &Operand) -> TokenStream {
-    let path = &operand.path;
+    if operand.is_fan_out {
+        return fan_out(local, operand);
+    }
+    let path = &operand.values[0].path;
     // With the user's own span, errors leave out the line about macro expansion.
     let node = Ident::new("node", operand.span);
+    let share_state = share_state(local, operand.span);
     at! {operand.span=>
         let #local = __private::operand(#path).returns().error().#node().known();
-        let __state = __private::Both(__state, &#local).share_state().known();
+        #share_state
     }
+}
+
+fn fan_out(local: &Ident, operand: &Operand) -> TokenStream {
+    let mut checks = Vec::new();
+    let mut branches = Vec::new();
+    for (number, Value { path, name, span }) in operand.values.iter().enumerate() {
+        let branch = format_ident!(
+            "__branch{number}",
+            span = Span::mixed_site().located_at(*span)
+        );
+        checks.push(at!(*span=> let #branch = __private::branch(#path).joins(#name).0;));
+        checks.push(share_state(&branch, *span));
+        branches.push(code!(#branch.into_inner()));
+    }
+    let names = operand.values.iter().map(|value| &value.name);
+    let branches = pairs(operand.span, &branches);
+    at! {operand.span=>
+        #(#checks)*
+        let #local = __state.fan_out(&[#(#names),*], #branches).known();
+    }
+}
+
+fn share_state(local: &Ident, span: Span) -> TokenStream {
+    at!(span=> let __state = __private::Both(__state, &#local).share_state().known();)
 }
 
 fn label_checks(local: &Ident, node: &Node, ends_loop: bool, shape_is_sound: bool) -> TokenStream {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::parse::{Chain, Labels, Operand, Target};
+use super::parse::{Chain, Labels, Operand, Target, Value};
 use crate::errors::Errors;
 use crate::label;
 
@@ -48,32 +48,49 @@ impl Graph {
         graph
     }
 
+    /// The number of the node that `operand` names, which is added if it is new.
     fn number(
         &mut self,
         operand: &Operand,
-        numbers: &mut BTreeMap<String, Vec<usize>>,
+        known: &mut BTreeMap<String, Vec<(usize, Value)>>,
         errors: &mut Errors,
     ) -> usize {
-        let namesakes = numbers.entry(operand.name.clone()).or_default();
-        if let Some(&number) = namesakes
-            .iter()
-            .find(|&&number| self.nodes[number].operand.is_same_value(operand))
-        {
-            return number;
+        let number = self.nodes.len();
+        for value in &operand.values {
+            let name = &value.name;
+            let namesakes = known.entry(name.clone()).or_default();
+            match namesakes.iter().find(|(_, other)| other.is_same(value)) {
+                Some(&(earlier, _)) if earlier == number => {
+                    errors.add(&value.path, format!("`{name}` is in this fan-out twice"));
+                }
+                Some(&(earlier, _)) => {
+                    let first = &self.nodes[earlier].operand;
+                    if first.name != operand.name {
+                        errors.add(&value.path, used_elsewhere(name, first));
+                        known
+                            .values_mut()
+                            .for_each(|namesakes| namesakes.retain(|entry| entry.0 != number));
+                    }
+
+                    return earlier;
+                }
+                None if !namesakes.is_empty() => {
+                    errors.add(
+                        &value.path,
+                        format!(
+                            "two nodes are named `{name}`; bind one to another name with `let`"
+                        ),
+                    );
+                }
+                None => {}
+            }
+            namesakes.push((number, value.clone()));
         }
-        if !namesakes.is_empty() {
-            let name = &operand.name;
-            errors.add(
-                &operand.path,
-                format!("two nodes are named `{name}`; bind one to another name with `let`"),
-            );
-        }
-        namesakes.push(self.nodes.len());
         self.nodes.push(Node {
             operand: operand.clone(),
             edges: Vec::new(),
         });
-        self.nodes.len() - 1
+        number
     }
 
     /// Whether the flow has a `return`, or a node without edges.
@@ -107,6 +124,19 @@ impl Graph {
             [(number, _)] if !self.nodes[number].has_rest() => Some(number),
             _ => None,
         }
+    }
+}
+
+fn used_elsewhere(name: &str, first: &Operand) -> String {
+    if first.is_fan_out {
+        let group = &first.name;
+        format!(
+            "`{name}` is a branch of `{group}`, which is one node: write `{group}` wherever you wire it"
+        )
+    } else {
+        format!(
+            "`{name}` is already a node of this flow; to make it a branch too, bind it to a second name"
+        )
     }
 }
 

@@ -20,8 +20,17 @@ pub struct Chain {
     pub links: Vec<(Labels, Target<Operand>)>,
 }
 
+/// One name, or the names in `[b, c]`.
 #[derive(Clone)]
 pub struct Operand {
+    pub values: Vec<Value>,
+    pub is_fan_out: bool,
+    pub name: String,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub struct Value {
     pub path: Path,
     pub name: String,
     pub span: Span,
@@ -154,6 +163,39 @@ fn target(input: ParseStream<'_>) -> syn::Result<Target<Operand>> {
 }
 
 fn operand(input: ParseStream<'_>) -> syn::Result<Operand> {
+    if !input.peek(token::Bracket) {
+        let value = value(input)?;
+        return Ok(Operand {
+            is_fan_out: false,
+            name: value.name.clone(),
+            span: value.span,
+            values: vec![value],
+        });
+    }
+    let content;
+    let span = syn::bracketed!(content in input).span.join();
+    let mut values = Vec::new();
+    while !content.is_empty() {
+        values.push(value(&content)?);
+        if !content.is_empty() && content.parse::<Option<Token![,]>>()?.is_none() {
+            return Err(content.error(
+                "expected `,`: a branch is one node\nfor several steps, write a `#[node]` whose `flow` function returns them",
+            ));
+        }
+    }
+    if values.is_empty() {
+        return Err(syn::Error::new(span, "a fan-out needs branches: `[b, c]`"));
+    }
+    let names: Vec<&str> = values.iter().map(|value| value.name.as_str()).collect();
+    Ok(Operand {
+        is_fan_out: true,
+        name: format!("[{}]", names.join(", ")),
+        span,
+        values,
+    })
+}
+
+fn value(input: ParseStream<'_>) -> syn::Result<Value> {
     if input.peek(Token![return]) || !(input.peek(Ident::peek_any) || input.peek(Token![::])) {
         return Err(input
             .error("expected the name of a node; bind anything else with `let` before the flow"));
@@ -178,16 +220,16 @@ fn operand(input: ParseStream<'_>) -> syn::Result<Operand> {
         };
         return Err(syn::Error::new_spanned(quote!(#path #next), message));
     }
-    Ok(Operand {
+    Ok(Value {
         name,
         span: last.span(),
         path,
     })
 }
 
-impl Operand {
-    pub fn is_same_value(&self, other: &Self) -> bool {
-        let text = |operand: &Self| operand.path.to_token_stream().to_string().replace("r#", "");
+impl Value {
+    pub fn is_same(&self, other: &Self) -> bool {
+        let text = |value: &Self| value.path.to_token_stream().to_string().replace("r#", "");
         text(self) == text(other)
     }
 }

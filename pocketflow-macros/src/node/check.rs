@@ -4,7 +4,7 @@ use syn::Type;
 
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
-use super::types::{borrows, is_generic, is_unit, referent};
+use super::types::{borrows, has_borrowed_reference, is_generic, is_unit, referent};
 use crate::errors::Errors;
 
 /// An option, another that it needs, and why.
@@ -13,6 +13,12 @@ const NEEDS: &[(&str, &str, &str)] = &[
     ("retry", "attempts", "it decides whether to try again"),
     ("backoff", "wait", "it multiplies that pause"),
     ("max_wait", "backoff", "it caps a pause that grows"),
+    ("concurrency", "batch", "it counts the items in flight"),
+];
+
+/// The options that apply to the tries of `exec`.
+const OF_EXEC: &[&str] = &[
+    "attempts", "wait", "backoff", "max_wait", "retry", "timeout", "blocking",
 ];
 
 pub fn node(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
@@ -30,10 +36,24 @@ pub fn node(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
     if let Some(post) = phases.get(Kind::Post) {
         post_shape(post, errors);
     }
+    if let Some(flow) = phases.get(Kind::Flow) {
+        if phases.has(Kind::Exec) {
+            errors.add(
+                flow.name(),
+                "`flow` takes the place of `exec`, so a node has one or the other",
+            );
+        } else if flow.is_async()
+            || flow.takes_context
+            || !flow.parameters.is_empty()
+            || flow.returns().is_none()
+        {
+            errors.add(flow.name(), "`flow` only builds the sub-flow: write `fn flow() -> impl Node<Input>`, with no `async`");
+        }
+    }
     if !phases.has_mistake {
         inputs(phases, errors);
-        outputs(phases, errors);
         if !options.has_mistake {
+            outputs(phases, options, errors);
             combinations(phases, options, errors);
         }
     }
@@ -72,8 +92,8 @@ fn post_shape(post: &Phase<'_>, errors: &mut Errors) {
 }
 
 /// The parameter in which `exec` or `fallback` takes the input, if it does.
-pub fn input_parameter<'a>(kind: Kind, phase: &Phase<'a>) -> Option<&'a Type> {
-    let others = usize::from(kind == Kind::Fallback);
+pub fn input_parameter<'a>(phase: &Phase<'a>) -> Option<&'a Type> {
+    let others = usize::from(phase.kind == Kind::Fallback);
     phase
         .parameters
         .first()
@@ -101,7 +121,7 @@ fn inputs(phases: &Phases<'_>, errors: &mut Errors) {
         let name = phase.name();
         if !counts.contains(&phase.parameters.len()) {
             refuse_shape(phase, usage, errors);
-        } else if let Some(input) = input_parameter(kind, phase) {
+        } else if let Some(input) = input_parameter(phase) {
             match referent(input) {
                 Some((inner, false)) if phases.has(Kind::Prep) || is_unit(inner) => {}
                 Some((_, false)) => errors.add(input, format!("`{name}` takes an input, but there is no `prep` to give it one")),
@@ -110,7 +130,7 @@ fn inputs(phases: &Phases<'_>, errors: &mut Errors) {
             }
         }
     }
-    if let (Some(fallback), false) = (phases.get(Kind::Fallback), phases.has(Kind::Exec)) {
+    if let (Some(fallback), false) = (phases.get(Kind::Fallback), phases.worker().is_some()) {
         errors.add(
             fallback.name(),
             "`fallback` stands in for `exec`, and this node has none",
@@ -118,62 +138,109 @@ fn inputs(phases: &Phases<'_>, errors: &mut Errors) {
     }
 }
 
-fn outputs(phases: &Phases<'_>, errors: &mut Errors) {
+fn input_borrows(phases: &Phases<'_>, options: &Options) -> bool {
+    let test = if options.has("batch") {
+        has_borrowed_reference
+    } else {
+        borrows
+    };
+    phases.get(Kind::Prep).is_some_and(|prep| {
+        prep.returns()
+            .is_some_and(|returned| test(returned, &prep.signature.generics))
+    })
+}
+
+/// Whether `post` takes the input, as the second of three parameters or in place of an output.
+pub fn post_takes_input(phases: &Phases<'_>) -> bool {
+    let count = phases
+        .get(Kind::Post)
+        .map_or(0, |post| post.parameters.len());
+    count == 3 || (count == 2 && !phases.has(Kind::Exec))
+}
+
+fn outputs(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
     let Some(post) = phases.get(Kind::Post) else {
         return;
     };
-    let has_output = phases.has(Kind::Exec);
-    let input = match post.parameters[..] {
-        [_, _, _] if !has_output => {
-            return refuse_shape(
-                post,
-                "has no output to take, since there is no `exec`",
-                errors,
-            );
-        }
-        [_, input, _] => input,
-        [_, input] if !has_output => input,
-        _ => return,
-    };
-    if let Some(prep) = phases.get(Kind::Prep)
-        && prep
-            .returns()
-            .is_some_and(|returned| borrows(returned, &prep.signature.generics))
-    {
-        errors.add(input, "`post` changes the state, so it cannot take an input that borrows from it; let `prep` return an owned value");
+    if post.parameters.len() == 3 && phases.worker().is_none() {
+        refuse_shape(
+            post,
+            "has no output to take, since there is no `exec` or `flow`",
+            errors,
+        );
+    } else if post_takes_input(phases) && input_borrows(phases, options) {
+        errors.add(post.parameters[1], "`post` changes the state, so it cannot take an input that borrows from it; let `prep` return an owned value");
     }
 }
 
 fn combinations(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
-    let Some(exec) = phases.get(Kind::Exec) else {
-        // One error will do: the options have the same cause.
-        if let Some(setting) = options
+    let mut refuse = |name: &str, message: &str| {
+        if let Some(setting) = options.get(name) {
+            errors.add(&setting.name, format!("`{name}` {message}"));
+        }
+    };
+    // Options with one cause get one error.
+    let first_of = |wanted: &dyn Fn(&str) -> bool| {
+        options
             .settings
             .iter()
-            .find(|setting| setting.name != "crate")
-        {
-            errors.add(
-                &setting.name,
-                format!(
-                    "`{}` applies to `exec`, and this node has none",
-                    setting.name
-                ),
-            );
+            .map(|setting| setting.name.to_string())
+            .find(|name| wanted(name))
+    };
+    let Some(worker) = phases.worker() else {
+        if let Some(name) = first_of(&|name| name != "crate") {
+            refuse(&name, "applies to `exec`, and this node has none");
         }
         return;
     };
-    for &(name, needed, reason) in NEEDS {
-        if let (Some(setting), false) = (options.get(name), options.has(needed)) {
-            errors.add(
-                &setting.name,
-                format!("`{name}` needs `{needed}`: {reason}"),
-            );
-        }
-    }
-    if let (Some(timeout), false) = (options.get("timeout"), exec.is_async()) {
-        errors.add(
-            &timeout.name,
-            "`timeout` cannot interrupt a sync `exec`; make it `async`",
+    if let (false, Some(name)) = (
+        phases.has(Kind::Exec),
+        first_of(&|name| OF_EXEC.contains(&name)),
+    ) {
+        return refuse(
+            &name,
+            "applies to `exec`; put it on the nodes of the sub-flow",
         );
+    }
+    for &(name, needed, reason) in NEEDS.iter().filter(|need| !options.has(need.1)) {
+        refuse(name, &format!("needs `{needed}`: {reason}"));
+    }
+    if !phases.has(Kind::Prep) {
+        refuse("batch", "needs a `prep` that returns the items");
+    }
+    if phases
+        .get(Kind::Post)
+        .is_none_or(|post| post.parameters.len() == 1)
+    {
+        refuse(
+            "keep_going",
+            "hands failures to `post`, so `post` must take the results",
+        );
+    }
+
+    if worker.is_async() {
+        refuse(
+            "blocking",
+            "is for a sync `exec`; remove it, or remove `async`",
+        );
+    } else if options.has("blocking") && input_borrows(phases, options) {
+        refuse(
+            "blocking",
+            "sends the input to another thread, so `prep` must return owned data",
+        );
+    } else if phases.has(Kind::Exec) && !options.has("blocking") {
+        match first_of(&|name| name == "timeout" || (name == "concurrency" && options.has("batch")))
+            .as_deref()
+        {
+            Some("timeout") => refuse(
+                "timeout",
+                "cannot interrupt a sync `exec`; add `blocking`, or make it `async`",
+            ),
+            Some(name) => refuse(
+                name,
+                "cannot overlap the calls of a sync `exec`; add `blocking`, or make it `async`",
+            ),
+            None => {}
+        }
     }
 }

@@ -6,13 +6,14 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Generics, Type};
 
+use super::call::{call_once, sub_flow};
 use super::item::Impl;
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
 use super::types::{
     declare_type, is_generic, last_name, lift_state, mentions, require_of_generic, with_lifetime,
 };
-use super::work::{self, call_once};
+use super::work;
 use crate::errors::Errors;
 use crate::tokens::{at, code};
 
@@ -42,11 +43,7 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
     };
     let (work_future, post_future) = (future(Kind::Exec, &carried), future(Kind::Post, &action));
     let (work_body, post_body) = (work::body(phases, options), post_body(post));
-    let work = if phases.has(Kind::Exec) {
-        code!(Exec)
-    } else {
-        code!(None)
-    };
+    let outline = outline(phases, options);
     code! {
         const _: () = {
             use #library::__private::{self, AnyErrorType as _, ReturnedBare as _};
@@ -78,11 +75,21 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
                 }
 
                 fn __outline(&self, __outliner: &mut __private::Outliner) -> __private::Outline {
-                    __private::Outline::Step(__private::Work::#work)
+                    #outline
                 }
             }
         };
     }
+}
+
+fn outline(phases: &Phases<'_>, options: &Options) -> TokenStream {
+    let work = match phases.get(Kind::Flow).map(sub_flow) {
+        Some(flow) => code!(__outliner.sub_flow::<Self>(|__outliner| #flow.outline(__outliner))),
+        None if phases.has(Kind::Exec) => code!(__private::Work::Exec),
+        None => code!(__private::Work::None),
+    };
+    let batch = options.has("batch");
+    code!(__private::Outline::Step { batch: #batch, work: #work })
 }
 
 /// The state that `post` or `prep` names. With neither, the node fits any state.
@@ -165,7 +172,7 @@ fn post_body(post: Option<&Phase<'_>>) -> TokenStream {
         .map(syn::Index::from)
         .map(|index| code!(__carried.#index));
     let arguments = [code!(__state)].into_iter().chain(carried).collect();
-    let call = call_once(post, code!(Post), arguments, &code!(1));
+    let call = call_once(post, arguments, &code!(1));
     if post.is_async() {
         at!(post.span()=> async move { #call })
     } else {

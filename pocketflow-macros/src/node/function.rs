@@ -14,7 +14,7 @@ use crate::tokens::code;
 
 pub fn expand(function: &Function, options: &Options, mut errors: Errors) -> TokenStream {
     let name = &function.signature.ident;
-    let phase = errors.keep(Phase::read(&function.signature));
+    let phase = errors.keep(Phase::read(Kind::Post, &function.signature));
     if phase.as_ref().is_some_and(|phase| phase.takes_self)
         || Kind::named(name).is_some_and(|kind| kind != Kind::Post)
             && phase

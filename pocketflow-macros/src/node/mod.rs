@@ -1,5 +1,6 @@
 //! `#[node]`.
 
+mod call;
 mod cfg;
 mod check;
 mod duration;
@@ -8,6 +9,7 @@ mod function;
 mod item;
 mod options;
 mod phase;
+mod tries;
 mod types;
 mod work;
 

@@ -13,6 +13,7 @@ use crate::tokens::at;
 
 #[derive(Clone, Copy)]
 enum Takes {
+    Nothing,
     Count,
     Duration,
     Factor,
@@ -28,6 +29,10 @@ const OPTIONS: &[(&str, Takes, &str)] = &[
     ("max_wait", Takes::Duration, "\"30s\""),
     ("retry", Takes::Function, "path::to::function"),
     ("timeout", Takes::Duration, "\"30s\""),
+    ("blocking", Takes::Nothing, ""),
+    ("batch", Takes::Nothing, ""),
+    ("concurrency", Takes::Count, "8"),
+    ("keep_going", Takes::Nothing, ""),
     ("crate", Takes::Path, "path::to::pocketflow"),
 ];
 
@@ -93,17 +98,23 @@ impl Options {
         if self.has(known) {
             return refuse(format!("`{name}` is given twice"));
         }
-        let Some(value) = value else {
-            return refuse(format!(
-                "`{name}` needs a value, as in `{name} = {example}`"
-            ));
+        let value = match (takes, value) {
+            (Takes::Nothing, None) => TokenStream::new(),
+            (Takes::Nothing, Some(_)) => {
+                return refuse(format!("`{name}` takes no value; write `{name}` alone"));
+            }
+            (_, None) => {
+                return refuse(format!(
+                    "`{name}` needs a value, as in `{name} = {example}`"
+                ));
+            }
+            (_, Some(value)) => convert(takes, &value).map_err(|wanted| {
+                syn::Error::new_spanned(
+                    &value,
+                    format!("`{name}` {wanted}, as in `{name} = {example}`"),
+                )
+            })?,
         };
-        let value = convert(takes, &value).map_err(|wanted| {
-            syn::Error::new_spanned(
-                &value,
-                format!("`{name}` {wanted}, as in `{name} = {example}`"),
-            )
-        })?;
         self.settings.push(Setting { name, value });
         Ok(())
     }
@@ -114,6 +125,7 @@ fn unknown(name: &Ident) -> String {
         "max_retries" | "retries" | "max_attempts" | "tries" => {
             "; write `attempts`, which counts every try"
         }
+        "parallel" | "max_concurrency" => "; write `batch, concurrency = 8`",
         _ => "",
     };
     let valid = listed(OPTIONS.iter().map(|option| format!("`{}`", option.0)));
@@ -154,7 +166,7 @@ fn convert(takes: Takes, value: &Expr) -> Result<TokenStream, &'static str> {
         (Takes::Function, Some(_)) => {
             Err("takes a function from `&Error` to `Retry`; tries are counted by `attempts`")
         }
-        (Takes::Duration | Takes::Function, None) => Ok(tokens),
+        (Takes::Duration | Takes::Function, None) | (Takes::Nothing, _) => Ok(tokens),
         (Takes::Path, _) => syn::parse2::<syn::Path>(value.to_token_stream())
             .map(|path| path.to_token_stream())
             .or(Err("takes a path")),

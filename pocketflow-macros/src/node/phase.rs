@@ -2,17 +2,19 @@
 
 use proc_macro2::Span;
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{FnArg, Ident, ReceiverKind, ReturnType, Signature, Type};
 
 use super::item::Impl;
 use super::types::{is_named, referent};
 use crate::errors::Errors;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Prep,
     Exec,
     Fallback,
+    Flow,
     Post,
 }
 
@@ -29,6 +31,7 @@ const NAMES: &[(Kind, &str, &[&str])] = &[
         "fallback",
         &["exec_fallback", "fall_back", "falback"],
     ),
+    (Kind::Flow, "flow", &["sub_flow", "subflow", "flwo"]),
     (
         Kind::Post,
         "post",
@@ -46,6 +49,7 @@ impl Kind {
 }
 
 pub struct Phase<'a> {
+    pub kind: Kind,
     pub signature: &'a Signature,
     pub takes_self: bool,
     pub takes_context: bool,
@@ -55,7 +59,7 @@ pub struct Phase<'a> {
 
 #[derive(Default)]
 pub struct Phases<'a> {
-    found: Vec<(Kind, Phase<'a>)>,
+    found: Vec<Phase<'a>>,
     /// Whether a phase was misnamed or misdeclared, so that the rest may look wrong when it is not.
     pub has_mistake: bool,
 }
@@ -64,11 +68,16 @@ impl<'a> Phases<'a> {
     pub fn find(block: &'a Impl, errors: &mut Errors) -> Self {
         let mut phases = Self::default();
         let signatures = || block.functions.iter().map(|function| &function.signature);
+        let has_worker = signatures().any(|signature| {
+            matches!(Kind::named(&signature.ident), Some(Kind::Exec | Kind::Flow))
+        });
         for &(kind, name, misses) in NAMES {
             let result = match signatures().find(|signature| signature.ident.unraw() == name) {
                 Some(signature) => {
-                    Phase::read(signature).map(|phase| phases.found.push((kind, phase)))
+                    Phase::read(kind, signature).map(|phase| phases.found.push(phase))
                 }
+                // With an `exec`, a `sub_flow` is a helper, and the other way round.
+                None if matches!(kind, Kind::Exec | Kind::Flow) && has_worker => Ok(()),
                 None => signatures()
                     .try_for_each(|signature| refuse_near_miss(&signature.ident, name, misses)),
             };
@@ -78,10 +87,12 @@ impl<'a> Phases<'a> {
     }
 
     pub fn get(&self, kind: Kind) -> Option<&Phase<'a>> {
-        self.found
-            .iter()
-            .find(|entry| entry.0 == kind)
-            .map(|entry| &entry.1)
+        self.found.iter().find(|phase| phase.kind == kind)
+    }
+
+    /// `exec`, or the `flow` that takes its place.
+    pub fn worker(&self) -> Option<&Phase<'a>> {
+        self.get(Kind::Exec).or(self.get(Kind::Flow))
     }
 
     pub fn has(&self, kind: Kind) -> bool {
@@ -110,8 +121,9 @@ fn refuse_near_miss(found: &Ident, name: &str, misses: &[&str]) -> syn::Result<(
 }
 
 impl<'a> Phase<'a> {
-    pub fn read(signature: &'a Signature) -> syn::Result<Self> {
+    pub fn read(kind: Kind, signature: &'a Signature) -> syn::Result<Self> {
         let mut phase = Self {
+            kind,
             signature,
             takes_self: false,
             takes_context: false,
@@ -158,6 +170,11 @@ impl<'a> Phase<'a> {
 
     pub fn span(&self) -> Span {
         self.name().span()
+    }
+
+    /// Where to report a fault in what the phase returns.
+    pub fn result_span(&self) -> Span {
+        self.returns().map_or(self.span(), Spanned::span)
     }
 
     pub fn is_async(&self) -> bool {

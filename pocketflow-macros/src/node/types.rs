@@ -113,6 +113,16 @@ pub fn borrows(ty: &Type, function: &Generics) -> bool {
     })
 }
 
+/// Whether `ty` has a reference to one of its function's parameters. An iterator may borrow and yet
+/// yield owned items, so this is all that can be said of its items for sure.
+pub fn has_borrowed_reference(ty: &Type, function: &Generics) -> bool {
+    with_lifetime(ty, function, "'__local")
+        .to_token_stream()
+        .to_string()
+        .replace(' ', "")
+        .contains("&'__local")
+}
+
 /// Makes a state type fit an `impl` header, by moving what it is generic over into `outer`.
 pub fn lift_state(state: &Type, function: &Generics, outer: &mut Generics) -> Type {
     let mut state = state.clone();

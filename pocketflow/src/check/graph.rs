@@ -20,6 +20,10 @@ impl<N, S, A> Wired<N, S, A> {
         self
     }
 
+    pub fn into_inner(self) -> N {
+        self.0
+    }
+
     pub fn checker(&self) -> A::__Checker
     where
         A: Action,

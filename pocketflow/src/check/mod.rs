@@ -7,8 +7,10 @@
 //! After a failure that type is unknown, so the compiler says nothing about what depends on it,
 //! and one mistake gives one error.
 
+pub(crate) mod branch;
 pub(crate) mod cause;
 pub(crate) mod graph;
 pub(crate) mod label;
 pub(crate) mod operand;
 pub(crate) mod phase;
+pub(crate) mod work;

@@ -146,7 +146,7 @@ macro_rules! same_type {
 same_type!(
     FitsPost,
     "`post` takes `{Wanted}`, but it is given `{Self}`",
-    "expected `{Self}`, from the functions before `post`"
+    "write `{Self}` here"
 );
 
 #[inline]

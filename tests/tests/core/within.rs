@@ -192,3 +192,54 @@ async fn inner_keys_repeat_on_the_callers_retry_and_nowhere_else() {
     assert_eq!((&tries[0], &tries[2]), (&tries[1], &tries[3]));
     assert_eq!(BTreeSet::from_iter(tries.concat()).len(), 6);
 }
+
+#[tokio::test]
+async fn inner_runs_from_different_phases_have_different_keys() {
+    struct Both;
+    #[node]
+    impl Both {
+        async fn exec(cx: &NodeContext) -> Result<Vec<String>, Error> {
+            let mut keys = Vec::new();
+            flow! { note }.run(&mut keys).within(cx).await?;
+            Ok(keys)
+        }
+        async fn post(
+            keys: &mut Vec<String>,
+            from_exec: Vec<String>,
+            cx: &NodeContext,
+        ) -> Result<(), Error> {
+            *keys = from_exec;
+            flow! { note }.run(keys).within(cx).await
+        }
+    }
+    let mut keys = Vec::new();
+    Both.run(&mut keys).await.unwrap();
+    assert_ne!(keys[0], keys[1]);
+}
+
+#[tokio::test]
+async fn the_callers_step_limit_is_told_once() {
+    let events = Recorder::default();
+    Stubborn(100)
+        .run(&mut Log::new())
+        .max_steps(1)
+        .observe(events.observer())
+        .await
+        .unwrap_err();
+    assert_eq!(
+        events.outline(),
+        ["started Stubborn", "failed Stubborn/first", "ended"]
+    );
+}
+
+#[tokio::test]
+async fn the_callers_step_limit_stops_the_run_even_if_the_node_ignores_it() {
+    async fn careless(log: &mut Log, cx: &NodeContext) {
+        let _ = flow! { first >> last }.run(log).within(cx).await;
+    }
+    let result = flow! { careless }.run(&mut Log::new()).max_steps(2).await;
+    assert_eq!(
+        result.map_err(|error| error.kind()),
+        Err(ErrorKind::OutOfSteps)
+    );
+}

@@ -102,3 +102,62 @@ async fn a_state_borrows_in_a_spawned_task() {
     });
     assert_eq!(run.await.unwrap(), ("a one three".to_owned(), 5));
 }
+
+struct Lengths;
+
+#[node(batch, concurrency = 2, attempts = 2, keep_going)]
+impl Lengths {
+    fn prep<'a>(job: &'a Job<'_>) -> impl Iterator<Item = &'a str> {
+        job.words
+            .iter()
+            .flat_map(|word| word.split('-'))
+            .filter(|part| !part.is_empty())
+    }
+    async fn exec(part: &str, _: &NodeContext) -> usize {
+        tokio::task::yield_now().await;
+        part.len()
+    }
+    fn post(job: &mut Job<'_>, lengths: Vec<Result<usize, pocketflow::Error>>) {
+        job.longest += lengths.into_iter().flatten().sum::<usize>();
+    }
+}
+
+struct MeasureEach;
+
+#[node(batch, concurrency = 2)]
+impl MeasureEach {
+    fn prep<'a>(job: &'a Job<'_>) -> Vec<Job<'a>> {
+        job.words
+            .iter()
+            .map(|text| Job {
+                text,
+                words: Vec::new(),
+                longest: 0,
+            })
+            .collect()
+    }
+    fn flow<'a>() -> impl Node<Job<'a>> {
+        flow! { split >> Measure }
+    }
+    fn post(job: &mut Job<'_>) {
+        job.longest *= 10;
+    }
+}
+
+#[tokio::test]
+async fn a_spawned_run_holds_concurrent_batches_over_borrowed_items() {
+    let run = tokio::spawn(async {
+        let text = String::from("one-two three");
+        let mut job = Job {
+            text: &text,
+            words: Vec::new(),
+            longest: 0,
+        };
+        flow! { split >> [Lengths, MeasureEach] }
+            .run(&mut job)
+            .await
+            .unwrap();
+        job.longest
+    });
+    assert_eq!(run.await.unwrap(), 110);
+}

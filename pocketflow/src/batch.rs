@@ -1,0 +1,67 @@
+//! Batches: the same work for many items, a bounded number at a time.
+
+use std::future::Future;
+
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+
+use crate::error::{Error, ErrorKind, is_recoverable};
+use crate::event::EventKind;
+use crate::scope::Scope;
+use crate::trace;
+
+/// Runs `work` on each item, and gives the results in the items' order.
+#[expect(
+    clippy::manual_async_fn,
+    reason = "a declared `Send` holds where an inferred one cannot be proved"
+)]
+pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + Send>(
+    scope: &'a Scope<'a>,
+    items: Vec<In>,
+    concurrency: usize,
+    mut work: impl FnMut(In, Scope<'a>) -> F + Send,
+) -> impl Future<Output = Result<Vec<Out>, Error>> + Send {
+    async move {
+        if concurrency == 0 {
+            return Err(scope.error(ErrorKind::Failed, "needs `concurrency` to be at least 1"));
+        }
+        let total = items.len();
+        let mut results: Vec<Option<Out>> = items.iter().map(|_| None).collect();
+        let mut waiting = items.into_iter().enumerate();
+        let mut running = FuturesUnordered::new();
+        let mut done = 0;
+        scope.tell(|| EventKind::Progress { done, total });
+        loop {
+            // A new item queues behind those that are awake, so a failure is seen before it starts.
+            for (index, item) in waiting.by_ref().take(concurrency - running.len()) {
+                let future = trace::item(scope, index, work(item, scope.item(index)));
+                running.push(future.map(move |result| (index, result)));
+            }
+            let Some((index, result)) = running.next().await else {
+                break;
+            };
+            results[index] = Some(result?);
+            done += 1;
+            scope.tell(|| EventKind::Progress { done, total });
+            if scope.should_yield() {
+                tokio::task::yield_now().await;
+            }
+        }
+        Ok(results.into_iter().flatten().collect())
+    }
+}
+
+/// For `keep_going`: makes a node's own failure a value. Any other error still stops the run.
+pub fn keep<Out>(
+    result: Result<Out, Error>,
+    scope: &Scope<'_>,
+) -> Result<Result<Out, Error>, Error> {
+    match result {
+        Err(error) if !is_recoverable(&error) => Err(error),
+        result => Ok(result.map_err(|error| scope.report(error))),
+    }
+}
+
+pub fn unzip<In, Out>(pairs: Vec<(In, Out)>) -> (Vec<In>, Vec<Out>) {
+    pairs.into_iter().unzip()
+}

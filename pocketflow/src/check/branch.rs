@@ -1,0 +1,98 @@
+//! Turns a name in `[b, c]` into a branch: `branch(name).joins()`.
+
+use std::marker::PhantomData;
+
+use super::graph::{State, Wired};
+use crate::fan_out::{Branch, FanOut};
+use crate::step::Phases;
+
+#[diagnostic::on_unimplemented(
+    message = "this cannot be a branch: only a `#[node]` type can work without `&mut State`",
+    label = "a flow or a function needs `&mut State` throughout",
+    note = "give it a state of its own: write a `#[node]` with `prep`, `fn flow() -> impl Node<Own>` and `post`"
+)]
+pub trait Splits<Known> {
+    fn classify(self) -> Known;
+}
+
+/// A node that comes in two halves, with `C` between them.
+pub struct Split<N, S, A, C>(N, PhantomData<fn(S, A, C)>);
+
+#[diagnostic::do_not_recommend]
+impl<N: Phases<S, A, C>, S, A, C> Splits<Split<N, S, A, C>> for N {
+    fn classify(self) -> Split<N, S, A, C> {
+        Split(self, PhantomData)
+    }
+}
+
+/// Keeps the impl above from being the only one, which would infer `Known` even when it fails.
+#[diagnostic::do_not_recommend]
+impl<N: Nothing> Splits<()> for N {
+    fn classify(self) {}
+}
+
+pub trait Nothing {}
+
+pub fn branch<N: Splits<Known>, Known>(node: N) -> Known {
+    node.classify()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a branch cannot pick an edge, but this one returns `{A}`",
+    label = "its `post` must return `()`",
+    note = "let it write its verdict to the state, and route in a node after the fan-out"
+)]
+pub trait Joins<A, T, Known> {
+    fn known(value: T) -> Known;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Any, T> Joins<(), T, (T,)> for Any {
+    fn known(value: T) -> (T,) {
+        (value,)
+    }
+}
+
+impl<N, S, A, C> Split<N, S, A, C> {
+    pub fn joins<Known>(self, name: &'static str) -> Known
+    where
+        (): Joins<A, Wired<Branch<N, C>, S, ()>, Known>,
+    {
+        <()>::known(Wired::new(Branch {
+            name,
+            node: self.0,
+            carried: PhantomData,
+        }))
+    }
+}
+
+impl<S: Sync> State<S> {
+    pub fn fan_out<B>(
+        &self,
+        names: &'static [&'static str],
+        branches: B,
+    ) -> Wired<FanOut<B>, S, ()> {
+        Wired::new(FanOut { names, branches })
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the branches share the state, so `{Self}` must be `Sync`",
+    label = "these work over `&{Self}` at the same time"
+)]
+pub trait SharedByBranches {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Sync> SharedByBranches for S {}
+
+/// Takes the place of the `fan_out` above where that does not apply.
+pub trait FaultyState<S> {
+    fn fan_out<Unknown>(&self, _: &[&str], _: impl Sized) -> Unknown
+    where
+        S: SharedByBranches,
+    {
+        unreachable!("no call of this compiles")
+    }
+}
+
+impl<S> FaultyState<S> for State<S> {}

@@ -1,0 +1,124 @@
+//! Fan-out, `[b, c]`: the branches work at the same time over `&S`, then each `post` has its turn.
+
+use std::future::Future;
+use std::marker::PhantomData;
+
+use futures_util::future::try_join;
+
+use crate::check::label::Pair;
+use crate::error::Error;
+use crate::node::Node;
+use crate::outline::{Outline, Outliner};
+use crate::scope::Scope;
+use crate::step::{self, Phases};
+use crate::trace;
+
+/// Some of a fan-out's branches: one, or a [`Pair`] of halves.
+pub trait Branches<S>: Send + Sync {
+    type Carried: Send;
+
+    fn work(
+        &self,
+        state: &S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<Self::Carried, Error>> + Send;
+
+    fn post(
+        &self,
+        state: &mut S,
+        carried: Self::Carried,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<(), Error>> + Send;
+
+    fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>);
+}
+
+pub struct Branch<N, C> {
+    pub(crate) name: &'static str,
+    pub(crate) node: N,
+    pub(crate) carried: PhantomData<fn(C)>,
+}
+
+impl<N: Phases<S, (), C> + Node<S>, S: Send + Sync, C: Send> Branches<S> for Branch<N, C> {
+    type Carried = C;
+
+    async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<C, Error> {
+        let scope = scope.sibling(self.name);
+        trace::node(&scope, async { self.node.work(state, &scope).await }).await
+    }
+
+    async fn post(&self, state: &mut S, carried: C, scope: &Scope<'_>) -> Result<(), Error> {
+        let scope = scope.sibling(self.name);
+        trace::node(&scope, async {
+            self.node.post(state, carried, &scope).await
+        })
+        .await?;
+        step::finish(&scope, &())
+    }
+
+    fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>) {
+        branches.push((self.name, outliner.of(self.name, &self.node)));
+    }
+}
+
+impl<L: Branches<S>, R: Branches<S>, S: Send> Branches<S> for Pair<L, R> {
+    type Carried = (L::Carried, R::Carried);
+
+    fn work(
+        &self,
+        state: &S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<Self::Carried, Error>> + Send {
+        try_join(self.0.work(state, scope), self.1.work(state, scope))
+    }
+
+    async fn post(
+        &self,
+        state: &mut S,
+        (left, right): Self::Carried,
+        scope: &Scope<'_>,
+    ) -> Result<(), Error> {
+        self.0.post(state, left, scope).await?;
+        self.1.post(state, right, scope).await
+    }
+
+    fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>) {
+        self.0.outline(outliner, branches);
+        self.1.outline(outliner, branches);
+    }
+}
+
+pub struct FanOut<B> {
+    pub(crate) names: &'static [&'static str],
+    pub(crate) branches: B,
+}
+
+#[diagnostic::do_not_recommend]
+impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
+    fn __name(&self) -> &'static str {
+        unreachable!("a fan-out exists only inside a flow, which names it")
+    }
+
+    async fn __run(&self, state: &mut S, scope: &Scope<'_>) -> Result<(), Error> {
+        if scope.should_yield() {
+            tokio::task::yield_now().await;
+        }
+        step::begin(scope, Some(self.names))?;
+        let carried = self
+            .branches
+            .work(state, scope)
+            .await
+            .map_err(|error| scope.report(error))?;
+        scope.check_halt()?;
+        self.branches
+            .post(state, carried, scope)
+            .await
+            .map_err(|error| scope.report(error))
+    }
+
+    fn __outline(&self, outliner: &mut Outliner) -> Outline {
+        let mut branches = Vec::new();
+        self.branches.outline(outliner, &mut branches);
+        Outline::FanOut(branches)
+    }
+}

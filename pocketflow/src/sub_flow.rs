@@ -1,0 +1,39 @@
+//! Sub-flows: a flow with a state of its own, in place of `exec`.
+
+use std::marker::PhantomData;
+
+use futures_util::future::BoxFuture;
+
+use crate::error::Error;
+use crate::node::Node;
+use crate::outline::{Outliner, Work};
+use crate::scope::Scope;
+
+/// What a node's `flow` function returned.
+pub struct SubFlow<N, S, A>(N, PhantomData<fn(S, A)>);
+
+impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
+    pub(crate) fn new(node: N) -> Self {
+        Self(node, PhantomData)
+    }
+
+    /// Boxed, so that sub-flows can nest to any depth and recurse.
+    pub(crate) fn run<'a>(
+        &'a self,
+        state: &'a mut S,
+        scope: &'a Scope<'a>,
+    ) -> BoxFuture<'a, Result<A, Error>>
+    where
+        A: 'a,
+    {
+        let node = &self.0;
+        Box::pin(async move { node.__run(state, &scope.child(node.__name())).await })
+    }
+
+    pub fn outline(&self, outliner: &mut Outliner) -> Work {
+        Work::SubFlow {
+            name: self.0.__name(),
+            outline: Box::new(outliner.of(self.0.__name(), &self.0)),
+        }
+    }
+}
