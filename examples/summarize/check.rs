@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use pocketflow::prelude::*;
 
-use crate::job::{Draft, Job, Update};
+use crate::job::{Document, Draft, Update};
 
 /// A shorter phrase, such as a name, may well come twice in a good summary.
 const LONG_PHRASE_WORDS: usize = 6;
@@ -16,19 +16,19 @@ pub enum Verdict {
     GiveUp,
 }
 
-pub fn check(job: &mut Job, cx: &NodeContext) -> Verdict {
-    let Some(reason) = flaw(&job.draft, job.max_words) else {
+pub fn check(document: &mut Document, cx: &NodeContext) -> Verdict {
+    let Some(reason) = flaw(&document.draft, document.max_words) else {
         cx.emit(Update::Accepted {
-            summary: job.draft.text.clone(),
+            summary: document.draft.text.clone(),
         });
         return Verdict::Accept;
     };
     cx.emit(Update::Rejected {
-        round: job.rounds,
-        max_rounds: job.max_rounds,
+        round: document.rounds,
+        max_rounds: document.max_rounds,
         reason,
     });
-    if job.rounds < job.max_rounds {
+    if document.rounds < document.max_rounds {
         Verdict::Retry
     } else {
         Verdict::GiveUp

@@ -4,15 +4,20 @@ use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
 
-/// Summarises a text file with a small language model that runs on this computer.
+/// Summarises text files of any length with a small language model that runs on this computer.
 ///
 /// The first run downloads the model (about 260 MiB) from huggingface.co; set HF_HOME to choose
-/// where it is kept. The model reads about 5,000 words at most, and can get facts wrong.
+/// where it is kept. The model can get facts wrong.
+///
+/// A file that fails is reported, the others are still summarised, and the exit code is 1.
 #[derive(Parser)]
 #[command(name = "summarize")]
 pub struct Args {
-    /// A text file in UTF-8, UTF-16 or Windows-1252
-    pub file: PathBuf,
+    /// Text files in UTF-8, UTF-16 or Windows-1252, or folders of them
+    ///
+    /// Folders are read to any depth, without their hidden entries and links to folders.
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
 
     /// Reject a summary with more words than this
     #[arg(long, value_name = "N", default_value_t = 80, value_parser = value_parser!(u16).range(1..=1000))]
@@ -25,4 +30,11 @@ pub struct Args {
     /// Print only the accepted summary, instead of streaming every draft
     #[arg(long)]
     pub final_only: bool,
+}
+
+impl Args {
+    /// A folder counts even if it holds one file, so that its output always has one form.
+    pub fn names_several_files(&self) -> bool {
+        self.paths.len() > 1 || self.paths.iter().any(|path| path.is_dir())
+    }
 }

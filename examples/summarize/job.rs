@@ -1,10 +1,25 @@
-//! The flow's state, and what the flow tells the outside.
+//! The flows' states, and what the flows tell the outside.
 
 use pocketflow::Action;
 use serde::{Deserialize, Serialize};
 
+/// The state of the whole run.
+#[derive(Default, Serialize, Deserialize)]
 pub struct Job {
-    pub text: String,
+    pub documents: Vec<Document>,
+    /// How many files and folders gave no document.
+    pub unreadable: usize,
+    /// A message for each document that got no summary.
+    pub failures: Vec<String>,
+}
+
+/// The state of one file's sub-flow. It holds all that the summary depends on, but the model.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Document {
+    /// The path as it is shown. A `PathBuf` serialises only if it is UTF-8.
+    pub name: String,
+    /// What is left to summarise: the whole text, then its parts, then notes on those.
+    pub parts: Vec<String>,
     pub max_words: usize,
     pub max_rounds: u32,
     /// How many drafts have been written.
@@ -12,10 +27,11 @@ pub struct Job {
     pub draft: Draft,
 }
 
-impl Job {
-    pub fn new(text: String, max_words: usize, max_rounds: u32) -> Self {
+impl Document {
+    pub fn new(name: String, text: String, max_words: usize, max_rounds: u32) -> Self {
         Self {
-            text,
+            name,
+            parts: vec![text],
             max_words,
             max_rounds,
             rounds: 0,
@@ -24,14 +40,14 @@ impl Job {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Draft {
     pub text: String,
     /// Whether the model was stopped before it had finished.
     pub cut_off: bool,
 }
 
-#[derive(Action)]
+#[derive(Action, Serialize, Deserialize)]
 pub enum Outcome {
     Summarized,
     GaveUp,
