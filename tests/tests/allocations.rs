@@ -1,4 +1,4 @@
-//! What the library costs: no allocation per step, and few crates.
+//! What the library costs: no allocation per step, linear memory in a batch, and few crates.
 
 use std::collections::BTreeSet;
 use std::hint::black_box;
@@ -118,6 +118,59 @@ fn a_step_under_a_step_limit_allocates_nothing() {
         extra_allocations(flow! { Plain >> Talkative }, Some(1_000_000)),
         0
     );
+}
+
+#[test]
+fn a_fan_out_allocates_nothing() {
+    assert_eq!(extra_allocations(flow! { [Plain, Guarded] }, None), 0);
+}
+
+#[test]
+fn entering_a_sub_flow_allocates_once() {
+    struct Enter;
+    #[node]
+    impl Enter {
+        fn prep(left: &u32) -> u32 {
+            *left
+        }
+        fn flow() -> impl Node<u32> {
+            flow! { Plain >> later }
+        }
+    }
+    assert_eq!(extra_allocations(Enter, None), 9_990);
+}
+
+/// A batch whose futures are far larger than its items.
+struct Bulky;
+
+#[node(batch, concurrency = 8)]
+impl Bulky {
+    fn prep(items: &u64) -> std::ops::Range<u64> {
+        0..*items
+    }
+    async fn exec(item: &u64) -> u64 {
+        let buffer = [0_u8; 1024];
+        std::future::ready(()).await;
+        item + u64::from(black_box(&buffer)[0])
+    }
+    fn post(items: &mut u64, results: Vec<u64>) {
+        assert!(results.into_iter().eq(0..*items));
+    }
+}
+
+#[test]
+fn a_batch_holds_its_items_and_results_but_only_the_futures_in_flight() {
+    for items in [100_000, 1_000_000] {
+        let counted = allocation_counter::measure(|| Bulky.run(&mut { items }).blocking().unwrap());
+        assert!(
+            counted.bytes_max <= 64 * items,
+            "{items} items: {counted:?}"
+        );
+        assert!(
+            counted.count_total <= items + 100,
+            "{items} items: {counted:?}"
+        );
+    }
 }
 
 #[test]
