@@ -6,6 +6,9 @@ mod readme {}
 #[doc = include_str!("../../docs/actions.md")]
 mod actions {}
 
+#[doc = include_str!("../../docs/batches.md")]
+mod batches {}
+
 #[doc = include_str!("../../docs/compile-errors.md")]
 mod compile_errors {}
 
@@ -23,3 +26,6 @@ mod retries {}
 
 #[doc = include_str!("../../docs/running.md")]
 mod running {}
+
+#[doc = include_str!("../../docs/sub-flows.md")]
+mod sub_flows {}
