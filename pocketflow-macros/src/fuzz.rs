@@ -9,7 +9,8 @@ const FLOWS: &[&str] = &[
 const OPTIONS: &[&str] = &[
     "",
     "batch, concurrency = 8, keep_going",
-    "blocking",
+    "blocking, checkpoint",
+    "ask",
     r#"attempts = 3, wait = "1.5s", backoff = 2.0, max_wait = self.cap, retry = f, timeout = "1m", crate = x"#,
 ];
 const NODES: &[&str] = &[

@@ -40,14 +40,21 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
             let Some((index, result)) = running.next().await else {
                 break;
             };
-            results[index] = Some(result?);
-            done += 1;
-            scope.tell(|| EventKind::Progress { done, total });
+            scope.check_halt()?;
+            // An item that waits at a gate does not hold up the others.
+            if !result.as_ref().is_err_and(Error::is_pause) {
+                results[index] = Some(result?);
+                done += 1;
+                scope.tell(|| EventKind::Progress { done, total });
+            }
             if scope.should_yield() {
                 tokio::task::yield_now().await;
             }
         }
-        Ok(results.into_iter().flatten().collect())
+        results
+            .into_iter()
+            .collect::<Option<_>>()
+            .ok_or_else(Error::pause)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::node::Node;
 use crate::outline::{Outline, Outliner};
@@ -22,6 +23,7 @@ trait Erased<S, A>: Send + Sync {
         &'a self,
         state: &'a mut S,
         scope: &'a Scope<'a>,
+        saver: Saver<S>,
     ) -> BoxFuture<'a, Result<A, Error>>
     where
         A: 'a;
@@ -38,11 +40,12 @@ impl<N: Node<S, A>, S, A> Erased<S, A> for N {
         &'a self,
         state: &'a mut S,
         scope: &'a Scope<'a>,
+        saver: Saver<S>,
     ) -> BoxFuture<'a, Result<A, Error>>
     where
         A: 'a,
     {
-        Box::pin(self.__run(state, scope))
+        Box::pin(self.__run(state, scope, saver))
     }
 
     fn outline(&self, outliner: &mut Outliner) -> Outline {
@@ -62,8 +65,8 @@ impl<S: Send, A: 'static> Node<S, A> for BoxNode<S, A> {
         (*self.0).name()
     }
 
-    async fn __run(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
-        (*self.0).start(state, scope).await
+    async fn __run(&self, state: &mut S, scope: &Scope<'_>, saver: Saver<S>) -> Result<A, Error> {
+        (*self.0).start(state, scope, saver).await
     }
 
     fn __outline(&self, outliner: &mut Outliner) -> Outline {

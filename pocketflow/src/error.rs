@@ -23,6 +23,23 @@ pub enum ErrorKind {
     OutOfSteps,
     /// The future given to `cancel_on` finished.
     Cancelled,
+    /// A run that cannot pause reached a gate, and has no `answer_with`.
+    Unanswered,
+    /// An answer did not decode, or the gate's `post` refused it. A durable run stays paused.
+    BadAnswer,
+    /// The store has no such run, or the run has no such step.
+    NotFound,
+    /// The store already has a run with this id.
+    AlreadyExists,
+    /// The run has another driver. Nothing was done.
+    Busy,
+    /// The run is not waiting for an answer to this question.
+    NotAsked,
+    /// The stored run does not fit this flow or its types, or the flow has a gate that cannot
+    /// pause. The stored run is untouched.
+    Incompatible,
+    /// The store could not be read or written, or a value could not be saved.
+    Store,
 }
 
 /// The function of a node in which an error arose.
@@ -56,6 +73,7 @@ struct Details {
     attempts: u32,
     cause: Option<Cause>,
     reported: bool,
+    is_pause: bool,
 }
 
 impl Error {
@@ -107,7 +125,19 @@ impl Error {
             attempts: 0,
             cause: None,
             reported: false,
+            is_pause: false,
         }))
+    }
+
+    /// Carries the pause at a gate up to the run's driver. Users never see it.
+    pub(crate) fn pause() -> Self {
+        let mut pause = Self::of(ErrorKind::Unanswered, "the run is paused");
+        (pause.0.reported, pause.0.is_pause) = (true, true);
+        pause
+    }
+
+    pub(crate) fn is_pause(&self) -> bool {
+        self.0.is_pause
     }
 
     pub(crate) fn at(mut self, path: &str) -> Self {

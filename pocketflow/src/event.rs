@@ -8,6 +8,7 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
 
 use crate::path::Path;
+use crate::question::Question;
 
 /// Something that happened in a run. It displays as one line, and serialises as a flat object
 /// with `kind`, `path`, `run_id` and the fields of its kind.
@@ -24,7 +25,7 @@ pub struct Event {
 pub enum EventKind {
     /// A step began.
     Started,
-    /// A step ended well.
+    /// A step ended well. In a durable run, it has been saved.
     #[non_exhaustive]
     Finished {
         /// The label of the action that it picked.
@@ -56,6 +57,12 @@ pub enum EventKind {
         /// What was emitted.
         value: Value,
     },
+    /// A gate asked a question, which can now be answered.
+    #[non_exhaustive]
+    Asked {
+        /// What it asked.
+        question: Question,
+    },
     /// Work failed for good, or the run was stopped. Each error is told once.
     #[non_exhaustive]
     Failed {
@@ -77,7 +84,7 @@ impl Event {
         &self.kind
     }
 
-    /// The id of the run, if it has one.
+    /// The id of a durable run. A plain run has none.
     pub fn run_id(&self) -> Option<&str> {
         self.run_id.as_deref()
     }
@@ -100,6 +107,7 @@ impl fmt::Display for Event {
             }
             EventKind::Progress { done, total } => write!(f, "{done} of {total} done"),
             EventKind::Output { value, .. } => write!(f, "output {value}"),
+            EventKind::Asked { question } => write!(f, "asked {}", question.value),
             EventKind::Failed { message } => f.write_str(message),
             EventKind::Ended => f.write_str("ended"),
         }
@@ -137,6 +145,10 @@ impl Serialize for Event {
                 map.serialize_entry("kind", "output")?;
                 map.serialize_entry("attempt", attempt)?;
                 map.serialize_entry("value", value)?;
+            }
+            EventKind::Asked { question } => {
+                map.serialize_entry("kind", "asked")?;
+                map.serialize_entry("question", question)?;
             }
             EventKind::Failed { message } => {
                 map.serialize_entry("kind", "failed")?;

@@ -3,9 +3,11 @@
 use std::future::Future;
 use std::marker::PhantomData;
 
+use futures_util::TryFutureExt;
 use futures_util::future::try_join;
 
 use crate::check::label::Pair;
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::node::Node;
 use crate::outline::{Outline, Outliner};
@@ -17,11 +19,12 @@ use crate::trace;
 pub trait Branches<S>: Send + Sync {
     type Carried: Send;
 
+    /// `None` if a branch has paused at a gate. The others still do their work.
     fn work(
         &self,
         state: &S,
         scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<Self::Carried, Error>> + Send;
+    ) -> impl Future<Output = Result<Option<Self::Carried>, Error>> + Send;
 
     fn post(
         &self,
@@ -42,9 +45,12 @@ pub struct Branch<N, C> {
 impl<N: Phases<S, (), C> + Node<S>, S: Send + Sync, C: Send> Branches<S> for Branch<N, C> {
     type Carried = C;
 
-    async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<C, Error> {
+    async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<Option<C>, Error> {
         let scope = scope.sibling(self.name);
-        trace::node(&scope, async { self.node.work(state, &scope).await }).await
+        match trace::node(&scope, async { self.node.work(state, &scope).await }).await {
+            Err(error) if error.is_pause() => Ok(None),
+            result => result.map(Some),
+        }
     }
 
     async fn post(&self, state: &mut S, carried: C, scope: &Scope<'_>) -> Result<(), Error> {
@@ -68,8 +74,9 @@ impl<L: Branches<S>, R: Branches<S>, S: Send> Branches<S> for Pair<L, R> {
         &self,
         state: &S,
         scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<Self::Carried, Error>> + Send {
+    ) -> impl Future<Output = Result<Option<Self::Carried>, Error>> + Send {
         try_join(self.0.work(state, scope), self.1.work(state, scope))
+            .map_ok(|(left, right)| left.zip(right))
     }
 
     async fn post(
@@ -99,7 +106,11 @@ impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
         unreachable!("a fan-out exists only inside a flow, which names it")
     }
 
-    async fn __run(&self, state: &mut S, scope: &Scope<'_>) -> Result<(), Error> {
+    async fn __run(&self, state: &mut S, scope: &Scope<'_>, saver: Saver<S>) -> Result<(), Error> {
+        if let Some(track) = scope.track() {
+            step::save_previous(track, state, scope, saver)?;
+            track.saved(scope.watch()).await?;
+        }
         if scope.should_yield() {
             tokio::task::yield_now().await;
         }
@@ -110,6 +121,7 @@ impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
             .await
             .map_err(|error| scope.report(error))?;
         scope.check_halt()?;
+        let carried = carried.ok_or_else(Error::pause)?;
         self.branches
             .post(state, carried, scope)
             .await

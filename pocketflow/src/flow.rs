@@ -4,10 +4,12 @@ use std::future::Future;
 use std::marker::PhantomData;
 
 use crate::action::Action;
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::node::Node;
-use crate::outline::{Member, Outline, Outliner, Site};
+use crate::outline::{Member, Outline, Outliner, Site, gone};
 use crate::scope::Scope;
+use crate::track::Track;
 
 /// Where an edge leads.
 pub enum Next<X> {
@@ -28,6 +30,7 @@ pub trait Vertices<S, X>: Send + Sync {
         index: usize,
         state: &mut S,
         scope: &Scope<'_>,
+        saver: Saver<S>,
     ) -> impl Future<Output = Result<Self::Picked, Error>> + Send;
 
     fn route(&self, picked: Self::Picked) -> Next<X>;
@@ -58,8 +61,9 @@ where
         _: usize,
         state: &mut S,
         scope: &Scope<'_>,
+        saver: Saver<S>,
     ) -> impl Future<Output = Result<A, Error>> + Send {
-        self.node.__run(state, scope)
+        self.node.__run(state, scope, saver)
     }
 
     #[inline]
@@ -88,11 +92,14 @@ impl<V: Vertices<S, X>, S: Send, X> Node<S, X> for Flow<V> {
         ""
     }
 
-    async fn __run(&self, state: &mut S, scope: &Scope<'_>) -> Result<X, Error> {
-        let mut index = 0;
-        let mut scope = scope.child(self.sites[index].name);
+    async fn __run(&self, state: &mut S, scope: &Scope<'_>, saver: Saver<S>) -> Result<X, Error> {
+        let (mut index, visit) = match scope.track().and_then(Track::next_resumed) {
+            None => (0, 0),
+            Some((name, visit)) => (find(self.sites, &name, scope)?, visit),
+        };
+        let mut scope = scope.member(self.sites[index].name, visit);
         loop {
-            let picked = self.vertices.visit(index, state, &scope).await?;
+            let picked = self.vertices.visit(index, state, &scope, saver).await?;
             match self.vertices.route(picked) {
                 Next::Node(next) => index = next,
                 Next::End(action) => return Ok(action),
@@ -106,4 +113,12 @@ impl<V: Vertices<S, X>, S: Send, X> Node<S, X> for Flow<V> {
         self.vertices.outline(self.sites, outliner, &mut members);
         Outline::Flow(members)
     }
+}
+
+#[cold]
+fn find(sites: &[Site], name: &str, scope: &Scope<'_>) -> Result<usize, Error> {
+    sites
+        .iter()
+        .position(|site| site.was_saved_as(name))
+        .ok_or_else(|| gone(scope.path(), name))
 }

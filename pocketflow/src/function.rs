@@ -7,6 +7,7 @@ use crate::action::Action;
 use crate::check::cause::IntoCause;
 use crate::check::phase::PostResult;
 use crate::context::NodeContext;
+use crate::encoding::Saver;
 use crate::error::{Error, Phase};
 use crate::node::Node;
 use crate::outline::{Outline, Outliner, Work};
@@ -142,13 +143,15 @@ where
         &self,
         state: &mut S,
         scope: &Scope<'_>,
+        saver: Saver<S>,
     ) -> impl Future<Output = Result<A, Error>> + Send {
-        step(self, state, scope)
+        step(self, state, scope, saver)
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {
         Outline::Step {
             batch: false,
+            checkpoint: None,
             work: Work::None,
         }
     }

@@ -8,6 +8,7 @@ use std::future::{Future, pending};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::flow::{Next, Vertices};
 use crate::outline::{Member, Outliner, Site};
@@ -46,11 +47,11 @@ macro_rules! group {
                 &self,
                 index: usize,
                 state: &mut S,
-                scope: &Scope<'_>,
+                scope: &Scope<'_>, saver: Saver<S>
             ) -> impl Future<Output = Result<Self::Picked, Error>> + Send {
                 $(
                     let Some(index) = index.checked_sub($part::LEN) else {
-                        return apart(|| OneOf::$part { value: self.$field.visit(index, state, scope) });
+                        return apart(|| OneOf::$part { value: self.$field.visit(index, state, scope, saver) });
                     };
                 )*
                 unreachable!("an edge leads {index} past the last node")
@@ -91,6 +92,7 @@ impl<S, X> Vertices<S, X> for () {
         _: usize,
         _: &mut S,
         _: &Scope<'_>,
+        _: Saver<S>,
     ) -> impl Future<Output = Result<Infallible, Error>> + Send {
         pending()
     }

@@ -39,3 +39,20 @@ impl fmt::Display for Key {
         write!(f, "{:016x}{:016x}", self.0[0], self.0[1])
     }
 }
+
+#[cfg(feature = "sqlite")]
+impl Key {
+    pub(crate) fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.0[0]) << 64 | u128::from(self.0[1])).to_be_bytes()
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
+        let number = u128::from_be_bytes(bytes);
+        Self([(number >> 64) as u64, number as u64])
+    }
+
+    /// Half of the key, as the kind of integer that SQLite stores.
+    pub(crate) fn short(self) -> i64 {
+        self.0[0].cast_signed()
+    }
+}

@@ -45,7 +45,13 @@ mod blocking;
 mod boxed;
 #[doc(hidden)]
 mod check;
+#[doc(hidden)]
+mod checkpoint;
 mod context;
+#[cfg(feature = "sqlite")]
+mod durable;
+#[doc(hidden)]
+mod encoding;
 mod error;
 mod event;
 #[doc(hidden)]
@@ -54,23 +60,31 @@ mod fan_out;
 mod flow;
 mod function;
 #[doc(hidden)]
+mod gate;
+#[doc(hidden)]
 mod group;
+#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+mod journal;
 mod key;
 mod mermaid;
 mod node;
 #[doc(hidden)]
 mod outline;
 mod path;
+mod question;
 mod retry;
 mod run;
 #[doc(hidden)]
 mod scope;
 mod session;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 #[doc(hidden)]
 mod step;
 #[doc(hidden)]
 mod sub_flow;
 mod trace;
+mod track;
 mod watch;
 
 pub use action::Action;
@@ -80,8 +94,14 @@ pub use error::{Error, ErrorKind};
 pub use event::{Event, EventKind};
 pub use node::Node;
 pub use pocketflow_macros::{Action, flow, node};
+pub use question::Question;
 pub use retry::Retry;
 pub use run::Run;
+#[cfg(feature = "sqlite")]
+pub use {
+    durable::{Drive, Durable, Outcome, SavedStep, Status},
+    sqlite::Sqlite,
+};
 
 /// What nearly every file that defines a node or a flow needs.
 pub mod prelude {
@@ -97,10 +117,13 @@ pub mod __private {
     pub use crate::batch::{batch, keep, unzip};
     pub use crate::blocking::{blocking, unshare};
     pub use crate::check::{
-        branch::*, cause::*, graph::*, label::*, operand::*, phase::*, work::*,
+        branch::*, cause::*, graph::*, label::*, operand::*, phase::*, saved::*, work::*,
     };
+    pub use crate::checkpoint::Checkpoints;
+    pub use crate::encoding::Saver;
     pub use crate::error::{Error, Phase, is_recoverable};
     pub use crate::flow::Next;
+    pub use crate::gate::{ask, question, refused};
     pub use crate::group::Group;
     pub use crate::outline::{Edge, Outline, Outliner, Site, Work};
     pub use crate::retry::{Failure, Policy, Retry, Tries, limit};

@@ -44,12 +44,13 @@ impl Chart {
     fn node(&mut self, name: &str, outline: &Outline) -> String {
         let id = self.new_id();
         match outline {
-            Outline::Step { batch, work } => {
+            Outline::Step { batch, work, .. } => {
                 let each = if *batch { ", for each item" } else { "" };
                 let title = format!("{name}{each}");
                 match work {
                     Work::None | Work::Exec => self.line(&format!("{id}[{}]", quoted(&title))),
-                    Work::Recursion => {
+                    Work::Gate(_) => self.line(&format!("{id}{{{{{}}}}}", quoted(&title))),
+                    Work::Recursion(_) => {
                         self.line(&format!("{id}[[{}]]", quoted(&(title + ", recursive"))))
                     }
                     Work::SubFlow { name, outline } => {

@@ -4,6 +4,7 @@ use std::future::Future;
 use std::sync::Arc;
 
 use crate::boxed::BoxNode;
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::outline::{Outline, Outliner};
 use crate::run::Run;
@@ -39,6 +40,20 @@ pub trait Node<S, A = ()>: Send + Sync {
         BoxNode::new(self)
     }
 
+    /// Keeps this flow's runs in `store`, so that they survive a crash and can pause at gates.
+    ///
+    /// Flows may share a store; `name` keeps their runs apart. The state must be `Serialize` and
+    /// `DeserializeOwned`.
+    #[cfg(feature = "sqlite")]
+    fn durable(self, store: crate::Sqlite, name: impl AsRef<str>) -> crate::Durable<S, A>
+    where
+        Self: Sized + 'static,
+        S: crate::check::saved::Saved + Send + 'static,
+        A: crate::Action,
+    {
+        crate::Durable::new(self.boxed(), S::CODEC, store, name.as_ref())
+    }
+
     /// The graph as a [Mermaid](https://mermaid.js.org) flowchart. No step is run.
     fn mermaid(&self) -> String {
         crate::mermaid::draw(self.__name(), &Outliner::default().of(self.__name(), self))
@@ -53,6 +68,7 @@ pub trait Node<S, A = ()>: Send + Sync {
         &self,
         state: &mut S,
         scope: &Scope<'_>,
+        saver: Saver<S>,
     ) -> impl Future<Output = Result<A, Error>> + Send;
 
     #[doc(hidden)]
@@ -71,9 +87,9 @@ macro_rules! forward_node {
             fn __run(
                 &self,
                 state: &mut S,
-                scope: &Scope<'_>,
+                scope: &Scope<'_>, saver: Saver<S>
             ) -> impl Future<Output = Result<A, Error>> + Send {
-                N::__run(self, state, scope)
+                N::__run(self, state, scope, saver)
             }
 
             fn __outline(&self, outliner: &mut Outliner) -> Outline {

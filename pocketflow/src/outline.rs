@@ -1,11 +1,31 @@
 //! The shape of a node as plain data, for what looks at a flow without running it.
 
+use crate::encoding::Decoder;
+use crate::error::{Error, ErrorKind};
 use crate::node::Node;
+use crate::path::Path;
 
 /// A node's place in a `flow!`, as it was written.
 pub struct Site {
     pub name: &'static str,
     pub edges: &'static [Edge],
+}
+
+impl Site {
+    /// A fan-out is the same place as long as it keeps one of its branches.
+    pub(crate) fn was_saved_as(&self, saved: &str) -> bool {
+        fn names(name: &str) -> impl Iterator<Item = &str> {
+            name.trim_matches(['[', ']']).split(", ")
+        }
+        names(self.name).any(|name| names(saved).any(|saved| saved == name))
+    }
+}
+
+/// The error for a stored run that stands at a node which the flow at `path` does not have.
+pub(crate) fn gone(mut path: Path, name: &str) -> Error {
+    path.push_name(name);
+    let summary = format!("the stored run stands at `{path}`, but this flow has no such node");
+    Error::of(ErrorKind::Incompatible, summary).at(path.as_str())
 }
 
 pub struct Edge {
@@ -16,7 +36,12 @@ pub struct Edge {
 }
 
 pub enum Outline {
-    Step { batch: bool, work: Work },
+    Step {
+        batch: bool,
+        /// With `checkpoint`, what reads the work that it saves.
+        checkpoint: Option<Decoder>,
+        work: Work,
+    },
     Flow(Vec<Member>),
     FanOut(Vec<(&'static str, Outline)>),
 }
@@ -25,12 +50,14 @@ pub enum Outline {
 pub enum Work {
     None,
     Exec,
+    /// With what reads its answer.
+    Gate(Decoder),
     SubFlow {
         name: &'static str,
         outline: Box<Outline>,
     },
-    /// A sub-flow of a node that is already being outlined further out.
-    Recursion,
+    /// The same sub-flow as one further out, with that one's depth among the enclosing sub-flows.
+    Recursion(usize),
 }
 
 pub struct Member {
@@ -61,8 +88,8 @@ impl Outliner {
     /// Outlines the sub-flow of a node of type `N`, unless that would be a recursion.
     pub fn sub_flow<N>(&mut self, outline: impl FnOnce(&mut Self) -> Work) -> Work {
         let node = (std::any::type_name::<N>(), self.name);
-        if self.open.contains(&node) {
-            return Work::Recursion;
+        if let Some(depth) = self.open.iter().position(|open| *open == node) {
+            return Work::Recursion(depth);
         }
         self.open.push(node);
         let work = outline(self);

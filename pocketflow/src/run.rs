@@ -3,13 +3,10 @@
 use std::future::{Future, IntoFuture};
 use std::marker::PhantomData;
 use std::pin::{Pin, pin};
-use std::time::Duration;
-
-use futures_util::FutureExt;
 
 use crate::context::NodeContext;
+use crate::encoding::Saver;
 use crate::error::Error;
-use crate::event::Event;
 use crate::node::Node;
 use crate::scope::{Origin, Scope};
 use crate::session::{self, Options};
@@ -25,6 +22,55 @@ pub struct Run<'a, N, S, A = ()> {
     action: PhantomData<fn() -> A>,
 }
 
+/// The methods that this builder shares with a durable run's. Both have `options`, and an `'a`.
+macro_rules! builder_methods {
+    () => {
+        /// Stops with [`OutOfSteps`](crate::ErrorKind::OutOfSteps) before step `steps + 1` of this
+        /// call. Steps count at every depth; a flow itself is no step. By default there is no limit.
+        pub fn max_steps(mut self, steps: usize) -> Self {
+            self.options().max_steps = Some(steps as u64);
+            self
+        }
+
+        /// Stops with [`OutOfTime`](crate::ErrorKind::OutOfTime) once the run has taken `limit`,
+        /// dropping the work in flight.
+        pub fn timeout(mut self, limit: std::time::Duration) -> Self {
+            self.options().timeout = Some(limit);
+            self
+        }
+
+        /// Stops with [`Cancelled`](crate::ErrorKind::Cancelled) as soon as `signal` finishes,
+        /// dropping the work in flight. With several signals, the first one stops the run.
+        pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
+            self.options()
+                .cancels
+                .push(Box::pin(futures_util::FutureExt::map(signal, drop)));
+            self
+        }
+
+        /// Adds an observer. It is called in the middle of the run, so it should return quickly.
+        pub fn observe(mut self, observer: impl FnMut(&crate::Event) + Send + 'static) -> Self {
+            self.options().observers.push(Box::new(observer));
+            self
+        }
+
+        /// Answers gates in place, one question at a time, as a prompt in a terminal does.
+        pub fn answer_with<F>(
+            mut self,
+            answer: impl FnMut(crate::Question) -> F + Send + 'a,
+        ) -> Self
+        where
+            F: Future<Output: serde::Serialize> + Send + 'a,
+        {
+            self.options().answerer = Some(crate::gate::answerer(answer));
+            self
+        }
+    };
+}
+
+#[cfg(feature = "sqlite")]
+pub(crate) use builder_methods;
+
 impl<'a, N, S, A> Run<'a, N, S, A> {
     pub(crate) fn new(node: &'a N, state: &'a mut S) -> Self {
         Self {
@@ -39,34 +85,9 @@ impl<'a, N, S, A> Run<'a, N, S, A> {
         self.options.get_or_insert_default()
     }
 
-    /// Stops with [`OutOfSteps`](crate::ErrorKind::OutOfSteps) before step `steps + 1` of this
-    /// call. Steps count at every depth; a flow itself is no step. By default there is no limit.
-    pub fn max_steps(mut self, steps: usize) -> Self {
-        self.options().max_steps = Some(steps as u64);
-        self
-    }
+    builder_methods!();
 
-    /// Stops with [`OutOfTime`](crate::ErrorKind::OutOfTime) once the run has taken `limit`,
-    /// dropping the work in flight.
-    pub fn timeout(mut self, limit: Duration) -> Self {
-        self.options().timeout = Some(limit);
-        self
-    }
-
-    /// Stops with [`Cancelled`](crate::ErrorKind::Cancelled) as soon as `signal` finishes,
-    /// dropping the work in flight. With several signals, the first one stops the run.
-    pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
-        self.options().cancels.push(Box::pin(signal.map(drop)));
-        self
-    }
-
-    /// Adds an observer. It is called in the middle of the run, so it should return quickly.
-    pub fn observe(mut self, observer: impl FnMut(&Event) + Send + 'static) -> Self {
-        self.options().observers.push(Box::new(observer));
-        self
-    }
-
-    /// For a run started inside a node: takes on that node's path, observers, step limit and key.
+    /// For a run started inside a node: takes on that node's path, observers, step limit, answerer and key.
     pub fn within(mut self, cx: &NodeContext) -> Self {
         let options = self.options();
         options.caller.clone_from(&cx.watch);
@@ -105,8 +126,9 @@ impl<'a, N: Node<S, A>, S: Send, A: 'a> IntoFuture for Run<'a, N, S, A> {
         Box::pin(trace::run(async move {
             let (root, mut stop) = session::begin(options);
             let raced = {
-                let scope = Scope::top(&root, node.__name());
-                stop.race(pin!(node.__run(state, &scope))).await
+                let scope = Scope::top(&root, node.__name(), None);
+                stop.race(pin!(node.__run(state, &scope, Saver::NONE)))
+                    .await
             };
             session::end(
                 &root,

@@ -9,8 +9,10 @@ use std::sync::{Arc, OnceLock};
 use crate::context::NodeContext;
 use crate::error::{Cause, Error, ErrorKind, Phase};
 use crate::event::EventKind;
+use crate::journal::Position;
 use crate::key::Key;
 use crate::path::Path;
+use crate::track::Track;
 use crate::watch::Watch;
 
 /// How much work a run does before it lets the runtime's other tasks have a turn.
@@ -40,6 +42,16 @@ impl Root {
         }
     }
 
+    /// Gives a durable run the key that is stored with it.
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn set_key(&mut self, key: Key) {
+        self.origin = Box::new(Origin {
+            path: Path::default(),
+            key,
+        })
+        .into();
+    }
+
     fn key(&self) -> Key {
         self.origin
             .get_or_init(|| {
@@ -58,39 +70,65 @@ pub struct Scope<'a> {
     name: &'static str,
     /// How many nodes the enclosing flow has run before this one, or an item's index.
     number: u64,
-    is_item: bool,
+    role: Role,
+    /// Where the steps here are saved, if they are.
+    track: Option<&'a Track>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// The node that was run, or that a `flow` function returned.
+    Top,
+    /// A node of a flow.
+    Member,
+    Item,
+    /// Saved `checkpoint` work, which has the key of its track.
+    Piece,
 }
 
 impl<'a> Scope<'a> {
-    pub(crate) fn top(root: &'a Root, name: &'static str) -> Self {
+    pub(crate) fn top(root: &'a Root, name: &'static str, track: Option<&'a Track>) -> Self {
         Self {
             root,
             parent: None,
             name,
             number: 0,
-            is_item: false,
+            role: Role::Top,
+            track,
         }
     }
 
     #[inline]
-    pub(crate) fn child(&'a self, name: &'static str) -> Self {
+    fn child(&'a self, role: Role, name: &'static str, number: u64) -> Self {
         Self {
-            root: self.root,
             parent: Some(self),
             name,
-            number: 0,
-            is_item: false,
+            number,
+            role,
+            ..*self
         }
     }
 
+    #[inline]
+    pub(crate) fn member(&'a self, name: &'static str, visit: u64) -> Self {
+        self.child(Role::Member, name, visit)
+    }
+
     pub(crate) fn item(&'a self, index: usize) -> Self {
-        Self {
-            name: "[]",
-            number: index as u64,
-            is_item: true,
-            parent: Some(self),
-            ..*self
-        }
+        self.child(Role::Item, "[]", index as u64)
+    }
+
+    pub(crate) fn piece(&'a self, track: Option<&'a Track>) -> Self {
+        let mut piece = self.child(Role::Piece, "", 0);
+        piece.track = track;
+        piece
+    }
+
+    /// A sub-flow has a state of its own, so its steps are saved only as part of a piece.
+    pub(crate) fn sub_flow(&'a self, name: &'static str) -> Self {
+        let mut top = self.child(Role::Top, name, 0);
+        top.track = self.track.filter(|_| self.role == Role::Piece);
+        top
     }
 
     /// The scope of one branch of the fan-out that this is the scope of.
@@ -115,6 +153,20 @@ impl<'a> Scope<'a> {
         self.root.watch.as_deref()
     }
 
+    #[inline]
+    pub(crate) fn track(&self) -> Option<&'a Track> {
+        self.track
+    }
+
+    pub(crate) fn position(&self) -> Position {
+        let Some(parent) = self.parent.filter(|_| self.role == Role::Member) else {
+            return Vec::new();
+        };
+        let mut position = parent.position();
+        position.push((self.name.to_owned(), self.number));
+        position
+    }
+
     pub(crate) fn path(&self) -> Path {
         let mut path = Path::default();
         self.write_path(&mut path);
@@ -127,7 +179,7 @@ impl<'a> Scope<'a> {
             (None, Some(origin)) => path.clone_from(&origin.path),
             (None, None) => {}
         }
-        if self.is_item {
+        if self.role == Role::Item {
             path.push_index(self.number as usize)
         } else {
             path.push_name(self.name)
@@ -135,6 +187,9 @@ impl<'a> Scope<'a> {
     }
 
     pub(crate) fn key(&self) -> Key {
+        if let (Role::Piece, Some(track)) = (self.role, self.track) {
+            return track.key;
+        }
         let outer = self.parent.map_or_else(|| self.root.key(), Scope::key);
         outer.derive(self.name.as_bytes(), self.number)
     }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, Sleep};
 
 use crate::error::{Error, ErrorKind};
 use crate::scope::{Origin, Root};
-use crate::watch::{Observer, Watch};
+use crate::watch::{Answerer, Observer, Watch};
 
 /// What a run's builder has been told.
 #[derive(Default)]
@@ -23,6 +23,9 @@ pub(crate) struct Options<'a> {
     pub(crate) observers: Vec<Observer>,
     pub(crate) caller: Option<Arc<Watch>>,
     pub(crate) origin: Option<Origin>,
+    pub(crate) run_id: Option<Arc<str>>,
+    /// The future serves the questions, and never finishes.
+    pub(crate) answerer: Option<(Answerer, BoxFuture<'a, ()>)>,
 }
 
 /// Sets a run up. Any time limit starts now.
@@ -33,14 +36,19 @@ pub(crate) fn begin(options: Option<Box<Options<'_>>>) -> (Root, Stop<'_>) {
     let Options {
         max_steps,
         timeout,
-        cancels,
+        mut cancels,
         observers,
         caller,
         origin,
+        run_id,
+        answerer,
     } = *options;
+    let (answerer, serving) = answerer.unzip();
+    cancels.extend(serving);
     let stoppable = timeout.is_some() || !cancels.is_empty();
     let watch = Arc::new(Watch {
-        run_id: caller.as_ref().and_then(|caller| caller.run_id.clone()),
+        run_id: run_id.or_else(|| caller.as_ref()?.run_id.clone()),
+        answerer: answerer.or_else(|| caller.as_ref()?.answerer.clone()),
         observed: !observers.is_empty() || caller.as_ref().is_some_and(|caller| caller.observed),
         stoppable: stoppable || caller.as_ref().is_some_and(|caller| caller.stoppable),
         observers: Mutex::new(observers),

@@ -3,10 +3,14 @@
 use std::future::{Future, Ready, ready};
 
 use crate::action::Action;
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::event::EventKind;
+use crate::journal::Stage;
+use crate::outline::gone;
 use crate::scope::Scope;
 use crate::trace;
+use crate::track::Track;
 
 /// The two halves of a step, as `#[node]` writes them. `C` is what `post` takes from the first.
 ///
@@ -34,8 +38,13 @@ pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(
     node: &N,
     state: &mut S,
     scope: &Scope<'_>,
+    saver: Saver<S>,
 ) -> impl Future<Output = Result<A, Error>> + Send {
     trace::node(scope, async move {
+        if let Some(track) = scope.track() {
+            save_previous(track, state, scope, saver)?;
+            track.saved(scope.watch()).await?;
+        }
         if scope.should_yield() {
             tokio::task::yield_now().await;
         }
@@ -54,6 +63,24 @@ pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(
     })
 }
 
+/// Queues the save of the step before the one at `scope`, if that is not saved yet.
+pub(crate) fn save_previous<S>(
+    track: &Track,
+    state: &S,
+    scope: &Scope<'_>,
+    saver: Saver<S>,
+) -> Result<(), Error> {
+    if let Some((inner, _)) = track.next_resumed() {
+        return Err(gone(scope.path(), &inner));
+    }
+    match saver.0 {
+        Some(encode) if track.has_unsaved_step() => {
+            track.save(Stage::Before(scope.position()), encode(state))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Counts and announces a step, or one for each of a fan-out's `branches`: all start, or none.
 #[inline]
 pub(crate) fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Result<(), Error> {
@@ -65,6 +92,9 @@ pub(crate) fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Res
     for &name in names {
         watch.count_step(|| scope.sibling(name).path())?;
     }
+    if let Some(track) = scope.track() {
+        track.begin(scope.path());
+    }
     for &name in names {
         watch.tell(|| (scope.sibling(name).path(), EventKind::Started));
     }
@@ -74,9 +104,12 @@ pub(crate) fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Res
 #[inline]
 pub(crate) fn finish(scope: &Scope<'_>, action: &impl Action) -> Result<(), Error> {
     scope.check_halt()?;
-    scope.tell(|| EventKind::Finished {
-        action: action.label(),
-    });
+    match scope.track() {
+        Some(track) => track.finish(scope.path(), action.label()),
+        None => scope.tell(|| EventKind::Finished {
+            action: action.label(),
+        }),
+    }
     Ok(())
 }
 

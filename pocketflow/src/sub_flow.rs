@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use futures_util::future::BoxFuture;
 
+use crate::encoding::Saver;
 use crate::error::Error;
 use crate::node::Node;
 use crate::outline::{Outliner, Work};
@@ -18,16 +19,20 @@ impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
     }
 
     /// Boxed, so that sub-flows can nest to any depth and recurse.
-    pub(crate) fn run<'a>(
+    pub fn run<'a>(
         &'a self,
         state: &'a mut S,
         scope: &'a Scope<'a>,
+        saver: Saver<S>,
     ) -> BoxFuture<'a, Result<A, Error>>
     where
         A: 'a,
     {
         let node = &self.0;
-        Box::pin(async move { node.__run(state, &scope.child(node.__name())).await })
+        Box::pin(async move {
+            node.__run(state, &scope.sub_flow(node.__name()), saver)
+                .await
+        })
     }
 
     pub fn outline(&self, outliner: &mut Outliner) -> Work {

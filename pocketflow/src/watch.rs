@@ -3,11 +3,19 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
 use crate::error::{Error, ErrorKind};
 use crate::event::{Event, EventKind};
 use crate::path::Path;
+use crate::question::Question;
 
 pub(crate) type Observer = Box<dyn FnMut(&Event) + Send>;
+
+/// Takes a question, and where to send its answer.
+pub(crate) type Answerer =
+    mpsc::UnboundedSender<(Question, oneshot::Sender<Result<Value, String>>)>;
 
 /// Locks `mutex` even after a panic, which is already on its way to the run's caller.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -24,6 +32,7 @@ pub(crate) struct Watch {
     pub(crate) observed: bool,
     /// Whether this run or a caller has a time limit or can be cancelled.
     pub(crate) stoppable: bool,
+    pub(crate) answerer: Option<Answerer>,
     pub(crate) max_steps: Option<u64>,
     pub(crate) steps: AtomicU64,
     /// Set when a run `within` this one hits this one's limit, so that no retry hides it.

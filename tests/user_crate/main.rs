@@ -58,7 +58,7 @@ impl Write {
 #[derive(Clone)]
 struct Count(usize);
 
-#[node(crate = renamed, batch, concurrency = self.0, blocking, keep_going, timeout = "1m")]
+#[node(crate = renamed, batch, concurrency = self.0, blocking, keep_going, checkpoint, timeout = "1m")]
 impl Count {
     fn prep(essay: &Essay) -> Vec<String> {
         vec![essay.draft.clone()]
@@ -75,10 +75,23 @@ impl Count {
 
 struct Aside;
 
-#[node(crate = renamed)]
+#[node(crate = renamed, checkpoint)]
 impl Aside {
     fn flow() -> impl Node<()> {
         Idle
+    }
+}
+
+struct Confirm;
+
+#[node(crate = renamed, ask)]
+impl Confirm {
+    fn prep(essay: &Essay) -> &str {
+        &essay.draft
+    }
+
+    fn post(essay: &mut Essay, rounds: u32) {
+        essay.rounds += rounds;
     }
 }
 
@@ -98,9 +111,9 @@ fn main() -> Result<(), Error> {
     let count = Count(2);
     let write = Write { attempts: 2 };
     let writing = flow! { crate = renamed; write >> review; review - "retry" >> write };
-    let flow = flow! { crate = facade::workflows; [Idle, count, Aside] >> writing >> return Verdict::Accept };
+    let flow = flow! { crate = facade::workflows; [Idle, count, Aside] >> Confirm >> writing >> return Verdict::Accept };
     let mut essay = Essay::default();
-    flow.run(&mut essay).blocking()?;
+    flow.run(&mut essay).answer_with(|_| async { 1 }).blocking()?;
     println!("{} rounds", essay.rounds);
     Ok(())
 }

@@ -70,11 +70,27 @@ pub fn call_once(
     arguments: Vec<TokenStream>,
     attempt: &TokenStream,
 ) -> TokenStream {
+    let which = which(phase);
+    call_with(
+        phase,
+        arguments,
+        attempt,
+        |cause| code!(__scope.failed(#which, #cause)),
+    )
+}
+
+/// The same, with `error` writing the `Error` from its cause.
+pub fn call_with(
+    phase: &Phase<'_>,
+    arguments: Vec<TokenStream>,
+    attempt: &TokenStream,
+    error: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
     let returned = awaited(phase, call_here(phase, &arguments, attempt));
-    let (which, cause) = (which(phase), cause(phase));
+    let error = error(cause(phase));
     code! {{
         let __returned = __private::Returned(#returned).into_result();
-        __returned.map_err(|__error| __scope.failed(#which, #cause))
+        __returned.map_err(|__error| #error)
     }}
 }
 

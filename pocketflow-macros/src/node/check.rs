@@ -1,6 +1,6 @@
 //! The mistakes that show in a node's signatures and options, without knowing any types.
 
-use syn::Type;
+use syn::{Ident, Type};
 
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
@@ -54,7 +54,10 @@ pub fn node(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
         inputs(phases, errors);
         if !options.has_mistake {
             outputs(phases, options, errors);
-            combinations(phases, options, errors);
+            match options.get("ask") {
+                Some(ask) => gate(&ask.name, phases, options, errors),
+                None => combinations(phases, options, errors),
+            }
         }
     }
 }
@@ -151,25 +154,58 @@ fn input_borrows(phases: &Phases<'_>, options: &Options) -> bool {
 }
 
 /// Whether `post` takes the input, as the second of three parameters or in place of an output.
-pub fn post_takes_input(phases: &Phases<'_>) -> bool {
+pub fn post_takes_input(phases: &Phases<'_>, options: &Options) -> bool {
     let count = phases
         .get(Kind::Post)
         .map_or(0, |post| post.parameters.len());
-    count == 3 || (count == 2 && !phases.has(Kind::Exec))
+    count == 3 || (count == 2 && !phases.has(Kind::Exec) && !options.has("ask"))
 }
 
 fn outputs(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
     let Some(post) = phases.get(Kind::Post) else {
         return;
     };
-    if post.parameters.len() == 3 && phases.worker().is_none() {
+    if post.parameters.len() == 3 && phases.worker().is_none() && !options.has("ask") {
         refuse_shape(
             post,
             "has no output to take, since there is no `exec` or `flow`",
             errors,
         );
-    } else if post_takes_input(phases) && input_borrows(phases, options) {
+    } else if post_takes_input(phases, options) && input_borrows(phases, options) {
         errors.add(post.parameters[1], "`post` changes the state, so it cannot take an input that borrows from it; let `prep` return an owned value");
+    }
+}
+
+fn gate(ask: &Ident, phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
+    let other = options
+        .settings
+        .iter()
+        .find(|setting| setting.name != "ask" && setting.name != "crate");
+    if let Some(worker) = phases.worker() {
+        errors.add(
+            worker.name(),
+            format!(
+                "a gate asks a person in place of `{}`; make that a node of its own",
+                worker.name()
+            ),
+        );
+    } else if let Some(other) = other {
+        let advice = if other.name == "batch" {
+            "; to ask for each item, put the gate in a sub-flow"
+        } else {
+            ""
+        };
+        errors.add(
+            &other.name,
+            format!("`{}` does not apply to a gate{advice}", other.name),
+        );
+    } else if !phases.has(Kind::Prep) {
+        errors.add(ask, "a gate needs a `prep` that returns its question");
+    } else if phases
+        .get(Kind::Post)
+        .is_none_or(|post| post.parameters.len() == 1)
+    {
+        errors.add(ask, "a gate needs a `post` that takes its answer: `fn post(state: &mut State, answer: Answer)`");
     }
 }
 
@@ -204,6 +240,16 @@ fn combinations(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
     }
     for &(name, needed, reason) in NEEDS.iter().filter(|need| !options.has(need.1)) {
         refuse(name, &format!("needs `{needed}`: {reason}"));
+    }
+    if phases.has(Kind::Exec)
+        && worker
+            .returns()
+            .is_some_and(|returned| is_generic(returned, &worker.signature.generics))
+    {
+        refuse(
+            "checkpoint",
+            "saves what `exec` returns, so `exec` must name that type",
+        );
     }
     if !phases.has(Kind::Prep) {
         refuse("batch", "needs a `prep` that returns the items");

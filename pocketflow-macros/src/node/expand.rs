@@ -6,7 +6,8 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Generics, Type};
 
-use super::call::{call_once, sub_flow};
+use super::call::{call_once, call_with, sub_flow};
+use super::checkpoint;
 use super::item::Impl;
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
@@ -42,11 +43,11 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
         at!(span=> impl ::core::future::Future<Output = ::core::result::Result<#output, __private::Error>> + ::core::marker::Send)
     };
     let (work_future, post_future) = (future(Kind::Exec, &carried), future(Kind::Post, &action));
-    let (work_body, post_body) = (work::body(phases, options), post_body(post));
+    let (work_body, post_body) = (work::body(phases, options), post_body(post, options));
     let outline = outline(phases, options);
     code! {
         const _: () = {
-            use #library::__private::{self, AnyErrorType as _, ReturnedBare as _};
+            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
             #action_alias
 
             #[automatically_derived]
@@ -70,8 +71,8 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
                 }
 
                 #[inline]
-                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> #post_future {
-                    __private::step::<Self, #state, #action, #carried>(self, __state, __scope)
+                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, __saver: __private::Saver<#state>) -> #post_future {
+                    __private::step::<Self, #state, #action, #carried>(self, __state, __scope, __saver)
                 }
 
                 fn __outline(&self, __outliner: &mut __private::Outliner) -> __private::Outline {
@@ -85,11 +86,16 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
 fn outline(phases: &Phases<'_>, options: &Options) -> TokenStream {
     let work = match phases.get(Kind::Flow).map(sub_flow) {
         Some(flow) => code!(__outliner.sub_flow::<Self>(|__outliner| #flow.outline(__outliner))),
+        None if options.has("ask") => {
+            let answer = carried_types(phases.get(Kind::Post)).pop();
+            code!(__private::Work::Gate(__private::stored::<#answer>().decoder()))
+        }
         None if phases.has(Kind::Exec) => code!(__private::Work::Exec),
         None => code!(__private::Work::None),
     };
     let batch = options.has("batch");
-    code!(__private::Outline::Step { batch: #batch, work: #work })
+    let checkpoint = checkpoint::decoder(phases, options);
+    code!(__private::Outline::Step { batch: #batch, checkpoint: #checkpoint, work: #work })
 }
 
 /// The state that `post` or `prep` names. With neither, the node fits any state.
@@ -164,7 +170,7 @@ pub fn checked_result(
         .then(|| code!(#private::Checked<#returned, { #private::returns_action::<#returned>() }>))
 }
 
-fn post_body(post: Option<&Phase<'_>>) -> TokenStream {
+fn post_body(post: Option<&Phase<'_>>, options: &Options) -> TokenStream {
     let Some(post) = post else {
         return code!(__private::now(|| ::core::result::Result::Ok(())));
     };
@@ -172,7 +178,16 @@ fn post_body(post: Option<&Phase<'_>>) -> TokenStream {
         .map(syn::Index::from)
         .map(|index| code!(__carried.#index));
     let arguments = [code!(__state)].into_iter().chain(carried).collect();
-    let call = call_once(post, arguments, &code!(1));
+    let call = if options.has("ask") {
+        call_with(
+            post,
+            arguments,
+            &code!(1),
+            |cause| code!(__private::refused(#cause, __scope)),
+        )
+    } else {
+        call_once(post, arguments, &code!(1))
+    };
     if post.is_async() {
         at!(post.span()=> async move { #call })
     } else {
@@ -191,7 +206,7 @@ pub fn stand_in(block: &Impl, options: &Options, errors: Errors) -> TokenStream 
             #errors
             impl #parameters #library::Node<__Unknown, __Unknown> for #self_type #bounds {
                 fn __name(&self) -> &'static str { "" }
-                async fn __run(&self, _: &mut __Unknown, _: &__private::Scope<'_>) -> __Unknown {}
+                async fn __run(&self, _: &mut __Unknown, _: &__private::Scope<'_>, _: __Unknown) -> __Unknown {}
                 fn __outline(&self, _: &mut __private::Outliner) -> __Unknown {}
             }
         };

@@ -3,6 +3,7 @@
 mod call;
 mod cfg;
 mod check;
+mod checkpoint;
 mod duration;
 mod expand;
 mod function;

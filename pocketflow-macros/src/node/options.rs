@@ -33,6 +33,8 @@ const OPTIONS: &[(&str, Takes, &str)] = &[
     ("batch", Takes::Nothing, ""),
     ("concurrency", Takes::Count, "8"),
     ("keep_going", Takes::Nothing, ""),
+    ("checkpoint", Takes::Nothing, ""),
+    ("ask", Takes::Nothing, ""),
     ("crate", Takes::Path, "path::to::pocketflow"),
 ];
 

@@ -35,10 +35,21 @@ pub fn input_reference(options: &Options) -> TokenStream {
     }
 }
 
+/// The input as the `&mut` state of `__flow`.
+pub fn sub_flow_state(flow: &Phase<'_>) -> TokenStream {
+    at!(flow.result_span()=> __private::Both(__flow, &mut __input).state())
+}
+
 /// An expression of `Result<Out, Error>`, from `__input`.
 pub fn result(worker: &Phase<'_>, phases: &Phases<'_>, options: &Options) -> TokenStream {
     let result = if worker.kind == Kind::Flow {
-        at!(worker.result_span()=> __private::Both(__flow, &mut __input).run_sub_flow(__scope).await)
+        let saver = if options.has("checkpoint") {
+            code!(__codec.saver())
+        } else {
+            code!(__private::Saver::NONE)
+        };
+        let state = sub_flow_state(worker);
+        code!(__flow.run(#state, __scope, #saver).await)
     } else {
         tries(worker, options)
     };

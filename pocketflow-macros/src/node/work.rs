@@ -5,6 +5,7 @@ use syn::spanned::Spanned;
 
 use super::call::{call_once, nameable, sub_flow};
 use super::check::post_takes_input;
+use super::checkpoint;
 use super::expand::carried_types;
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
@@ -18,7 +19,11 @@ pub fn body(phases: &Phases<'_>, options: &Options) -> TokenStream {
         .get(Kind::Flow)
         .map(sub_flow)
         .map(|flow| code!(let __flow = &#flow;));
+    let checkpoints = phases
+        .worker()
+        .and_then(|worker| checkpoint::declare(worker, options));
     let work = match phases.worker() {
+        None if options.has("ask") => gate(phases),
         None => code!(let __output = __input;),
         Some(worker) if options.has("batch") => batch(worker, phases, options),
         Some(worker) => one_input(worker, phases, options),
@@ -28,6 +33,7 @@ pub fn body(phases: &Phases<'_>, options: &Options) -> TokenStream {
         let __input = __prepared?;
         #policy
         #flow
+        #checkpoints
         #work
         ::core::result::Result::Ok(#carried)
     };
@@ -36,7 +42,7 @@ pub fn body(phases: &Phases<'_>, options: &Options) -> TokenStream {
     let waits = is_async(Kind::Exec)
         || is_async(Kind::Fallback)
         || phases.has(Kind::Flow)
-        || ["attempts", "batch", "blocking"]
+        || ["attempts", "batch", "blocking", "checkpoint", "ask"]
             .iter()
             .any(|name| options.has(name));
     let span = phases
@@ -72,6 +78,19 @@ fn prepare(phases: &Phases<'_>, options: &Options) -> TokenStream {
     }
 }
 
+/// Statements that ask `__input` as a question, and leave the answer in `__output`.
+fn gate(phases: &Phases<'_>) -> TokenStream {
+    let span = phases
+        .get(Kind::Prep)
+        .map_or(Span::call_site(), Phase::result_span);
+    let question = at!(span=> __private::question(&__input, __scope)?);
+    let answer = carried_types(phases.get(Kind::Post)).pop();
+    at! {answer.span()=>
+        let __question = #question;
+        let __output = __private::ask::<#answer>(__question, __scope).await?;
+    }
+}
+
 fn post_takes_both(phases: &Phases<'_>) -> bool {
     phases
         .get(Kind::Post)
@@ -88,10 +107,10 @@ fn one_input(worker: &Phase<'_>, phases: &Phases<'_>, options: &Options) -> Toke
             .has("blocking")
             .then(|| code!(let __input = __private::Arc::new(__input);))
     };
-    let result = tries::result(worker, phases, options);
+    let result = checkpoint::around(tries::result(worker, phases, options), worker, options);
     // Unless `post` takes both, the output of a sub-flow is its state.
     let state_as_output = (is_flow && !post_takes_both(phases)).then(|| {
-        let output = post_takes_input(phases).then(|| code!(__input));
+        let output = post_takes_input(phases, options).then(|| code!(__input));
         at!(worker.result_span()=> let __result = __result.map(|__action| { __private::no_action(__action); #output });)
     });
     let output = if options.has("keep_going") {

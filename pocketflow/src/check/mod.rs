@@ -13,4 +13,5 @@ pub(crate) mod graph;
 pub(crate) mod label;
 pub(crate) mod operand;
 pub(crate) mod phase;
+pub(crate) mod saved;
 pub(crate) mod work;

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-
 use super::branch::Nothing;
 use super::graph::Both;
-use crate::error::Error;
+
 use crate::node::Node;
-use crate::scope::Scope;
+
 use crate::sub_flow::SubFlow;
 
 #[diagnostic::on_unimplemented(
@@ -100,12 +98,12 @@ impl<S> IsState<S> for S {
     }
 }
 
-impl<'a, N: Node<S, A>, S: Send, A: 'a, In> Both<&'a SubFlow<N, S, A>, &'a mut In> {
-    pub fn run_sub_flow(self, scope: &'a Scope<'a>) -> BoxFuture<'a, Result<A, Error>>
+impl<'a, N, S, A, In> Both<&SubFlow<N, S, A>, &'a mut In> {
+    pub fn state(self) -> &'a mut S
     where
         In: IsState<S>,
     {
-        self.0.run(self.1.as_state(), scope)
+        self.1.as_state()
     }
 }
 

@@ -180,3 +180,23 @@ async fn keep_going_hides_no_step_limit_that_a_run_inside_an_item_reaches() {
     );
     assert_eq!((node.0.counts().started, numbers.len()), (2, 9));
 }
+#[tokio::test]
+async fn no_item_starts_after_one_that_ignored_the_step_limit() {
+    struct Careless(Gauge);
+    #[node(batch)]
+    impl Careless {
+        fn prep(numbers: &Numbers) -> &[u64] {
+            numbers
+        }
+        async fn exec(&self, number: &u64, cx: &NodeContext) {
+            let _running = self.0.enter();
+            let _ = flow! { double }.run(&mut { *number }).within(cx).await;
+        }
+    }
+    let node = Careless(Gauge::default());
+    let error = node.run(&mut vec![1; 9]).max_steps(2).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), node.0.counts().started),
+        (ErrorKind::OutOfSteps, 2)
+    );
+}

@@ -7,13 +7,14 @@ use pocketflow::prelude::*;
 use tracing::field::Field;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Dispatch, Event, Metadata, Subscriber};
+use tracing_core::span::Current;
 
 use crate::fixtures::Numbers;
 
 #[derive(Default)]
 struct Trace {
     /// Each span, after the spans around it. Its id is its position, from 1.
-    spans: Vec<String>,
+    spans: Vec<(String, &'static Metadata<'static>)>,
     entered: HashMap<ThreadId, Vec<usize>>,
     /// The spans around each log line.
     logs: Vec<String>,
@@ -26,7 +27,7 @@ impl Trace {
 
     fn context(&mut self) -> String {
         let id = self.stack().last().copied();
-        id.map_or(String::new(), |id| self.spans[id - 1].clone())
+        id.map_or(String::new(), |id| self.spans[id - 1].0.clone())
     }
 }
 
@@ -41,7 +42,7 @@ impl Subscriber for Collector {
         let mut trace = self.0.lock().unwrap();
         let mut text = format!("{} > {}", trace.context(), span.metadata().name());
         span.record(&mut |_: &Field, value: &dyn Debug| text += &format!(" {value:?}"));
-        trace.spans.push(text);
+        trace.spans.push((text, span.metadata()));
         Id::from_u64(trace.spans.len() as u64)
     }
     fn event(&self, _: &Event<'_>) {
@@ -60,6 +61,13 @@ impl Subscriber for Collector {
     }
     fn exit(&self, _: &Id) {
         self.0.lock().unwrap().stack().pop();
+    }
+    fn current_span(&self) -> Current {
+        let mut trace = self.0.lock().unwrap();
+        match trace.stack().last().copied() {
+            Some(id) => Current::new(Id::from_u64(id as u64), trace.spans[id - 1].1),
+            None => Current::none(),
+        }
     }
     fn record(&self, _: &Id, _: &Record<'_>) {}
     fn record_follows_from(&self, _: &Id, _: &Id) {}
@@ -128,7 +136,7 @@ fn a_branchs_work_and_post_are_in_spans_of_that_branch() {
 }
 
 #[test]
-fn the_runs_subscriber_hears_what_a_blocking_thread_logs() {
+fn an_items_span_follows_it_to_a_blocking_thread() {
     struct Crunch;
     #[node(batch, blocking, concurrency = 2)]
     impl Crunch {
@@ -139,5 +147,11 @@ fn the_runs_subscriber_hears_what_a_blocking_thread_logs() {
             tracing::info!("crunched");
         }
     }
-    assert_eq!(logs(Crunch).len(), 2);
+    assert_eq!(
+        logs(Crunch),
+        [
+            "run > node Crunch > item Crunch[0]",
+            "run > node Crunch > item Crunch[1]"
+        ]
+    );
 }

@@ -1,0 +1,104 @@
+//! The seam between running and storing: what a durable run saves, and what it has saved before.
+//!
+//! A run saves its own steps. While one of those is in flight, the results of its `checkpoint`
+//! work and the questions of its gates are saved under their keys, until the step replaces them.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use crate::error::{Error, ErrorKind};
+use crate::key::Key;
+use crate::question::Question;
+use crate::watch::lock;
+
+/// A write that is already queued, and takes place even if this is dropped.
+pub(crate) type Saving = BoxFuture<'static, Result<(), Error>>;
+
+/// Where a run's progress goes. Writes take effect in the order of the calls.
+pub(crate) trait Store: Send + Sync {
+    /// Also removes all of the run's pieces and gates.
+    fn save_step(&self, step: Step) -> Saving;
+
+    /// Also removes the pieces and gates that this piece owns.
+    fn save_piece(&self, piece: Piece) -> Saving;
+
+    fn save_gate(&self, gate: Gate) -> Saving;
+}
+
+/// The node to run next in each nested flow, outermost first, with the number of its visit.
+pub(crate) type Position = Vec<(String, u64)>;
+
+/// How far a flow or a piece of work has come.
+#[derive(Clone, Debug)]
+pub(crate) enum Stage {
+    Before(Position),
+    /// With the label of its action.
+    Done(String),
+    /// With a failure that `keep_going` has kept.
+    Failed {
+        kind: ErrorKind,
+        path: String,
+        message: String,
+        attempts: u32,
+    },
+}
+
+/// A finished step of the run's own flow.
+pub(crate) struct Step {
+    pub(crate) path: String,
+    pub(crate) action: String,
+    pub(crate) stage: Stage,
+    pub(crate) state: Vec<u8>,
+}
+
+/// The work of a `checkpoint` node on one input.
+pub(crate) struct Piece {
+    pub(crate) key: Key,
+    /// The key of the run, or of the sub-flow's piece, whose step this is part of.
+    pub(crate) owner: Key,
+    pub(crate) path: String,
+    pub(crate) stage: Stage,
+    /// The output of `exec`, or the state of a sub-flow.
+    pub(crate) data: Vec<u8>,
+}
+
+/// One visit of a gate.
+#[derive(Clone)]
+pub(crate) struct Gate {
+    pub(crate) key: Key,
+    pub(crate) owner: Key,
+    pub(crate) question: Question,
+    pub(crate) answer: Option<Value>,
+}
+
+/// One driver's view of a run.
+pub(crate) struct Journal {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) pieces: Mutex<HashMap<Key, Piece>>,
+    pub(crate) gates: Mutex<HashMap<Key, Gate>>,
+    /// The gates that need an answer, which the driver saves when it stops.
+    pub(crate) waiting: Mutex<Vec<Gate>>,
+}
+
+impl Journal {
+    pub(crate) fn new(store: Arc<dyn Store>, pieces: Vec<Piece>, gates: Vec<Gate>) -> Self {
+        Self {
+            store,
+            pieces: Mutex::new(pieces.into_iter().map(|piece| (piece.key, piece)).collect()),
+            gates: Mutex::new(gates.into_iter().map(|gate| (gate.key, gate)).collect()),
+            waiting: Mutex::default(),
+        }
+    }
+
+    /// Throws away a gate's answer, and leaves its question open.
+    pub(crate) fn reopen(&self, key: Key) {
+        let gate = lock(&self.gates).remove(&key);
+        lock(&self.waiting).extend(gate.map(|gate| Gate {
+            answer: None,
+            ..gate
+        }));
+    }
+}

@@ -1,0 +1,266 @@
+//! Claiming a run, writing to it as its one driver, and letting it go.
+
+use std::sync::{Arc, Mutex};
+
+use super::rows::Tip;
+use super::runs::{Run, status_columns};
+use super::worker::{Db, Queue, Reply};
+use super::{Fault, RunName, Sqlite};
+use crate::durable::Status;
+use crate::error::Error;
+use crate::journal::{Gate, Piece, Saving, Stage, Step, Store};
+use crate::key::Key;
+use crate::watch::lock;
+
+/// A run as it was read, without a claim on it.
+pub(crate) struct Loaded {
+    pub(crate) ticket: Ticket,
+    pub(crate) status: Status,
+    pub(crate) stage: Stage,
+    pub(crate) state: Vec<u8>,
+    pub(crate) pieces: Vec<Piece>,
+    pub(crate) gates: Vec<Gate>,
+}
+
+/// Good for a claim, as long as nobody else has claimed the run since it was read.
+pub(crate) struct Ticket {
+    run: i64,
+    lease: i64,
+    key: Key,
+    tip: Tip,
+}
+
+/// The right to write to a run. Dropping it frees the run, as a crash would.
+pub(crate) struct Lease {
+    writer: Arc<Writer>,
+    key: Key,
+    is_held: bool,
+}
+
+struct Writer {
+    queue: Queue,
+    run: i64,
+    lease: i64,
+    tip: Arc<Mutex<Tip>>,
+}
+
+impl Sqlite {
+    pub(crate) fn load(&self, name: RunName) -> Reply<Loaded> {
+        self.0.queue.read(move |db| {
+            let run = db.settled_run(&name)?;
+            let (Step { stage, state, .. }, tip) = db.step(run.last_step)?;
+            Ok(Loaded {
+                ticket: Ticket {
+                    run: run.row,
+                    lease: run.lease,
+                    key: run.key,
+                    tip,
+                },
+                status: run.status,
+                stage,
+                state,
+                pieces: db.pieces(run.row)?,
+                gates: db.gates(run.row)?,
+            })
+        })
+    }
+
+    /// Stores a new run. Unless `drives` is set, the lease is not held.
+    pub(crate) fn create(
+        &self,
+        name: RunName,
+        stage: Stage,
+        state: Vec<u8>,
+        drives: bool,
+    ) -> Reply<Lease> {
+        let queue = self.0.queue.clone();
+        self.0.queue.write(move |db| {
+            let driver = drives.then(|| db.drivers.own()).transpose()?;
+            let (mut tip, first) = (
+                Tip::at(0),
+                Step {
+                    path: String::new(),
+                    action: String::new(),
+                    stage,
+                    state,
+                },
+            );
+            let run = db.insert_run(&name, &mut tip, first, driver)?;
+            Ok(Lease::new(
+                queue,
+                Ticket {
+                    run: run.row,
+                    lease: run.lease,
+                    key: run.key,
+                    tip,
+                },
+                drives,
+            ))
+        })
+    }
+
+    /// Makes a run `Ready` and saves the `answered` gate. Gives `None` if the ticket is out of date.
+    pub(crate) fn claim(
+        &self,
+        ticket: Ticket,
+        answered: Option<Gate>,
+        drives: bool,
+    ) -> Reply<Option<Lease>> {
+        let queue = self.0.queue.clone();
+        self.0.queue.write(move |db| {
+            let driver = drives.then(|| db.drivers.own()).transpose()?;
+            let lease = Key::random().short();
+            let sql = "UPDATE runs SET status = 'ready', message = NULL, driver = ?, lease = ? WHERE run = ? AND lease = ? ";
+            if db.execute(sql, (driver, lease, ticket.run, ticket.lease))? == 0 {
+                return Ok(None);
+            }
+            answered.iter().try_for_each(|gate| db.put_gate(ticket.run, gate))?;
+            Ok(Some(Lease::new(queue, Ticket { lease, ..ticket }, drives)))
+        })
+    }
+}
+
+impl Lease {
+    fn new(
+        queue: Queue,
+        Ticket {
+            run,
+            lease,
+            key,
+            tip,
+        }: Ticket,
+        is_held: bool,
+    ) -> Self {
+        Self {
+            writer: Arc::new(Writer {
+                queue,
+                run,
+                lease,
+                tip: Arc::new(Mutex::new(tip)),
+            }),
+            key,
+            is_held,
+        }
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        self.key
+    }
+
+    pub(crate) fn store(&self) -> Arc<dyn Store> {
+        Arc::clone(&self.writer) as _
+    }
+
+    /// Saves how the run stands, with `questions` open, and frees it.
+    pub(crate) async fn release(
+        mut self,
+        status: Status,
+        questions: Questions,
+    ) -> Result<(), Error> {
+        let released = self.writer.write(move |db, run| {
+            let (Questions::Only(gates) | Questions::Also(gates)) = &questions;
+            if matches!(questions, Questions::Only(_)) {
+                db.execute("DELETE FROM gates WHERE run = ? AND answer IS NULL", [run])?;
+            }
+            gates.iter().try_for_each(|gate| db.put_gate(run, gate))?;
+            db.free(run, &status)
+        });
+        released.await?;
+        self.is_held = false;
+        Ok(())
+    }
+
+    /// Saving a flow's last step has freed the run in the same commit.
+    pub(crate) fn released_by_last_step(mut self) {
+        self.is_held = false;
+    }
+}
+
+/// The questions that are open when a driver lets go of a run.
+pub(crate) enum Questions {
+    /// The driver went as far as it could, so it has met them all.
+    Only(Vec<Gate>),
+    /// It stopped early, so those that were open before stay open.
+    Also(Vec<Gate>),
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if self.is_held {
+            self.writer
+                .queue
+                .abandon(self.writer.run, self.writer.lease);
+        }
+    }
+}
+
+impl Db {
+    /// A run as its last driver left it. That driver may have died after this transaction's view
+    /// of the file was taken, so its last writes show only in a view taken once it is known dead.
+    fn settled_run(&self, name: &RunName) -> Result<Run, Fault> {
+        loop {
+            let lease = self.idle_run(name)?.lease;
+            self.execute("ROLLBACK", [])?;
+            self.execute("BEGIN", [])?;
+            let run = self.idle_run(name)?;
+            if run.lease == lease {
+                return Ok(run);
+            }
+        }
+    }
+
+    fn free(&self, run: i64, status: &Status) -> Result<(), Fault> {
+        let (status, message) = status_columns(status);
+        self.execute(
+            "UPDATE runs SET status = ?, message = ?, driver = NULL WHERE run = ?",
+            (status, message, run),
+        )
+        .map(drop)
+    }
+}
+
+impl Writer {
+    /// Queues `work`, which runs only if this driver still has the run.
+    fn write(&self, work: impl FnOnce(&Db, i64) -> Result<(), Fault> + Send + 'static) -> Saving {
+        let (run, lease) = (self.run, self.lease);
+        self.queue.write(move |db| {
+            if db
+                .rows::<(i64,)>(
+                    "SELECT 1 FROM runs WHERE run = ? AND lease = ?",
+                    (run, lease),
+                )?
+                .is_empty()
+            {
+                return Err(Fault::broken(
+                    "this driver has lost its run, which another has taken over or deleted",
+                ));
+            }
+            work(db, run)
+        })
+    }
+}
+
+impl Store for Writer {
+    fn save_step(&self, step: Step) -> Saving {
+        let tip = Arc::clone(&self.tip);
+        self.write(move |db, run| {
+            if matches!(step.stage, Stage::Done(_)) {
+                db.free(run, &Status::Finished)?;
+            }
+            let row = db.insert_step(&mut lock(&tip), step)?;
+            db.execute("UPDATE runs SET last_step = ? WHERE run = ?", (row, run))?;
+            db.clear(run, None)
+        })
+    }
+
+    fn save_piece(&self, piece: Piece) -> Saving {
+        self.write(move |db, run| {
+            db.clear(run, Some(piece.key))?;
+            db.put_piece(run, &piece)
+        })
+    }
+
+    fn save_gate(&self, gate: Gate) -> Saving {
+        self.write(move |db, run| db.put_gate(run, &gate))
+    }
+}

@@ -1,0 +1,186 @@
+//! Looking at runs, and making and removing them.
+
+use std::sync::Arc;
+
+use super::rows::Tip;
+use super::worker::{Db, Reply};
+use super::{Fault, RunName, Sqlite};
+use crate::durable::{SavedStep, Status};
+use crate::error::ErrorKind;
+use crate::journal::Step;
+use crate::key::Key;
+
+pub(super) struct Run {
+    pub(super) row: i64,
+    id: String,
+    pub(super) key: Key,
+    pub(super) status: Status,
+    pub(super) last_step: i64,
+    /// A new random number for every claim. A driver can write only while it is the one it was given.
+    pub(super) lease: i64,
+}
+
+/// The `status` and `message` columns.
+pub(super) fn status_columns(status: &Status) -> (&'static str, Option<&str>) {
+    match status {
+        Status::Running | Status::Ready => ("ready", None),
+        Status::Paused { .. } => ("paused", None),
+        Status::Finished => ("finished", None),
+        Status::Failed { message } => ("failed", Some(message)),
+        Status::Cancelled => ("cancelled", None),
+    }
+}
+
+impl Db {
+    fn runs(&self, condition: &str, parameters: impl rusqlite::Params) -> Result<Vec<Run>, Fault> {
+        let sql = format!(
+            "SELECT run, id, key, status, message, last_step, driver, lease FROM runs WHERE {condition}"
+        );
+        let run = |(row, id, key, status, message, last_step, driver, lease): (
+            _,
+            _,
+            _,
+            String,
+            Option<String>,
+            _,
+            _,
+            _,
+        )| {
+            let status = match status.as_str() {
+                _ if self.drivers.is_driving(driver, row, lease)? => Status::Running,
+                "ready" => Status::Ready,
+                "paused" => {
+                    let open = self
+                        .gates(row)?
+                        .into_iter()
+                        .filter(|gate| gate.answer.is_none());
+                    Status::Paused {
+                        questions: open.map(|gate| gate.question).collect(),
+                    }
+                }
+                "finished" => Status::Finished,
+                "failed" => Status::Failed {
+                    message: message.unwrap_or_default(),
+                },
+                "cancelled" => Status::Cancelled,
+                _ => return Err(Fault::damaged("a run's status cannot be read")),
+            };
+            Ok(Run {
+                row,
+                id,
+                key: Key::from_bytes(key),
+                status,
+                last_step,
+                lease,
+            })
+        };
+        self.rows(&sql, parameters)?.into_iter().map(run).collect()
+    }
+
+    fn find(&self, name: &RunName) -> Result<Option<Run>, Fault> {
+        Ok(self
+            .runs("flow = ? AND id = ?", (&*name.flow, &*name.id))?
+            .pop())
+    }
+
+    fn run(&self, name: &RunName) -> Result<Run, Fault> {
+        self.find(name)?
+            .ok_or_else(|| Fault::refused(ErrorKind::NotFound, format!("{name} does not exist")))
+    }
+
+    /// A run that nobody is driving.
+    pub(super) fn idle_run(&self, name: &RunName) -> Result<Run, Fault> {
+        let run = self.run(name)?;
+        if run.status == Status::Running {
+            return Err(Fault::refused(
+                ErrorKind::Busy,
+                format!("{name} is being driven by another task or process"),
+            ));
+        }
+        Ok(run)
+    }
+
+    /// Adds a `Ready` run whose history begins with `first`.
+    pub(super) fn insert_run(
+        &self,
+        name: &RunName,
+        tip: &mut Tip,
+        first: Step,
+        driver: Option<i64>,
+    ) -> Result<Run, Fault> {
+        if self.find(name)?.is_some() {
+            return Err(Fault::refused(
+                ErrorKind::AlreadyExists,
+                format!("{name} already exists"),
+            ));
+        }
+        let (key, step) = (Key::random(), self.insert_step(tip, first)?);
+        self.execute(
+            "INSERT INTO runs (flow, id, key, status, last_step, driver, lease) VALUES (?, ?, ?, 'ready', ?, ?, ?)",
+            (&*name.flow, &*name.id, key.to_bytes(), step, driver, Key::random().short()),
+        )?;
+        self.run(name)
+    }
+}
+
+impl Sqlite {
+    pub(crate) fn status(&self, name: RunName) -> Reply<Status> {
+        self.0.queue.read(move |db| Ok(db.run(&name)?.status))
+    }
+
+    pub(crate) fn state(&self, name: RunName) -> Reply<Vec<u8>> {
+        self.0
+            .queue
+            .read(move |db| Ok(db.step(db.run(&name)?.last_step)?.0.state))
+    }
+
+    pub(crate) fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>> {
+        self.0.queue.read(move |db| {
+            let runs = db.runs("flow = ? ORDER BY run", [&*flow])?;
+            Ok(runs.into_iter().map(|run| (run.id, run.status)).collect())
+        })
+    }
+
+    pub(crate) fn history(&self, name: RunName) -> Reply<Vec<SavedStep>> {
+        self.0.queue.read(move |db| {
+            let steps = db
+                .links(db.run(&name)?.last_step)?
+                .into_iter()
+                .map(|link| link.step);
+            Ok(steps.filter(|step| step.number > 0).collect())
+        })
+    }
+
+    pub(crate) fn fork(&self, name: RunName, number: u64, new_name: RunName) -> Reply<()> {
+        self.0.queue.write(move |db| {
+            let link = db
+                .links(db.run(&name)?.last_step)?
+                .into_iter()
+                .find(|link| link.step.number == number);
+            let link = link.ok_or_else(|| {
+                Fault::refused(ErrorKind::NotFound, format!("{name} has no step {number}"))
+            })?;
+            // The fork gets chunks of its own, so that either run can be deleted.
+            let mut tip = Tip::at(number.cast_signed());
+            db.insert_run(&new_name, &mut tip, db.step(link.row)?.0, None)
+                .map(drop)
+        })
+    }
+
+    pub(crate) fn delete(&self, name: RunName) -> Reply<()> {
+        self.0.queue.write(move |db| {
+            let run = db.idle_run(&name)?;
+            for link in db.links(run.last_step)? {
+                db.execute(
+                    "DELETE FROM chunks WHERE chunk >= ?1 AND chunk < ?1 + ?2",
+                    link.chunks,
+                )?;
+                db.execute("DELETE FROM steps WHERE step = ?", [link.row])?;
+            }
+            db.clear(run.row, None)?;
+            db.execute("DELETE FROM runs WHERE run = ?", [run.row])?;
+            db.should_shrink = true;
+            Ok(())
+        })
+    }
+}
