@@ -12,11 +12,17 @@ mod batches {}
 #[doc = include_str!("../../docs/compile-errors.md")]
 mod compile_errors {}
 
+#[doc = include_str!("../../docs/durable.md")]
+mod durable {}
+
 #[doc = include_str!("../../docs/events.md")]
 mod events {}
 
 #[doc = include_str!("../../docs/flows.md")]
 mod flows {}
+
+#[doc = include_str!("../../docs/gates.md")]
+mod gates {}
 
 #[doc = include_str!("../../docs/nodes.md")]
 mod nodes {}
@@ -26,6 +32,9 @@ mod retries {}
 
 #[doc = include_str!("../../docs/running.md")]
 mod running {}
+
+#[doc = include_str!("../../docs/storage.md")]
+mod storage {}
 
 #[doc = include_str!("../../docs/sub-flows.md")]
 mod sub_flows {}
