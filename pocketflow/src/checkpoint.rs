@@ -20,6 +20,8 @@ pub struct Checkpoints {
     keeps_failures: bool,
     /// How often each input has come up, since equal inputs are still separate work.
     seen: Mutex<HashMap<Key, u64>>,
+    /// The keys of sub-flows that were saved when their input serialised otherwise, by that input.
+    former_keys: Mutex<HashMap<Key, Vec<Key>>>,
 }
 
 impl Checkpoints {
@@ -29,7 +31,42 @@ impl Checkpoints {
             key,
             keeps_failures,
             seen: Mutex::default(),
+            former_keys: Mutex::default(),
         }
+    }
+
+    /// A sub-flow's state type may have changed, as by a new field with a default. Reading the
+    /// saved inputs with today's type keeps their work, and their keys.
+    pub fn for_flows<S>(self, codec: &Codec<S>, step: &Scope<'_>) -> Self {
+        let Some((key, owner)) = self.key.zip(step.track()) else {
+            return self;
+        };
+        let pieces = lock(&owner.journal.pieces);
+        let mut pieces: Vec<&Piece> = pieces
+            .get(&owner.key)
+            .into_iter()
+            .flat_map(HashMap::values)
+            .collect();
+        pieces.sort_by(|a, b| a.path.cmp(&b.path));
+        for piece in pieces.into_iter().rev() {
+            // The branches of a fan-out have one owner.
+            let node = piece
+                .path
+                .rsplit('/')
+                .next()
+                .and_then(|segment| segment.split('[').next());
+            if node == Some(step.name())
+                && let Ok(identity) =
+                    (codec.decode)(&piece.input).and_then(|input| (codec.identity)(&input))
+                && identity != piece.input
+            {
+                lock(&self.former_keys)
+                    .entry(key.derive(&identity, 0))
+                    .or_default()
+                    .push(piece.key);
+            }
+        }
+        self
     }
 
     pub fn of<In: Shown>(&self, input: &In, scope: &Scope<'_>) -> Result<Checkpoint, Error> {
@@ -50,34 +87,40 @@ impl Checkpoints {
         identity: impl FnOnce() -> Result<Vec<u8>, String>,
         scope: &Scope<'_>,
     ) -> Result<Checkpoint, Error> {
-        let track = self.key.zip(scope.track()).map(|(step, owner)| {
-            let identity = identity().map_err(|cause| {
-                scope
-                    .error(ErrorKind::Store, "has an input that cannot be saved")
-                    .because(cause)
-            })?;
-            let input = step.derive(&identity, 0);
-            let count = *lock(&self.seen)
-                .entry(input)
-                .and_modify(|count| *count += 1)
-                .or_default();
-            let piece = Some((owner.key, scope.path()));
-            Ok(Box::new(Track::new(
-                Arc::clone(&owner.journal),
-                input.derive(b"", count),
-                piece,
-            )))
-        });
-        Ok(Checkpoint {
-            track: track.transpose()?,
+        let mut checkpoint = Checkpoint {
+            track: None,
+            input: Vec::new(),
             keeps_failures: self.keeps_failures,
-        })
+        };
+        let Some((step, owner)) = self.key.zip(scope.track()) else {
+            return Ok(checkpoint);
+        };
+        checkpoint.input = identity().map_err(|cause| {
+            scope
+                .error(ErrorKind::Store, "has an input that cannot be saved")
+                .because(cause)
+        })?;
+        let input = step.derive(&checkpoint.input, 0);
+        let count = *lock(&self.seen)
+            .entry(input)
+            .and_modify(|count| *count += 1)
+            .or_default();
+        let former = lock(&self.former_keys).get_mut(&input).and_then(Vec::pop);
+        let key = former.unwrap_or_else(|| input.derive(b"", count));
+        let track = Track::new(
+            Arc::clone(&owner.journal),
+            key,
+            Some((owner.key, scope.path())),
+        );
+        checkpoint.track = Some(Box::new(track));
+        Ok(checkpoint)
     }
 }
 
 /// The work on one input.
 pub struct Checkpoint {
     track: Option<Box<Track>>,
+    input: Vec<u8>,
     keeps_failures: bool,
 }
 
@@ -89,13 +132,8 @@ impl Checkpoint {
         outer.piece(self.track.as_deref())
     }
 
-    fn take(&self) -> Option<(&Track, Piece)> {
-        let track = self.track.as_deref()?;
-        Some((track, lock(&track.journal.pieces).remove(&track.key)?))
-    }
-
     pub fn recall<Out>(&self, codec: &Codec<Out>, scope: &Scope<'_>) -> Recalled<Out> {
-        let Some((_, piece)) = self.take() else {
+        let Some(piece) = self.track.as_ref().and_then(|track| track.take_saved()) else {
             return Ok(None);
         };
         Ok(Some(match failure(piece.stage) {
@@ -111,9 +149,16 @@ impl Checkpoint {
         state: &mut S,
         scope: &Scope<'_>,
     ) -> Recalled<A> {
-        let Some((track, piece)) = self.take() else {
+        let Some(track) = &self.track else {
             return Ok(None);
         };
+        let Some(piece) = track.take_saved() else {
+            track.save_input(self.input.clone());
+            return Ok(None);
+        };
+        if piece.has_only_input() {
+            return Ok(None);
+        }
         *state = (codec.decode)(&piece.data).map_err(|cause| unreadable(cause, scope))?;
         match failure(piece.stage) {
             Ok(Stage::Before(position)) => {

@@ -98,22 +98,18 @@ async fn answer(value: Value, scope: &Scope<'_>) -> Result<Value, Error> {
     });
     let (reply, answer) = oneshot::channel();
     let _ = answerer.send((gate.question.clone(), reply));
-    let answer = answer
-        .await
-        .map_err(|_| {
-            scope.error(
-                ErrorKind::Unanswered,
-                "asks a question, but the run that would answer it is over",
-            )
-        })?
-        .map_err(|cause| {
-            scope
-                .error(ErrorKind::BadAnswer, "cannot read the answer")
-                .because(cause)
-        })?;
+    let answer = answer.await.map_err(|_| {
+        scope.error(
+            ErrorKind::Unanswered,
+            "asks a question, but the run that would answer it is over",
+        )
+    })?;
+    if let Some(track) = track {
+        lock(&track.journal.gates).insert(key, gate.clone());
+    }
+    let answer = answer.map_err(|cause| refusal("cannot read the answer", scope).because(cause))?;
     if let Some(track) = track {
         gate.answer = Some(answer.clone());
-        lock(&track.journal.gates).insert(key, gate.clone());
         track.journal.store.save_gate(gate).await?;
     }
     Ok(answer)

@@ -63,6 +63,14 @@ pub(crate) struct Piece {
     pub(crate) stage: Stage,
     /// The output of `exec`, or the state of a sub-flow.
     pub(crate) data: Vec<u8>,
+    /// The state that a sub-flow began with. It is saved once, before the first step.
+    pub(crate) input: Vec<u8>,
+}
+
+impl Piece {
+    pub(crate) fn has_only_input(&self) -> bool {
+        matches!(&self.stage, Stage::Before(position) if position.is_empty())
+    }
 }
 
 /// One visit of a gate.
@@ -77,7 +85,8 @@ pub(crate) struct Gate {
 /// One driver's view of a run.
 pub(crate) struct Journal {
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) pieces: Mutex<HashMap<Key, Piece>>,
+    /// By owner, then by key.
+    pub(crate) pieces: Mutex<HashMap<Key, HashMap<Key, Piece>>>,
     pub(crate) gates: Mutex<HashMap<Key, Gate>>,
     /// The gates that need an answer, which the driver saves when it stops.
     pub(crate) waiting: Mutex<Vec<Gate>>,
@@ -85,9 +94,16 @@ pub(crate) struct Journal {
 
 impl Journal {
     pub(crate) fn new(store: Arc<dyn Store>, pieces: Vec<Piece>, gates: Vec<Gate>) -> Self {
+        let mut by_owner: HashMap<Key, HashMap<Key, Piece>> = HashMap::new();
+        for piece in pieces {
+            by_owner
+                .entry(piece.owner)
+                .or_default()
+                .insert(piece.key, piece);
+        }
         Self {
             store,
-            pieces: Mutex::new(pieces.into_iter().map(|piece| (piece.key, piece)).collect()),
+            pieces: Mutex::new(by_owner),
             gates: Mutex::new(gates.into_iter().map(|gate| (gate.key, gate)).collect()),
             waiting: Mutex::default(),
         }

@@ -51,6 +51,29 @@ impl Track {
         }
     }
 
+    /// What an earlier driver saved of this piece.
+    pub(crate) fn take_saved(&self) -> Option<Piece> {
+        let (owner, _) = self.piece.as_ref()?;
+        lock(&self.journal.pieces).get_mut(owner)?.remove(&self.key)
+    }
+
+    /// Queues the first save of a sub-flow's piece.
+    pub(crate) fn save_input(&self, input: Vec<u8>) {
+        let Some((owner, path)) = &self.piece else {
+            return;
+        };
+        let (stage, data) = (Stage::Before(Vec::new()), Vec::new());
+        let piece = Piece {
+            key: self.key,
+            owner: *owner,
+            path: path.to_string(),
+            stage,
+            data,
+            input,
+        };
+        lock(&self.progress).saving = Some(self.journal.store.save_piece(piece));
+    }
+
     pub(crate) fn resume_at(&self, position: Position) {
         lock(&self.progress).resume = position.into();
     }
@@ -88,6 +111,7 @@ impl Track {
                 path: path.to_string(),
                 stage,
                 data,
+                input: Vec::new(),
             }),
             None => {
                 let action = progress

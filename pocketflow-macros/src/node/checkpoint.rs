@@ -35,13 +35,14 @@ pub fn decoder(phases: &Phases<'_>, options: &Options) -> TokenStream {
 pub fn declare(worker: &Phase<'_>, options: &Options) -> Option<TokenStream> {
     options.get("checkpoint")?;
     let (stored, keeps_failures) = (stored(worker, &code!(__flow)), options.has("keep_going"));
+    let for_flows = (worker.kind == Kind::Flow).then(|| code!(.for_flows(__codec, __scope)));
     // With the user's own span, the error leaves out the lines about macro expansion.
     let codec = quote::quote_spanned!(worker.result_span()=> codec(__stored));
     let stored_name = syn::Ident::new("__stored", worker.result_span());
     Some(at! {worker.result_span()=>
         let #stored_name = #stored;
         let __codec = &__private::#codec;
-        let __checkpoints = &__private::Checkpoints::new(__scope, #keeps_failures);
+        let __checkpoints = &__private::Checkpoints::new(__scope, #keeps_failures) #for_flows;
     })
 }
 

@@ -201,8 +201,12 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
                 return Err(gone(Default::default(), &question.path));
             }
         }
-        for Piece {
-            path, stage, data, ..
+        for piece @ Piece {
+            path,
+            stage,
+            data,
+            input,
+            ..
         } in pieces
         {
             let Some((node, sub_flow)) = top.find(path)? else {
@@ -223,7 +227,8 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
                 }
                 _ => {}
             }
-            decodes(data)
+            let saved = if piece.has_only_input() { input } else { data };
+            decodes(saved)
                 .map_err(|cause| incompatible("cannot read its saved work").because(cause))?;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::rows::Tip;
+use super::rows::{PieceRows, Tip};
 use super::runs::{Run, status_columns};
 use super::worker::{Db, Queue, Reply};
 use super::{Fault, RunName, Sqlite};
@@ -28,6 +28,7 @@ pub(crate) struct Ticket {
     lease: i64,
     key: Key,
     tip: Tip,
+    piece_rows: PieceRows,
 }
 
 /// The right to write to a run. Dropping it frees the run, as a crash would.
@@ -42,6 +43,7 @@ struct Writer {
     run: i64,
     lease: i64,
     tip: Arc<Mutex<Tip>>,
+    piece_rows: Arc<Mutex<PieceRows>>,
 }
 
 impl Sqlite {
@@ -49,17 +51,20 @@ impl Sqlite {
         self.0.queue.read(move |db| {
             let run = db.settled_run(&name)?;
             let (Step { stage, state, .. }, tip) = db.step(run.last_step)?;
+            let mut piece_rows = PieceRows::new();
+            let pieces = db.pieces(run.row, &mut piece_rows)?;
             Ok(Loaded {
                 ticket: Ticket {
                     run: run.row,
                     lease: run.lease,
                     key: run.key,
                     tip,
+                    piece_rows,
                 },
                 status: run.status,
                 stage,
                 state,
-                pieces: db.pieces(run.row)?,
+                pieces,
                 gates: db.gates(run.row)?,
             })
         })
@@ -93,6 +98,7 @@ impl Sqlite {
                     lease: run.lease,
                     key: run.key,
                     tip,
+                    piece_rows: PieceRows::new(),
                 },
                 drives,
             ))
@@ -128,6 +134,7 @@ impl Lease {
             lease,
             key,
             tip,
+            piece_rows,
         }: Ticket,
         is_held: bool,
     ) -> Self {
@@ -137,6 +144,7 @@ impl Lease {
                 run,
                 lease,
                 tip: Arc::new(Mutex::new(tip)),
+                piece_rows: Arc::new(Mutex::new(piece_rows)),
             }),
             key,
             is_held,
@@ -254,9 +262,10 @@ impl Store for Writer {
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
+        let rows = Arc::clone(&self.piece_rows);
         self.write(move |db, run| {
             db.clear(run, Some(piece.key))?;
-            db.put_piece(run, &piece)
+            db.put_piece(run, &mut lock(&rows), &piece)
         })
     }
 

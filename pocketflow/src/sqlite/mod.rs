@@ -28,7 +28,8 @@ impl Sqlite {
     /// Opens the store at `path`, or creates it, readable by its owner only.
     ///
     /// A file that is not a store, is damaged, is read-only or has a newer format gives a
-    /// [`Store`](ErrorKind::Store) error, and is left as it was.
+    /// [`Store`](ErrorKind::Store) error, and is left as it was. Damage deep inside a file shows
+    /// when that part is read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let worker =

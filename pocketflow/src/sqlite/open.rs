@@ -27,6 +27,7 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
     if !metadata.is_file() {
         return Err(Fault::broken("it is not a file"));
     }
+    let has_log = beside(&path, "-wal").exists();
     let read_only = || Fault::broken("the file is read-only");
     if metadata.permissions().readonly() {
         return Err(read_only());
@@ -41,7 +42,7 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
     connection.set_prepared_statement_cache_capacity(64);
     // Closing a file that we refuse must not fold its log into it.
     let keep_log = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
-    connection.set_db_config(keep_log, beside(&path, "-wal").exists())?;
+    connection.set_db_config(keep_log, has_log)?;
 
     // SQLite takes a file of one byte for an empty one.
     if metadata.len() == 1 {
@@ -49,6 +50,9 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
     }
     if is_blank(&connection)? {
         lay_out(&mut connection)?;
+    } else if !has_log && metadata.len() % 512 != 0 {
+        // SQLite would fill the rest of the last page with zeros.
+        return Err(Fault::damaged("its end is cut off"));
     }
     connection.set_db_config(keep_log, false)?;
     use_write_ahead_log(&connection)?;

@@ -1,5 +1,6 @@
 //! Steps, pieces and gates as rows. Each carries a checksum, since SQLite's pages do not.
 
+use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use rusqlite::params;
@@ -31,6 +32,9 @@ impl Tip {
         }
     }
 }
+
+/// The rows of a run's unfinished pieces, which will be written again.
+pub(super) type PieceRows = HashMap<Key, i64>;
 
 /// A step's row without its state.
 pub(super) struct Link {
@@ -189,42 +193,63 @@ impl Db {
         Ok(())
     }
 
-    pub(super) fn put_piece(&self, run: i64, piece: &Piece) -> Result<(), Fault> {
+    pub(super) fn put_piece(
+        &self,
+        run: i64,
+        rows: &mut PieceRows,
+        piece: &Piece,
+    ) -> Result<(), Fault> {
         let (key, stage) = (piece.key.to_bytes(), stage_to_text(&piece.stage));
         let sum = checksum(&[&key, stage.as_bytes(), &piece.data]);
-        let sql = "REPLACE INTO pieces (run, owner, key, path, stage, data, checksum) VALUES (?, ?, ?, ?, ?, ?, ?)";
-        self.execute(
-            sql,
-            (
-                run,
-                piece.owner.to_bytes(),
-                key,
-                &piece.path,
-                stage,
-                &piece.data,
-                sum,
-            ),
-        )
-        .map(drop)
+        let mut row = rows.remove(&piece.key);
+        // The key is compared too, since a row number from a commit that failed is given out again.
+        let sql = "UPDATE pieces SET path = ?, stage = ?, checksum = ?, data = ? WHERE piece = ? AND key = ?";
+        if row.is_none()
+            || self.execute(sql, (&piece.path, &stage, sum, &piece.data, row, key))? == 0
+        {
+            self.execute(
+                "INSERT INTO pieces (run, owner, key, path, stage, checksum, data, input) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (run, piece.owner.to_bytes(), key, &piece.path, &stage, sum, &piece.data, &piece.input),
+            )?;
+            row = Some(self.connection.last_insert_rowid());
+        }
+        if let (Stage::Before(_), Some(row)) = (&piece.stage, row) {
+            rows.insert(piece.key, row);
+        }
+        Ok(())
     }
 
-    pub(super) fn pieces(&self, run: i64) -> Result<Vec<Piece>, Fault> {
-        let rows = self.rows(
-            "SELECT owner, key, path, stage, data, checksum FROM pieces WHERE run = ?",
-            [run],
-        )?;
-        let piece = |(owner, key, path, stage, data, sum): (_, [u8; 16], _, String, Vec<u8>, _)| {
+    pub(super) fn pieces(&self, run: i64, rows: &mut PieceRows) -> Result<Vec<Piece>, Fault> {
+        let sql = "SELECT piece, owner, key, path, stage, checksum, data, input FROM pieces WHERE run = ?";
+        let piece = |(row, owner, key, path, stage, sum, data, input): (
+            _,
+            _,
+            [u8; 16],
+            _,
+            String,
+            _,
+            Vec<u8>,
+            _,
+        )| {
             verify(sum, &[&key, stage.as_bytes(), &data], "a saved item")?;
-            let (owner, key) = (Key::from_bytes(owner), Key::from_bytes(key));
+            let (owner, key, stage) = (
+                Key::from_bytes(owner),
+                Key::from_bytes(key),
+                stage_from_text(&stage)?,
+            );
+            if let Stage::Before(_) = stage {
+                rows.insert(key, row);
+            }
             Ok(Piece {
                 owner,
                 key,
                 path,
-                stage: stage_from_text(&stage)?,
+                stage,
                 data,
+                input,
             })
         };
-        rows.into_iter().map(piece).collect()
+        self.rows(sql, [run])?.into_iter().map(piece).collect()
     }
 
     pub(super) fn put_gate(&self, run: i64, gate: &Gate) -> Result<(), Fault> {

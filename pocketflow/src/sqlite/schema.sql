@@ -34,16 +34,20 @@ CREATE TABLE chunks (
     bytes BLOB NOT NULL
 ) STRICT;
 
+-- Keys are random, so an index on them would make each item dearer as a batch grows.
 CREATE TABLE pieces (
+    piece INTEGER PRIMARY KEY,
     run INTEGER NOT NULL,
     owner BLOB NOT NULL,
     key BLOB NOT NULL,
     path TEXT NOT NULL,
     stage TEXT NOT NULL,
-    data BLOB NOT NULL,
     checksum INTEGER NOT NULL,
-    UNIQUE (run, owner, key)
+    data BLOB NOT NULL,
+    input BLOB NOT NULL
 ) STRICT;
+
+CREATE INDEX pieces_by_owner ON pieces (run, owner);
 
 CREATE TABLE gates (
     run INTEGER NOT NULL,
