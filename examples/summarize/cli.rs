@@ -30,6 +30,16 @@ pub struct Args {
     /// Print only the accepted summary, instead of streaming every draft
     #[arg(long)]
     pub final_only: bool,
+
+    /// Keep the progress in FILE, and carry on from what it already holds
+    ///
+    /// Run the same command again after an interruption. Finished summaries are printed from FILE,
+    /// and files that met an error are tried again. A file whose text has changed starts afresh,
+    /// and so does every file if --max-words or --rounds has changed.
+    ///
+    /// FILE is created if need be. It keeps a copy of each text until you delete it.
+    #[arg(long, value_name = "FILE")]
+    pub resume: Option<PathBuf>,
 }
 
 impl Args {

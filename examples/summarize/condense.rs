@@ -28,7 +28,7 @@ pub fn measure(document: &mut Document) -> Length {
 
 pub struct Condense<M>(pub M);
 
-#[node(batch, attempts = 3)]
+#[node(batch, checkpoint, attempts = 3)]
 impl<M: Chat> Condense<M> {
     fn prep(document: &Document) -> Vec<String> {
         document.parts.clone()

@@ -22,14 +22,8 @@ impl<F: Node<Document, Outcome>> EachFile<F> {
         documents: Vec<Document>,
         outcomes: Vec<Result<Outcome, pocketflow::Error>>,
     ) {
-        for (Document { name, .. }, outcome) in documents.iter().zip(outcomes) {
-            job.failures.push(match outcome {
-                Ok(Outcome::Summarized) => continue,
-                Ok(Outcome::GaveUp) => format!(
-                    "no summary of {name} passed the check; try a higher --rounds or --max-words"
-                ),
-                Err(error) => format!("cannot summarise {name}: {error}"),
-            });
+        for (document, outcome) in documents.iter().zip(outcomes) {
+            job.failures.extend(document.failure(outcome));
         }
         job.documents = documents;
     }

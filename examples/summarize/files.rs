@@ -13,17 +13,24 @@ pub enum Found<'p> {
     },
     /// It is not followed, since it may lead in a circle or far out of the folder.
     FolderLink(&'p Path),
+    /// A file of `--resume`, which the command line names as an input too.
+    Store(&'p Path),
     Problem(String),
 }
 
 /// Takes the paths in the order given, a folder's entries by name, and each file once.
-pub fn read_all(paths: &[PathBuf], report: impl FnMut(Found)) {
+pub fn read_all(paths: &[PathBuf], store_files: &[PathBuf], report: impl FnMut(Found)) {
     let mut walk = Walk {
         report,
+        store_files,
         seen: HashSet::new(),
         entries: 0,
     };
     for path in paths {
+        if walk.is_store(path) {
+            (walk.report)(Found::Store(path));
+            continue;
+        }
         if !path.is_dir() {
             walk.file(path);
             continue;
@@ -39,14 +46,20 @@ pub fn read_all(paths: &[PathBuf], report: impl FnMut(Found)) {
     }
 }
 
-struct Walk<R> {
+struct Walk<'s, R> {
     report: R,
+    store_files: &'s [PathBuf],
     seen: HashSet<PathBuf>,
     /// How many files and problems have been met.
     entries: usize,
 }
 
-impl<R: FnMut(Found)> Walk<R> {
+impl<R: FnMut(Found)> Walk<'_, R> {
+    fn is_store(&self, path: &Path) -> bool {
+        path.canonicalize()
+            .is_ok_and(|path| self.store_files.contains(&path))
+    }
+
     fn folder(&mut self, folder: &Path) {
         let paths = match visible_entries(folder) {
             Ok(paths) => paths,
@@ -56,6 +69,7 @@ impl<R: FnMut(Found)> Walk<R> {
         };
         for path in paths {
             match path.metadata() {
+                _ if self.is_store(&path) => {}
                 Ok(target) if target.is_dir() && path.is_symlink() => {
                     (self.report)(Found::FolderLink(&path));
                 }

@@ -38,6 +38,18 @@ impl Document {
             draft: Draft::default(),
         }
     }
+
+    /// The message for an outcome that is no summary.
+    pub fn failure(&self, outcome: Result<Outcome, pocketflow::Error>) -> Option<String> {
+        let name = &self.name;
+        match outcome {
+            Ok(Outcome::Summarized) => None,
+            Ok(Outcome::GaveUp) => Some(format!(
+                "no summary of {name} passed the check; try a higher --rounds or --max-words"
+            )),
+            Err(error) => Some(format!("cannot summarise {name}: {error}")),
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -9,6 +9,8 @@ mod job;
 mod output;
 mod program;
 mod progress;
+mod resume;
+mod screen;
 mod split;
 mod summarize;
 #[cfg(test)]
@@ -23,23 +25,23 @@ use pocketflow_examples::model::{Chat, Model};
 
 use check::check;
 use condense::{Condense, measure};
-use each_file::EachFile;
-use job::{Job, Outcome};
+use job::{Document, Outcome};
 use split::{Split, Splitter};
 use summarize::Summarize;
 
-fn summary_flow(model: impl Chat + Splitter + Clone) -> impl Node<Job> {
+/// Summarises one file.
+fn summary_flow(model: impl Chat + Splitter + Clone) -> impl Node<Document, Outcome> {
     let split = Split(model.clone());
     let condense = Condense(model.clone());
     let summarize = Summarize(model);
-    EachFile(flow! {
+    flow! {
         split >> measure;
         measure - "long" >> condense >> measure;
         measure - "short" >> summarize >> check;
         check - "retry" >> summarize;
         check - "accept" >> return Outcome::Summarized;
         check - "give_up" >> return Outcome::GaveUp;
-    })
+    }
 }
 
 #[tokio::main]

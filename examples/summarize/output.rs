@@ -21,6 +21,8 @@ pub struct Printer<W, N> {
     current: Option<usize>,
     headed: Option<usize>,
     line_is_open: bool,
+    /// Whether the file's latest draft has been printed. An earlier process may have written it.
+    draft_is_shown: bool,
 }
 
 impl<W: Write, N: Fn(&str)> Printer<W, N> {
@@ -35,15 +37,33 @@ impl<W: Write, N: Fn(&str)> Printer<W, N> {
             current: None,
             headed: None,
             line_is_open: false,
+            draft_is_shown: false,
         }
+    }
+
+    /// Says which file the following events are about, and what is being done with it.
+    pub fn begin(&mut self, file: usize, doing: &str) -> io::Result<()> {
+        self.current = Some(file);
+        self.draft_is_shown = false;
+        self.progress.count_files(file, self.names.len());
+        self.progress.hide()?;
+        (self.note)(&format!("{doing} {}", self.names[file]));
+        Ok(())
+    }
+
+    /// Prints the current file's summary, unless it has just been printed.
+    pub fn show_summary(&mut self, summary: &str) -> io::Result<()> {
+        if mem::replace(&mut self.draft_is_shown, true) {
+            return Ok(());
+        }
+        self.write(&format!("{summary}\n"))
     }
 
     pub fn print(&mut self, event: &Event) -> io::Result<()> {
         if let Some(file) = file_index(event)
-            && self.current.replace(file) != Some(file)
+            && self.current != Some(file)
         {
-            self.progress.hide()?;
-            (self.note)(&format!("Summarising {}", self.names[file]));
+            self.begin(file, "Summarising")?;
         }
         if let EventKind::Output { value, .. } = event.kind() {
             return self.print_update(Update::deserialize(value)?);
@@ -59,20 +79,22 @@ impl<W: Write, N: Fn(&str)> Printer<W, N> {
     fn print_update(&mut self, update: Update) -> io::Result<()> {
         match update {
             Update::Piece(piece) if !self.final_only => {
+                self.draft_is_shown = true;
                 self.line_is_open = !piece.ends_with('\n');
                 self.write(&piece)
             }
-            Update::Accepted { summary } if self.final_only => self.write(&format!("{summary}\n")),
+            Update::Accepted { summary } => self.show_summary(&summary),
             Update::Rejected {
                 round,
                 max_rounds,
                 reason,
             } => {
+                self.draft_is_shown = false;
                 self.progress.hide()?;
                 (self.note)(&format!("Rejected draft {round} of {max_rounds}: {reason}"));
                 Ok(())
             }
-            Update::Piece(_) | Update::Accepted { .. } => Ok(()),
+            Update::Piece(_) => Ok(()),
         }
     }
 
@@ -93,6 +115,6 @@ impl<W: Write, N: Fn(&str)> Printer<W, N> {
 
 /// The 2 of `EachFile[2]/condense[7]`.
 fn file_index(event: &Event) -> Option<usize> {
-    let (_, rest) = event.path().split_once('[')?;
+    let rest = event.path().strip_prefix("EachFile[")?;
     rest.split_once(']')?.0.parse().ok()
 }

@@ -18,13 +18,13 @@ impl Progress {
     pub fn update(&mut self, event: &Event) {
         match *event.kind() {
             EventKind::Progress { done, total, .. } if total > 1 => {
-                let (bar, unit) = if event.path().contains('/') {
-                    (&mut self.parts, "parts")
+                if event.path() == "EachFile" {
+                    self.count_files(done, total);
                 } else {
-                    (&mut self.files, "files")
-                };
-                bar.get_or_insert_with(|| self.bars.add(new_bar(total, unit)))
-                    .set_position(done as u64);
+                    self.parts
+                        .get_or_insert_with(|| self.bars.add(new_bar(total, "parts")))
+                        .set_position(done as u64);
+                }
             }
             // A batch's items are no steps, so this is the end of the batch itself.
             EventKind::Finished { .. } | EventKind::Failed { .. } => self.parts = None,
@@ -33,6 +33,15 @@ impl Progress {
         }
         for bar in self.files.iter().chain(&self.parts) {
             bar.force_draw();
+            self.shown = true;
+        }
+    }
+
+    pub fn count_files(&mut self, done: usize, total: usize) {
+        if total > 1 {
+            self.files
+                .get_or_insert_with(|| self.bars.add(new_bar(total, "files")))
+                .set_position(done as u64);
             self.shown = true;
         }
     }

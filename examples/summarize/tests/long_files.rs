@@ -3,6 +3,7 @@
 use pocketflow::prelude::*;
 
 use super::*;
+use crate::each_file::EachFile;
 use crate::job::{Document, Job};
 use crate::progress::Progress;
 use crate::split::PART_TOKENS;
@@ -80,7 +81,7 @@ async fn the_bars_count_files_and_parts_and_then_go() {
     };
     let (sender, states) = std::sync::mpsc::channel();
     let mut progress = Progress::default();
-    summary_flow(Scripted::new(&[GOOD; 4]))
+    EachFile(summary_flow(Scripted::new(&[GOOD; 4])))
         .run(&mut job)
         .observe(move |event| {
             progress.update(event);

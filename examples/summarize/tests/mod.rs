@@ -2,6 +2,7 @@
 
 mod long_files;
 mod one_file;
+mod resume;
 mod scripted;
 mod several_files;
 
@@ -31,7 +32,7 @@ fn args(arguments: &[&str]) -> Args {
 async fn run_into(
     stdout: impl Write + Send + 'static,
     arguments: &[&str],
-    load_model: impl Future<Output = Result<impl Chat + Splitter + Clone, model::Error>>,
+    load_model: impl Future<Output = Result<impl Chat + Splitter + Clone + 'static, model::Error>>,
 ) -> (ExitCode, String) {
     let notes = Arc::new(Mutex::new(Vec::new()));
     let sink = notes.clone();
@@ -43,7 +44,7 @@ async fn run_into(
 /// Gives what the program wrote to standard output, and its errors if the exit code was 1.
 async fn run(
     arguments: &[&str],
-    load_model: impl Future<Output = Result<impl Chat + Splitter + Clone, model::Error>>,
+    load_model: impl Future<Output = Result<impl Chat + Splitter + Clone + 'static, model::Error>>,
 ) -> (String, Result<(), String>) {
     let mut stdout = tempfile::tempfile().unwrap();
     let (code, notes) = run_into(stdout.try_clone().unwrap(), arguments, load_model).await;
