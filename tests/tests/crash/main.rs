@@ -1,0 +1,15 @@
+//! Durable runs under stops, failed writes, killed processes and races.
+
+mod audit;
+mod batches;
+mod drivers;
+mod failed_writes;
+mod faults;
+mod kills;
+mod process;
+mod races;
+mod shipping;
+mod stops;
+mod trial;
+#[cfg(unix)]
+mod write_limit;
