@@ -137,6 +137,8 @@ impl Checkpoint {
             return Ok(None);
         };
         Ok(Some(match failure(piece.stage) {
+            // Without `keep_going`, which it had then, the node tries again.
+            Err(_) if !self.keeps_failures => return Ok(None),
             Err(error) => Err(error),
             Ok(_) => Ok((codec.decode)(&piece.data).map_err(|cause| unreadable(cause, scope))?),
         }))
@@ -169,6 +171,10 @@ impl Checkpoint {
                 Some(action) => Ok(Some(Ok(action))),
                 None => Err(unreadable(format!("there is no action {label:?}"), scope)),
             },
+            _ if !self.keeps_failures => Err(unreadable(
+                "it is a failure, kept by `keep_going`".into(),
+                scope,
+            )),
             other => Ok(other.err().map(Err)),
         }
     }

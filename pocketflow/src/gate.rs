@@ -74,7 +74,7 @@ async fn answer(value: Value, scope: &Scope<'_>) -> Result<Value, Error> {
             owner: track.map_or(key, |track| track.key),
             question: Question {
                 id: Key::random().to_string(),
-                path: scope.path().to_string(),
+                path: String::new(),
                 value,
             },
             answer: None,
@@ -82,6 +82,8 @@ async fn answer(value: Value, scope: &Scope<'_>) -> Result<Value, Error> {
     if let Some(answer) = gate.answer {
         return Ok(answer);
     }
+    // Its item may have moved since it first asked.
+    gate.question.path = scope.path().to_string();
 
     let Some(answerer) = scope.watch().and_then(|watch| watch.answerer.as_ref()) else {
         let Some(track) = track else {

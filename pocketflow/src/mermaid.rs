@@ -53,7 +53,7 @@ impl Chart {
                     Work::Recursion(_) => {
                         self.line(&format!("{id}[[{}]]", quoted(&(title + ", recursive"))))
                     }
-                    Work::SubFlow { name, outline } => {
+                    Work::SubFlow { name, outline, .. } => {
                         self.subgraph(&id, &title, |chart| chart.contents(name, outline))
                     }
                 }

@@ -54,6 +54,7 @@ pub enum Work {
     Gate(Decoder),
     SubFlow {
         name: &'static str,
+        labels: &'static [&'static str],
         outline: Box<Outline>,
     },
     /// The same sub-flow as one further out, with that one's depth among the enclosing sub-flows.

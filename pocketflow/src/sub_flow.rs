@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use futures_util::future::BoxFuture;
 
+use crate::action::Action;
 use crate::encoding::Saver;
 use crate::error::Error;
 use crate::node::Node;
@@ -35,9 +36,13 @@ impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
         })
     }
 
-    pub fn outline(&self, outliner: &mut Outliner) -> Work {
+    pub fn outline(&self, outliner: &mut Outliner) -> Work
+    where
+        A: Action,
+    {
         Work::SubFlow {
             name: self.0.__name(),
+            labels: A::LABELS,
             outline: Box::new(outliner.of(self.0.__name(), &self.0)),
         }
     }

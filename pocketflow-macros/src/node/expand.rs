@@ -51,6 +51,7 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
             #action_alias
 
             #[automatically_derived]
+            #[allow(clippy::unit_arg)]
             impl #parameters __private::Phases<#state, #action, #carried> for #self_type #bounds {
                 #[inline]
                 fn work(&self, __state: &#state, __scope: &__private::Scope<'_>) -> #work_future {

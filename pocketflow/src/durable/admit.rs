@@ -11,7 +11,7 @@ use crate::action::Action;
 use crate::error::{Error, ErrorKind};
 use crate::journal::{Gate, Piece, Stage};
 use crate::node::Node;
-use crate::outline::gone;
+use crate::outline::{Work, gone};
 use crate::sqlite::{Lease, Loaded, RunName};
 
 pub(super) enum Request<S> {
@@ -169,7 +169,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
             .because(cause)
         };
         let value = value.clone().map_err(refuse)?;
-        if let Some(decodes) = self.top().find(path)?.and_then(|(node, _)| node.gate()) {
+        if let Some(decodes) = self.top().find(path)?.and_then(Place::gate) {
             decodes(value.to_string().as_bytes()).map_err(refuse)?;
         }
         gate.answer = Some(value);
@@ -196,7 +196,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
         for Gate { question, .. } in gates {
             if top
                 .find(&question.path)?
-                .is_some_and(|(node, _)| node.gate().is_none())
+                .is_some_and(|node| node.gate().is_none())
             {
                 return Err(gone(Default::default(), &question.path));
             }
@@ -209,7 +209,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
             ..
         } in pieces
         {
-            let Some((node, sub_flow)) = top.find(path)? else {
+            let Some(node) = top.find(path)? else {
                 continue;
             };
             let incompatible =
@@ -217,7 +217,13 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
             let decodes = node
                 .checkpoint()
                 .ok_or_else(|| incompatible("has saved work, but no `checkpoint` to use it"))?;
-            match (stage, sub_flow) {
+            if let (Stage::Done(label), Some(Work::SubFlow { labels, .. })) = (stage, node.work())
+                && !labels.contains(&label.as_str())
+            {
+                return Err(incompatible("has saved an action that its sub-flow lacks")
+                    .because(format!("{label:?}")));
+            }
+            match (stage, node.sub_flow()) {
                 (Stage::Failed { .. }, None) => continue,
                 (Stage::Before(_), None) => {
                     return Err(incompatible("has a saved sub-flow, but no `flow`"));

@@ -1,5 +1,6 @@
 //! Driving a durable run until it finishes, pauses or fails.
 
+use std::collections::HashSet;
 use std::future::Future;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -158,6 +159,8 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
                 return Ok(Outcome::Finished { state, action });
             }
         };
+        let announced: HashSet<String> =
+            gates.iter().map(|gate| gate.question.id.clone()).collect();
         root.set_key(lease.key());
         let (root, journal) = (&*root, Arc::new(Journal::new(lease.store(), pieces, gates)));
         let (watch, track) = (
@@ -193,43 +196,53 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
         };
 
         let mut waiting = std::mem::take(&mut *lock(&journal.waiting));
-        waiting.sort_by_cached_key(item_indices);
-        let questions: Vec<_> = waiting.iter().map(|gate| gate.question.clone()).collect();
-        if error.is_pause() {
-            lease
-                .release(
-                    Status::Paused {
-                        questions: questions.clone(),
-                    },
-                    Questions::Only(waiting),
-                )
-                .await?;
-            for question in &questions {
-                let asked = || {
-                    (
-                        question.path.as_str().into(),
-                        EventKind::Asked {
-                            question: question.clone(),
-                        },
-                    )
-                };
-                watch.inspect(|watch| watch.tell(asked));
-            }
-            return Ok(Outcome::Paused { state, questions });
-        }
-        let (status, reopened) = match error.kind() {
-            ErrorKind::BadAnswer if !waiting.is_empty() => (Status::Paused { questions }, waiting),
-            ErrorKind::Cancelled => (Status::Cancelled, Vec::new()),
-            _ => (
-                Status::Failed {
+        let is_refusal = error.kind() == ErrorKind::BadAnswer && !waiting.is_empty();
+        if !error.is_pause() && !is_refusal {
+            let status = match error.kind() {
+                ErrorKind::Cancelled => Status::Cancelled,
+                _ => Status::Failed {
                     message: error.to_string(),
                 },
-                Vec::new(),
-            ),
+            };
+            // If the status cannot be saved the run is left `Ready`, and its own error says more.
+            let _ = lease.release(status, Questions::Also(Vec::new())).await;
+            return Err(error);
+        }
+
+        waiting.sort_by_cached_key(item_indices);
+        let questions: Vec<_> = waiting.iter().map(|gate| gate.question.clone()).collect();
+        let open = if is_refusal {
+            Questions::Also(waiting)
+        } else {
+            Questions::Only(waiting)
         };
-        // If the status cannot be saved the run is left `Ready`, and its own error says more.
-        let _ = lease.release(status, Questions::Also(reopened)).await;
-        Err(error)
+        lease
+            .release(
+                Status::Paused {
+                    questions: Vec::new(),
+                },
+                open,
+            )
+            .await?;
+        for question in questions
+            .iter()
+            .filter(|question| !announced.contains(&question.id))
+        {
+            let asked = || {
+                (
+                    question.path.as_str().into(),
+                    EventKind::Asked {
+                        question: question.clone(),
+                    },
+                )
+            };
+            watch.inspect(|watch| watch.tell(asked));
+        }
+        if is_refusal {
+            Err(error)
+        } else {
+            Ok(Outcome::Paused { state, questions })
+        }
     }
 }
 

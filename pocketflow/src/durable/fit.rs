@@ -32,15 +32,15 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn work(self) -> Option<&'a Work> {
+    pub(super) fn work(self) -> Option<&'a Work> {
         let Outline::Step { work, .. } = self.outline else {
             return None;
         };
         Some(work)
     }
 
-    fn sub_flow(self) -> Option<Self> {
-        let Work::SubFlow { name, outline } = self.work()? else {
+    pub(super) fn sub_flow(self) -> Option<Self> {
+        let Work::SubFlow { name, outline, .. } = self.work()? else {
             return None;
         };
         Some(Place { name, outline })
@@ -93,15 +93,16 @@ impl<'a> Place<'a> {
         .check_position(rest, path.as_str())
     }
 
-    /// The node at a stored `path`, and its sub-flow if it has one.
+    /// The node at a stored `path`.
     ///
-    /// Past a recursion the outline is only a guess, so there a miss gives `None`, not an error.
-    pub(super) fn find(self, path: &str) -> Result<Option<(Self, Option<Self>)>, Error> {
-        let mut sub_flows = Vec::new();
-        let mut is_guess = false;
+    /// Gives `None` past a recursion, where the outline ends. The run checks that part as it goes.
+    pub(super) fn find(self, path: &str) -> Result<Option<Self>, Error> {
         let (mut node, mut inside) = (self, Some(self));
         let mut is_top = true;
         for segment in path.split('/') {
+            if let Some(Work::Recursion(_)) = node.work() {
+                return Ok(None);
+            }
             let name = segment.split('[').next().unwrap_or(segment);
             let found = match inside {
                 Some(top) if is_top && !top.name.is_empty() => {
@@ -110,28 +111,11 @@ impl<'a> Place<'a> {
                 Some(flow) => flow.member(name),
                 None => None,
             };
-            let Some(found) = found else {
-                return if is_guess {
-                    Ok(None)
-                } else {
-                    Err(gone(Path::default(), path))
-                };
-            };
-            node = found;
+            node = found.ok_or_else(|| gone(Path::default(), path))?;
             is_top = node.work().is_some();
-            inside = match node.work() {
-                None => Some(node),
-                Some(&Work::Recursion(depth)) => {
-                    is_guess = true;
-                    sub_flows.truncate(depth + 1);
-                    sub_flows.last().copied()
-                }
-                Some(_) => node
-                    .sub_flow()
-                    .inspect(|&sub_flow| sub_flows.push(sub_flow)),
-            };
+            inside = if is_top { node.sub_flow() } else { Some(node) };
         }
-        Ok(Some((node, inside.filter(|_| is_top))))
+        Ok(Some(node).filter(|node| !matches!(node.work(), Some(Work::Recursion(_)))))
     }
 
     fn member(self, name: &str) -> Option<Self> {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use super::rows::{PieceRows, Tip};
-use super::runs::{Run, status_columns};
+use super::runs::status_columns;
 use super::worker::{Db, Queue, Reply};
 use super::{Fault, RunName, Sqlite};
 use crate::durable::Status;
@@ -27,6 +27,8 @@ pub(crate) struct Ticket {
     run: i64,
     lease: i64,
     key: Key,
+    /// Whether the run still bore the mark of a driver that seemed dead.
+    is_takeover: bool,
     tip: Tip,
     piece_rows: PieceRows,
 }
@@ -49,7 +51,7 @@ struct Writer {
 impl Sqlite {
     pub(crate) fn load(&self, name: RunName) -> Reply<Loaded> {
         self.0.queue.read(move |db| {
-            let run = db.settled_run(&name)?;
+            let run = db.idle_run(&name)?;
             let (Step { stage, state, .. }, tip) = db.step(run.last_step)?;
             let mut piece_rows = PieceRows::new();
             let pieces = db.pieces(run.row, &mut piece_rows)?;
@@ -58,6 +60,7 @@ impl Sqlite {
                     run: run.row,
                     lease: run.lease,
                     key: run.key,
+                    is_takeover: run.has_driver,
                     tip,
                     piece_rows,
                 },
@@ -97,6 +100,7 @@ impl Sqlite {
                     run: run.row,
                     lease: run.lease,
                     key: run.key,
+                    is_takeover: false,
                     tip,
                     piece_rows: PieceRows::new(),
                 },
@@ -114,8 +118,13 @@ impl Sqlite {
     ) -> Reply<Option<Lease>> {
         let queue = self.0.queue.clone();
         self.0.queue.write(move |db| {
-            let driver = drives.then(|| db.drivers.own()).transpose()?;
             let lease = Key::random().short();
+            if ticket.is_takeover {
+                // The old driver may have written since the run was read. Shut it out, then read again.
+                let sql = "UPDATE runs SET driver = NULL, lease = ? WHERE run = ? AND lease = ?";
+                return db.execute(sql, (lease, ticket.run, ticket.lease)).map(|_| None);
+            }
+            let driver = drives.then(|| db.drivers.own()).transpose()?;
             let sql = "UPDATE runs SET status = 'ready', message = NULL, driver = ?, lease = ? WHERE run = ? AND lease = ? ";
             if db.execute(sql, (driver, lease, ticket.run, ticket.lease))? == 0 {
                 return Ok(None);
@@ -135,6 +144,7 @@ impl Lease {
             key,
             tip,
             piece_rows,
+            ..
         }: Ticket,
         is_held: bool,
     ) -> Self {
@@ -203,20 +213,6 @@ impl Drop for Lease {
 }
 
 impl Db {
-    /// A run as its last driver left it. That driver may have died after this transaction's view
-    /// of the file was taken, so its last writes show only in a view taken once it is known dead.
-    fn settled_run(&self, name: &RunName) -> Result<Run, Fault> {
-        loop {
-            let lease = self.idle_run(name)?.lease;
-            self.execute("ROLLBACK", [])?;
-            self.execute("BEGIN", [])?;
-            let run = self.idle_run(name)?;
-            if run.lease == lease {
-                return Ok(run);
-            }
-        }
-    }
-
     fn free(&self, run: i64, status: &Status) -> Result<(), Fault> {
         let (status, message) = status_columns(status);
         self.execute(

@@ -16,6 +16,8 @@ pub(super) struct Run {
     pub(super) key: Key,
     pub(super) status: Status,
     pub(super) last_step: i64,
+    /// Whether a driver has marked it, alive or not.
+    pub(super) has_driver: bool,
     /// A new random number for every claim. A driver can write only while it is the one it was given.
     pub(super) lease: i64,
 }
@@ -71,6 +73,7 @@ impl Db {
                 key: Key::from_bytes(key),
                 status,
                 last_step,
+                has_driver: driver.is_some(),
                 lease,
             })
         };

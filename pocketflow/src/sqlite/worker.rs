@@ -171,8 +171,11 @@ impl Drop for Worker {
 impl Db {
     fn serve(mut self, messages: &Receiver<Message>) {
         let mut is_open = true;
+        let mut held_reads = Vec::new();
         while is_open {
-            let first = if self.drivers.abandoned.is_empty() {
+            let first = if !held_reads.is_empty() {
+                messages.recv_timeout(Duration::ZERO)
+            } else if self.drivers.abandoned.is_empty() {
                 messages.recv().map_err(RecvTimeoutError::from)
             } else {
                 messages.recv_timeout(RETRY_AFTER)
@@ -187,10 +190,18 @@ impl Db {
                     Message::Close => is_open = false,
                 }
             }
+            // A claim whose caller has gone is abandoned only as it is answered, so the reads that
+            // came with writes wait one round to hear of that.
+            let mut due = std::mem::take(&mut held_reads);
+            if writes.is_empty() || !is_open {
+                due.append(&mut reads);
+            } else {
+                held_reads = reads;
+            }
             if !writes.is_empty() || !self.drivers.abandoned.is_empty() {
                 self.write(writes);
             }
-            reads.into_iter().for_each(|job| self.read(job));
+            due.into_iter().for_each(|job| self.read(job));
         }
     }
 

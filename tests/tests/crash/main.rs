@@ -2,6 +2,7 @@
 
 mod audit;
 mod batches;
+mod claims;
 mod drivers;
 mod failed_writes;
 mod faults;

@@ -4,6 +4,7 @@ mod answer_with;
 mod answers;
 mod checkpoints;
 mod drivers;
+mod edge_cases;
 mod edits;
 mod events;
 mod fixtures;
