@@ -1,6 +1,10 @@
-//! What the examples share: reading a user's [`text`] files, and a language [`model`].
+//! What the examples share: the agent [`patterns`], their model access ([`llm`]) and their
+//! [`runner`], the embedded [`model`], and reading a user's [`text`] files.
 
 #![warn(missing_docs)]
 
+pub mod llm;
 pub mod model;
+pub mod patterns;
+pub mod runner;
 pub mod text;

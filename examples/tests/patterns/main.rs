@@ -1,0 +1,4 @@
+//! Each pattern's logic, through every edge, against a scripted model.
+
+mod llm;
+mod scripted;

@@ -1,0 +1,86 @@
+//! A model that follows a script.
+
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::BoxFuture;
+use pocketflow_examples::llm::{Backend, Error, Finish, Llm, Reply, Request};
+
+type Script = dyn Fn(usize, &Request) -> Result<String, Error> + Send + Sync;
+
+/// Streams its replies word by word, and keeps what it was asked. Its tokens are words.
+#[derive(Clone)]
+pub struct Scripted {
+    script: Arc<Script>,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Scripted {
+    /// Gives these replies in order, and panics if it is asked for more.
+    pub fn new(replies: &[&str]) -> Self {
+        let replies: Vec<String> = replies.iter().map(|&reply| reply.to_owned()).collect();
+        Self::with(move |number, request| match replies.get(number) {
+            Some(reply) => Ok(reply.clone()),
+            None => panic!("the script has no reply for {request:#?}"),
+        })
+    }
+
+    /// `script` takes the number of the request, from 0, and the request.
+    pub fn with(
+        script: impl Fn(usize, &Request) -> Result<String, Error> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            script: Arc::new(script),
+            requests: Arc::default(),
+        }
+    }
+
+    pub fn llm(&self) -> Llm {
+        Llm::new(self.clone())
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+}
+
+impl Backend for Scripted {
+    fn complete<'a>(
+        &'a self,
+        request: Request,
+        on_text: &'a mut (dyn FnMut(&str) + Send),
+    ) -> BoxFuture<'a, Result<Reply, Error>> {
+        Box::pin(async move {
+            let number = {
+                let mut requests = self.requests.lock().unwrap();
+                requests.push(request.clone());
+                requests.len() - 1
+            };
+            let whole = (self.script)(number, &request)?;
+            let words: Vec<&str> = whole
+                .split_inclusive(' ')
+                .take(request.settings.max_tokens)
+                .collect();
+            for word in &words {
+                on_text(word);
+                tokio::task::yield_now().await;
+            }
+            let text = words.concat();
+            let finish = if text == whole {
+                Finish::Complete
+            } else {
+                Finish::TokenLimit
+            };
+            let prompt_tokens = request
+                .messages
+                .iter()
+                .map(|message| message.text.split(' ').count())
+                .sum();
+            Ok(Reply {
+                text,
+                finish,
+                prompt_tokens,
+                reply_tokens: words.len(),
+            })
+        })
+    }
+}
