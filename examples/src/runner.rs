@@ -1,5 +1,6 @@
 //! The options and the ending that every pattern's program shares.
 
+use std::env;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -27,6 +28,18 @@ impl Runner {
         let mut llm = Llm::from_env()?;
         llm.settings.max_tokens = self.max_tokens as usize;
         Ok(llm)
+    }
+
+    /// Says on standard error that the default model judges badly, if it is the one in use.
+    pub fn warn_if_small(&self) {
+        let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+        if !self.mermaid && !is_set("LLM_MODEL") && !is_set("LLM_BASE_URL") {
+            let _ = writeln!(
+                io::stderr(),
+                "note: the default model is too small to judge well; for a better one, set \
+                 LLM_MODEL, with LLM_BASE_URL if it is on an OpenAI-compatible server"
+            );
+        }
     }
 
     /// Prints the chart if that is what was asked for. The program should then end.

@@ -4,10 +4,24 @@ use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::{Backend, Error, Reply, Request};
-use crate::model::{Chat, Model};
+use crate::model::{Chat, DEFAULT_MODEL, Model};
 
-#[derive(Default)]
-pub(super) struct Embedded(OnceCell<Model>);
+/// A model that runs in this process, and is loaded on its first call.
+#[derive(Debug, Default)]
+pub struct Embedded {
+    name: Option<String>,
+    model: OnceCell<Model>,
+}
+
+impl Embedded {
+    /// The model in the folder `name`, or else `owner/name` on the hub. `None` is the default model.
+    pub fn named(name: Option<String>) -> Self {
+        Self {
+            name,
+            model: OnceCell::new(),
+        }
+    }
+}
 
 impl Backend for Embedded {
     fn complete<'a>(
@@ -16,7 +30,8 @@ impl Backend for Embedded {
         on_text: &'a mut (dyn FnMut(&str) + Send),
     ) -> BoxFuture<'a, Result<Reply, Error>> {
         Box::pin(async move {
-            let model = self.0.get_or_try_init(Model::load).await?;
+            let name = self.name.as_deref().unwrap_or(DEFAULT_MODEL);
+            let model = self.model.get_or_try_init(|| Model::named(name)).await?;
             Ok(model
                 .chat(&request.messages, request.settings, on_text)
                 .await?)

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::embedded::Embedded;
 pub use self::error::{Error, retry};
 pub use crate::model::{Finish, Message, Reply, Role, Settings};
 

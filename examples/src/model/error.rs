@@ -9,6 +9,9 @@ use indicatif::HumanBytes;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// The name can mean no model.
+    #[error("the model {0:?} is neither a folder nor an owner/name on the Hugging Face hub")]
+    UnknownName(String),
     /// The model is not in the cache, and could not be downloaded.
     #[error("cannot download the model {model}: {cause}")]
     Download {

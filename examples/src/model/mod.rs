@@ -18,6 +18,7 @@ mod chunks;
 mod download;
 mod error;
 mod generator;
+mod name;
 mod tokenizer;
 
 use std::fmt;
@@ -30,6 +31,7 @@ use tokio::sync::mpsc;
 pub use chat::{Chat, Finish, Message, Reply, Role, Settings};
 pub use error::{Error, PromptSize};
 use generator::Generator;
+use name::Source;
 use tokenizer::Tokenizer;
 
 /// The model that [`Model::load`] gives, as the Hugging Face hub names it.
@@ -62,6 +64,14 @@ impl Model {
     /// Loads [`DEFAULT_MODEL`], downloading it on first use. `HF_HOME` moves the cache.
     pub async fn load() -> Result<Self, Error> {
         Self::from_hub(&download::connect(DEFAULT_MODEL)?, DEFAULT_MODEL).await
+    }
+
+    /// Loads the model in the folder `name`, or else `owner/name` from the hub.
+    pub async fn named(name: &str) -> Result<Self, Error> {
+        match name::source(name)? {
+            Source::Folder(folder) => Self::from_folder(folder).await,
+            Source::Hub(model) => Self::from_hub(&download::connect(model)?, model).await,
+        }
     }
 
     /// Loads the model `owner/name` from the client's cache, without using the network.
