@@ -107,14 +107,7 @@ impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
     }
 
     async fn __run(&self, state: &mut S, scope: &Scope<'_>, saver: Saver<S>) -> Result<(), Error> {
-        if let Some(track) = scope.track() {
-            step::save_previous(track, state, scope, saver)?;
-            track.saved(scope.watch()).await?;
-        }
-        if scope.should_yield() {
-            tokio::task::yield_now().await;
-        }
-        step::begin(scope, Some(self.names))?;
+        step::enter(state, scope, saver, Some(self.names)).await?;
         let carried = self
             .branches
             .work(state, scope)

@@ -9,6 +9,7 @@ use crate::error::Error;
 use crate::node::Node;
 use crate::outline::{Member, Outline, Outliner, Site, gone};
 use crate::scope::Scope;
+use crate::trace;
 use crate::track::Track;
 
 /// Where an edge leads.
@@ -20,6 +21,7 @@ pub enum Next<X> {
 /// Some of the nodes of a flow over `S` that ends with an `X`.
 pub trait Vertices<S, X>: Send + Sync {
     const LEN: usize;
+    const HAS_SYNC: bool;
 
     /// The action of whichever node ran.
     type Picked;
@@ -34,6 +36,14 @@ pub trait Vertices<S, X>: Send + Sync {
     ) -> impl Future<Output = Result<Self::Picked, Error>> + Send;
 
     fn route(&self, picked: Self::Picked) -> Next<X>;
+
+    /// Runs the node numbered `index` and follows its edge, if it is one that never waits.
+    fn visit_now(
+        &self,
+        index: usize,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> Option<Result<Next<X>, Error>>;
 
     fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>);
 }
@@ -52,6 +62,7 @@ where
     R: Fn(A) -> Next<X> + Send + Sync,
 {
     const LEN: usize = 1;
+    const HAS_SYNC: bool = N::__SYNC;
 
     type Picked = A;
 
@@ -71,6 +82,16 @@ where
         (self.route)(action)
     }
 
+    #[inline]
+    fn visit_now(
+        &self,
+        _: usize,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> Option<Result<Next<X>, Error>> {
+        N::__SYNC.then(|| self.node.__run_now(state, scope).map(&self.route))
+    }
+
     fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>) {
         let site = &sites[members.len()];
         members.push(Member {
@@ -86,6 +107,41 @@ pub(crate) struct Flow<V> {
     pub(crate) vertices: V,
 }
 
+impl<V> Flow<V> {
+    /// Runs sync nodes from `index` on while the fuel lasts. Outside the future, the loop's
+    /// variables stay in registers, and a scope that no node uses is never built.
+    #[inline]
+    fn sprint<S, X>(
+        &self,
+        mut index: usize,
+        state: &mut S,
+        scope: &mut Scope<'_>,
+    ) -> Result<Next<X>, Error>
+    where
+        V: Vertices<S, X>,
+    {
+        let (sites, first) = (&self.sites[..V::LEN], scope.visit());
+        let (mut visit, last) = (first, first + u64::from(scope.fuel()));
+        let next = loop {
+            if visit == last {
+                break Next::Node(index);
+            }
+            let here = scope.unwatched_sibling(sites[index].name, visit);
+            let Some(next) = self.vertices.visit_now(index, state, &here) else {
+                break Next::Node(index);
+            };
+            visit += 1;
+            match next? {
+                Next::Node(next) => index = next,
+                end => break end,
+            }
+        };
+        scope.set_fuel((last - visit) as u32);
+        scope.move_to(sites[index].name, visit);
+        Ok(next)
+    }
+}
+
 #[diagnostic::do_not_recommend]
 impl<V: Vertices<S, X>, S: Send, X> Node<S, X> for Flow<V> {
     fn __name(&self) -> &'static str {
@@ -99,12 +155,18 @@ impl<V: Vertices<S, X>, S: Send, X> Node<S, X> for Flow<V> {
         };
         let mut scope = scope.member(self.sites[index].name, visit);
         loop {
+            if V::HAS_SYNC && !trace::is_on() {
+                match self.sprint(index, state, &mut scope)? {
+                    Next::Node(next) => index = next,
+                    Next::End(action) => return Ok(action),
+                }
+            }
             let picked = self.vertices.visit(index, state, &scope, saver).await?;
             match self.vertices.route(picked) {
                 Next::Node(next) => index = next,
                 Next::End(action) => return Ok(action),
             }
-            scope.advance(self.sites[index].name);
+            scope.move_to(self.sites[index].name, scope.visit() + 1);
         }
     }
 

@@ -12,7 +12,7 @@ use crate::error::{Error, Phase};
 use crate::node::Node;
 use crate::outline::{Outline, Outliner, Work};
 use crate::scope::Scope;
-use crate::step::{Phases, now, step};
+use crate::step::{Phases, now, step, step_now};
 
 /// Whether a function takes a context: `()` if not, [`NodeContext`] if so.
 pub trait MaybeContext: Send + Sync + 'static {
@@ -60,6 +60,24 @@ pub struct Now<R>(PhantomData<R>);
 
 /// Marks a function that returns a future of an `R`.
 pub struct Later<R>(PhantomData<R>);
+
+pub trait Timing {
+    const SYNC: bool;
+
+    type Action;
+}
+
+impl<R: PostResult> Timing for Now<R> {
+    const SYNC: bool = true;
+
+    type Action = R::Action;
+}
+
+impl<R: PostResult> Timing for Later<R> {
+    const SYNC: bool = false;
+
+    type Action = R::Action;
+}
 
 /// `When` is [`Now`] or [`Later`], and `How` says how its error is kept.
 pub struct Function<F, Context, When, How>(F, PhantomData<fn(Context, When, How)>);
@@ -129,11 +147,18 @@ fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<Output = R> 
     future
 }
 
-impl<F: Send + Sync, S: Send, A: Action, Context, When, How> Node<S, A>
+impl<F: Send + Sync, S: Send, A: Action, Context, When: Timing, How> Node<S, A>
     for Function<F, Context, When, How>
 where
     Self: Phases<S, A, ()>,
 {
+    const __SYNC: bool = When::SYNC;
+
+    #[inline]
+    fn __run_now(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
+        step_now(self, state, scope)
+    }
+
     fn __name(&self) -> &'static str {
         unreachable!("a function is a node only inside a flow, which names it")
     }

@@ -39,6 +39,7 @@ macro_rules! group {
 
         impl<$($part: Vertices<S, X>,)* S, X> Vertices<S, X> for Group<$($part),*> {
             const LEN: usize = 0 $(+ $part::LEN)*;
+            const HAS_SYNC: bool = $($part::HAS_SYNC)||*;
 
             type Picked = OneOf<$($part::Picked),*>;
 
@@ -54,7 +55,17 @@ macro_rules! group {
                         return apart(|| OneOf::$part { value: self.$field.visit(index, state, scope, saver) });
                     };
                 )*
-                unreachable!("an edge leads {index} past the last node")
+                past_the_end(index)
+            }
+
+            #[inline]
+            fn visit_now(&self, index: usize, state: &mut S, scope: &Scope<'_>) -> Option<Result<Next<X>, Error>> {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return self.$field.visit_now(index, state, scope);
+                    };
+                )*
+                past_the_end(index)
             }
 
             #[inline]
@@ -73,6 +84,11 @@ macro_rules! group {
 
 group!(A OutA 0, B OutB 1, C OutC 2, D OutD 3, E OutE 4, F OutF 5, G OutG 6, H OutH 7);
 
+#[cold]
+fn past_the_end(index: usize) -> ! {
+    unreachable!("an edge leads {index} past the last node")
+}
+
 /// Builds a value in a stack frame of its own. A debug build would otherwise keep room for all
 /// eight futures at once.
 #[inline]
@@ -83,6 +99,7 @@ fn apart<T>(build: impl FnOnce() -> T) -> T {
 /// Fills the unused parts of a group.
 impl<S, X> Vertices<S, X> for () {
     const LEN: usize = 0;
+    const HAS_SYNC: bool = false;
 
     type Picked = Infallible;
 
@@ -95,6 +112,10 @@ impl<S, X> Vertices<S, X> for () {
         _: Saver<S>,
     ) -> impl Future<Output = Result<Infallible, Error>> + Send {
         pending()
+    }
+
+    fn visit_now(&self, _: usize, _: &mut S, _: &Scope<'_>) -> Option<Result<Next<X>, Error>> {
+        None
     }
 
     fn route(&self, picked: Infallible) -> Next<X> {

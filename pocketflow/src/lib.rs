@@ -128,5 +128,5 @@ pub mod __private {
     pub use crate::outline::{Edge, Outline, Outliner, Site, Work};
     pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
     pub use crate::scope::Scope;
-    pub use crate::step::{Phases, now, step};
+    pub use crate::step::{Phases, now, step, step_now};
 }

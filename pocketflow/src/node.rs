@@ -59,6 +59,15 @@ pub trait Node<S, A = ()>: Send + Sync {
         crate::mermaid::draw(self.__name(), &Outliner::default().of(self.__name(), self))
     }
 
+    /// Whether this is one step that never waits, which `__run_now` can then run.
+    #[doc(hidden)]
+    const __SYNC: bool = false;
+
+    #[doc(hidden)]
+    fn __run_now(&self, _: &mut S, _: &Scope<'_>) -> Result<A, Error> {
+        unreachable!("only a sync node is run at once")
+    }
+
     /// The name in paths when this node is run outside a flow. A flow has none.
     #[doc(hidden)]
     fn __name(&self) -> &'static str;
@@ -79,6 +88,13 @@ macro_rules! forward_node {
     ($($pointer:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<N: Node<S, A>, S, A> Node<S, A> for $pointer {
+            const __SYNC: bool = N::__SYNC;
+
+            #[inline]
+            fn __run_now(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
+                N::__run_now(self, state, scope)
+            }
+
             fn __name(&self) -> &'static str {
                 N::__name(self)
             }

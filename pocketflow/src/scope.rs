@@ -25,6 +25,8 @@ pub(crate) struct Root {
     origin: OnceLock<Box<Origin>>,
     /// Atomic only to be `Sync`: all of a run's scopes are polled by one task.
     fuel: AtomicU32,
+    /// The fuel of a watched run. Its `fuel` stays empty, so one test finds either need for care.
+    watched_fuel: AtomicU32,
 }
 
 pub(crate) struct Origin {
@@ -35,10 +37,12 @@ pub(crate) struct Origin {
 impl Root {
     pub(crate) fn new(watch: Option<Arc<Watch>>, origin: Option<Origin>) -> Self {
         let origin = origin.map_or_else(OnceLock::new, |origin| Box::new(origin).into());
+        let fuel = AtomicU32::new(if watch.is_some() { 0 } else { WORK_PER_TURN });
         Self {
             watch,
             origin,
-            fuel: AtomicU32::new(WORK_PER_TURN),
+            fuel,
+            watched_fuel: AtomicU32::new(WORK_PER_TURN),
         }
     }
 
@@ -71,6 +75,7 @@ pub struct Scope<'a> {
     /// How many nodes the enclosing flow has run before this one, or an item's index.
     number: u64,
     role: Role,
+    is_watched: bool,
     /// Where the steps here are saved, if they are.
     track: Option<&'a Track>,
 }
@@ -94,6 +99,7 @@ impl<'a> Scope<'a> {
             name,
             number: 0,
             role: Role::Top,
+            is_watched: root.watch.is_some(),
             track,
         }
     }
@@ -136,16 +142,36 @@ impl<'a> Scope<'a> {
         Self { name, ..*self }
     }
 
-    /// Moves on to the next node of the same flow.
+    /// Another node of the same flow, in a run that is known to have no watch.
     #[inline]
-    pub(crate) fn advance(&mut self, name: &'static str) {
-        self.name = name;
-        self.number += 1;
+    pub(crate) fn unwatched_sibling(&self, name: &'static str, visit: u64) -> Self {
+        Self {
+            name,
+            number: visit,
+            is_watched: false,
+            ..*self
+        }
+    }
+
+    /// Moves on to another node of the same flow.
+    #[inline]
+    pub(crate) fn move_to(&mut self, name: &'static str, visit: u64) {
+        (self.name, self.number) = (name, visit);
+    }
+
+    #[inline]
+    pub(crate) fn visit(&self) -> u64 {
+        self.number
     }
 
     #[inline]
     pub(crate) fn name(&self) -> &'static str {
         self.name
+    }
+
+    #[inline]
+    pub(crate) fn is_watched(&self) -> bool {
+        self.is_watched
     }
 
     #[inline]
@@ -211,6 +237,7 @@ impl<'a> Scope<'a> {
         }
     }
 
+    #[cold]
     pub(crate) fn report(&self, mut error: Error) -> Error {
         if let Some(watch) = self.watch() {
             watch.report(&mut error);
@@ -218,14 +245,35 @@ impl<'a> Scope<'a> {
         error
     }
 
+    /// How many steps may run with no further ado.
+    #[inline]
+    pub(crate) fn fuel(&self) -> u32 {
+        self.root.fuel.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn set_fuel(&self, fuel: u32) {
+        self.root.fuel.store(fuel, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn spend_fuel(&self) -> bool {
+        self.fuel()
+            .checked_sub(1)
+            .map(|fuel| self.set_fuel(fuel))
+            .is_some()
+    }
+
     /// Whether to yield before the next piece of work. A run that can be stopped always does,
     /// since that is when it looks at its clock and its cancellation.
-    #[inline]
     pub(crate) fn should_yield(&self) -> bool {
-        let fuel = self.root.fuel.load(Relaxed);
-        self.root
-            .fuel
-            .store(fuel.checked_sub(1).unwrap_or(WORK_PER_TURN), Relaxed);
+        let tank = if self.is_watched {
+            &self.root.watched_fuel
+        } else {
+            &self.root.fuel
+        };
+        let fuel = tank.load(Relaxed);
+        tank.store(fuel.checked_sub(1).unwrap_or(WORK_PER_TURN), Relaxed);
         fuel == 0 || self.watch().is_some_and(|watch| watch.stoppable)
     }
 
@@ -247,7 +295,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The error that has stopped the whole run from inside a node, if one has.
-    #[inline]
+    #[cold]
     pub(crate) fn halted(&self) -> Option<Error> {
         self.watch()?.halted()
     }
@@ -255,14 +303,19 @@ impl<'a> Scope<'a> {
     /// Stops the run even if the node that hit its limit has ignored the error.
     #[inline]
     pub(crate) fn check_halt(&self) -> Result<(), Error> {
-        self.halted().map_or(Ok(()), Err)
+        if self.is_watched {
+            self.halted().map_or(Ok(()), Err)
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Drop for Scope<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(watch) = self.watch()
+        if self.is_watched
+            && let Some(watch) = self.watch()
             && watch.stopping.load(Relaxed)
         {
             watch.stopped_at.get_or_init(|| self.path());

@@ -2,6 +2,8 @@
 
 use std::future::{Future, Ready, ready};
 
+use futures_util::FutureExt;
+
 use crate::action::Action;
 use crate::encoding::Saver;
 use crate::error::Error;
@@ -41,14 +43,9 @@ pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(
     saver: Saver<S>,
 ) -> impl Future<Output = Result<A, Error>> + Send {
     trace::node(scope, async move {
-        if let Some(track) = scope.track() {
-            save_previous(track, state, scope, saver)?;
-            track.saved(scope.watch()).await?;
+        if !scope.spend_fuel() {
+            enter(state, scope, saver, None).await?;
         }
-        if scope.should_yield() {
-            tokio::task::yield_now().await;
-        }
-        begin(scope, None)?;
         let carried = node
             .work(state, scope)
             .await
@@ -63,8 +60,37 @@ pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(
     })
 }
 
-/// Queues the save of the step before the one at `scope`, if that is not saved yet.
-pub(crate) fn save_previous<S>(
+/// The step of a node that never waits, in a run that nothing watches.
+#[inline]
+pub fn step_now<N: Phases<S, A, C>, S, A, C>(
+    node: &N,
+    state: &mut S,
+    scope: &Scope<'_>,
+) -> Result<A, Error> {
+    const WAITED: &str = "`#[node]` calls a node sync only if both of its halves are";
+    let carried = node.work(state, scope).now_or_never().expect(WAITED)?;
+    node.post(state, carried, scope)
+        .now_or_never()
+        .expect(WAITED)
+}
+
+/// What comes before a step when the run is watched or out of fuel: saving the previous step,
+/// giving other tasks a turn, and counting this one. A fan-out gives its `branches`.
+#[cold]
+#[inline(never)]
+pub(crate) fn enter<'a, S>(
+    state: &S,
+    scope: &'a Scope<'a>,
+    saver: Saver<S>,
+    branches: Option<&'static [&'static str]>,
+) -> impl Future<Output = Result<(), Error>> + Send + use<'a, S> {
+    let queued = scope
+        .track()
+        .map_or(Ok(()), |track| save_previous(track, state, scope, saver));
+    wait_and_begin(queued, scope, branches)
+}
+
+fn save_previous<S>(
     track: &Track,
     state: &S,
     scope: &Scope<'_>,
@@ -81,9 +107,23 @@ pub(crate) fn save_previous<S>(
     }
 }
 
-/// Counts and announces a step, or one for each of a fan-out's `branches`: all start, or none.
-#[inline]
-pub(crate) fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Result<(), Error> {
+async fn wait_and_begin(
+    queued: Result<(), Error>,
+    scope: &Scope<'_>,
+    branches: Option<&[&'static str]>,
+) -> Result<(), Error> {
+    queued?;
+    if let Some(track) = scope.track() {
+        track.saved(scope.watch()).await?;
+    }
+    if scope.should_yield() {
+        tokio::task::yield_now().await;
+    }
+    begin(scope, branches)
+}
+
+/// Counts and announces a step, or one for each of a fan-out's branches: all start, or none.
+fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Result<(), Error> {
     let Some(watch) = scope.watch() else {
         return Ok(());
     };
@@ -103,12 +143,19 @@ pub(crate) fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Res
 
 #[inline]
 pub(crate) fn finish(scope: &Scope<'_>, action: &impl Action) -> Result<(), Error> {
+    if scope.is_watched() {
+        announce(scope, action.label())
+    } else {
+        Ok(())
+    }
+}
+
+#[cold]
+fn announce(scope: &Scope<'_>, action: &'static str) -> Result<(), Error> {
     scope.check_halt()?;
     match scope.track() {
-        Some(track) => track.finish(scope.path(), action.label()),
-        None => scope.tell(|| EventKind::Finished {
-            action: action.label(),
-        }),
+        Some(track) => track.finish(scope.path(), action),
+        None => scope.tell(|| EventKind::Finished { action }),
     }
     Ok(())
 }

@@ -51,3 +51,12 @@ pub(crate) fn in_current_span<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T
     };
     work
 }
+
+/// Whether a step's span could be recorded.
+#[inline]
+pub(crate) fn is_on() -> bool {
+    #[cfg(feature = "tracing")]
+    return tracing::level_filters::LevelFilter::current() >= tracing::Level::INFO;
+    #[cfg(not(feature = "tracing"))]
+    false
+}

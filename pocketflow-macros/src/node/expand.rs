@@ -45,6 +45,10 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
     let (work_future, post_future) = (future(Kind::Exec, &carried), future(Kind::Post, &action));
     let (work_body, post_body) = (work::body(phases, options), post_body(post, options));
     let outline = outline(phases, options);
+    let is_sync = !work::waits(phases, options)
+        && ![Kind::Prep, Kind::Post]
+            .into_iter()
+            .any(|kind| phases.is_async(kind));
     code! {
         const _: () = {
             use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
@@ -67,7 +71,14 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
             impl #parameters #library::Node<#state, #action> for #self_type #bounds {
-                fn __name(&self) -> &'static ::core::primitive::str {
+                const __SYNC: ::core::primitive::bool = #is_sync;
+
+    #[inline]
+    fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
+        __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
+    }
+
+    fn __name(&self) -> &'static ::core::primitive::str {
                     #name
                 }
 

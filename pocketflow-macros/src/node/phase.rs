@@ -95,6 +95,10 @@ impl<'a> Phases<'a> {
         self.get(Kind::Exec).or(self.get(Kind::Flow))
     }
 
+    pub fn is_async(&self, kind: Kind) -> bool {
+        self.get(kind).is_some_and(Phase::is_async)
+    }
+
     pub fn has(&self, kind: Kind) -> bool {
         self.get(kind).is_some()
     }

@@ -38,25 +38,28 @@ pub fn body(phases: &Phases<'_>, options: &Options) -> TokenStream {
         ::core::result::Result::Ok(#carried)
     };
 
-    let is_async = |kind| phases.get(kind).is_some_and(Phase::is_async);
-    let waits = is_async(Kind::Exec)
-        || is_async(Kind::Fallback)
-        || phases.has(Kind::Flow)
-        || ["attempts", "batch", "blocking", "checkpoint", "ask"]
-            .iter()
-            .any(|name| options.has(name));
     let span = phases
         .worker()
         .or(phases.get(Kind::Prep))
         .map_or(Span::call_site(), Phase::span);
-    if is_async(Kind::Prep) {
+    if phases.is_async(Kind::Prep) {
         at!(span=> async move { let __prepared = #prepare; #rest })
-    } else if waits {
+    } else if waits(phases, options) {
         // `prep` runs outside the future, which then holds no `&State` and needs no `Sync`.
         at!(span=> let __prepared = #prepare; async move { #rest })
     } else {
         code!(__private::now(|| { let __prepared = #prepare; #rest }))
     }
+}
+
+/// Whether the work between `prep` and `post` can wait.
+pub fn waits(phases: &Phases<'_>, options: &Options) -> bool {
+    phases.is_async(Kind::Exec)
+        || phases.is_async(Kind::Fallback)
+        || phases.has(Kind::Flow)
+        || ["attempts", "batch", "blocking", "checkpoint", "ask"]
+            .iter()
+            .any(|name| options.has(name))
 }
 
 /// The input or the items, as a `Result<_, Error>`.

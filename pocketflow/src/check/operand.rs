@@ -11,7 +11,7 @@ use super::graph::Wired;
 use super::phase::PostResult;
 use crate::context::NodeContext;
 use crate::error::DynError;
-use crate::function::{Call, Function, Later, Now};
+use crate::function::{Call, Function, Later, Now, Timing};
 use crate::node::Node;
 
 #[diagnostic::on_unimplemented(
@@ -177,18 +177,6 @@ where
     pub fn node(self) -> Wired<Function<F, Context, When, How>, S, When::Action> {
         Wired::new(Function::new(self.0.0))
     }
-}
-
-pub trait Timing {
-    type Action;
-}
-
-impl<R: PostResult> Timing for Now<R> {
-    type Action = R::Action;
-}
-
-impl<R: PostResult> Timing for Later<R> {
-    type Action = R::Action;
 }
 
 // Where the `node` above does not apply, one of these takes its place and names the bound that fails.

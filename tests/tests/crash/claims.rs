@@ -62,8 +62,13 @@ async fn a_takeover_does_not_undo_a_step_saved_between_its_load_and_its_claim() 
         tokio::time::sleep(Duration::from_millis(1)).await
     }
     std::fs::remove_dir_all(folder.path().join("r.db-drivers")).unwrap();
+    // A write that waits for this lock keeps the load from being done within the first poll.
+    let lock = rusqlite::Connection::open(folder.path().join("r.db")).unwrap();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    poll_once(&mut Box::pin(b.start("other", 0).enqueue()));
     let mut second = b.resume("x");
     poll_once(&mut second);
+    drop(lock);
     b.status("x").await.unwrap(); // the load is done
     go.add_permits(1);
     first.await.unwrap().unwrap();
