@@ -1,10 +1,24 @@
 //! The model access that the agent examples share: chat, streaming, a choice among labels, and
 //! JSON by schema, from whichever model the environment names.
+//!
+//! | Variables | Model |
+//! |---|---|
+//! | None | The default embedded model |
+//! | `LLM_MODEL` | That embedded model, on the hub or in a folder |
+//! | `LLM_BASE_URL`, `LLM_MODEL`, and `LLM_API_KEY` if needed | That model on an OpenAI-compatible server |
+//!
+//! No prompt leaves the process unless `LLM_BASE_URL` is set. A call fails when the server has sent
+//! nothing for `LLM_TIMEOUT` seconds (default 120). An empty variable counts as unset.
 
 mod embedded;
 mod error;
+mod read;
+mod server;
+mod source;
 
+use std::ffi::OsString;
 use std::sync::Arc;
+use std::{env, fmt};
 
 use futures_util::future::BoxFuture;
 use pocketflow::Action;
@@ -14,6 +28,8 @@ use serde_json::Value;
 
 pub use self::embedded::Embedded;
 pub use self::error::{Error, retry};
+use self::server::Server;
+use self::source::Source;
 pub use crate::model::{Finish, Message, Reply, Role, Settings};
 
 /// The shape that a reply must have.
@@ -56,11 +72,28 @@ pub struct Llm {
     pub settings: Settings,
 }
 
+impl fmt::Debug for Llm {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Llm")
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}
+
 impl Llm {
     /// The model that the environment names. It is loaded on its first call, so that building or
     /// drawing a flow downloads nothing.
     pub fn from_env() -> Result<Self, Error> {
-        Ok(Self::new(embedded::Embedded::default()))
+        Self::from_variables(|name| env::var_os(name))
+    }
+
+    /// The same, with `variable` in place of the environment.
+    pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
+        Ok(match Source::read(variable)? {
+            Source::Embedded(name) => Self::new(Embedded::named(name)),
+            Source::Server(address) => Self::new(Server::new(address)?),
+        })
     }
 
     /// The model behind `backend`.
@@ -100,7 +133,8 @@ impl Llm {
     /// One of the actions of `A`, so that a model can only pick an edge that exists.
     pub async fn choose<A: Action>(&self, messages: &[Message]) -> Result<A, Error> {
         let text = self.whole(messages, Format::Label(A::LABELS)).await?;
-        A::from_label(text.trim()).ok_or_else(|| Error::Invalid {
+        let action = read::label(&text, A::LABELS).and_then(A::from_label);
+        action.ok_or_else(|| Error::Invalid {
             reason: format!("it is not one of {:?}", A::LABELS),
             reply: text,
         })
@@ -123,7 +157,7 @@ impl Llm {
     /// JSON that was asked to fit `schema`. A server may ignore that, so validate it.
     pub async fn json_value(&self, messages: &[Message], schema: Value) -> Result<Value, Error> {
         let text = self.whole(messages, Format::Json(schema)).await?;
-        serde_json::from_str(&text).map_err(|error| Error::Invalid {
+        read::json(&text).map_err(|error| Error::Invalid {
             reason: error.to_string(),
             reply: text,
         })
