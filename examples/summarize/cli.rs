@@ -1,13 +1,18 @@
 //! The command line.
 
+use std::env;
 use std::path::PathBuf;
 
 use clap::{Parser, value_parser};
+use pocketflow_examples::model::DEFAULT_MODEL;
 
 /// Summarises text files of any length with a small language model that runs on this computer.
 ///
 /// The first run downloads the model (about 260 MiB) from huggingface.co; set HF_HOME to choose
 /// where it is kept. The model can get facts wrong.
+///
+/// LLM_MODEL names another Llama model with ChatML prompts: a folder, or owner/name on the hub.
+/// It is ignored if LLM_BASE_URL is set, because this program uses no server.
 ///
 /// A file that fails is reported, the others are still summarised, and the exit code is 1.
 #[derive(Parser)]
@@ -35,14 +40,27 @@ pub struct Args {
     ///
     /// Run the same command again after an interruption. Finished summaries are printed from FILE,
     /// and files that met an error are tried again. A file whose text has changed starts afresh,
-    /// and so does every file if --max-words or --rounds has changed.
+    /// and so does every file if --max-words, --rounds or LLM_MODEL has changed.
     ///
     /// FILE is created if need be. It keeps a copy of each text until you delete it.
     #[arg(long, value_name = "FILE")]
     pub resume: Option<PathBuf>,
+
+    #[arg(skip = DEFAULT_MODEL)]
+    pub model: String,
 }
 
 impl Args {
+    /// The command line, with the model that the environment names.
+    pub fn from_env() -> Self {
+        let mut args = Self::parse();
+        let get = |name| env::var_os(name).filter(|value| !value.is_empty());
+        if let (Some(model), None) = (get("LLM_MODEL"), get("LLM_BASE_URL")) {
+            args.model = model.to_string_lossy().into_owned();
+        }
+        args
+    }
+
     /// A folder counts even if it holds one file, so that its output always has one form.
     pub fn names_several_files(&self) -> bool {
         self.paths.len() > 1 || self.paths.iter().any(|path| path.is_dir())

@@ -19,7 +19,6 @@ mod tests;
 use std::io;
 use std::process::ExitCode;
 
-use clap::Parser;
 use pocketflow::prelude::*;
 use pocketflow_examples::model::{Chat, Model};
 
@@ -47,5 +46,6 @@ fn summary_flow(model: impl Chat + Splitter + Clone) -> impl Node<Document, Outc
 #[tokio::main]
 async fn main() -> ExitCode {
     let note = |line: &str| eprintln!("{line}");
-    program::run(&cli::Args::parse(), Model::load(), io::stdout(), note).await
+    let args = cli::Args::from_env();
+    program::run(&args, Model::named(&args.model), io::stdout(), note).await
 }

@@ -24,7 +24,8 @@ pub async fn run(
     note: impl Fn(&str) + Clone + Send + 'static,
 ) -> ExitCode {
     // The files come first, so that a mistyped name costs no download and no wait.
-    let store = match args.resume.as_deref().map(Store::open).transpose() {
+    let open = |path| Store::open(path, &args.model);
+    let store = match args.resume.as_deref().map(open).transpose() {
         Ok(store) => store,
         Err(error) => {
             note(&format!("error: {error}"));

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use pocketflow::prelude::*;
 use pocketflow::{ErrorKind, Sqlite, Status};
-use pocketflow_examples::model::DEFAULT_MODEL;
 use sha2::{Digest, Sha256};
 
 use crate::job::{Document, Job, Outcome};
@@ -17,12 +16,13 @@ use crate::screen::Screen;
 
 pub struct Store {
     sqlite: Sqlite,
+    model: String,
     /// The store and what is kept beside it, which may lie in a folder that is being summarised.
     pub files: Vec<PathBuf>,
 }
 
 impl Store {
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
+    pub fn open(path: &Path, model: &str) -> anyhow::Result<Self> {
         let sqlite = Sqlite::open(path)?;
         let path = path.canonicalize()?;
         let files = ["", "-wal", "-shm", "-drivers"].map(|suffix| {
@@ -30,8 +30,11 @@ impl Store {
             name.push(suffix);
             name.into()
         });
+        // One relative path can mean several folders, and one folder has many paths.
+        let folder = Path::new(model).canonicalize();
         Ok(Self {
             sqlite,
+            model: folder.map_or_else(|_| model.to_owned(), |path| path.display().to_string()),
             files: files.into(),
         })
     }
@@ -43,7 +46,7 @@ impl Store {
         screen: &Screen<impl Write + Send + 'static, impl Fn(&str) + Send + 'static>,
     ) -> anyhow::Result<()> {
         // Another model, or another release's prompts, would write other summaries.
-        let name = format!("summarize {} {DEFAULT_MODEL}", env!("CARGO_PKG_VERSION"));
+        let name = format!("summarize {} {}", env!("CARGO_PKG_VERSION"), self.model);
         let runs = flow.durable(self.sqlite, &name);
         for (file, document) in job.documents.iter().enumerate() {
             let id = run_id(document);

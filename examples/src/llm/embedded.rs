@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::OnceCell;
 
 use super::{Backend, Error, Reply, Request};
-use crate::model::{Chat, DEFAULT_MODEL, Model};
+use crate::model::{DEFAULT_MODEL, Model};
 
 /// A model that runs in this process, and is loaded on its first call.
 #[derive(Debug, Default)]
@@ -33,7 +33,7 @@ impl Backend for Embedded {
             let name = self.name.as_deref().unwrap_or(DEFAULT_MODEL);
             let model = self.model.get_or_try_init(|| Model::named(name)).await?;
             Ok(model
-                .chat(&request.messages, request.settings, on_text)
+                .write(&request.messages, request.settings, request.format, on_text)
                 .await?)
         })
     }

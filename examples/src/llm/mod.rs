@@ -30,18 +30,7 @@ pub use self::embedded::Embedded;
 pub use self::error::{Error, retry};
 use self::server::Server;
 use self::source::Source;
-pub use crate::model::{Finish, Message, Reply, Role, Settings};
-
-/// The shape that a reply must have.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Format {
-    /// Any text.
-    Text,
-    /// Exactly one of these labels.
-    Label(&'static [&'static str]),
-    /// JSON that fits this schema.
-    Json(Value),
-}
+pub use crate::model::{Finish, Format, Message, Reply, Role, Settings};
 
 /// One call to a model.
 #[derive(Clone, Debug, PartialEq)]

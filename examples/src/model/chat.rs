@@ -1,5 +1,7 @@
 //! What goes into a chat, and what comes out.
 
+use serde_json::Value;
+
 use super::Error;
 
 /// Something that can continue a conversation: a [`Model`](super::Model), or a script in a test.
@@ -76,6 +78,17 @@ impl Default for Settings {
             max_tokens: 256,
         }
     }
+}
+
+/// The shape that a reply must have.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Format {
+    /// Any text.
+    Text,
+    /// Exactly one of these labels.
+    Label(&'static [&'static str]),
+    /// JSON that fits this schema.
+    Json(Value),
 }
 
 /// The model's answer.

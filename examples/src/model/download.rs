@@ -16,14 +16,47 @@ use super::Error;
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 
 pub(super) async fn fetch(hub: &HFClient, model: &str, file: &str) -> Result<PathBuf, Error> {
+    match cached(hub, model, file).await {
+        Some(path) => Ok(path),
+        None => download(hub, model, file)
+            .await
+            .map_err(|error| explain(hub, model, error)),
+    }
+}
+
+/// One of `files`, if the model has any: the first in the cache, or else the first on the hub.
+pub(super) async fn fetch_any(
+    hub: &HFClient,
+    model: &str,
+    files: &[&str],
+) -> Result<Option<PathBuf>, Error> {
+    for file in files {
+        if let Some(path) = cached(hub, model, file).await {
+            return Ok(Some(path));
+        }
+    }
+    for file in files {
+        match download(hub, model, file).await {
+            Ok(path) => return Ok(Some(path)),
+            Err(HFError::EntryNotFound { .. }) => {}
+            Err(error) => return Err(explain(hub, model, error)),
+        }
+    }
+    Ok(None)
+}
+
+/// Left to itself, the client asks the hub first, and is slow to give up when offline.
+async fn cached(hub: &HFClient, model: &str, file: &str) -> Option<PathBuf> {
+    let (owner, name) = hf_hub::split_id(model);
+    let repository = hub.model(owner, name);
+    let request = repository.download_file().filename(file);
+    request.local_files_only(true).send().await.ok()
+}
+
+async fn download(hub: &HFClient, model: &str, file: &str) -> Result<PathBuf, HFError> {
     let (owner, name) = hf_hub::split_id(model);
     let repository = hub.model(owner, name);
     let request = || repository.download_file().filename(file);
-    // Left to itself, the client asks the hub first, and is slow to give up when offline.
-    if let Ok(path) = request().local_files_only(true).send().await {
-        return Ok(path);
-    }
-
     let progress = Arc::new(Progress::new(format!("{model}/{file}")));
     let patience = patience();
     let result = loop {
@@ -43,7 +76,11 @@ pub(super) async fn fetch(hub: &HFClient, model: &str, file: &str) -> Result<Pat
         }
     };
     progress.bar.finish_and_clear();
-    result.map_err(|error| Error::Download {
+    result
+}
+
+fn explain(hub: &HFClient, model: &str, error: HFError) -> Error {
+    Error::Download {
         model: model.to_owned(),
         cause: match &error {
             HFError::Request { .. } => format!(
@@ -57,7 +94,7 @@ pub(super) async fn fetch(hub: &HFClient, model: &str, file: &str) -> Result<Pat
             ),
             other => other.to_string(),
         },
-    })
+    }
 }
 
 pub(super) fn connect(model: &str) -> Result<HFClient, Error> {

@@ -44,6 +44,9 @@ pub enum Error {
         /// The size asked for.
         max_tokens: usize,
     },
+    /// The labels or the schema allow no reply, or cannot be enforced.
+    #[error("cannot keep the model to the format: {0}")]
+    Format(String),
     /// The computation itself failed.
     #[error("the model failed: {0}")]
     Compute(String),
@@ -73,6 +76,10 @@ impl Error {
             path: path.to_owned(),
             cause: cause.to_string(),
         }
+    }
+
+    pub(super) fn format(cause: impl Display) -> Self {
+        Self::Format(cause.to_string())
     }
 
     pub(super) fn compute(cause: impl Display) -> Self {

@@ -1,17 +1,16 @@
 //! Runs the network: reads a prompt, then picks one token after another.
 
-use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use candle_core::{DType, Device, Tensor};
-use candle_nn::VarBuilder;
 use candle_transformers::generation::{LogitsProcessor, Sampling};
-use candle_transformers::models::llama::{Cache, Config, Llama, LlamaConfig};
+use candle_transformers::models::llama::{Cache, Config, Llama};
 
 use super::background::Caller;
+use super::guide::Guide;
 use super::tokenizer::Tokenizer;
-use super::{Error, Finish, Reply, Settings};
+use super::{Error, Finish, Reply, Settings, network};
 
 /// A prompt is read this many tokens at a time, which bounds memory and the time it takes to stop.
 const STEP_TOKENS: usize = 128;
@@ -35,13 +34,11 @@ struct Reading {
 }
 
 impl Generator {
-    pub(super) fn load(config_path: &Path, weights_path: &Path) -> Result<Self, Error> {
-        let config = read_config(config_path).map_err(|error| Error::load(config_path, error))?;
-        let network = read_network(weights_path, &config)
-            .map_err(|error| Error::load(weights_path, error))?;
+    pub(super) fn load(config: &Config, weights: &[PathBuf]) -> Result<Self, Error> {
+        let network = network::load(weights, config)?;
         let blank = Reading {
             tokens: Vec::new(),
-            cache: Cache::new(true, DType::F32, &config, &Device::Cpu).map_err(Error::compute)?,
+            cache: Cache::new(true, DType::F32, config, &Device::Cpu).map_err(Error::compute)?,
         };
         Ok(Self {
             network,
@@ -60,6 +57,7 @@ impl Generator {
         tokenizer: &Tokenizer,
         prompt: &[u32],
         settings: Settings,
+        mut guide: Option<Guide>,
         caller: &Caller,
         mut on_text: impl FnMut(&str),
     ) -> Result<Reply, Error> {
@@ -67,7 +65,10 @@ impl Generator {
         let (mut reading, mut scores) = self.read_prompt(prompt, caller)?;
         let (mut tokens, mut text) = (Vec::new(), String::new());
         let finish = loop {
-            let token = sampler.sample(&scores).map_err(Error::compute)?;
+            let token = match &mut guide {
+                Some(guide) => guide.next(&scores, &mut sampler).map_err(Error::format)?,
+                None => sampler.sample(&scores).map_err(Error::compute)?,
+            };
             if tokenizer.ends_reply(token) {
                 break Finish::Complete;
             }
@@ -127,26 +128,6 @@ impl Generator {
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
-}
-
-fn read_config(path: &Path) -> anyhow::Result<Config> {
-    let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
-    let architecture = &json["model_type"];
-    anyhow::ensure!(
-        architecture == "llama",
-        "its model_type is {architecture}, not \"llama\""
-    );
-    Ok(serde_json::from_value::<LlamaConfig>(json)?.into_config(false))
-}
-
-fn read_network(path: &Path, config: &Config) -> anyhow::Result<Llama> {
-    let weights = VarBuilder::from_buffered_safetensors(fs::read(path)?, DType::F32, &Device::Cpu)?;
-    // `Llama::load` panics on a missing layer.
-    for layer in 0..config.num_hidden_layers {
-        let name = format!("model.layers.{layer}.input_layernorm.weight");
-        anyhow::ensure!(weights.contains_tensor(&name), "it lacks layer {layer}");
-    }
-    Ok(Llama::load(weights, config)?)
 }
 
 fn sampler(settings: Settings) -> LogitsProcessor {

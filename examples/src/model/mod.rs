@@ -16,20 +16,27 @@ mod background;
 mod chat;
 mod chunks;
 mod download;
+mod ending;
 mod error;
+mod files;
 mod generator;
+mod grammar;
+mod guide;
 mod name;
+mod network;
+mod template;
 mod tokenizer;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use hf_hub::HFClient;
 use tokio::sync::mpsc;
 
-pub use chat::{Chat, Finish, Message, Reply, Role, Settings};
+pub use chat::{Chat, Finish, Format, Message, Reply, Role, Settings};
 pub use error::{Error, PromptSize};
+use files::Files;
 use generator::Generator;
 use name::Source;
 use tokenizer::Tokenizer;
@@ -46,19 +53,6 @@ pub struct Model {
     tokenizer: Arc<Tokenizer>,
     generator: Arc<Generator>,
 }
-
-/// What a model is made of: each part's name in a repository or folder, or its path.
-struct Files<T> {
-    config: T,
-    tokenizer: T,
-    weights: T,
-}
-
-const FILE_NAMES: Files<&str> = Files {
-    config: "config.json",
-    tokenizer: "tokenizer.json",
-    weights: "model.safetensors",
-};
 
 impl Model {
     /// Loads [`DEFAULT_MODEL`], downloading it on first use. `HF_HOME` moves the cache.
@@ -79,28 +73,24 @@ impl Model {
     /// Files that the cache lacks are downloaded first, with progress on standard error. A
     /// download fails once nothing has arrived for `HF_HUB_DOWNLOAD_TIMEOUT` seconds (default 60).
     pub async fn from_hub(hub: &HFClient, model: &str) -> Result<Self, Error> {
-        Self::from_files(Files {
-            config: download::fetch(hub, model, FILE_NAMES.config).await?,
-            tokenizer: download::fetch(hub, model, FILE_NAMES.tokenizer).await?,
-            weights: download::fetch(hub, model, FILE_NAMES.weights).await?,
-        })
-        .await
+        Self::from_files(Files::Hub(hub, model)).await
     }
 
-    /// Loads the model from a folder's `config.json`, `tokenizer.json` and `model.safetensors`.
+    /// Loads the model from a folder's `config.json`, `tokenizer.json`, `tokenizer_config.json`
+    /// and `model.safetensors`, which may be sharded.
     pub async fn from_folder(folder: &Path) -> Result<Self, Error> {
-        Self::from_files(Files {
-            config: folder.join(FILE_NAMES.config),
-            tokenizer: folder.join(FILE_NAMES.tokenizer),
-            weights: folder.join(FILE_NAMES.weights),
-        })
-        .await
+        Self::from_files(Files::Folder(folder)).await
     }
 
-    async fn from_files(files: Files<PathBuf>) -> Result<Self, Error> {
+    async fn from_files(files: Files<'_>) -> Result<Self, Error> {
+        // The checks come first, so that a model that is of no use costs no long download.
+        let config = network::read_config(&files.get("config.json").await?)?;
+        let first_token = template::check(files).await?;
+        let vocabulary = files.get("tokenizer.json").await?;
+        let weights = files.weights().await?;
         let (tokenizer, generator) = tokio::try_join!(
-            background::run(move |_| Tokenizer::load(&files.tokenizer)),
-            background::run(move |_| Generator::load(&files.config, &files.weights)),
+            background::run(move |_| Tokenizer::load(&vocabulary, first_token.as_deref())),
+            background::run(move |_| Generator::load(&config, &weights)),
         )?;
         Ok(Self {
             tokenizer: Arc::new(tokenizer),
@@ -139,13 +129,17 @@ impl Model {
             .map(|range| &text[range])
             .collect())
     }
-}
 
-impl Chat for Model {
-    async fn chat(
+    /// Like [`Chat::chat`], but the reply can only take the shape `format`.
+    ///
+    /// JSON is compact. Its strings and arrays are closed early if it would not otherwise end
+    /// within [`Settings::max_tokens`]. What no grammar enforces, such as `uniqueItems`, is ignored.
+    /// The model is not shown the format, so the messages should say what is wanted.
+    pub async fn write(
         &self,
         messages: &[Message],
         settings: Settings,
+        format: Format,
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
         let (model, messages) = (self.clone(), messages.to_vec());
@@ -156,9 +150,10 @@ impl Chat for Model {
             let prompt = model.tokenizer.prompt_within(&messages, room)?;
             let send = |piece: &str| drop(sender.send(piece.to_owned()));
             let tokenizer = &model.tokenizer;
+            let guide = tokenizer.guide(&format, settings.max_tokens)?;
             model
                 .generator
-                .reply(tokenizer, &prompt, settings, caller, send)
+                .reply(tokenizer, &prompt, settings, guide, caller, send)
         });
         let forward = async {
             while let Some(piece) = pieces.recv().await {
@@ -166,6 +161,17 @@ impl Chat for Model {
             }
         };
         tokio::join!(reply, forward).0
+    }
+}
+
+impl Chat for Model {
+    async fn chat(
+        &self,
+        messages: &[Message],
+        settings: Settings,
+        on_text: impl FnMut(&str) + Send,
+    ) -> Result<Reply, Error> {
+        self.write(messages, settings, Format::Text, on_text).await
     }
 }
 

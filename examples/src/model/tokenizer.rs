@@ -1,23 +1,29 @@
 //! Turns text and conversations into tokens, and tokens back into text.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use super::background::Caller;
-use super::{Error, Message, PromptSize, Role};
+use super::grammar::{self, Grammars};
+use super::guide::Guide;
+use super::{Error, Format, Message, PromptSize, Role};
 
 /// The model was trained on conversations that all begin with a system message.
 const DEFAULT_INSTRUCTIONS: &str = "You are a helpful assistant.";
 
 pub(super) struct Tokenizer {
     inner: tokenizers::Tokenizer,
+    start_of_text: Option<u32>,
     start_of_message: u32,
     end_of_message: u32,
     end_of_text: Option<u32>,
     longest_token_bytes: usize,
+    /// Built on first use, since plain text has no need of it.
+    grammars: OnceLock<anyhow::Result<Grammars>>,
 }
 
 impl Tokenizer {
-    pub(super) fn load(path: &Path) -> Result<Self, Error> {
+    pub(super) fn load(path: &Path, start_of_text: Option<&str>) -> Result<Self, Error> {
         let mut inner =
             tokenizers::Tokenizer::from_file(path).map_err(|error| Error::load(path, error))?;
         // Text that spells a control token stays text; `prompt` adds the real ones by number.
@@ -32,6 +38,7 @@ impl Tokenizer {
             inner.token_to_id(name).ok_or_else(missing)
         };
         Ok(Self {
+            start_of_text: start_of_text.map(control_token).transpose()?,
             start_of_message: control_token("<|im_start|>")?,
             end_of_message: control_token("<|im_end|>")?,
             end_of_text: inner.token_to_id("<|endoftext|>"),
@@ -40,6 +47,7 @@ impl Tokenizer {
                 .keys()
                 .map(String::len)
                 .fold(1, usize::max),
+            grammars: OnceLock::new(),
             inner,
         })
     }
@@ -50,7 +58,7 @@ impl Tokenizer {
             .first()
             .is_some_and(|first| first.role == Role::System);
         let instructions = (!has_instructions).then(|| Message::system(DEFAULT_INSTRUCTIONS));
-        let mut tokens = Vec::new();
+        let mut tokens = Vec::from_iter(self.start_of_text);
         for message in instructions.iter().chain(messages) {
             tokens.extend(self.open_message(message.role, &message.text)?);
             tokens.push(self.end_of_message);
@@ -95,6 +103,25 @@ impl Tokenizer {
             text = rest;
         }
         Ok(tokens)
+    }
+
+    /// What keeps a reply to `format`. Plain text needs nothing.
+    pub(super) fn guide(&self, format: &Format, max_tokens: usize) -> Result<Option<Guide>, Error> {
+        let guide = |grammar| {
+            let build = || Grammars::new(&self.inner, self.end_of_message);
+            match self.grammars.get_or_init(build) {
+                Ok(grammars) => Guide::new(grammars.matcher(grammar)?),
+                Err(error) => anyhow::bail!("its tokenizer is not supported: {error}"),
+            }
+        };
+        let guide = match format {
+            Format::Text => return Ok(None),
+            Format::Label(labels) => grammar::one_of(labels).and_then(guide),
+            Format::Json(schema) => grammar::compact_json(schema)
+                .and_then(guide)
+                .and_then(|guide| guide.ending_within(max_tokens)),
+        };
+        guide.map(Some).map_err(Error::format)
     }
 
     pub(super) fn ends_reply(&self, token: u32) -> bool {

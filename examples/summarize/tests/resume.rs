@@ -129,3 +129,15 @@ async fn a_file_that_is_no_store_is_refused_and_left_alone() {
         b"My notes."
     );
 }
+
+#[tokio::test]
+async fn each_model_has_summaries_of_its_own() {
+    let (_folder, path) = folder(&[("a", GOOD)]);
+    let mut args = args(&[&path, "--resume", &format!("{path}/saved.db")]);
+    for (name, requests) in [("a/small", 1), ("a/large", 1), ("a/small", 0)] {
+        args.model = name.to_owned();
+        let model = Scripted::echo();
+        let code = program::run(&args, model.load(), std::io::sink(), |_: &str| {}).await;
+        assert_eq!((code, asked(&model).len()), (ExitCode::SUCCESS, requests));
+    }
+}

@@ -28,6 +28,10 @@ struct Hub {
 
 impl Hub {
     fn start(behaviour: Behaviour) -> Self {
+        Self::with(&tiny::reciting_folder("ok"), behaviour)
+    }
+
+    fn with(folder: &TempDir, behaviour: Behaviour) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let hub = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -35,9 +39,16 @@ impl Hub {
             behaviour: Arc::new(Mutex::new(behaviour)),
         };
         // The thread outlives the test, so it holds the files in memory.
-        let folder = tiny::reciting_folder("ok");
-        let files = ["config.json", "tokenizer.json", "model.safetensors"]
-            .map(|name| (name, fs::read(folder.path().join(name)).unwrap()));
+        let files: Vec<_> = fs::read_dir(folder)
+            .unwrap()
+            .map(Result::unwrap)
+            .map(|file| {
+                (
+                    file.file_name().into_string().unwrap(),
+                    fs::read(file.path()).unwrap(),
+                )
+            })
+            .collect();
         let behaviour = hub.behaviour.clone();
         thread::spawn(move || {
             for stream in listener.incoming() {
@@ -56,17 +67,16 @@ impl Hub {
     }
 }
 
-fn respond(mut stream: &TcpStream, files: &[(&str, Vec<u8>)], behaviour: Behaviour) {
+fn respond(mut stream: &TcpStream, files: &[(String, Vec<u8>)], behaviour: Behaviour) {
     let lines = BufReader::new(stream).lines().map(Result::unwrap);
     let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-    let (name, bytes) = files
+    let file = files
         .iter()
-        .find(|(name, _)| request[0].contains(name))
-        .unwrap();
-    let status = match behaviour {
-        Behaviour::HangUp => return,
-        Behaviour::NotFound => "404 Not Found",
-        Behaviour::Serve | Behaviour::CutWeightsShort => "200 OK",
+        .find(|(name, _)| request[0].contains(&format!("/{name} ")));
+    let (status, name, bytes) = match (behaviour, file) {
+        (Behaviour::HangUp, _) => return,
+        (Behaviour::NotFound, _) | (_, None) => ("404 Not Found", "", &[][..]),
+        (_, Some((name, bytes))) => ("200 OK", &**name, &**bytes),
     };
     let (length, commit) = (bytes.len(), "a".repeat(40));
     let head = format!(
@@ -75,7 +85,7 @@ fn respond(mut stream: &TcpStream, files: &[(&str, Vec<u8>)], behaviour: Behavio
     );
     stream.write_all(head.as_bytes()).unwrap();
     if request[0].starts_with("GET") {
-        let cut = behaviour == Behaviour::CutWeightsShort && *name == "model.safetensors";
+        let cut = behaviour == Behaviour::CutWeightsShort && name == "model.safetensors";
         stream
             .write_all(&bytes[..if cut { length / 2 } else { length }])
             .unwrap();
@@ -106,6 +116,23 @@ async fn a_downloaded_model_no_longer_needs_the_hub() {
         hub.switch_to(behaviour);
         assert_works(hub.load().await.unwrap()).await;
     }
+}
+
+#[tokio::test]
+async fn shards_are_downloaded_and_then_no_longer_need_the_hub() {
+    let hub = Hub::with(&tiny::sharded_folder("ok"), Behaviour::Serve);
+    assert_works(hub.load().await.unwrap()).await;
+    hub.switch_to(Behaviour::HangUp);
+    assert_works(hub.load().await.unwrap()).await;
+}
+
+#[tokio::test]
+async fn a_model_is_refused_before_its_weights_are_downloaded() {
+    let folder = tiny::reciting_folder("ok");
+    fs::write(folder.path().join("tokenizer_config.json"), "{}").unwrap();
+    let hub = Hub::with(&folder, Behaviour::CutWeightsShort);
+    let error = hub.load().await.unwrap_err().to_string();
+    assert!(error.contains("it has no chat template"), "{error}");
 }
 
 #[tokio::test]

@@ -1,6 +1,8 @@
 use std::fs;
 
-use pocketflow_examples::model::Model;
+use pocketflow_examples::llm::{Embedded, Llm};
+use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
+use serde_json::json;
 
 use crate::tiny;
 
@@ -16,7 +18,12 @@ async fn error_after_edit(file: &str, from: &str, to: &str) -> String {
 
 #[tokio::test]
 async fn a_missing_or_damaged_file_is_named() {
-    for file in ["config.json", "tokenizer.json", "model.safetensors"] {
+    for file in [
+        "config.json",
+        "tokenizer_config.json",
+        "tokenizer.json",
+        "model.safetensors",
+    ] {
         let folder = tiny::reciting_folder("ok");
         let path = folder.path().join(file);
         let bytes = fs::read(&path).unwrap();
@@ -52,5 +59,117 @@ async fn another_chat_format_is_refused() {
 #[tokio::test]
 async fn weights_with_too_few_layers_are_refused() {
     let error = error_after_edit("config.json", r#"layers":1"#, r#"layers":2"#).await;
-    assert!(error.ends_with("it lacks layer 1"), "{error}");
+    assert!(error.contains("it lacks model.layers.1."), "{error}");
+}
+
+#[tokio::test]
+async fn weights_of_another_shape_are_refused() {
+    let error = error_after_edit("config.json", r#"size":4"#, r#"size":8"#).await;
+    assert!(error.contains("does not have the shape"), "{error}");
+}
+
+#[tokio::test]
+async fn settings_that_would_be_ignored_are_refused() {
+    for (name, value) in [
+        ("attention_bias", "true"),
+        ("hidden_act", r#""gelu""#),
+        ("quantization_config", r#"{"bits":4}"#),
+        ("rope_scaling", r#"{"type":"linear"}"#),
+    ] {
+        let error = error_after_edit("config.json", "{", &format!(r#"{{"{name}":{value},"#)).await;
+        let expected = format!("its {name} is {value}, which is not supported");
+        assert!(error.ends_with(&expected), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn both_spellings_of_the_position_settings_give_the_same_model() {
+    let say = async |setting: &str| {
+        let folder = tiny::babbling_folder();
+        let path = folder.path().join("config.json");
+        let config = fs::read_to_string(&path).unwrap();
+        fs::write(path, config.replace('{', &format!("{{{setting}"))).unwrap();
+        let model = Model::from_folder(folder.path()).await.unwrap();
+        let settings = Settings {
+            max_tokens: 10,
+            ..Settings::default()
+        };
+        let messages = [Message::user("Hi")];
+        model.chat(&messages, settings, |_| {}).await.unwrap().text
+    };
+    let old = say(r#""rope_theta":5,"#).await;
+    let new = say(r#""rope_parameters":{"rope_type":"default","rope_theta":5},"#).await;
+    assert_eq!(old, new);
+    assert_ne!(old, say("").await);
+}
+
+#[tokio::test]
+async fn another_template_is_refused_though_the_vocabulary_has_chatml() {
+    for (from, to) in [("<|im_end|>", "[/INST]"), ("role }}", "role }}<|im_sep|>")] {
+        let error = error_after_edit("tokenizer_config.json", from, to).await;
+        assert!(error.contains("its chat template is not ChatML"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_template_may_have_a_file_of_its_own_and_ask_for_a_first_token() {
+    let folder = tiny::reciting_folder("ok");
+    let config = json!({ "bos_token": { "content": "<|im_end|>" } }).to_string();
+    fs::write(folder.path().join("tokenizer_config.json"), config).unwrap();
+    let error = Model::from_folder(folder.path()).await.unwrap_err();
+    assert!(error.to_string().contains("no chat template"), "{error}");
+
+    let template = "{{ bos_token }}<|im_start|>{{ message }}<|im_end|>";
+    fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
+    let with = Model::from_folder(folder.path()).await.unwrap();
+    let without = tiny::reciting("ok").await;
+    assert_eq!(
+        with.count_prompt_tokens(&[]).await.unwrap(),
+        without.count_prompt_tokens(&[]).await.unwrap() + 1,
+    );
+}
+
+#[tokio::test]
+async fn a_shard_that_is_missing_or_elsewhere_is_named() {
+    let folder = tiny::sharded_folder("ok");
+    let error = async || {
+        Model::from_folder(folder.path())
+            .await
+            .unwrap_err()
+            .to_string()
+    };
+    fs::remove_file(folder.path().join("2.safetensors")).unwrap();
+    assert!(error().await.contains("2.safetensors"));
+
+    let index = json!({ "weight_map": { "lm_head.weight": "../1.safetensors" } }).to_string();
+    fs::write(folder.path().join("model.safetensors.index.json"), index).unwrap();
+    assert!(
+        error()
+            .await
+            .ends_with(r#""../1.safetensors" is not a file beside it"#)
+    );
+}
+
+#[tokio::test]
+async fn a_name_may_be_a_folder_of_whole_or_sharded_weights() {
+    for folder in [tiny::reciting_folder("ok"), tiny::sharded_folder("ok")] {
+        let name = folder.path().to_str().unwrap().to_owned();
+        let llm = Llm::new(Embedded::named(Some(name)));
+        assert_eq!(llm.chat(&[Message::user("Hi")]).await.unwrap().text, "ok");
+    }
+}
+
+#[tokio::test]
+async fn a_name_that_is_no_folder_and_cannot_be_on_the_hub_is_refused() {
+    for name in [
+        "",
+        "gpt-4o",
+        "./missing",
+        "/missing/model",
+        "a/b/c",
+        "src/lib.rs",
+    ] {
+        let error = Model::named(name).await.unwrap_err();
+        assert!(matches!(error, Error::UnknownName(_)), "{error}");
+    }
 }

@@ -3,6 +3,7 @@
 mod chat;
 mod chunks;
 mod download;
+mod format;
 mod load;
 mod real;
 mod tiny;

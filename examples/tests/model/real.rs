@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use pocketflow_examples::model::{Chat, Finish, Message, Model, Settings};
+use pocketflow_examples::model::{Chat, Finish, Format, Message, Model, Settings};
+use serde_json::{Value, json};
 
 use crate::chat::time_to_stop;
 
@@ -68,4 +69,46 @@ fn dropping_a_chat_stops_it_in_the_middle_of_a_long_prompt() {
             .unwrap_err();
     });
     assert!(time_to_stop(runtime) < Duration::from_secs(15));
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs the real model"]
+async fn picks_a_label_and_ends_its_json_within_the_limit() {
+    let model = Model::load().await.unwrap();
+    let write = async |question: &str, format, max_tokens| {
+        let settings = Settings {
+            max_tokens,
+            ..Settings::default()
+        };
+        let messages = [Message::user(question)];
+        let reply = model
+            .write(&messages, settings, format, |_| {})
+            .await
+            .unwrap();
+        assert_eq!(reply.finish, Finish::Complete, "{reply:?}");
+        reply.text
+    };
+    let cities = Format::Label(&["Rome", "Paris", "Paris, Texas"]);
+    let city = write("What is the capital of Italy?", cities, 8).await;
+    assert_eq!(city, "Rome");
+
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "story": { "type": "string", "pattern": "^Once upon a time" },
+            "animals": { "type": "array", "items": { "type": "string" } },
+            "happy": { "type": "boolean" },
+        },
+        "required": ["story", "animals", "happy"],
+        "additionalProperties": false,
+    });
+    let question = "Tell a very long story about a fox, and list 50 animals, as JSON.";
+    let mut lengths = Vec::new();
+    for max_tokens in [30, 64] {
+        let text = write(question, Format::Json(schema.clone()), max_tokens).await;
+        let value: Value = serde_json::from_str(&text).unwrap();
+        assert!(jsonschema::is_valid(&schema, &value), "{value}");
+        lengths.push(value["story"].as_str().unwrap().len());
+    }
+    assert!(lengths[0] < lengths[1], "the limit did not end the story");
 }

@@ -33,18 +33,53 @@ pub fn reciting_folder(text: &str) -> TempDir {
     })
 }
 
+/// The same model, with its weights in two files and an index.
+pub fn sharded_folder(text: &str) -> TempDir {
+    let folder = reciting_folder(text);
+    let whole = folder.path().join("model.safetensors");
+    let tensors = candle_core::safetensors::load(&whole, &Device::Cpu).unwrap();
+    fs::remove_file(whole).unwrap();
+    let (layers, rest): (HashMap<_, _>, _) = tensors
+        .into_iter()
+        .partition(|(name, _)| name.contains("layers"));
+    let mut index = HashMap::new();
+    for (file, shard) in [("1.safetensors", layers), ("2.safetensors", rest)] {
+        candle_core::safetensors::save(&shard, folder.path().join(file)).unwrap();
+        index.extend(shard.into_keys().map(|name| (name, file)));
+    }
+    let index = json!({ "weight_map": index }).to_string();
+    fs::write(folder.path().join("model.safetensors.index.json"), index).unwrap();
+    folder
+}
+
+/// A model that likes the bytes of `text` best, in that order, whatever came before.
+pub async fn preferring(text: &str) -> Model {
+    let folder = folder(|name, row, _| match name {
+        "model.embed_tokens" => 1.0,
+        "lm_head" => {
+            let rank = text.bytes().position(|byte| usize::from(byte) == row);
+            rank.map_or(0.0, |rank| 1.0 / (rank + 1) as f32)
+        }
+        _ => 0.0,
+    });
+    Model::from_folder(folder.path()).await.unwrap()
+}
+
 /// A model whose letters depend on the whole prompt, and that never ends its reply.
 pub async fn babbling() -> Model {
+    Model::from_folder(babbling_folder().path()).await.unwrap()
+}
+
+pub fn babbling_folder() -> TempDir {
     let mut state = 1_u64;
-    let folder = folder(|name, row, _| {
+    folder(|name, row, _| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1);
         let is_letter = u8::try_from(row).is_ok_and(|byte| byte.is_ascii_alphabetic());
         match name {
             "lm_head" if !is_letter => 0.0,
             _ => f32::from(state.to_be_bytes()[0]) / 256.0 - 0.5,
         }
-    });
-    Model::from_folder(folder.path()).await.unwrap()
+    })
 }
 
 fn folder(mut weight: impl FnMut(&str, usize, usize) -> f32) -> TempDir {
@@ -86,6 +121,15 @@ fn folder(mut weight: impl FnMut(&str, usize, usize) -> f32) -> TempDir {
     let folder = tempfile::tempdir().unwrap();
     candle_core::safetensors::save(&tensors, folder.path().join("model.safetensors")).unwrap();
     fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
+    let template = json!({
+        "bos_token": "<|im_start|>",
+        "chat_template": "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}",
+    });
+    fs::write(
+        folder.path().join("tokenizer_config.json"),
+        template.to_string(),
+    )
+    .unwrap();
     fs::write(
         folder.path().join("tokenizer.json"),
         tokenizer().to_string(),

@@ -1,0 +1,74 @@
+//! Finds a model's files, in a folder or on the hub.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hf_hub::HFClient;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Error, download};
+
+const WEIGHTS: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
+
+#[derive(Clone, Copy)]
+pub(super) enum Files<'a> {
+    Folder(&'a Path),
+    Hub(&'a HFClient, &'a str),
+}
+
+/// Says which shard holds each tensor.
+#[derive(Deserialize)]
+struct Index {
+    weight_map: BTreeMap<String, String>,
+}
+
+impl Files<'_> {
+    pub(super) async fn get(self, name: &str) -> Result<PathBuf, Error> {
+        match self {
+            Self::Folder(folder) => Ok(folder.join(name)),
+            Self::Hub(hub, model) => download::fetch(hub, model, name).await,
+        }
+    }
+
+    /// The first of these files that the model has.
+    pub(super) async fn find(self, names: &[&str]) -> Result<Option<PathBuf>, Error> {
+        match self {
+            Self::Folder(folder) => {
+                let mut paths = names.iter().map(|name| folder.join(name));
+                Ok(paths.find(|path| path.exists()))
+            }
+            Self::Hub(hub, model) => download::fetch_any(hub, model, names).await,
+        }
+    }
+
+    /// The weights' one file, or all their shards.
+    pub(super) async fn weights(self) -> Result<Vec<PathBuf>, Error> {
+        let index = match self.find(&[WEIGHTS, INDEX]).await? {
+            Some(index) if index.ends_with(INDEX) => index,
+            Some(whole) => return Ok(vec![whole]),
+            // This gives the usual error for a missing file.
+            None => return Ok(vec![self.get(WEIGHTS).await?]),
+        };
+        let names = read_json::<Index>(&index)?.weight_map.into_values();
+        let mut shards = Vec::new();
+        for name in BTreeSet::from_iter(names) {
+            if Path::new(&name).file_name() != Some(name.as_ref()) {
+                let cause = format!("its shard {name:?} is not a file beside it");
+                return Err(Error::load(&index, cause));
+            }
+            shards.push(self.get(&name).await?);
+        }
+        if shards.is_empty() {
+            return Err(Error::load(&index, "it lists no shards"));
+        }
+        Ok(shards)
+    }
+}
+
+pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let bytes = fs::read(path).map_err(|error| Error::load(path, error))?;
+    serde_json::from_slice(&bytes).map_err(|error| Error::load(path, error))
+}

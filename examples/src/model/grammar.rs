@@ -1,0 +1,63 @@
+//! Turns labels or a schema into a matcher, which knows the tokens that may come next.
+
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use llguidance::api::TopLevelGrammar;
+use llguidance::toktrie::{InferenceCapabilities, TokRxInfo, TokTrie, TokenizerEnv};
+use llguidance::{Matcher, ParserFactory, token_bytes_from_tokenizer_json};
+use serde_json::{Value, json};
+
+/// The compiler of grammars over one vocabulary.
+pub(super) struct Grammars(ParserFactory);
+
+impl Grammars {
+    pub(super) fn new(tokenizer: &tokenizers::Tokenizer, end: u32) -> anyhow::Result<Self> {
+        let tokens = token_bytes_from_tokenizer_json(&serde_json::to_value(tokenizer)?)?;
+        let info = TokRxInfo::new(tokens.len().try_into()?, end);
+        let vocabulary = Arc::new(Vocabulary(TokTrie::from(&info, &tokens))) as _;
+        let mut factory = ParserFactory::new(&vocabulary, InferenceCapabilities::default(), &[])?;
+        factory.quiet().limits_mut().verbose_errors = false;
+        Ok(Self(factory))
+    }
+
+    pub(super) fn matcher(&self, grammar: TopLevelGrammar) -> anyhow::Result<Matcher> {
+        Ok(Matcher::new(Ok(self.0.create_parser(grammar)?)))
+    }
+}
+
+pub(super) fn one_of(labels: &[&str]) -> anyhow::Result<TopLevelGrammar> {
+    ensure!(!labels.is_empty(), "there is no label to choose");
+    let labels: Vec<_> = labels.iter().map(|label| regex::escape(label)).collect();
+    Ok(TopLevelGrammar::from_regex(&labels.join("|")))
+}
+
+pub(super) fn compact_json(schema: &Value) -> anyhow::Result<TopLevelGrammar> {
+    let mut schema = match schema {
+        Value::Object(_) => schema.clone(),
+        Value::Bool(true) => json!({}),
+        _ => bail!("the schema is {schema}, not an object"),
+    };
+    schema["x-guidance"] = json!({
+        // A small model that may write white space can go on doing so for ever.
+        "whitespace_flexible": false,
+        // A Rust enum's schema has `oneOf`, and a set's has `uniqueItems`. No grammar enforces
+        // those, and they are better left to the caller's validation than refused.
+        "coerce_one_of": true,
+        "lenient": true,
+    });
+    Ok(TopLevelGrammar::from_json_schema(schema))
+}
+
+struct Vocabulary(TokTrie);
+
+impl TokenizerEnv for Vocabulary {
+    fn tok_trie(&self) -> &TokTrie {
+        &self.0
+    }
+
+    /// The model's own tokenizer may put a space first, and cannot take half a character.
+    fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
+        self.0.greedy_tokenize(bytes)
+    }
+}

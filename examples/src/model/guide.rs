@@ -1,0 +1,110 @@
+//! Keeps a reply to its format, token by token.
+//!
+//! A small model runs on inside strings and arrays. So the guide always knows one way to end the
+//! JSON, and takes the model's token only if there is room for an ending after it.
+
+use anyhow::Result;
+use candle_core::Tensor;
+use candle_transformers::generation::LogitsProcessor;
+use llguidance::Matcher;
+use llguidance::toktrie::TokEnv;
+
+use super::ending;
+
+/// Up to this many tokens are kept for each value to come, so that the first cannot take them all.
+const TOKENS_PER_VALUE: usize = 16;
+
+pub(super) struct Guide {
+    matcher: Matcher,
+    vocabulary: TokEnv,
+    /// A label has none: to steer it would be to choose another.
+    budget: Option<Budget>,
+}
+
+struct Budget {
+    tokens_left: usize,
+    tokens_per_value: usize,
+    written: Vec<u8>,
+    /// Tokens that complete the JSON, and that fit. Until some are found, the model is not steered.
+    ending: Option<Vec<u32>>,
+}
+
+impl Guide {
+    pub(super) fn new(matcher: Matcher) -> Result<Self> {
+        Ok(Self {
+            vocabulary: matcher.tok_env()?,
+            matcher,
+            budget: None,
+        })
+    }
+
+    /// Makes JSON end within `max_tokens`. If even its shortest form is longer, it is cut off.
+    pub(super) fn ending_within(mut self, max_tokens: usize) -> Result<Self> {
+        let bytes = ending::find(self.matcher.clone(), &[])?;
+        let values = values_in(&[], bytes.as_deref().unwrap_or_default()).max(1);
+        let ending = bytes
+            .map(|bytes| self.vocabulary.tokenize_bytes(&bytes))
+            .filter(|ending| ending.len() <= max_tokens);
+        let spare = ending
+            .as_ref()
+            .map_or(0, |ending| max_tokens - ending.len());
+        self.budget = Some(Budget {
+            tokens_left: max_tokens,
+            tokens_per_value: TOKENS_PER_VALUE.min(spare / values),
+            written: Vec::new(),
+            ending,
+        });
+        Ok(self)
+    }
+
+    /// The next token: the sampler's pick from those that the format allows, if there is room.
+    pub(super) fn next(&mut self, scores: &Tensor, sampler: &mut LogitsProcessor) -> Result<u32> {
+        let allowed = self.matcher.compute_mask_or_eos()?;
+        let mut masked = scores.to_vec1::<f32>()?;
+        for (token, score) in masked.iter_mut().enumerate() {
+            if token >= allowed.len() || !allowed.get(token) {
+                *score = f32::NEG_INFINITY;
+            }
+        }
+        let wanted = sampler.sample(&Tensor::new(masked, scores.device())?)?;
+        let token = self.within_budget(wanted)?;
+        if token != self.vocabulary.eos_token() {
+            self.matcher.consume_token(token)?;
+        }
+        Ok(token)
+    }
+
+    fn within_budget(&mut self, wanted: u32) -> Result<u32> {
+        let trie = self.vocabulary.tok_trie();
+        let Some(budget) = self.budget.as_mut().filter(|_| wanted != trie.eos_token()) else {
+            return Ok(wanted);
+        };
+        let mut after = self.matcher.clone();
+        after.consume_token(wanted)?;
+        let written = [&budget.written, trie.token(wanted)].concat();
+        let ending = ending::find(after, &written)?.and_then(|bytes| {
+            let tokens = trie.greedy_tokenize(&bytes);
+            let needed = tokens.len() + budget.tokens_per_value * values_in(&written, &bytes);
+            (needed < budget.tokens_left).then_some(tokens)
+        });
+        let token = match (ending, &mut budget.ending) {
+            (None, Some(known)) if known.is_empty() => return Ok(trie.eos_token()),
+            (None, Some(known)) => known.remove(0),
+            (ending, known) => {
+                *known = ending;
+                wanted
+            }
+        };
+        budget.tokens_left = budget.tokens_left.saturating_sub(1);
+        budget.written.extend(trie.token(token));
+        Ok(token)
+    }
+}
+
+/// About how many values an ending would make up: those of properties, and empty strings in arrays.
+fn values_in(written: &[u8], ending: &[u8]) -> usize {
+    let properties = ending.iter().filter(|&&byte| byte == b':').count();
+    let tail = [&written[written.len().saturating_sub(2)..], ending].concat();
+    let is_empty_item = |bytes: &&[u8]| matches!(bytes, [b'[' | b',', b'"', b'"']);
+    properties + tail.windows(3).filter(is_empty_item).count()
+}
