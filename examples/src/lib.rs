@@ -7,4 +7,5 @@ pub mod llm;
 pub mod model;
 pub mod patterns;
 pub mod runner;
+pub mod terminal;
 pub mod text;

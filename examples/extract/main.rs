@@ -1,0 +1,131 @@
+//! Turns a text into a Rust value. The flow is in `src/patterns/extract.rs`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{bail, ensure};
+use clap::{Parser, value_parser};
+use pocketflow_examples::patterns::extract::{Extract, Extraction, extract};
+use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::{terminal, text};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A person's contact details.
+#[derive(Deserialize, JsonSchema, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Contact {
+    #[schemars(length(min = 1, max = 80))]
+    name: String,
+    #[schemars(length(min = 1, max = 254))]
+    email: Option<String>,
+    #[schemars(length(min = 1, max = 40))]
+    phone: Option<String>,
+}
+
+impl Extract for Contact {
+    /// Refuses details that the model made up.
+    fn verify(&self, text: &str) -> Result<(), String> {
+        let squeeze = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
+        let text = squeeze(text);
+        let fields = [
+            (
+                "name",
+                Some(&self.name),
+                char::is_alphabetic as fn(char) -> bool,
+            ),
+            ("email", self.email.as_ref(), |character| character == '@'),
+            ("phone", self.phone.as_ref(), char::is_numeric),
+        ];
+        let mut faults = Vec::new();
+        for (field, value, is_typical) in fields {
+            match value {
+                Some(value) if !value.contains(is_typical) => {
+                    faults.push(format!("{value:?} is no {field}"))
+                }
+                Some(value) if !text.contains(&squeeze(value)) => {
+                    faults.push(format!("the {field} {value:?} is not in the text"));
+                }
+                _ => {}
+            }
+        }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(faults.join("; ") + "; use null for an email or phone that the text lacks")
+        }
+    }
+}
+
+const SAMPLE: &str =
+    "My name is Sherlock Holmes. My email is holmes@example.com and my phone is 020 7946 0221.";
+
+/// Extracts a person's name, email and phone from a text, and prints them as JSON
+#[derive(Parser)]
+struct Args {
+    /// The text
+    #[arg(default_value = SAMPLE)]
+    text: String,
+    /// Read the text from this file instead
+    #[arg(long, short, conflicts_with = "text")]
+    file: Option<PathBuf>,
+    /// The most replies to ask for
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u8).range(1..))]
+    max_tries: u8,
+    #[command(flatten)]
+    runner: Runner,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    runner::exit(run(Args::parse()).await)
+}
+
+async fn run(args: Args) -> anyhow::Result<()> {
+    let flow = extract::<Contact>(args.runner.llm()?, args.max_tries.into());
+    if args.runner.drew(&flow)? {
+        return Ok(());
+    }
+    let text = match args.file {
+        Some(path) => text::read(path)?,
+        None if Path::new(&args.text).is_file() => bail!(
+            "{:?} is a file; to read it, put --file before it",
+            args.text
+        ),
+        None => args.text,
+    };
+    ensure!(!text.trim().is_empty(), "the text is empty");
+    args.runner.warn_if_small();
+
+    let mut extraction = Extraction::new(text.trim());
+    let result = args.runner.run(&flow, &mut extraction).await;
+    for (number, misfit) in (1..).zip(&extraction.misfits) {
+        terminal::note(&format!("reply {number} did not fit: {}", misfit.reason));
+    }
+    if let Some(contact) = &extraction.value {
+        return terminal::print(&json(contact)?);
+    }
+    if let Some(reply) = extraction
+        .misfits
+        .iter()
+        .rev()
+        .find_map(|misfit| misfit.reply.as_ref())
+    {
+        terminal::print(&format!("{reply}\n"))?;
+    }
+    result?;
+    bail!("no reply fitted within --max-tries {}", args.max_tries)
+}
+
+/// Escapes, in JSON's own way, the characters that JSON allows but a terminal would obey.
+fn json(contact: &Contact) -> serde_json::Result<String> {
+    let mut json = String::new();
+    for character in serde_json::to_string_pretty(contact)?.chars() {
+        if character != '\n' && terminal::acts(character) {
+            json += &format!("\\u{:04x}", u32::from(character));
+        } else {
+            json.push(character);
+        }
+    }
+    Ok(json + "\n")
+}

@@ -1,0 +1,84 @@
+//! The agent that answers, until it is told to stop.
+
+use pocketflow::prelude::*;
+
+use super::{Order, Task, Team};
+use crate::llm::{self, Finish, Llm, Message, Reply};
+
+type Desk = super::Desk<Order, Task>;
+
+pub(super) struct Worker(pub(super) Llm);
+
+#[node]
+impl Worker {
+    fn prep(team: &Team) -> Desk {
+        Desk::new(team, &team.to_worker, &team.to_supervisor)
+    }
+
+    fn flow(&self) -> impl Node<Desk> {
+        let answer = Answer(self.0.clone());
+        flow! {
+            take_order - "answer" >> answer >> hand_in >> take_order;
+            take_order - "stop" >> return;
+        }
+    }
+}
+
+#[derive(Action)]
+enum Told {
+    Answer,
+    Stop,
+}
+
+async fn take_order(desk: &mut Desk) -> Told {
+    match desk.inbox.receive().await {
+        Order::Answer(task) => {
+            desk.task = task;
+            Told::Answer
+        }
+        Order::Stop => Told::Stop,
+    }
+}
+
+struct Answer(Llm);
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Answer {
+    fn prep(desk: &Desk) -> &Task {
+        &desk.task
+    }
+
+    async fn exec(&self, task: &Task, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        let mut messages = vec![
+            Message::system("Answer in one or two sentences."),
+            Message::user(&task.question),
+        ];
+        if let (Some(answer), Some(feedback)) = (&task.answer, task.feedback.last()) {
+            messages.extend([
+                Message::assistant(answer),
+                Message::user(format!(
+                    "Your supervisor says: {feedback}\n\nAnswer again: {}",
+                    task.question
+                )),
+            ]);
+        }
+        let reply = self.0.on_try(cx.attempt()).chat(&messages).await?;
+        if reply.text.trim().is_empty() {
+            return Err(llm::Error::Invalid {
+                reply: reply.text,
+                reason: "it is empty".into(),
+            });
+        }
+        Ok(reply)
+    }
+
+    fn post(desk: &mut Desk, reply: Reply) {
+        desk.task.answer = Some(reply.text.trim().to_owned());
+        desk.task.cut_off = reply.finish == Finish::TokenLimit;
+        desk.board.post(&desk.task);
+    }
+}
+
+fn hand_in(desk: &mut Desk) {
+    desk.outbox.send(desk.task.clone());
+}

@@ -1,0 +1,227 @@
+//! Fixed stages: outline an article, write its sections as a batch, and polish them.
+
+use pocketflow::{Error, prelude::*};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::llm::{self, Finish, Llm, Message};
+
+/// Writes an article of at most `max_sections` sections, `concurrency` of them at a time.
+pub fn workflow(llm: Llm, max_sections: usize, concurrency: usize) -> impl Node<Article> {
+    let outline = Outline {
+        llm: llm.clone(),
+        max_sections,
+    };
+    let write = Write {
+        llm: llm.clone(),
+        concurrency,
+    };
+    let polish = Polish { llm, concurrency };
+    flow! { outline >> write >> polish }
+}
+
+/// An article, as far as it has been written.
+#[derive(Debug)]
+pub struct Article {
+    /// What it is about.
+    pub topic: String,
+    /// Its sections, in order.
+    pub sections: Vec<Section>,
+}
+
+impl Article {
+    /// An article with no outline yet.
+    pub fn new(topic: impl Into<String>) -> Self {
+        Self {
+            topic: topic.into(),
+            sections: Vec::new(),
+        }
+    }
+}
+
+/// One section of an article.
+#[derive(Debug)]
+pub struct Section {
+    /// Its heading, on one line.
+    pub title: String,
+    /// Its first version.
+    pub draft: Option<Prose>,
+    /// Its second version.
+    pub polished: Option<Prose>,
+}
+
+impl Section {
+    /// The polished version, unless that is missing, or is cut off while the draft is whole.
+    pub fn best(&self) -> Option<&Prose> {
+        match (&self.draft, &self.polished) {
+            (Some(draft), Some(polished)) if polished.cut_off && !draft.cut_off => Some(draft),
+            (draft, polished) => polished.as_ref().or(draft.as_ref()),
+        }
+    }
+}
+
+/// A version of a section.
+#[derive(Debug)]
+pub struct Prose {
+    /// What the model wrote.
+    pub text: String,
+    /// Whether it reached the token limit.
+    pub cut_off: bool,
+}
+
+struct Outline {
+    llm: Llm,
+    max_sections: usize,
+}
+
+#[derive(Deserialize)]
+struct Headings {
+    headings: Vec<String>,
+}
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Outline {
+    fn prep(article: &Article) -> &str {
+        &article.topic
+    }
+
+    async fn exec(&self, topic: &str, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
+        let most = self.max_sections;
+        let prompt = Message::user(format!(
+            "Give {most} short section headings, as JSON, for an article on this topic: {topic}"
+        ));
+        let schema = json!({
+            "type": "object",
+            "properties": { "headings": {
+                "type": "array",
+                "items": { "type": "string", "minLength": 1, "maxLength": 80 },
+                "minItems": 1,
+                "maxItems": most,
+            } },
+            "required": ["headings"],
+            "additionalProperties": false,
+        });
+        let reply = self
+            .llm
+            .on_try(cx.attempt())
+            .json_value(&[prompt], schema)
+            .await?;
+        let invalid = |reason: &str| llm::Error::Invalid {
+            reply: reply.to_string(),
+            reason: reason.into(),
+        };
+        let outline = Headings::deserialize(&reply).map_err(|error| invalid(&error.to_string()))?;
+
+        let mut titles = Vec::new();
+        for heading in outline.headings {
+            let title = heading.split_whitespace().collect::<Vec<_>>().join(" ");
+            if !title.is_empty() && !titles.contains(&title) && titles.len() < most {
+                titles.push(title);
+            }
+        }
+        if titles.is_empty() {
+            return Err(invalid("it has no headings"));
+        }
+        Ok(titles)
+    }
+
+    fn post(article: &mut Article, titles: Vec<String>) {
+        let section = |title| Section {
+            title,
+            draft: None,
+            polished: None,
+        };
+        article.sections = titles.into_iter().map(section).collect();
+    }
+}
+
+struct Write {
+    llm: Llm,
+    concurrency: usize,
+}
+
+#[node(batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Write {
+    fn prep(article: &Article) -> impl Iterator<Item = String> {
+        article.sections.iter().map(|section| {
+            format!(
+                "Write one short paragraph for an article.\nArticle: {}\nSection: {}",
+                article.topic, section.title
+            )
+        })
+    }
+
+    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Prose, llm::Error> {
+        prose(&self.llm.on_try(cx.attempt()), prompt).await
+    }
+
+    fn post(article: &mut Article, drafts: Vec<Result<Prose, Error>>) -> Result<(), Error> {
+        keep(
+            article
+                .sections
+                .iter_mut()
+                .map(|section| &mut section.draft),
+            drafts,
+        )
+    }
+}
+
+/// Takes one section at a time, since a whole article would not fit in one reply.
+struct Polish {
+    llm: Llm,
+    concurrency: usize,
+}
+
+#[node(batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Polish {
+    fn prep(article: &Article) -> impl Iterator<Item = String> {
+        let drafts = article.sections.iter().flat_map(|section| &section.draft);
+        drafts.map(|draft| {
+            format!(
+                "{}\n\nRewrite the paragraph above so that it is clear and concise. Keep its \
+                 facts, and reply with the new paragraph only.",
+                draft.text
+            )
+        })
+    }
+
+    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Prose, llm::Error> {
+        prose(&self.llm.on_try(cx.attempt()), prompt).await
+    }
+
+    fn post(article: &mut Article, polished: Vec<Result<Prose, Error>>) -> Result<(), Error> {
+        keep(
+            article
+                .sections
+                .iter_mut()
+                .map(|section| &mut section.polished),
+            polished,
+        )
+    }
+}
+
+async fn prose(llm: &Llm, prompt: &str) -> Result<Prose, llm::Error> {
+    let reply = llm.chat(&[Message::user(prompt)]).await?;
+    if reply.text.trim().is_empty() {
+        return Err(llm::Error::Invalid {
+            reply: reply.text,
+            reason: "it is empty".into(),
+        });
+    }
+    Ok(Prose {
+        text: reply.text.trim().to_owned(),
+        cut_off: reply.finish == Finish::TokenLimit,
+    })
+}
+
+/// Stores every section that was written before it reports the first that was not.
+fn keep<'a>(
+    places: impl Iterator<Item = &'a mut Option<Prose>>,
+    results: Vec<Result<Prose, Error>>,
+) -> Result<(), Error> {
+    let mut outcome = Ok(());
+    for (place, result) in places.zip(results) {
+        outcome = outcome.and(result.map(|prose| *place = Some(prose)));
+    }
+    outcome
+}
