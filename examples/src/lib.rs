@@ -1,11 +1,13 @@
-//! What the examples share: the agent [`patterns`], their model access ([`llm`]) and their
-//! [`runner`], the embedded [`model`], and reading a user's [`text`] files.
+//! What the examples share: the agent [`patterns`], their model access ([`llm`]), their [`tools`]
+//! and their [`runner`], the embedded [`model`], and reading a user's [`text`] files.
 
 #![warn(missing_docs)]
 
+pub mod agent;
 pub mod llm;
 pub mod model;
 pub mod patterns;
 pub mod runner;
 pub mod terminal;
 pub mod text;
+pub mod tools;

@@ -1,8 +1,16 @@
 //! Each pattern's logic, through every edge, against a scripted model.
 
+mod agents;
+mod calculator;
 mod chat;
 mod extract;
+mod folder;
 mod llm;
 mod multi_agent;
+mod plan_execute;
+mod react;
+mod react_reflection;
+mod reflection;
 mod scripted;
+mod tool_use;
 mod workflow;

@@ -1,0 +1,47 @@
+//! Writes a draft, critiques it, and revises it until the critic approves.
+//!
+//! The flow is in `src/patterns/reflection.rs`.
+
+use std::process::ExitCode;
+
+use anyhow::bail;
+use clap::Parser;
+use pocketflow_examples::agent;
+use pocketflow_examples::patterns::reflection::{Outcome, Work, reflection};
+use pocketflow_examples::runner::{self, Runner};
+
+/// Writes a draft, critiques it, and revises it until the critic approves.
+#[derive(Parser)]
+#[command(name = "reflection")]
+struct Args {
+    /// What to write
+    #[arg(default_value = "Write a two-sentence invitation to the opening of a library.", value_parser = agent::not_blank)]
+    task: String,
+    /// The most revisions after the first draft
+    #[arg(long, default_value_t = 2)]
+    max_revisions: u32,
+    #[command(flatten)]
+    runner: Runner,
+}
+
+async fn run(args: Args) -> anyhow::Result<()> {
+    let flow = reflection(args.runner.llm()?, args.max_revisions);
+    if args.runner.drew(&flow)? {
+        return Ok(());
+    }
+    let mut work = Work::new(args.task);
+    let outcome = agent::run(&args.runner, &flow, &mut work).await;
+    agent::print(&work.draft)?;
+    match outcome? {
+        Outcome::Approved => Ok(()),
+        Outcome::OutOfRevisions => bail!(
+            "the draft was not approved within --max-revisions {}",
+            args.max_revisions
+        ),
+    }
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    runner::exit(run(Args::parse()).await)
+}

@@ -1,0 +1,273 @@
+//! Plan, execute each step, and synthesise the results.
+
+use pocketflow::prelude::*;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::ask;
+use super::tool_use::{self, Job, Limits, tool_use};
+use crate::llm::{self, Llm, Message};
+use crate::tools::{self, Tool, clip};
+
+/// Reaches a goal in at most `max_steps` steps, each done by the model alone.
+pub fn plan_execute(llm: Llm, max_steps: u32) -> impl Node<Project, Outcome> {
+    around(Execute(llm.clone()), &[], llm, max_steps)
+}
+
+/// The same, with each step going through [`tool_use`](tool_use()).
+pub fn plan_execute_with_tools(
+    llm: Llm,
+    max_steps: u32,
+    tools: Vec<Tool>,
+    limits: Limits,
+) -> impl Node<Project, Outcome> {
+    let execute = UseTool {
+        llm: llm.clone(),
+        tools: tools.clone(),
+        limits,
+    };
+    around(execute, &tools, llm, max_steps)
+}
+
+fn around<N: Node<Project>>(
+    execute: N,
+    tools: &[Tool],
+    llm: Llm,
+    max_steps: u32,
+) -> impl Node<Project, Outcome> + use<N> {
+    let plan = Plan {
+        llm: llm.clone(),
+        tools: tools::describe(tools),
+        max_steps,
+    };
+    let synthesize = Synthesize(llm);
+    // A loop, not a batch, because each step needs the results before it.
+    flow! {
+        plan >> next;
+        next - "step" >> execute >> next;
+        next - "done" >> synthesize;
+    }
+}
+
+/// How the flow ended. Either way, [`Project::answer`] is set.
+#[derive(Action, Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    /// Every step was done.
+    Done,
+    /// The tools failed in some step, so the answer rests on a guess.
+    Unverified,
+}
+
+/// A goal, its plan, and the results so far.
+#[derive(Debug, Default)]
+pub struct Project {
+    /// What is wanted.
+    pub goal: String,
+    /// The steps, in order.
+    pub plan: Vec<String>,
+    /// The results of the steps that are done.
+    pub results: Vec<String>,
+    /// The steps, from 1, in which the tools failed.
+    pub unverified: Vec<usize>,
+    /// The synthesis.
+    pub answer: Option<String>,
+}
+
+/// The room in a prompt for all the results.
+const RESULTS_BYTES: usize = 12_000;
+
+impl Project {
+    /// A project that has not begun.
+    pub fn new(goal: impl Into<String>) -> Self {
+        Self {
+            goal: goal.into(),
+            ..Self::default()
+        }
+    }
+
+    /// The answer or, failing that, the plan with its results so far.
+    pub fn result(&self) -> String {
+        self.answer
+            .clone()
+            .unwrap_or_else(|| self.steps(self.plan.len(), usize::MAX))
+    }
+
+    /// The first `count` steps, each with at most `room` bytes of its result.
+    fn steps(&self, count: usize, room: usize) -> String {
+        let mut text = String::new();
+        for (number, step) in (1..=count).zip(&self.plan) {
+            text += &format!("Step {number}: {step}\n");
+            if let Some(result) = self.results.get(number - 1) {
+                let label = if self.unverified.contains(&number) {
+                    "Guess, as the tools failed"
+                } else {
+                    "Result"
+                };
+                text += &format!("{label}: {}\n", clip(result, room));
+            }
+        }
+        text
+    }
+
+    fn history(&self) -> String {
+        let done = self.results.len();
+        format!(
+            "Goal: {}\n{}",
+            self.goal,
+            self.steps(done, RESULTS_BYTES / done.max(1))
+        )
+    }
+
+    fn next_task(&self) -> String {
+        format!(
+            "{}\nNow do only this step: {}",
+            self.history(),
+            self.plan[self.results.len()]
+        )
+    }
+
+    fn record(&mut self, result: String, cx: &NodeContext) {
+        cx.emit(format!("result: {}", clip(&result, 300)));
+        self.results.push(result);
+    }
+}
+
+struct Plan {
+    llm: Llm,
+    tools: String,
+    max_steps: u32,
+}
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Plan {
+    fn prep(&self, project: &Project) -> String {
+        let mut prompt = format!(
+            "Goal: {}\n\nPlan how to reach the goal, in at most {} steps of one short sentence each. Reply in JSON, with a list called \"steps\".",
+            project.goal, self.max_steps
+        );
+        if !self.tools.is_empty() {
+            prompt += &format!(
+                " Each step can make one call to one of these tools:\n{}",
+                self.tools
+            );
+        }
+        prompt
+    }
+
+    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
+        #[derive(Deserialize)]
+        struct Reply {
+            steps: Vec<String>,
+        }
+
+        let max = self.max_steps as usize;
+        let schema = json!({
+            "type": "object",
+            "properties": {
+                "steps": { "type": "array", "items": { "type": "string" }, "minItems": 1, "maxItems": max },
+            },
+            "required": ["steps"],
+            "additionalProperties": false,
+        });
+        let llm = self.llm.on_try(cx.attempt());
+        let reply = llm.json_value(&[Message::user(prompt)], schema).await?;
+        let mut steps = Reply::deserialize(&reply).map_or(vec![], |reply| reply.steps);
+        steps.retain(|step| !step.trim().is_empty());
+        if !(1..=max).contains(&steps.len()) {
+            return Err(llm::Error::Invalid {
+                reply: reply.to_string(),
+                reason: format!("it is not a plan of 1 to {max} steps"),
+            });
+        }
+        Ok(steps)
+    }
+
+    fn post(project: &mut Project, steps: Vec<String>) {
+        project.plan = steps;
+    }
+}
+
+#[derive(Action)]
+enum Next {
+    Step,
+    Done,
+}
+
+fn next(project: &mut Project, cx: &NodeContext) -> Next {
+    let done = project.results.len();
+    let Some(step) = project.plan.get(done) else {
+        return Next::Done;
+    };
+    cx.emit(format!(
+        "step {} of {}: {step}",
+        done + 1,
+        project.plan.len()
+    ));
+    Next::Step
+}
+
+struct Execute(Llm);
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Execute {
+    fn prep(project: &Project) -> String {
+        project.next_task()
+    }
+
+    async fn exec(&self, task: &str, cx: &NodeContext) -> Result<String, llm::Error> {
+        ask::text(&self.0, task, cx).await
+    }
+
+    fn post(project: &mut Project, result: String, cx: &NodeContext) {
+        project.record(result, cx);
+    }
+}
+
+struct UseTool {
+    llm: Llm,
+    tools: Vec<Tool>,
+    limits: Limits,
+}
+
+#[node]
+impl UseTool {
+    fn prep(project: &Project) -> Job {
+        Job::new(project.next_task())
+    }
+
+    fn flow(&self) -> impl Node<Job, tool_use::Outcome> {
+        tool_use(self.llm.clone(), self.tools.clone(), self.limits)
+    }
+
+    fn post(project: &mut Project, job: Job, outcome: tool_use::Outcome, cx: &NodeContext) {
+        project.record(job.result.unwrap_or_default(), cx);
+        if outcome == tool_use::Outcome::FellBack {
+            project.unverified.push(project.results.len());
+        }
+    }
+}
+
+struct Synthesize(Llm);
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Synthesize {
+    fn prep(project: &Project) -> String {
+        format!(
+            "{}\nFrom these results, write the final answer to the goal.",
+            project.history()
+        )
+    }
+
+    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<String, llm::Error> {
+        ask::text(&self.0, prompt, cx).await
+    }
+
+    fn post(project: &mut Project, answer: String) -> Outcome {
+        project.answer = Some(answer);
+        if project.unverified.is_empty() {
+            Outcome::Done
+        } else {
+            Outcome::Unverified
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! The state of the flow.
+
+use std::fmt::{self, Display};
+
+use crate::tools::Call;
+
+/// One task, and the tries at it.
+#[derive(Default)]
+pub struct Job {
+    /// What is to be done.
+    pub task: String,
+    /// The result. If the run was stopped, this may be output that is not yet verified.
+    pub result: Option<String>,
+    /// The calls that came to nothing, each with the reason.
+    pub failures: Vec<String>,
+    pub(super) call: Option<Call>,
+    pub(super) problem: String,
+    pub(super) corrections: u32,
+}
+
+impl Job {
+    /// A job that has not begun.
+    pub fn new(task: impl Into<String>) -> Self {
+        Self {
+            task: task.into(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn call(&self) -> &Call {
+        self.call.as_ref().expect("`select` comes first")
+    }
+
+    pub(super) fn set_arguments(&mut self, arguments: String) {
+        self.call.as_mut().expect("`select` comes first").arguments = arguments;
+    }
+}
+
+/// The task and its failures, as the model sees them.
+impl Display for Job {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Task: {}", self.task)?;
+        self.failures
+            .iter()
+            .try_for_each(|failure| write!(formatter, "\nThis failed: {failure}"))
+    }
+}

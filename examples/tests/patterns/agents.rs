@@ -1,0 +1,23 @@
+//! What the agents' tests share.
+
+use std::fs;
+
+use pocketflow_examples::tools::Folder;
+use tempfile::TempDir;
+
+use crate::scripted::Scripted;
+
+/// A folder that holds `costs.txt`. It lasts as long as the `TempDir`.
+pub fn costs() -> (TempDir, Folder) {
+    let dir = TempDir::new().unwrap();
+    fs::write(dir.path().join("costs.txt"), "Roof: 90\nStairs: 150\n").unwrap();
+    let folder = Folder::open(dir.path()).unwrap();
+    (dir, folder)
+}
+
+/// Checks that the request `number`, from 0, told the model `text`.
+#[track_caller]
+pub fn assert_told(model: &Scripted, number: usize, text: &str) {
+    let prompt = &model.requests()[number].messages[0].text;
+    assert!(prompt.contains(text), "{text:?} is not in:\n{prompt}");
+}

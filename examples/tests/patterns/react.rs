@@ -1,0 +1,116 @@
+use std::fs;
+
+use pocketflow::prelude::*;
+use pocketflow_examples::llm::Format;
+use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
+
+use crate::agents::{assert_told, costs};
+use crate::scripted::Scripted;
+
+async fn run(
+    replies: &[&[&str]],
+    max_iterations: u32,
+) -> (Result<Outcome, pocketflow::Error>, Inquiry, Scripted) {
+    let (_dir, folder) = costs();
+    let model = Scripted::new(&replies.concat());
+    let mut inquiry = Inquiry::new("What is the total?");
+    let outcome = react(model.llm(), folder, max_iterations)
+        .run(&mut inquiry)
+        .await;
+    (outcome, inquiry, model)
+}
+
+const ADD: &[&str] = &["Add them.", "calculator", r#"{"expression":"90+150"}"#];
+const ANSWER: &[&str] = &["I know.", "answer", "It is 240."];
+
+#[tokio::test]
+async fn each_tool_runs_and_the_model_sees_its_output() {
+    let list = &["Look.", "list_files", "{}"];
+    let search = &[
+        "Search.",
+        "grep_search",
+        r#"{"pattern":"roof","path":null}"#,
+    ];
+    let read = &[
+        "Read.",
+        "read_file",
+        r#"{"path":"costs.txt","first_line":2}"#,
+    ];
+    let (outcome, inquiry, model) = run(&[list, search, read, ADD, ANSWER], 5).await;
+    assert_eq!(outcome.unwrap(), Outcome::Answered);
+    assert_eq!(inquiry.result(), "It is 240.");
+    let seen: Vec<_> = inquiry.steps.iter().map(|step| &step.observation).collect();
+    assert_eq!(
+        seen,
+        [
+            "costs.txt",
+            "costs.txt:1: Roof: 90",
+            "2: Stairs: 150",
+            "240"
+        ]
+    );
+    for observation in seen {
+        assert_told(&model, 14, &format!("Observation: {observation}\n"));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_an_edge_can_be_chosen() {
+    let (outcome, inquiry, model) = run(&[&["Hm.", "search_web", "answer", "No idea."]], 1).await;
+    assert_eq!(
+        (outcome.unwrap(), inquiry.steps.len()),
+        (Outcome::Answered, 0)
+    );
+    assert_eq!(
+        model.requests()[1].format,
+        Format::Label(&[
+            "calculator",
+            "list_files",
+            "grep_search",
+            "read_file",
+            "answer"
+        ])
+    );
+}
+
+#[tokio::test]
+async fn failures_of_tools_are_observations() {
+    for (arguments, reason) in [
+        (r#"{"path":"../project"}"#, "outside the folder"),
+        (r#"{"path":"prices.txt"}"#, "there is no"),
+        (r#"{"path":"costs.txt","first_line":0}"#, "first_line: 0"),
+        ("costs.txt", "not JSON"),
+    ] {
+        let (outcome, _, model) = run(&[&["Read.", "read_file", arguments], ANSWER], 2).await;
+        assert_eq!(outcome.unwrap(), Outcome::Answered);
+        assert_told(&model, 3, reason);
+    }
+}
+
+#[tokio::test]
+async fn the_limit_ends_the_loop_and_the_steps_are_the_result() {
+    let (outcome, inquiry, _) = run(&[ADD, ADD], 2).await;
+    assert_eq!(outcome.unwrap(), Outcome::OutOfIterations);
+    assert_eq!(inquiry.result().matches("Observation: 240").count(), 2);
+}
+
+#[tokio::test]
+async fn a_failure_of_the_model_keeps_the_steps() {
+    let (outcome, inquiry, _) = run(&[ADD, &["", " ", ""]], 5).await;
+    assert_eq!(outcome.unwrap_err().path(), "think");
+    assert!(inquiry.result().ends_with("Observation: 240"));
+}
+
+#[tokio::test]
+async fn earlier_steps_are_cut_so_that_the_prompt_stays_short() {
+    let (dir, folder) = costs();
+    fs::write(dir.path().join("long.txt"), "word ".repeat(700) + "end").unwrap();
+    let model = Scripted::new(&["Read.", "read_file", r#"{"path":"long.txt"}"#].repeat(20));
+    react(model.llm(), folder, 20)
+        .run(&mut Inquiry::new("Why?"))
+        .await
+        .unwrap();
+    assert!(model.requests()[57].messages[0].text.len() < 13_000);
+    assert_told(&model, 57, "more bytes cut]");
+    assert_told(&model, 57, "word end");
+}
