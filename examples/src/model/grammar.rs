@@ -41,6 +41,9 @@ pub(super) fn compact_json(schema: &Value) -> anyhow::Result<TopLevelGrammar> {
     schema["x-guidance"] = json!({
         // A small model that may write white space can go on doing so for ever.
         "whitespace_flexible": false,
+        // Denied its usual space after a colon, it starts its strings with stray punctuation.
+        "key_separator": ": ",
+        "item_separator": ", ",
         // A Rust enum's schema has `oneOf`, and a set's has `uniqueItems`. No grammar enforces
         // those, and they are better left to the caller's validation than refused.
         "coerce_one_of": true,
