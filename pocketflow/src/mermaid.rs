@@ -1,5 +1,6 @@
 //! Drawing a flow as a Mermaid flowchart.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use crate::outline::{Edge, Member, Outline, Work};
@@ -81,7 +82,7 @@ impl Chart {
             .iter()
             .map(|member| self.node(member.site.name, &member.outline))
             .collect();
-        let mut end: Option<String> = None;
+        let mut ends = BTreeMap::new();
         for (member, from) in members.iter().zip(&ids) {
             for edge in member.site.edges {
                 let arrow = match labels(member, edge).as_slice() {
@@ -91,16 +92,18 @@ impl Chart {
                 };
                 let to = match edge.to {
                     Some(index) => &ids[index],
-                    None => end.get_or_insert_with(|| self.end_marker()),
+                    None => ends
+                        .entry(edge.end)
+                        .or_insert_with(|| self.end_marker(edge.end)),
                 };
                 self.line(&format!("{from} {arrow} {to}"));
             }
         }
     }
 
-    fn end_marker(&mut self) -> String {
+    fn end_marker(&mut self, name: &str) -> String {
         let id = self.new_id();
-        self.line(&format!("{id}([\"end\"])"));
+        self.line(&format!("{id}([{}])", quoted(name)));
         id
     }
 }

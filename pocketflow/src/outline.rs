@@ -33,6 +33,8 @@ pub struct Edge {
     pub label: Option<&'static str>,
     /// The number of a node, or `None` for the end of the flow.
     pub to: Option<usize>,
+    /// What to call that end: the variant in `return Patch::Applied`, or else "end".
+    pub end: &'static str,
 }
 
 pub enum Outline {

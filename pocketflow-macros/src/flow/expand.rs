@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use proc_macro2::{Span, TokenStream};
 use quote::format_ident;
 use syn::Ident;
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use super::graph::{Edge, Graph, Node};
@@ -189,16 +190,20 @@ fn follow(edge: &Edge) -> TokenStream {
 
 fn site(node: &Node, ends_loop: bool) -> TokenStream {
     let mut edges = Vec::new();
-    let mut add = |label: Option<String>, to: Option<usize>| {
+    let mut add = |label: Option<String>, edge: Option<&Edge>| {
+        let (to, end) = (
+            edge.and_then(Edge::target),
+            edge.and_then(returned_name).unwrap_or("end".into()),
+        );
         let (label, to) = (option(label), option(to));
-        edges.push(code!(__private::Edge { label: #label, to: #to }));
+        edges.push(code!(__private::Edge { label: #label, to: #to, end: #end }));
     };
     for edge in &node.edges {
         edge.label_texts()
             .into_iter()
-            .for_each(|text| add(Some(text), edge.target()));
+            .for_each(|text| add(Some(text), Some(edge)));
         if edge.is_rest() {
-            add(None, edge.target());
+            add(None, Some(edge));
         }
     }
     if ends_loop {
@@ -206,6 +211,16 @@ fn site(node: &Node, ends_loop: bool) -> TokenStream {
     }
     let name = &node.operand.name;
     code!(__private::Site { name: #name, edges: &[#(#edges),*] })
+}
+
+fn returned_name(edge: &Edge) -> Option<String> {
+    let Target::Return(_, Some(value)) = &edge.to else {
+        return None;
+    };
+    let syn::Expr::Path(value) = &**value else {
+        return None;
+    };
+    Some(value.path.segments.last()?.ident.unraw().to_string())
 }
 
 fn option(value: Option<impl quote::ToTokens>) -> TokenStream {

@@ -138,3 +138,20 @@ fn awkward_labels_are_escaped_and_read_back_unchanged() {
         assert!(!quoted.contains("direction "), "{quoted}");
     }
 }
+
+#[test]
+fn each_returned_action_has_an_end_of_its_own() {
+    #[derive(Action)]
+    enum Patch {
+        Applied,
+        Refused,
+    }
+    let check = |_: &mut ()| Patch::Applied;
+    let flow =
+        flow! { check - "applied" >> return Patch::Applied; check - _ >> return Patch::Refused };
+    let chart = flow.mermaid();
+    assert!(
+        chart.contains(r#"(["Applied"])"#) && chart.contains(r#"(["Refused"])"#),
+        "{chart}"
+    );
+}
