@@ -4,7 +4,6 @@ mod check;
 mod cli;
 mod condense;
 mod each_file;
-mod files;
 mod job;
 mod output;
 mod program;

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use pocketflow::prelude::*;
 use pocketflow_examples::model::{self, Chat};
+use pocketflow_examples::text::files;
 
 use crate::cli::Args;
 use crate::each_file::EachFile;
@@ -14,7 +15,7 @@ use crate::output::Printer;
 use crate::resume::Store;
 use crate::screen::Screen;
 use crate::split::Splitter;
-use crate::{files, summary_flow};
+use crate::summary_flow;
 
 /// `note` takes the lines that are meant for standard error.
 pub async fn run(
@@ -75,9 +76,16 @@ fn read_job(args: &Args, store_files: &[PathBuf], note: &impl Fn(&str)) -> Job {
                 path.display()
             ));
         }
-        files::Found::Store(path) => {
+        files::Found::Excluded(path) => {
             note(&format!(
                 "Skipping {}: it belongs to --resume",
+                path.display()
+            ));
+        }
+        files::Found::EmptyFolder(path) => {
+            job.unreadable += 1;
+            note(&format!(
+                "error: the folder {} has no files to summarise (hidden ones are skipped)",
                 path.display()
             ));
         }

@@ -1,6 +1,7 @@
 //! Reads text files as people save them.
 
 mod encoding;
+pub mod files;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

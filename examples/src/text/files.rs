@@ -4,31 +4,40 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use pocketflow_examples::text;
+use crate::text;
 
+/// What [`read_all`] meets on its way.
 pub enum Found<'p> {
+    /// A file that could be read.
     Text {
+        /// The path that was given, or one below it.
         path: &'p Path,
+        /// What [`text::read`] made of it.
         text: String,
     },
     /// It is not followed, since it may lead in a circle or far out of the folder.
     FolderLink(&'p Path),
-    /// A file of `--resume`, which the command line names as an input too.
-    Store(&'p Path),
+    /// An excluded file that was also given by name.
+    Excluded(&'p Path),
+    /// A folder that was given, and that has no files but hidden ones.
+    EmptyFolder(&'p Path),
+    /// Why a file or a folder could not be read.
     Problem(String),
 }
 
 /// Takes the paths in the order given, a folder's entries by name, and each file once.
-pub fn read_all(paths: &[PathBuf], store_files: &[PathBuf], report: impl FnMut(Found)) {
+///
+/// Hidden entries are skipped, and so are the `excluded` files, whose paths must be canonical.
+pub fn read_all(paths: &[PathBuf], excluded: &[PathBuf], report: impl FnMut(Found)) {
     let mut walk = Walk {
         report,
-        store_files,
+        excluded,
         seen: HashSet::new(),
         entries: 0,
     };
     for path in paths {
-        if walk.is_store(path) {
-            (walk.report)(Found::Store(path));
+        if walk.is_excluded(path) {
+            (walk.report)(Found::Excluded(path));
             continue;
         }
         if !path.is_dir() {
@@ -38,26 +47,23 @@ pub fn read_all(paths: &[PathBuf], store_files: &[PathBuf], report: impl FnMut(F
         let before = walk.entries;
         walk.folder(path);
         if walk.entries == before {
-            walk.problem(format!(
-                "the folder {} has no files to summarise (hidden ones are skipped)",
-                path.display()
-            ));
+            (walk.report)(Found::EmptyFolder(path));
         }
     }
 }
 
 struct Walk<'s, R> {
     report: R,
-    store_files: &'s [PathBuf],
+    excluded: &'s [PathBuf],
     seen: HashSet<PathBuf>,
     /// How many files and problems have been met.
     entries: usize,
 }
 
 impl<R: FnMut(Found)> Walk<'_, R> {
-    fn is_store(&self, path: &Path) -> bool {
+    fn is_excluded(&self, path: &Path) -> bool {
         path.canonicalize()
-            .is_ok_and(|path| self.store_files.contains(&path))
+            .is_ok_and(|path| self.excluded.contains(&path))
     }
 
     fn folder(&mut self, folder: &Path) {
@@ -69,7 +75,7 @@ impl<R: FnMut(Found)> Walk<'_, R> {
         };
         for path in paths {
             match path.metadata() {
-                _ if self.is_store(&path) => {}
+                _ if self.is_excluded(&path) => {}
                 Ok(target) if target.is_dir() && path.is_symlink() => {
                     (self.report)(Found::FolderLink(&path));
                 }
