@@ -11,6 +11,7 @@
 //! nothing for `LLM_TIMEOUT` seconds (default 120). An empty variable counts as unset.
 
 mod embedded;
+mod embeddings;
 mod error;
 mod read;
 mod server;
@@ -27,6 +28,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::embedded::Embedded;
+pub use self::embeddings::{Embedder, MiniLm};
 pub use self::error::{Error, retry};
 use self::server::Server;
 use self::source::Source;

@@ -6,11 +6,11 @@ use std::sync::{Arc, Weak};
 use super::Error;
 
 /// The future that waits for a computation.
-pub(super) struct Caller(Weak<()>);
+pub(crate) struct Caller(Weak<()>);
 
 impl Caller {
     /// Fails once the future has been dropped, so that `?` ends the computation.
-    pub(super) fn still_waiting(&self) -> Result<(), Error> {
+    pub(crate) fn still_waiting(&self) -> Result<(), Error> {
         match self.0.strong_count() {
             0 => Err(Error::compute("its caller stopped waiting")),
             _ => Ok(()),
@@ -18,7 +18,7 @@ impl Caller {
     }
 }
 
-pub(super) async fn run<T: Send + 'static>(
+pub(crate) async fn run<T: Send + 'static>(
     work: impl FnOnce(&Caller) -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     let waiting = Arc::new(());

@@ -15,7 +15,7 @@ const BOUNDARIES: [&[&str]; 4] = [
 /// A little more than English needs, so that the first guess at a chunk is usually too long.
 const BYTES_PER_TOKEN: usize = 6;
 
-pub(super) fn split(
+pub(crate) fn split(
     text: &str,
     max_tokens: usize,
     count_tokens: impl Fn(&str) -> Result<usize, Error>,

@@ -15,7 +15,7 @@ use super::Error;
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 
-pub(super) async fn fetch(hub: &HFClient, model: &str, file: &str) -> Result<PathBuf, Error> {
+pub(crate) async fn fetch(hub: &HFClient, model: &str, file: &str) -> Result<PathBuf, Error> {
     match cached(hub, model, file).await {
         Some(path) => Ok(path),
         None => download(hub, model, file)
@@ -97,7 +97,7 @@ fn explain(hub: &HFClient, model: &str, error: HFError) -> Error {
     }
 }
 
-pub(super) fn connect(model: &str) -> Result<HFClient, Error> {
+pub(crate) fn connect(model: &str) -> Result<HFClient, Error> {
     HFClient::new().map_err(|error| Error::Download {
         model: model.to_owned(),
         cause: match error {

@@ -71,7 +71,7 @@ impl Display for PromptSize {
 }
 
 impl Error {
-    pub(super) fn load(path: &Path, cause: impl Display) -> Self {
+    pub(crate) fn load(path: &Path, cause: impl Display) -> Self {
         Self::Load {
             path: path.to_owned(),
             cause: cause.to_string(),
@@ -82,7 +82,7 @@ impl Error {
         Self::Format(cause.to_string())
     }
 
-    pub(super) fn compute(cause: impl Display) -> Self {
+    pub(crate) fn compute(cause: impl Display) -> Self {
         Self::Compute(cause.to_string())
     }
 }

@@ -12,10 +12,10 @@
 //! # }
 //! ```
 
-mod background;
+pub(crate) mod background;
 mod chat;
-mod chunks;
-mod download;
+pub(crate) mod chunks;
+pub(crate) mod download;
 mod ending;
 mod error;
 mod files;

@@ -5,6 +5,7 @@ pub mod chat;
 pub mod extract;
 pub mod multi_agent;
 pub mod plan_execute;
+pub mod rag;
 pub mod react;
 pub mod react_reflection;
 pub mod reflection;

@@ -8,6 +8,7 @@ mod folder;
 mod llm;
 mod multi_agent;
 mod plan_execute;
+mod rag;
 mod react;
 mod react_reflection;
 mod reflection;
