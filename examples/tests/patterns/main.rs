@@ -5,6 +5,7 @@ mod calculator;
 mod chat;
 mod extract;
 mod folder;
+mod graphs;
 mod llm;
 mod multi_agent;
 mod plan_execute;
