@@ -1,0 +1,90 @@
+//! The HTTP routes.
+
+use axum::extract::rejection::{JsonRejection, PathRejection};
+use axum::extract::{DefaultBodyLimit, Path, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::response::sse::{KeepAlive, Sse};
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router, middleware};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::desk::Desk;
+use crate::failure::{Failure, MAX_BODY_BYTES};
+use crate::review::Verdict;
+use crate::{guard, stream};
+
+pub fn router(desk: Desk) -> Router {
+    Router::new()
+        .route("/", file("html", include_str!("page/index.html")))
+        .route("/app.js", file("javascript", include_str!("page/app.js")))
+        .route("/style.css", file("css", include_str!("page/style.css")))
+        .route("/tasks", get(tasks))
+        .route("/submit", post(submit))
+        .route("/stream/{task_id}", get(events))
+        .route("/feedback/{task_id}", post(feedback))
+        .fallback(async || Failure::NoRoute)
+        .method_not_allowed_fallback(async || Failure::WrongMethod)
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+        .layer(middleware::from_fn(guard::own_site_only))
+        .with_state(desk)
+}
+
+// Taken as results, so that axum's own refusals become JSON too.
+type TaskId = Result<Path<String>, PathRejection>;
+type Object = Result<Json<Map<String, Value>>, JsonRejection>;
+
+#[derive(Deserialize)]
+struct Submission {
+    data: String,
+}
+
+/// A misspelt `question_id` must not approve a draft that nobody has read.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Feedback {
+    feedback: Verdict,
+    question_id: Option<String>,
+}
+
+fn file(kind: &str, text: &'static str) -> MethodRouter<Desk> {
+    let content_type = format!("text/{kind}; charset=utf-8");
+    get(([(header::CONTENT_TYPE, content_type)], text))
+}
+
+async fn tasks(State(desk): State<Desk>) -> Json<Value> {
+    Json(json!({ "tasks": desk.unfinished() }))
+}
+
+async fn submit(State(desk): State<Desk>, body: Object) -> Result<impl IntoResponse, Failure> {
+    let Submission { data } = read(body)?;
+    if data.trim().is_empty() {
+        return Err(Failure::Invalid("the text is empty".into()));
+    }
+    let id = desk.submit(data).await?;
+    let reply = json!({ "task_id": id, "message": "The task is saved." });
+    Ok((StatusCode::ACCEPTED, Json(reply)))
+}
+
+async fn events(State(desk): State<Desk>, id: TaskId) -> Result<impl IntoResponse, Failure> {
+    let events = stream::events(desk, id?.0).await?;
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()))
+}
+
+async fn feedback(
+    State(desk): State<Desk>,
+    id: TaskId,
+    body: Object,
+) -> Result<Json<Value>, Failure> {
+    let body: Feedback = read(body)?;
+    desk.answer(id?.0, body.question_id, body.feedback).await?;
+    Ok(Json(json!({ "message": "The feedback is saved." })))
+}
+
+/// Goes through a map, since serde would also fill a struct from an array.
+fn read<T: DeserializeOwned>(body: Object) -> Result<T, Failure> {
+    serde_json::from_value(Value::Object(body?.0))
+        .map_err(|error| Failure::Invalid(error.to_string()))
+}

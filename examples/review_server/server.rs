@@ -1,0 +1,68 @@
+//! Takes the port and the store, and serves.
+
+use std::fs::{File, TryLockError};
+use std::net::SocketAddr;
+use std::path::Path;
+
+use anyhow::anyhow;
+use axum::serve::ListenerExt;
+use pocketflow::{Node, Sqlite};
+use pocketflow_examples::terminal;
+use tokio::net::TcpListener;
+
+use crate::cli::Args;
+use crate::desk::Desk;
+use crate::routes;
+use crate::task::Task;
+
+pub struct Server {
+    pub address: SocketAddr,
+    pub desk: Desk,
+    listener: TcpListener,
+    _lock: File,
+}
+
+impl Server {
+    pub async fn open(flow: impl Node<Task> + 'static, args: &Args) -> anyhow::Result<Self> {
+        let wanted = SocketAddr::new(args.bind, args.port);
+        let listener = TcpListener::bind(wanted)
+            .await
+            .map_err(|error| anyhow!("cannot listen on {wanted}: {error}"))?;
+        let store = Sqlite::open(&args.db)?;
+        let lock = lock(&args.db)?;
+        Ok(Self {
+            address: listener.local_addr()?,
+            desk: Desk::recover(flow.durable(store, "reviews"), args.runner.trace).await?,
+            listener,
+            _lock: lock,
+        })
+    }
+
+    pub fn announce(&self) -> anyhow::Result<()> {
+        if !self.address.ip().is_loopback() {
+            terminal::note("there is no login: whoever can reach this address can approve drafts");
+        }
+        terminal::print(&format!("listening on http://{}\n", self.address))
+    }
+
+    /// Serves until the process ends. All that was acknowledged is saved, so any ending will do.
+    pub async fn serve(self) -> anyhow::Result<()> {
+        // Otherwise the kernel holds tokens back, to send several at once.
+        let listener = self.listener.tap_io(|tcp| drop(tcp.set_nodelay(true)));
+        Ok(axum::serve(listener, routes::router(self.desk)).await?)
+    }
+}
+
+/// Two servers could share the store, but neither would hear of the other's tasks.
+fn lock(db: &Path) -> anyhow::Result<File> {
+    let mut path = db.canonicalize()?.into_os_string();
+    path.push("-server");
+    let cannot = |error| anyhow!("cannot lock {}: {error}", path.display());
+    let file = File::options().create(true).append(true).open(&path);
+    let file = file.map_err(cannot)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(anyhow!("another server is using {}", db.display())),
+        Err(TryLockError::Error(error)) => Err(cannot(error)),
+    }
+}
