@@ -1,0 +1,268 @@
+// The page, in Chromium, against the real server. Run with `.ci/browser`.
+
+import assert from "node:assert/strict";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, afterEach, before, beforeEach, it } from "node:test";
+import { chromium } from "playwright-core";
+import { serve, startModel, startReviewServer } from "./servers.js";
+
+const WAITING = "Waiting for review";
+let browser, folder, model, server, context, page, faults;
+
+/** A test that fails, rather than hangs, when the model is never called. */
+const test = (name, body) => it(name, { timeout: 180_000 }, body);
+
+async function start(port) {
+  server = await startReviewServer({ db: join(folder, "tasks.db"), modelUrl: model.url, port });
+}
+
+before(async () => {
+  browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+});
+after(() => browser.close());
+
+beforeEach(async () => {
+  folder = await mkdtemp(join(tmpdir(), "review-page-"));
+  model = await startModel();
+  await start();
+  context = await browser.newContext({ viewport: { width: 1000, height: 720 } });
+  page = await context.newPage();
+  faults = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => {
+    if (message.text().includes("Content Security Policy")) faults.push(message.text());
+  });
+  await page.goto(server.url);
+});
+
+afterEach(async () => {
+  model.close();
+  await server?.kill();
+  await context?.close();
+  await rm(folder, { recursive: true });
+  assert.deepEqual(faults, []);
+});
+
+/** Waits until the element's text is exactly `text`. */
+async function shows(selector, text, tab = page) {
+  const exactly = new RegExp(`^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`);
+  await tab
+    .locator(selector, { hasText: exactly })
+    .waitFor()
+    .catch(async () => assert.deepEqual(await tab.locator(selector).allTextContents(), [text]));
+}
+
+const focused = () => page.evaluate(() => document.activeElement.id);
+const openId = () => new URL(page.url()).hash.slice(1);
+
+async function press(...keys) {
+  for (const key of keys) await page.keyboard.press(key);
+}
+
+/** Submits through the page, and gives the model's call. */
+async function submit(text) {
+  await page.getByLabel("New message").fill(text);
+  await press("Control+Enter");
+  await shows("#message", text);
+  return model.nextCall();
+}
+
+async function submitAndDraft(text, draft) {
+  (await submit(text)).finish(draft);
+  await shows("#status", WAITING);
+}
+
+function post(path, body) {
+  const headers = { "Content-Type": "application/json" };
+  return fetch(server.url + path, { method: "POST", headers, body: JSON.stringify(body) });
+}
+
+test("the keyboard alone submits, rejects and approves a streamed draft", async () => {
+  await page.keyboard.type("Where is my parcel?");
+  await press("Tab", "Enter");
+  const first = await model.nextCall();
+  first.say("It is ");
+  await shows("#draft", "It is ");
+  await shows("#status", "Drafting");
+  assert.ok(await page.isDisabled("#approve"));
+  first.finish("lost.");
+  await shows("#status", WAITING);
+  await shows("#draft", "It is lost.");
+
+  await press("Tab", "Tab", "Enter");
+  const second = await model.nextCall();
+  second.say("It comes ");
+  await shows("#draft", "It comes ");
+  second.finish("today.");
+  await shows("#status", WAITING);
+  assert.equal(await focused(), "reject");
+
+  await press("Shift+Tab", "Space");
+  await shows("#status", "Approved");
+  await shows("#draft", "It comes today.");
+  await shows("#count", "0 waiting");
+});
+
+test("a reload keeps the task, whether drafting, waiting or approved", async () => {
+  const call = await submit("Hello");
+  call.say("One ");
+  await shows("#draft", "One ");
+  await page.reload();
+  await shows("#draft", "One ");
+  call.say("two ");
+  await shows("#draft", "One two ");
+  call.finish("three");
+  await shows("#status", WAITING);
+  await page.reload();
+  await page.click("#approve");
+  await shows("#status", "Approved");
+  await page.reload();
+  await shows("#message", "Hello");
+  await shows("#draft", "One two three");
+});
+
+test("an open page carries on after the server is killed and restarted", async () => {
+  const { port } = new URL(server.url);
+  (await submit("Hello")).say("Half a");
+  await shows("#draft", "Half a");
+  await server.kill();
+  await shows("#connection", "Reconnecting: the server did not answer");
+  await start(port);
+  const again = await model.nextCall();
+  again.say("A whole ");
+  await shows("#draft", "A whole ");
+  again.finish("reply");
+  await shows("#status", WAITING);
+
+  await server.kill();
+  await page.locator("#approve[aria-disabled=true]").waitFor();
+  await start(port);
+  await page.click("#approve");
+  await shows("#status", "Approved");
+  await shows("#draft", "A whole reply");
+  await page.locator("#connection").waitFor({ state: "hidden" });
+});
+
+test("markup stays text in the message, the queue and the draft", async () => {
+  const markup = `<img src="/x" onerror="document.title='ran'"><b>é 🦀</b> &amp;`;
+  const call = await submit(markup);
+  await shows("#queue bdi", markup);
+  call.say(markup);
+  await shows("#draft", markup);
+  call.finish("\n\ndata: </p><script>1</script>");
+  await page.click("#approve");
+  await shows("#status", "Approved");
+  await shows("#draft", `${markup}\n\ndata: </p><script>1</script>`);
+  assert.equal(await page.locator("main :is(img, b, script)").count(), 0);
+});
+
+test("another site's page can neither submit nor approve", async (t) => {
+  await submitAndDraft("Hello", "Hi");
+  const id = openId();
+  const site = await serve((_, response) => response.end("<!doctype html><title>Other</title>"));
+  t.after(site.close);
+  const other = await context.newPage();
+
+  for (const [path, body] of [
+    ["/submit", '{"data":"a=b"}'],
+    [`/feedback/${id}`, '{"feedback":"approved"}'],
+  ]) {
+    const url = server.url + path;
+    await other.goto(site.url);
+    // With JSON's type, the browser asks first, and gets no leave to send.
+    const asJson = other.evaluate(
+      ([url, body]) =>
+        fetch(url, { method: "POST", headers: { "Content-Type": "application/json" }, body }),
+      [url, body],
+    );
+    await assert.rejects(asJson, /Failed to fetch/);
+
+    // A form is sent without asking, so the server itself must refuse it.
+    await other.setContent(`<form method="post" action="${url}"><button>Send</button></form>`);
+    const [response] = await Promise.all([other.waitForResponse(url), other.click("button")]);
+    assert.equal(response.status(), 403);
+
+    // So is JSON without its type. The page cannot read the answer; the tasks below tell.
+    await other.waitForURL(url);
+    await other.goto(site.url);
+    await other.evaluate(
+      ([url, body]) => fetch(url, { method: "POST", mode: "no-cors", body }).catch(() => {}),
+      [url, body],
+    );
+  }
+
+  const { tasks } = await (await fetch(`${server.url}/tasks`)).json();
+  assert.deepEqual(tasks, [{ task_id: id, status: "waiting_for_review", data: "Hello" }]);
+});
+
+test("a second tab follows what the first one decides", async () => {
+  await submitAndDraft("Hello", "Hi");
+  const second = await context.newPage();
+  await second.goto(page.url());
+  await shows("#status", WAITING, second);
+  await page.click("#approve");
+  await shows("#status", "Approved", second);
+  assert.ok(await second.isDisabled("#reject"));
+});
+
+test("a refused message is kept, with the reason", async () => {
+  await page.keyboard.type("   ");
+  await press("Control+Enter");
+  const { error } = await (await post("/submit", { data: "   " })).json();
+  await shows("#compose-error", `Could not submit: ${error}`);
+  assert.equal(await page.inputValue("#text"), "   ");
+});
+
+test("a failed task and an unknown one say so", async () => {
+  model.always((call) => call.refuse("no such model"));
+  await page.keyboard.type("Hello");
+  await press("Control+Enter");
+  await shows("#status", "Failed");
+  assert.match(await page.textContent("#review-error"), /no such model/);
+  await page.goto(`${server.url}/#unknown`);
+  await page.getByText("Cannot open this task").waitFor();
+  assert.ok(await page.isHidden("#approve"));
+});
+
+test("a queue of 1,000 tasks is listed, and worked through from the keyboard", async () => {
+  model.always((call) => call.finish("Noted."));
+  for (let number = 1; number <= 1000; number++) {
+    const response = await post("/submit", { data: `Message ${number}` });
+    assert.equal(response.status, 202, await response.text());
+  }
+  await shows("#count", "1,000 waiting");
+  assert.equal(await page.locator("#queue li").count(), 1000);
+
+  await press("Tab", "Tab", "Enter");
+  // More tasks than the browser has connections, which a stream left open would use up.
+  for (let number = 1; number <= 8; number++) {
+    await shows("#message", `Message ${number}`);
+    await shows("#status", WAITING);
+    await press("Tab", "Tab", "Tab", "Enter");
+  }
+  await shows("#message", "Message 9");
+  await press("Tab", "Enter");
+  await shows("#count", "999 waiting");
+});
+
+test("the queue opens a task, and long words fit a phone's screen", async () => {
+  const message = "My kettle arrived with a cracked lid. Can you send a new one?";
+  const reply =
+    "I am sorry about the lid. Please send us your order number and a photo of the crack, " +
+    "and we will post a replacement.";
+  await submitAndDraft("Do you ship to Iceland?", "We do.");
+  await submitAndDraft(message, reply);
+  await submitAndDraft("I was charged twice for one order.", "We will refund one charge.");
+  const last = await submit("How do I descale the steel model?");
+  await page.getByRole("link", { name: "My kettle" }).click();
+  await shows("#draft", reply);
+  await shows("[aria-current=true] bdi", message);
+  if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+
+  last.finish("With vinegar.");
+  await page.setViewportSize({ width: 360, height: 640 });
+  await submitAndDraft("m".repeat(300), "w".repeat(300));
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+});
