@@ -12,6 +12,8 @@ mod routes;
 mod server;
 mod stream;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 

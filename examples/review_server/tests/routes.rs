@@ -1,0 +1,162 @@
+//! What each route accepts and refuses.
+
+use futures_util::FutureExt;
+use pocketflow_examples::llm::Message;
+use serde_json::json;
+
+use super::client::JSON;
+use super::fixture::{args, echo, open, serve, spawn};
+use super::model::Model;
+use super::scripted::Scripted;
+use crate::failure::MAX_BODY_BYTES;
+use crate::review::Verdict;
+
+#[tokio::test]
+async fn the_page_is_served_under_a_strict_policy() {
+    let (client, _folder) = serve(echo(), &[]).await;
+    for (path, kind, text) in [
+        ("/", "html", include_str!("../page/index.html")),
+        ("/app.js", "javascript", include_str!("../page/app.js")),
+        ("/style.css", "css", include_str!("../page/style.css")),
+    ] {
+        let response = client.get(path).await;
+        assert_eq!(response.status, 200);
+        let kind = format!("text/{kind}; charset=utf-8");
+        assert_eq!(response.header("content-type"), Some(&*kind));
+        assert_eq!(response.header("x-content-type-options"), Some("nosniff"));
+        let policy = response.header("content-security-policy").unwrap();
+        assert!(policy.starts_with("default-src 'self';"));
+        assert!(policy.contains("frame-ancestors 'none'"));
+        assert_eq!(response.text().await, text);
+    }
+}
+
+#[tokio::test]
+async fn a_task_is_accepted_before_its_draft_but_takes_no_feedback_yet() {
+    let (mut model, llm) = Model::new();
+    let (client, _folder) = serve(llm, &[]).await;
+    let response = client.post("/submit", json!({ "data": "Hi" })).await;
+    assert_eq!(response.status, 202);
+    let body = response.json().await;
+    assert!(body["message"].is_string());
+    let id = body["task_id"].as_str().unwrap();
+
+    let _call = model.call().await;
+    assert_eq!(client.feedback(id, "approved").await.refusal().await, 409);
+}
+
+#[tokio::test]
+async fn an_empty_or_malformed_submission_is_422() {
+    let (client, _folder) = serve(echo(), &[]).await;
+    for body in [
+        "",
+        "{",
+        "{}",
+        "null",
+        r#"["Hi"]"#,
+        r#"{"data": 7}"#,
+        r#"{"data": ""}"#,
+        r#"{"data": " \n"}"#,
+        r#"{"data": "\ud800"}"#,
+        r#"{"data": "Hi"} more"#,
+    ] {
+        let response = client.send("POST /submit", &[JSON], body).await;
+        assert_eq!(response.refusal().await, 422, "{body}");
+    }
+    assert!(client.tasks().await.is_empty());
+}
+
+#[tokio::test]
+async fn one_byte_over_the_limit_is_413() {
+    let (client, _folder) = serve(echo(), &[]).await;
+    let most = "x".repeat(MAX_BODY_BYTES - r#"{"data":""}"#.len());
+    client.submit(&most).await;
+    let response = client.post("/submit", json!({ "data": most + "x" })).await;
+    assert_eq!(response.refusal().await, 413);
+}
+
+#[tokio::test]
+async fn unknown_tasks_routes_and_methods_are_refused_in_json() {
+    let (client, _folder) = serve(echo(), &[]).await;
+    for id in ["nobody", "%FF"] {
+        let response = client.get(&format!("/stream/{id}")).await;
+        assert_eq!(response.refusal().await, 404);
+        assert_eq!(client.feedback(id, "approved").await.refusal().await, 404);
+    }
+    assert_eq!(client.get("/elsewhere").await.refusal().await, 404);
+    assert_eq!(client.get("/submit").await.refusal().await, 405);
+}
+
+#[tokio::test]
+async fn other_feedback_is_422_and_leaves_the_task_waiting() {
+    let (client, _folder) = serve(echo(), &[]).await;
+    let id = client.drafted("Hi").await;
+    for body in [
+        json!({}),
+        json!({ "feedback": "perhaps" }),
+        json!({ "feedback": true }),
+        json!({ "feedback": "approved", "question_id": 7 }),
+        json!({ "feedback": "approved", "questionId": "old" }),
+    ] {
+        let response = client.post(&format!("/feedback/{id}"), body).await;
+        assert_eq!(response.refusal().await, 422);
+    }
+    assert_eq!(client.approve(&id).await, "Re: Hi");
+    assert_eq!(client.feedback(&id, "rejected").await.refusal().await, 409);
+}
+
+#[tokio::test]
+async fn a_rejection_gets_a_new_draft_and_makes_the_old_question_stale() {
+    let model = Scripted::new(&["No.", "Gladly."]);
+    let (client, _folder) = serve(model.llm(), &[]).await;
+    let id = client.submit("Hi").await;
+    let path = format!("/feedback/{id}");
+    let first = client.until(&id, "waiting_for_review").await;
+    let body = json!({ "feedback": "rejected", "question_id": first["question_id"] });
+    assert_eq!(client.post(&path, body).await.status, 200);
+
+    let second = client.until(&id, "waiting_for_review").await;
+    assert_eq!(second["output_to_review"], "Gladly.");
+    let body = json!({ "feedback": "approved", "question_id": first["question_id"] });
+    assert_eq!(client.post(&path, body).await.refusal().await, 409);
+    let body = json!({ "feedback": "approved", "question_id": second["question_id"] });
+    assert_eq!(client.post(&path, body).await.status, 200);
+    let last = client.until(&id, "completed").await;
+    assert_eq!(last["final_result"], "Gladly.");
+
+    let requests = model.requests();
+    assert!(requests[1].messages.contains(&Message::assistant("No.")));
+    assert_ne!(requests[0].settings.seed, requests[1].settings.seed);
+}
+
+#[tokio::test]
+async fn unfinished_tasks_are_listed_oldest_first_with_200_characters() {
+    let (client, _folder) = serve(echo(), &[]).await;
+    let long = client.drafted(&"é".repeat(300)).await;
+    let done = client.drafted("Done").await;
+    let short = client.drafted("Short").await;
+    client.approve(&done).await;
+    let row = |id, data| json!({ "task_id": id, "status": "waiting_for_review", "data": data });
+    let rows = [row(long, "é".repeat(200)), row(short, "Short".into())];
+    assert_eq!(client.tasks().await, rows);
+}
+
+#[tokio::test]
+async fn a_client_that_hangs_up_during_the_save_strands_no_task() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut model, llm) = Model::new();
+    let server = open(llm, &args(folder.path(), &[])).await.unwrap();
+    let desk = server.desk.clone();
+    let client = spawn(server);
+
+    // Polled once and dropped, as its handler would be.
+    assert!(desk.clone().submit("Hi".into()).now_or_never().is_none());
+    model.call().await.say("Hello").await;
+    let tasks = client.tasks().await;
+    let id = tasks[0]["task_id"].as_str().unwrap();
+    client.until(id, "waiting_for_review").await;
+
+    let answer = desk.answer(id.into(), None, Verdict::Approved);
+    assert!(answer.now_or_never().is_none());
+    assert_eq!(client.until(id, "completed").await["final_result"], "Hello");
+}

@@ -1,0 +1,144 @@
+//! What a task's readers are told.
+
+use std::time::Duration;
+
+use pocketflow_examples::llm::Error;
+use serde_json::{Value, json};
+
+use super::fixture::serve;
+use super::model::Model;
+use super::scripted::Scripted;
+
+fn draft(text: &str) -> Value {
+    json!({ "status": "running", "draft": text })
+}
+
+fn token(text: &str) -> Value {
+    json!({ "status": "running", "token": text })
+}
+
+fn first(mut event: Value, data: &str) -> Value {
+    event["data"] = data.into();
+    event
+}
+
+#[tokio::test]
+async fn a_reader_hears_every_status_in_order_and_then_the_end() {
+    let (mut model, llm) = Model::new();
+    let (client, _folder) = serve(llm, &["--model-calls", "1"]).await;
+    client.submit("Earlier").await;
+    let earlier = model.call().await;
+    let id = client.submit("Hi").await;
+    let mut stream = client.stream(&id).await;
+    let pending = json!({ "status": "pending" });
+    stream.expect(first(pending, "Hi")).await;
+    earlier.say("Done").await;
+    drop(earlier);
+
+    for (reply, feedback) in [("No.", "rejected"), ("One\n\ndata: two", "approved")] {
+        model.call().await.say(reply).await;
+        assert_eq!(stream.until("running").await, draft(""));
+        stream.expect(token(reply)).await;
+        let waiting = stream.event().await.unwrap();
+        assert_eq!(waiting["status"], "waiting_for_review");
+        assert_eq!(waiting["output_to_review"], reply);
+        assert_eq!(client.feedback(&id, feedback).await.status, 200);
+        let processing = json!({ "status": "processing_feedback" });
+        stream.expect(processing).await;
+    }
+    let completed = json!({ "status": "completed", "final_result": "One\n\ndata: two" });
+    stream.expect(completed).await;
+    assert_eq!(stream.event().await, None);
+}
+
+#[tokio::test]
+async fn a_late_reader_first_gets_the_present() {
+    let (mut model, llm) = Model::new();
+    let (client, _folder) = serve(llm, &[]).await;
+    let data = "x".repeat(300);
+    let id = client.submit(&data).await;
+    let call = model.call().await;
+    call.say("Good ").await;
+    let mut early = client.stream(&id).await;
+    early.expect(first(draft("Good "), &data)).await;
+    call.say("day").await;
+    let mut late = client.stream(&id).await;
+    late.expect(first(draft("Good day"), &data)).await;
+    call.say("!").await;
+    early.expect(token("day")).await;
+    early.expect(token("!")).await;
+    late.expect(token("!")).await;
+    drop(call);
+
+    let waiting = early.until("waiting_for_review").await;
+    client.stream(&id).await.expect(first(waiting, &data)).await;
+
+    client.approve(&id).await;
+    let mut last = client.stream(&id).await;
+    let completed = json!({ "status": "completed", "final_result": "Good day!" });
+    last.expect(first(completed, &data)).await;
+    assert_eq!(last.event().await, None);
+}
+
+#[tokio::test]
+async fn a_new_try_replaces_the_text_of_the_failed_one() {
+    let (mut model, llm) = Model::new();
+    let (client, _folder) = serve(llm, &[]).await;
+    let id = client.submit("Hi").await;
+    let call = model.call().await;
+    call.say("Goodb").await;
+    let mut stream = client.stream(&id).await;
+    stream.expect(first(draft("Goodb"), "Hi")).await;
+    let busy = Error::Status {
+        status: 503,
+        message: "busy".into(),
+        retry_after: Some(Duration::ZERO),
+    };
+    call.fail(busy).await;
+    stream.expect(draft("")).await;
+
+    let call = model.call().await;
+    call.say("Hello").await;
+    let mut late = client.stream(&id).await;
+    late.expect(first(draft("Hello"), "Hi")).await;
+}
+
+#[tokio::test]
+async fn a_failure_ends_the_stream_and_is_told_to_late_readers() {
+    let (mut model, llm) = Model::new();
+    let (client, _folder) = serve(llm, &[]).await;
+    let id = client.submit("Hi").await;
+    let mut stream = client.stream(&id).await;
+    stream.event().await;
+    let refusal = Error::Refused("not today".into());
+    model.call().await.fail(refusal).await;
+    let failed = stream.until("failed").await;
+    assert!(failed["error"].as_str().unwrap().contains("not today"));
+    assert_eq!(stream.event().await, None);
+
+    let mut late = client.stream(&id).await;
+    late.expect(first(failed, "Hi")).await;
+    assert_eq!(late.event().await, None);
+    assert_eq!(client.feedback(&id, "approved").await.refusal().await, 409);
+    assert!(client.tasks().await.is_empty());
+}
+
+#[tokio::test]
+async fn a_blank_draft_is_written_again() {
+    let (client, _folder) = serve(Scripted::new(&[" ", "Hello"]).llm(), &[]).await;
+    let id = client.drafted("Hi").await;
+    assert_eq!(client.approve(&id).await, "Hello");
+}
+
+#[tokio::test]
+async fn a_panic_fails_its_task_alone() {
+    let model = Scripted::with(|number, _| {
+        assert_ne!(number, 0, "the first call panics");
+        Ok("Hello".into())
+    });
+    let (client, _folder) = serve(model.llm(), &["--model-calls", "1"]).await;
+    let id = client.submit("One").await;
+    client.until(&id, "failed").await;
+    let id = client.drafted("Two").await;
+    assert_eq!(client.approve(&id).await, "Hello");
+}
