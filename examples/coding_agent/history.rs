@@ -1,0 +1,58 @@
+//! Keeps a run within its turns, and its history within the model's context.
+
+use pocketflow::prelude::*;
+use pocketflow_examples::llm::{self, Llm, Message};
+use pocketflow_examples::tools::clip;
+
+use crate::decide;
+use crate::work::{Setup, Work};
+
+#[derive(Action)]
+pub enum Standing {
+    GoOn,
+    NearlyFull,
+    OutOfTurns,
+}
+
+pub struct Budget(pub Setup);
+
+#[node]
+impl Budget {
+    fn post(&self, work: &mut Work) -> Standing {
+        if work.turns >= self.0.max_turns {
+            Standing::OutOfTurns
+        } else if work.recent.len() > 1 && work.context().len() > self.0.room / 10 * 9 {
+            Standing::NearlyFull
+        } else {
+            Standing::GoOn
+        }
+    }
+}
+
+/// Replaces every turn but the latest with the model's notes on them.
+pub struct Compact(pub Llm, pub usize);
+
+#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Compact {
+    fn prep(&self, work: &Work) -> [Message; 2] {
+        // These turns fitted in the last prompt, unless the run was resumed with less room.
+        let earlier = work.context_with(&work.recent[..work.recent.len() - 1]);
+        decide::prompt(
+            &clip(&earlier, self.1),
+            "Write short notes to replace your earlier notes and these turns: what you found, \
+             what you changed, what the user refused, and what is left to do.",
+        )
+    }
+
+    async fn exec(&self, prompt: &[Message], cx: &NodeContext) -> Result<String, llm::Error> {
+        decide::text(&self.0, prompt, cx).await
+    }
+
+    fn post(&self, work: &mut Work, notes: String, cx: &NodeContext) {
+        let compacted = work.recent.drain(..work.recent.len() - 1).count();
+        work.summary = clip(&notes, self.1 / 8);
+        cx.emit(format!(
+            "note: compacted {compacted} of the turns into notes"
+        ));
+    }
+}

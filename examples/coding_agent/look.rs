@@ -1,0 +1,48 @@
+//! The steps that only read, and so need no approval.
+
+use pocketflow::prelude::*;
+use pocketflow_examples::tools::{self, Call, Folder, Tool};
+
+use crate::decide;
+use crate::work::Work;
+
+pub struct ReadRules(pub Folder);
+
+#[node]
+impl ReadRules {
+    /// It is read as the model would read it, so a link cannot bring in a file from outside.
+    fn exec(&self, cx: &NodeContext) -> String {
+        self.0
+            .read("AGENTS.md", 1..=usize::MAX)
+            .unwrap_or_else(|error| {
+                if self.0.root().join("AGENTS.md").symlink_metadata().is_ok() {
+                    cx.emit(format!("note: going on without the rules: {error}"));
+                }
+                String::new()
+            })
+    }
+
+    fn post(work: &mut Work, rules: String) {
+        work.rules = rules;
+    }
+}
+
+pub struct Look(pub Vec<Tool>);
+
+#[node(blocking, timeout = "30s", keep_going)]
+impl Look {
+    fn prep(&self, work: &Work) -> Result<Call, String> {
+        Ok(Call {
+            tool: decide::chosen(&self.0, work)?.clone(),
+            arguments: work.arguments.to_string(),
+        })
+    }
+
+    fn exec(call: &Call, cx: &NodeContext) -> Result<String, String> {
+        call.run(cx)
+    }
+
+    fn post(work: &mut Work, output: Result<String, pocketflow::Error>, cx: &NodeContext) {
+        work.record(output.map_err(|error| tools::failure(&error)), cx);
+    }
+}

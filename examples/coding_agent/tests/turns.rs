@@ -1,0 +1,152 @@
+use clap::Parser;
+use pocketflow_examples::llm::Format;
+
+use super::project::*;
+use crate::cli::Args;
+
+#[tokio::test]
+async fn fixes_a_failing_test() {
+    let project = Project::new(&[
+        ("AGENTS.md", "Test with sh test.sh.\n"),
+        ("sum.sh", "sum() {\n    echo $(($1 - $2))\n}\n"),
+        (
+            "test.sh",
+            ". ./sum.sh\n[ $(sum 2 3) = 5 ] || { echo FAIL >&2; exit 1; }\necho PASS\n",
+        ),
+    ]);
+    let model = model(&[
+        ("list_files", "{}".into()),
+        command("sh test.sh"),
+        ("grep_search", r#"{"pattern": "sum\\(\\)"}"#.into()),
+        (
+            "read_file",
+            r#"{"path": "sum.sh", "first_line": 2, "last_line": 2}"#.into(),
+        ),
+        patch("sum.sh", "echo $(($1-$2))", "echo $(($1 + $2))"),
+        patch("sum.sh", "$1 - $2", "$1 + $2"),
+        command("sh test.sh"),
+    ]);
+    let user = User::typing(&["y\n", "yes\n", "Y\r\n"]);
+    assert_eq!(
+        project.run(&["Fix the test"], &model, &user).await.unwrap(),
+        "Finished."
+    );
+
+    assert_eq!(
+        project.read("sum.sh"),
+        "sum() {\n    echo $(($1 + $2))\n}\n"
+    );
+    has(
+        user.screen(),
+        "  | -    echo $(($1 - $2))\n  | +    echo $(($1 + $2))\n",
+    );
+    has(
+        &model.requests()[0].messages[1].text,
+        "Test with sh test.sh.",
+    );
+    has(user.screen(), "note: \"sum.sh\" was patched");
+    for result in [
+        "AGENTS.md\nsum.sh\ntest.sh",
+        "exit status: 1\nFAIL",
+        "sum.sh:1: sum() {",
+        "2:     echo $(($1 - $2))",
+        "error: old_text is not in the file. The closest text is at line 2:\n    echo $(($1 - $2))",
+        "patched \"sum.sh\"",
+        "exit status: 0\nPASS",
+    ] {
+        has(last_prompt(&model), &format!("Result:\n{result}\n\n"));
+    }
+}
+
+#[tokio::test]
+async fn mistakes_go_back_to_the_model() {
+    let project = Project::new(&[]);
+    has(
+        project.result_of(read("absent")).await,
+        "there is no \"absent\"",
+    );
+    has(
+        project.result_of(("run_command", "ls".into())).await,
+        "not JSON",
+    );
+    has(
+        project.result_of(("patch_file", "{}".into())).await,
+        "do not fit",
+    );
+    has(
+        project.result_of(command(&"a ".repeat(2000))).await,
+        "cut off",
+    );
+    has(
+        project.result_of(command("a\0b")).await,
+        "cannot run the command",
+    );
+}
+
+#[tokio::test]
+async fn stops_after_fifty_turns_and_compacts_on_the_way() {
+    let project = Project::new(&[
+        ("AGENTS.md", "Be brief."),
+        ("long", &"a line\n".repeat(900)),
+    ]);
+    let model = Scripted::with(|_, request| {
+        Ok(match request.format {
+            Format::Label(_) => "read_file".into(),
+            Format::Json(_) => read("long").1,
+            _ => "It is long. ".repeat(300),
+        })
+    });
+    let error = project
+        .run(&["Read on"], &model, &User::typing(&[]))
+        .await
+        .unwrap_err();
+    has(error, "not done after 50 turns");
+
+    let requests = model.requests();
+    let choices = requests
+        .iter()
+        .filter(|request| matches!(request.format, Format::Label(_)));
+    assert_eq!(choices.count(), 50);
+    for request in requests {
+        let bytes: usize = request
+            .messages
+            .iter()
+            .map(|message| message.text.len())
+            .sum();
+        assert!(bytes <= (8192 - 1024) * 2, "{bytes}");
+    }
+    for kept in [
+        "Be brief.",
+        "Read on",
+        "earlier turns\nIt is long.",
+        "1: a line",
+    ] {
+        has(last_prompt(&model), kept);
+    }
+}
+
+#[test]
+fn bad_arguments_are_refused() {
+    let setup = |more: &[&str]| {
+        let args = Args::try_parse_from([&["agent"], more].concat()).map_err(|e| e.to_string())?;
+        args.setup()
+            .map(|setup| setup.command_timeout)
+            .map_err(|e| e.to_string())
+    };
+    assert_eq!(setup(&["--dir", ".", "Task"]).unwrap().as_secs(), 30);
+    for (args, message) in [
+        (&["Task"][..], "--dir"),
+        (&["--dir", "."], "TASK"),
+        (&["--dir", ".", " "], "blank"),
+        (&["--dir", "absent", "Task"], "cannot open"),
+        (&["--dir", ".", "--resume", "Task"], "cannot be used with"),
+        (&["--dir", ".", "--max-turns", "51", "Task"], "1..=50"),
+        (
+            &["--dir", ".", "--context-tokens", "100", "Task"],
+            "at least",
+        ),
+        (&["--dir", ".", &"a".repeat(9000)], "task is longer"),
+    ] {
+        has(setup(args).unwrap_err(), message);
+    }
+}

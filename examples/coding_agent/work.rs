@@ -1,0 +1,85 @@
+//! The state of the flow, and its settings.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pocketflow::prelude::*;
+use pocketflow_examples::tools::{Folder, clip};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// How much of a call the history keeps, and how much of a result the user sees.
+const EXCERPT_BYTES: usize = 600;
+
+/// What holds for one process. None of it is saved.
+#[derive(Clone)]
+pub struct Setup {
+    pub folder: Folder,
+    /// The most bytes of [`Work::context`] that fit in a prompt.
+    pub room: usize,
+    pub max_turns: u32,
+    pub command_timeout: Duration,
+}
+
+#[derive(Action, Debug, PartialEq)]
+pub enum Ending {
+    Done,
+    OutOfTurns,
+}
+
+/// A task, and the work on it so far.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Work {
+    pub task: String,
+    /// The folder's `AGENTS.md`.
+    pub rules: String,
+    /// What is left of the turns that were compacted.
+    pub summary: String,
+    /// The turns since then, each a call and its result.
+    pub recent: Vec<String>,
+    pub turns: u32,
+    /// The tool of the turn in progress, and its arguments.
+    pub tool: String,
+    pub arguments: Value,
+    /// Shown beside the report, since a model may claim work that it never did.
+    pub patched: BTreeSet<PathBuf>,
+    pub report: String,
+}
+
+impl Work {
+    /// Ends a turn. A failure is a result like any other, for the model to read.
+    pub fn record(&mut self, result: Result<String, String>, cx: &NodeContext) {
+        let result = result.unwrap_or_else(|problem| format!("error: {problem}"));
+        let call = clip(
+            &format!("{} {}", self.tool, self.arguments.take()),
+            EXCERPT_BYTES,
+        );
+        // Indented, a result cannot pass for a question.
+        cx.emit(format!(
+            "    {}",
+            clip(&result, EXCERPT_BYTES).replace('\n', "\n    ")
+        ));
+        self.recent
+            .push(format!("Call: {call}\nResult:\n{result}\n"));
+    }
+
+    /// All that the model knows.
+    pub fn context(&self) -> String {
+        self.context_with(&self.recent)
+    }
+
+    pub fn context_with(&self, turns: &[String]) -> String {
+        let sections = [
+            ("The project's rules, from AGENTS.md", &self.rules),
+            ("The task", &self.task),
+            ("Notes on your earlier turns", &self.summary),
+            ("Your latest turns", &turns.join("\n")),
+        ];
+        sections
+            .iter()
+            .filter(|(_, text)| !text.is_empty())
+            .map(|(title, text)| format!("# {title}\n{text}\n\n"))
+            .collect()
+    }
+}
