@@ -28,6 +28,7 @@ pub trait Node<S, A = ()>: Send + Sync {
     fn run<'a>(&'a self, state: &'a mut S) -> Run<'a, Self, S, A>
     where
         Self: Sized,
+        S: Send,
     {
         Run::new(self, state)
     }

@@ -18,8 +18,13 @@ use crate::track::Track;
 ///
 /// The types are parameters, not associated types, so that a public node may keep them private.
 pub trait Phases<S, A, C>: Sync {
-    /// `prep`, then `exec` with its retries and `fallback`.
-    fn work(&self, state: &S, scope: &Scope<'_>) -> impl Future<Output = Result<C, Error>> + Send;
+    /// `prep`, then `exec` with its retries and `fallback`. With one lifetime, the input may borrow
+    /// from both the node and the state.
+    fn work<'a>(
+        &'a self,
+        state: &'a S,
+        scope: &'a Scope<'a>,
+    ) -> impl Future<Output = Result<C, Error>> + Send;
 
     fn post(
         &self,
@@ -163,7 +168,7 @@ fn announce(scope: &Scope<'_>, action: &'static str) -> Result<(), Error> {
 macro_rules! forward_phases {
     ($($pointer:ty),*) => {$(
         impl<N: Phases<S, A, C> + Send, S, A, C> Phases<S, A, C> for $pointer {
-            fn work(&self, state: &S, scope: &Scope<'_>) -> impl Future<Output = Result<C, Error>> + Send {
+            fn work<'a>(&'a self, state: &'a S, scope: &'a Scope<'a>) -> impl Future<Output = Result<C, Error>> + Send {
                 N::work(self, state, scope)
             }
 

@@ -12,7 +12,8 @@ use super::item::Impl;
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
 use super::types::{
-    declare_type, is_generic, last_name, lift_state, mentions, require_of_generic, with_lifetime,
+    declare_type, is_generic, last_name, lift_state, mentions, require, require_of_generic,
+    with_lifetime,
 };
 use super::work;
 use crate::errors::Errors;
@@ -26,7 +27,30 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
 
     let mut generics = block.generics.clone();
     let state = state_type(phases, &mut generics);
-    let (action_alias, action) = action_type(post, &block.generics);
+    let (action_alias, mut action) = action_type(post, &block.generics);
+    let mut threads_alias = None;
+    if generics.params.is_empty()
+        && !mentions(code!(#self_type #state #action), &|name| {
+            ["Self", "static", "_"].iter().any(|word| name == word)
+        })
+    {
+        // If either check fails, the action is unknown and the impls assume the bounds, so they
+        // add no errors. With `for`, a bound that is false is no error by itself.
+        let checks = code!(__private::node_is_shared::<#self_type>() && __private::state_is_sent::<#state>());
+        threads_alias =
+            Some(code!(type __CheckedAction = __private::Checked<#action, { #checks }>;));
+        action = code!(__CheckedAction);
+        require(
+            &mut generics,
+            code!(for<'__any> #self_type),
+            code!(::core::marker::Send + ::core::marker::Sync),
+        );
+        require(
+            &mut generics,
+            code!(for<'__any> #state),
+            code!(::core::marker::Send),
+        );
+    }
     let carried = carried_types(post);
     let carried = code!((#(#carried,)*));
     require_of_generic(
@@ -53,12 +77,13 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
         const _: () = {
             use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
             #action_alias
+            #threads_alias
 
             #[automatically_derived]
             #[allow(clippy::unit_arg)]
             impl #parameters __private::Phases<#state, #action, #carried> for #self_type #bounds {
                 #[inline]
-                fn work(&self, __state: &#state, __scope: &__private::Scope<'_>) -> #work_future {
+                fn work<'__step>(&'__step self, __state: &'__step #state, __scope: &'__step __private::Scope<'__step>) -> #work_future {
                     #work_body
                 }
 

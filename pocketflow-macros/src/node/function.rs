@@ -15,12 +15,10 @@ use crate::tokens::code;
 pub fn expand(function: &Function, options: &Options, mut errors: Errors) -> TokenStream {
     let name = &function.signature.ident;
     let phase = errors.keep(Phase::read(Kind::Post, &function.signature));
-    if phase.as_ref().is_some_and(|phase| phase.takes_self)
-        || Kind::named(name).is_some_and(|kind| kind != Kind::Post)
-            && phase
-                .as_ref()
-                .is_some_and(|phase| !takes_mutable_state(phase))
-    {
+    let is_in_impl = |phase: &Phase<'_>| {
+        phase.takes_self || (Kind::named(name).is_some() && !takes_mutable_state(phase))
+    };
+    if phase.as_ref().is_some_and(is_in_impl) {
         let error = syn::Error::new(
             name.span(),
             "`#[node]` goes on the `impl` block, not on a function in it",

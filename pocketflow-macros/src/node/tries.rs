@@ -4,7 +4,7 @@
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
-use super::call::{awaited, call, call_here, call_once, cause, context, lent_input};
+use super::call::{awaited, call, call_here, call_once, cause, context, lent_input, nameable};
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
 use crate::tokens::{at, code};
@@ -137,14 +137,15 @@ fn tries(exec: &Phase<'_>, options: &Options) -> TokenStream {
 }
 
 fn with_fallback(result: &TokenStream, fallback: &Phase<'_>, options: &Options) -> TokenStream {
-    let error_span = fallback
+    let error = match fallback
         .parameters
         .last()
-        .map_or(fallback.span(), Spanned::span);
-    let arguments = lent_input(fallback)
-        .into_iter()
-        .chain([at!(error_span=> __error)])
-        .collect();
+        .and_then(|ty| nameable(ty, fallback))
+    {
+        Some(ty) => at!(ty.span()=> __private::for_fallback::<#ty, _>(__error)),
+        None => code!(__error),
+    };
+    let arguments = lent_input(fallback).into_iter().chain([error]).collect();
     let call = call_once(fallback, arguments, &code!(__attempts));
     let stand_in = at!(fallback.result_span()=> __result.map(|__value| __type.stand_in(__value)));
     let input = input_reference(options);

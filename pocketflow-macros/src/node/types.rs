@@ -223,7 +223,7 @@ pub fn require_of_generic(generics: &mut Generics, ty: impl ToTokens, bounds: &T
     }
 }
 
-fn require(generics: &mut Generics, ty: impl ToTokens, bounds: TokenStream) {
+pub fn require(generics: &mut Generics, ty: impl ToTokens, bounds: TokenStream) {
     generics
         .make_where_clause()
         .predicates

@@ -8,7 +8,7 @@ use crate::step::Phases;
 
 #[diagnostic::on_unimplemented(
     message = "this cannot be a branch: only a `#[node]` type can work without `&mut State`",
-    label = "a flow or a function needs `&mut State` throughout",
+    label = "a flow, a function or a `BoxNode` needs `&mut State` throughout",
     note = "give it a state of its own: write a `#[node]` with `prep`, `fn flow() -> impl Node<Own>` and `post`"
 )]
 pub trait Splits<Known> {

@@ -17,7 +17,7 @@ use crate::node::Node;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a node",
     label = "not a node",
-    note = "a node is a value whose `impl` has `#[node]`, a flow, or a function that takes `&mut State`"
+    note = "a node is a value whose `impl` has `#[node]`, a flow, or a function that takes `&mut State`; a closure must not change what it captures"
 )]
 pub trait Operand<Kind> {
     fn classify(self) -> Kind;

@@ -67,6 +67,33 @@ pub const fn returns_action<R: PostResult>() -> bool {
     true
 }
 
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a node, because it is not `Send + Sync`",
+    label = "one node serves many runs at once",
+    note = "keep what changes in the state, or use `Arc` and `Mutex` in place of `Rc` and `RefCell`"
+)]
+pub trait SharedNode {}
+
+#[diagnostic::do_not_recommend]
+impl<N: Send + Sync> SharedNode for N {}
+
+pub const fn node_is_shared<N: SharedNode>() -> bool {
+    true
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a state, because it is not `Send`",
+    label = "a run may move between threads; use `Arc` in place of `Rc`"
+)]
+pub trait SentState {}
+
+#[diagnostic::do_not_recommend]
+impl<S: Send> SentState for S {}
+
+pub const fn state_is_sent<S: SentState>() -> bool {
+    true
+}
+
 /// `T`, if the constant that checks it compiles. If not, the compiler treats it as unknown.
 pub type Checked<T, const CHECK: bool> = <T as Same<CHECK>>::Type;
 
@@ -189,6 +216,16 @@ same_type!(
     "expected `{Wanted}`, or a `Result` of it"
 );
 
+same_type!(
+    TakesError,
+    "`fallback` gets a `pocketflow::Error`, not `{Wanted}`",
+    "write `pocketflow::Error`; its `downcast_ref` finds the error of `exec`"
+);
+
+pub fn for_fallback<Wanted, Found: TakesError<Wanted>>(error: Found) -> Wanted {
+    error.into_wanted()
+}
+
 /// Carries the type of a result's value, to compare with `fallback`'s.
 pub struct OutputType<Out>(std::marker::PhantomData<fn() -> Out>);
 
@@ -231,8 +268,8 @@ pub fn count(value: impl Count) -> usize {
 }
 
 #[diagnostic::on_unimplemented(
-    message = "`retry` needs a function from `&{E}` to `Retry`",
-    label = "expected `fn(&{E}) -> Retry`, since that is the error of `exec`"
+    message = "`retry` needs a function from a reference to the error of `exec`, to `Retry`",
+    label = "expected `fn(&E) -> Retry`, where `exec` returns `Result<_, E>`"
 )]
 pub trait Decides<E, How> {
     fn decide(self, error: &E) -> Retry;

@@ -161,3 +161,33 @@ async fn a_spawned_run_holds_concurrent_batches_over_borrowed_items() {
     });
     assert_eq!(run.await.unwrap(), 110);
 }
+
+struct OrDefault(String);
+
+#[node]
+impl OrDefault {
+    fn prep<'a>(&'a self, job: &'a Job<'_>) -> &'a str {
+        if job.text.is_empty() {
+            &self.0
+        } else {
+            job.text
+        }
+    }
+    async fn exec(text: &str) -> usize {
+        text.len()
+    }
+    fn post(job: &mut Job<'_>, length: usize) {
+        job.longest = length;
+    }
+}
+
+#[tokio::test]
+async fn an_input_borrows_from_both_the_node_and_the_state() {
+    let mut job = Job {
+        text: "",
+        words: Vec::new(),
+        longest: 0,
+    };
+    OrDefault("four".into()).run(&mut job).await.unwrap();
+    assert_eq!(job.longest, 4);
+}

@@ -1,0 +1,12 @@
+use pocketflow::prelude::*;
+
+struct Essay(std::rc::Rc<str>);
+
+struct Write;
+
+#[node]
+impl Write {
+    async fn post(_: &mut Essay) {}
+}
+
+fn main() {}
