@@ -38,3 +38,24 @@ mod storage {}
 
 #[doc = include_str!("../../docs/sub-flows.md")]
 mod sub_flows {}
+
+#[doc = include_str!("../../docs/first-flow.md")]
+mod first_flow {}
+
+#[doc = include_str!("../../docs/testing.md")]
+mod testing {}
+
+#[doc = include_str!("../../docs/expansion.md")]
+mod expansion {}
+
+#[doc = include_str!("../../docs/from-python.md")]
+mod from_python {}
+
+#[doc = include_str!("../../docs/comparison.md")]
+mod comparison {}
+
+#[doc = include_str!("../../docs/assistants.md")]
+mod assistants {}
+
+#[doc = include_str!("../../docs/layout.md")]
+mod layout {}
