@@ -32,14 +32,14 @@ pub(super) fn one_of(labels: &[&str]) -> anyhow::Result<TopLevelGrammar> {
     Ok(TopLevelGrammar::from_regex(&labels.join("|")))
 }
 
-pub(super) fn compact_json(schema: &Value) -> anyhow::Result<TopLevelGrammar> {
+pub(super) fn one_line_json(schema: &Value) -> anyhow::Result<TopLevelGrammar> {
     let mut schema = match schema {
         Value::Object(_) => schema.clone(),
         Value::Bool(true) => json!({}),
         _ => bail!("the schema is {schema}, not an object"),
     };
     schema["x-guidance"] = json!({
-        // A small model that may write white space can go on doing so for ever.
+        // A small model that may choose its white space can go on writing it for ever.
         "whitespace_flexible": false,
         // Denied its usual space after a colon, it starts its strings with stray punctuation.
         "key_separator": ": ",

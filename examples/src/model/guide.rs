@@ -38,9 +38,9 @@ impl Guide {
         })
     }
 
-    /// Makes JSON end within `max_tokens`. If even its shortest form is longer, it is cut off.
+    /// Makes JSON end within `max_tokens`. If no form that short is found, it is cut off.
     pub(super) fn ending_within(mut self, max_tokens: usize) -> Result<Self> {
-        let bytes = ending::find(self.matcher.clone(), &[])?;
+        let bytes = ending::whole(&self.matcher, max_tokens)?;
         let values = values_in(&[], bytes.as_deref().unwrap_or_default()).max(1);
         let ending = bytes
             .map(|bytes| self.vocabulary.tokenize_bytes(&bytes))
@@ -104,7 +104,15 @@ impl Guide {
 /// About how many values an ending would make up: those of properties, and empty strings in arrays.
 fn values_in(written: &[u8], ending: &[u8]) -> usize {
     let properties = ending.iter().filter(|&&byte| byte == b':').count();
-    let tail = [&written[written.len().saturating_sub(2)..], ending].concat();
-    let is_empty_item = |bytes: &&[u8]| matches!(bytes, [b'[' | b',', b'"', b'"']);
-    properties + tail.windows(3).filter(is_empty_item).count()
+    let json = [written, ending].concat();
+    let closes_empty_item = |&at: &usize| {
+        matches!(
+            json[..=at],
+            [.., b'[', b'"', b'"'] | [.., b',', b' ', b'"', b'"']
+        )
+    };
+    properties
+        + (written.len()..json.len())
+            .filter(closes_empty_item)
+            .count()
 }

@@ -132,8 +132,9 @@ impl Model {
 
     /// Like [`Chat::chat`], but the reply can only take the shape `format`.
     ///
-    /// JSON is compact. Its strings and arrays are closed early if it would not otherwise end
-    /// within [`Settings::max_tokens`]. What no grammar enforces, such as `uniqueItems`, is ignored.
+    /// JSON has one space after each `:` and `,`, and no other white space between its parts.
+    /// Its strings and arrays are closed early if it would not otherwise end within
+    /// [`Settings::max_tokens`]. What no grammar enforces, such as `uniqueItems`, is ignored.
     /// The model is not shown the format, so the messages should say what is wanted.
     pub async fn write(
         &self,

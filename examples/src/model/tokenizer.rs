@@ -117,7 +117,7 @@ impl Tokenizer {
         let guide = match format {
             Format::Text => return Ok(None),
             Format::Label(labels) => grammar::one_of(labels).and_then(guide),
-            Format::Json(schema) => grammar::compact_json(schema)
+            Format::Json(schema) => grammar::one_line_json(schema)
                 .and_then(guide)
                 .and_then(|guide| guide.ending_within(max_tokens)),
         };

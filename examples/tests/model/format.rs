@@ -91,9 +91,9 @@ async fn a_label_that_does_not_fit_is_cut_off_and_not_swapped_for_another() {
 
 #[tokio::test]
 async fn json_that_fits_is_left_as_the_model_wrote_it() {
-    let model = tiny::reciting("[1,23]").await;
+    let model = tiny::reciting("[1, 23]").await;
     let schema = json!({ "type": "array", "items": { "type": "integer" } });
-    for max_tokens in [6, 100] {
+    for max_tokens in [7, 100] {
         assert_eq!(
             valid_json(&model, &schema, up_to(max_tokens)).await,
             json!([1, 23])
@@ -102,25 +102,29 @@ async fn json_that_fits_is_left_as_the_model_wrote_it() {
 }
 
 #[tokio::test]
-async fn json_has_no_white_space_between_its_parts() {
+async fn json_has_one_space_after_a_separator_and_no_other() {
     let model = tiny::preferring(" \nt").await;
     let format = Format::Json(object(json!({ "ok": { "type": "boolean" } })));
     let reply = write(&model, format, up_to(50)).await.unwrap();
-    assert_eq!(reply.text, r#"{"ok":true}"#);
+    assert_eq!(reply.text, r#"{"ok": true}"#);
 }
 
 #[tokio::test]
 async fn a_string_an_array_or_a_number_that_runs_on_is_closed_at_the_limit() {
     let model = tiny::preferring("x7,").await;
-    for (schema, expected) in [
-        (json!({ "type": "string" }), json!("xxxxx")),
+    for (schema, max_tokens, expected) in [
+        (json!({ "type": "string" }), 7, json!("xxxxx")),
         (
             json!({ "type": "array", "items": { "const": 7 } }),
+            9,
             json!([7, 7, 7]),
         ),
-        (json!({ "type": "integer" }), json!(7777777)),
+        (json!({ "type": "integer" }), 7, json!(7777777)),
     ] {
-        assert_eq!(valid_json(&model, &schema, up_to(7)).await, expected);
+        assert_eq!(
+            valid_json(&model, &schema, up_to(max_tokens)).await,
+            expected
+        );
     }
 }
 
@@ -129,7 +133,7 @@ async fn a_value_that_runs_on_leaves_the_model_room_for_the_later_ones() {
     let model = tiny::preferring("xf").await;
     let text = json!({ "type": "string" });
     let schema = object(json!({ "a": text, "b": text, "c": { "type": "boolean" } }));
-    let value = valid_json(&model, &schema, up_to(100)).await;
+    let value = valid_json(&model, &schema, up_to(105)).await;
     assert!(value["a"].as_str().unwrap().len() > 40, "{value}");
     assert_eq!(value["b"], "x".repeat(16));
     assert_eq!(value["c"], false);
@@ -160,7 +164,7 @@ async fn a_number_stays_small_enough_to_parse() {
 async fn json_is_cut_off_only_if_its_shortest_form_does_not_fit() {
     let model = tiny::preferring("x").await;
     let schema = object(json!({ "name": { "type": "string" } }));
-    let shortest = r#"{"name":""}"#.len();
+    let shortest = r#"{"name": ""}"#.len();
     assert_eq!(
         valid_json(&model, &schema, up_to(shortest)).await,
         json!({ "name": "" })
@@ -175,7 +179,7 @@ async fn a_short_variant_is_ended_though_a_long_one_would_not_fit() {
     let long = object(json!({ "a": { "const": "a".repeat(50) } }));
     let schema = json!({ "oneOf": [long, object(json!({ "z": { "type": "string" } }))] });
     assert_eq!(
-        valid_json(&model, &schema, up_to(10)).await,
+        valid_json(&model, &schema, up_to(11)).await,
         json!({ "z": "zz" })
     );
 }
@@ -197,6 +201,17 @@ enum Shape {
     Both(Box<Shape>, Box<Shape>),
     /// A round one.
     Circle { filled: bool },
+}
+
+#[tokio::test]
+async fn the_short_variant_is_written_if_the_one_that_the_model_wants_cannot_fit() {
+    let model = tiny::preferring("B").await;
+    let schema = schema_for!(Shape).to_value();
+    let shortest = r#"{"Circle": {"filled": true}}"#.len();
+    assert_eq!(
+        valid_json(&model, &schema, up_to(shortest)).await,
+        json!({ "Circle": { "filled": true } })
+    );
 }
 
 #[tokio::test]
