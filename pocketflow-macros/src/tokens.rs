@@ -4,7 +4,7 @@
 //! from capturing a `let` of the same name.
 
 use proc_macro2::{Span, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::Path;
 
 /// Like `quote!`, with errors pointing at `$span` and with locals hidden from the user's code.
@@ -39,5 +39,13 @@ pub fn pairs(span: Span, leaves: &[TokenStream]) -> TokenStream {
             let (left, right) = (pairs(span, left), pairs(span, right));
             at!(span=> __private::Pair(#left, #right))
         }
+    }
+}
+
+/// `Some(value)` or `None`, as an expression.
+pub fn option(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => code!(::core::option::Option::Some(#value)),
+        None => code!(::core::option::Option::None),
     }
 }

@@ -12,7 +12,7 @@ use super::graph::{Edge, Graph, Node};
 use super::parse::{Labels, Operand, Target, Value};
 use crate::errors::Errors;
 use crate::label;
-use crate::tokens::{at, code, pairs};
+use crate::tokens::{at, code, option, pairs};
 
 pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream {
     let simple_loop = graph.simple_loop();
@@ -221,11 +221,4 @@ fn returned_name(edge: &Edge) -> Option<String> {
         return None;
     };
     Some(value.path.segments.last()?.ident.unraw().to_string())
-}
-
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
-    value.map_or_else(
-        || code!(::core::option::Option::None),
-        |value| code!(::core::option::Option::Some(#value)),
-    )
 }

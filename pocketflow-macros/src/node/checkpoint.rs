@@ -7,7 +7,7 @@ use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
 use super::tries::{input_reference, sub_flow_state};
 use super::types::with_lifetime;
-use crate::tokens::{at, code};
+use crate::tokens::{at, code, option};
 
 /// The type that is saved: the output of `exec`, or the state of the sub-flow `flow`.
 fn stored(worker: &Phase<'_>, flow: &TokenStream) -> TokenStream {
@@ -24,11 +24,9 @@ fn stored(worker: &Phase<'_>, flow: &TokenStream) -> TokenStream {
 
 /// The `checkpoint` field of the node's outline.
 pub fn decoder(phases: &Phases<'_>, options: &Options) -> TokenStream {
-    let Some(worker) = phases.worker().filter(|_| options.has("checkpoint")) else {
-        return code!(::core::option::Option::None);
-    };
-    let stored = stored(worker, &sub_flow(worker));
-    code!(::core::option::Option::Some(#stored.decoder()))
+    let worker = phases.worker().filter(|_| options.has("checkpoint"));
+    let stored = worker.map(|worker| stored(worker, &sub_flow(worker)));
+    option(stored.map(|stored| code!(#stored.decoder())))
 }
 
 /// Declares `__codec` and `__checkpoints`, which all of a step's inputs share.
@@ -48,7 +46,7 @@ pub fn declare(worker: &Phase<'_>, options: &Options) -> Option<TokenStream> {
 
 /// Makes `result` run only if nothing is saved for `__input`, and saves what it gives.
 pub fn around(result: TokenStream, worker: &Phase<'_>, options: &Options) -> TokenStream {
-    let Some(option) = options.get("checkpoint") else {
+    let Some(setting) = options.get("checkpoint") else {
         return result;
     };
     let (open, recall, save) = if worker.kind == Kind::Flow {
@@ -63,7 +61,7 @@ pub fn around(result: TokenStream, worker: &Phase<'_>, options: &Options) -> Tok
         let span = worker
             .parameters
             .first()
-            .map_or(option.name.span(), syn::spanned::Spanned::span);
+            .map_or(setting.name.span(), syn::spanned::Spanned::span);
         let open = at!(span=> of({ let __lent = #input; __lent }, __scope));
         (
             open,

@@ -7,23 +7,16 @@ use syn::spanned::Spanned;
 use super::call::{awaited, call, call_here, call_once, cause, context, lent_input, nameable};
 use super::options::Options;
 use super::phase::{Kind, Phase, Phases};
-use crate::tokens::{at, code};
+use crate::tokens::{at, code, option};
 
 /// Declares `__policy`, if there can be more than one try.
 pub fn policy(options: &Options) -> Option<TokenStream> {
     let attempts = options.value("attempts")?;
     let [wait, backoff, max_wait] =
-        ["wait", "backoff", "max_wait"].map(|name| optional(options, name));
+        ["wait", "backoff", "max_wait"].map(|name| option(options.value(name)));
     Some(
         code!(let __policy = &__private::Policy::new(__scope, #attempts, #wait, #backoff, #max_wait)?;),
     )
-}
-
-fn optional(options: &Options, name: &str) -> TokenStream {
-    match options.value(name) {
-        Some(value) => code!(::core::option::Option::Some(#value)),
-        None => code!(::core::option::Option::None),
-    }
 }
 
 /// A reference to the input, which `blocking` keeps in an `Arc`.
@@ -105,7 +98,7 @@ fn on_thread(
         code!(let __original = #context; let __context = ::core::clone::Clone::clone(&__original);)
     });
     let call = call(exec, code!(&__node), arguments, code!(&__context));
-    let timeout = optional(options, "timeout");
+    let timeout = option(options.value("timeout"));
     at! {exec.span()=>
         #node
         #context
