@@ -1,5 +1,6 @@
 //! Keeps the README and the manual true where their doctests cannot.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
@@ -87,4 +88,79 @@ fn quoted_errors_are_the_first_lines_of_real_ones() {
     for page in ["README.md", "docs/compile-errors.md"] {
         assert_ne!(quoted_errors(&read(page)).count(), 0, "{page} quotes none");
     }
+}
+
+#[test]
+fn the_tables_of_compile_errors_hold_every_real_message_and_no_other() {
+    let mut real = BTreeSet::new();
+    for path in files("tests/compile_errors", ".stderr") {
+        for line in read(path).lines().filter(|line| line.starts_with("error")) {
+            real.insert(line.split_once(": ").unwrap().1.to_owned());
+        }
+    }
+    let listed: BTreeSet<String> = read("docs/compile-errors.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| ")?.split_once(" | "))
+        .map(|(message, _fix)| message.to_owned())
+        .filter(|message| message != "Message")
+        .collect();
+    assert!(!real.is_empty());
+    let missing: Vec<_> = real.difference(&listed).collect();
+    assert!(missing.is_empty(), "the page lacks {missing:#?}");
+    let stale: Vec<_> = listed.difference(&real).collect();
+    assert!(stale.is_empty(), "no test gives {stale:#?}");
+}
+
+/// The lines outside code blocks.
+fn prose(page: &str) -> impl Iterator<Item = &str> {
+    let mut in_code = false;
+    page.lines().filter(move |line| {
+        let fence = line.trim_start().starts_with("```");
+        in_code ^= fence;
+        !in_code && !fence
+    })
+}
+
+/// The targets of a page's inline links, outside code.
+fn links(page: &str) -> Vec<String> {
+    let text = prose(page).collect::<Vec<_>>().join("\n");
+    let text: String = text.split('`').step_by(2).collect();
+    text.split("](")
+        .skip(1)
+        .map(|rest| rest.split([')', ' ']).next().unwrap().to_owned())
+        .collect()
+}
+
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(page: &str) -> impl Iterator<Item = String> {
+    prose(page)
+        .filter(|line| line.starts_with('#'))
+        .map(|line| line.trim_start_matches('#').trim().to_lowercase())
+        .map(|title| title.replace(' ', "-"))
+        .map(|title| title.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), ""))
+}
+
+#[test]
+fn every_relative_link_and_anchor_resolves() {
+    let (mut checked, mut broken) = (0, Vec::new());
+    for page in readme_and_manual().chain(files("examples", "README.md")) {
+        for link in links(&read(&page))
+            .iter()
+            .filter(|link| !link.contains("://"))
+        {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = match file {
+                "" => root().join(&page),
+                _ => root().join(&page).parent().unwrap().join(file),
+            };
+            let resolves = target.exists()
+                && (anchor.is_empty() || anchors(&read(&target)).any(|found| found == anchor));
+            if !resolves {
+                broken.push(format!("{page}: {link}"));
+            }
+            checked += 1;
+        }
+    }
+    assert_ne!(checked, 0);
+    assert!(broken.is_empty(), "broken links: {broken:#?}");
 }
