@@ -51,7 +51,11 @@ impl Runner {
     }
 
     /// A run that is traced if that was asked for, and that Ctrl-C cancels.
-    pub fn run<'a, N: Node<S, A>, S, A>(&self, flow: &'a N, state: &'a mut S) -> Run<'a, N, S, A> {
+    pub fn run<'a, N: Node<S, A>, S: Send, A>(
+        &self,
+        flow: &'a N,
+        state: &'a mut S,
+    ) -> Run<'a, N, S, A> {
         let run = flow.run(state).cancel_on(tokio::signal::ctrl_c());
         if self.trace {
             run.observe(|event| drop(writeln!(io::stderr(), "{event}")))
