@@ -40,6 +40,8 @@ const rows = new Map();
 let question;
 let stream = new AbortController();
 let newestPoll = 0;
+/** @type {Task[] | undefined} The queue as it was last drawn. */
+let queue;
 
 // Talking to the server
 
@@ -142,6 +144,7 @@ function newRow(task) {
  * @param {Task[]} tasks
  */
 function drawQueue(tasks) {
+  queue = tasks;
   const ids = new Set(tasks.map((task) => task.task_id));
   for (const [id, row] of rows) {
     if (ids.has(id)) continue;
@@ -220,6 +223,8 @@ function openTask() {
   element("task").hidden = !openId();
   element("nothing").hidden = Boolean(openId());
   element(openId() ? "review-title" : "text").focus();
+  // The link to the next task must be right before the server replies.
+  if (queue) drawQueue(queue);
   follow();
   refreshQueue();
 }
