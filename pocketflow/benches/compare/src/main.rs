@@ -1,0 +1,57 @@
+//! Measures pocketflow against hand-written code and its peers, and prints Markdown tables.
+//! Arguments select sections by name; with none, all of them run.
+
+mod batches;
+mod build_time;
+mod chart;
+mod durable;
+mod heap;
+mod report;
+mod sample;
+mod steps;
+mod waiting;
+
+use anyhow::{Result, bail};
+use report::Row;
+
+type Section = (&'static str, fn() -> Result<Vec<Row>>);
+
+const SECTIONS: &[Section] = &[
+    ("steps", steps::measure),
+    ("batches", batches::measure),
+    ("waiting", waiting::measure),
+    ("durable", durable::measure),
+    ("build_time", build_time::measure),
+];
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    if let [flag, contender, rounds] = args.as_slice()
+        && flag == steps::LOOP_FLAG
+    {
+        return steps::run_one(contender, rounds.parse()?);
+    }
+    let names: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {
+        bail!(
+            "there is no section `{unknown}`; choose from {}",
+            names.join(", ")
+        );
+    }
+
+    let (mut rows, mut failed) = (Vec::new(), Vec::new());
+    for (name, measure) in SECTIONS {
+        if args.is_empty() || args.iter().any(|arg| arg == name) {
+            eprintln!("measuring {name}");
+            match measure() {
+                Ok(measured) => rows.extend(measured),
+                Err(error) => failed.push(format!("{name}: {error:#}")),
+            }
+        }
+    }
+    report::print(&rows);
+    if !failed.is_empty() {
+        bail!("some sections failed\n{}", failed.join("\n"));
+    }
+    Ok(())
+}
