@@ -54,6 +54,9 @@ mod from_python {}
 #[doc = include_str!("../../docs/comparison.md")]
 mod comparison {}
 
+#[doc = include_str!("../../docs/performance.md")]
+mod performance {}
+
 #[doc = include_str!("../../docs/assistants.md")]
 mod assistants {}
 
