@@ -25,6 +25,12 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
         if concurrency == 0 {
             return Err(scope.error(ErrorKind::Failed, "needs `concurrency` to be at least 1"));
         }
+        #[cfg(feature = "__remote")]
+        if let Some(share) = crate::remote::Share::of(scope)
+            && let Some(likely) = share.begin_batch(concurrency)
+        {
+            return Err(share.seek(items, likely, work).await);
+        }
         let total = items.len();
         let mut results: Vec<Option<Out>> = items.iter().map(|_| None).collect();
         let mut waiting = items.into_iter().enumerate();

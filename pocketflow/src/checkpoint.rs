@@ -107,6 +107,11 @@ impl Checkpoints {
             .or_default();
         let former = lock(&self.former_keys).get_mut(&input).and_then(Vec::pop);
         let key = former.unwrap_or_else(|| input.derive(b"", count));
+        #[cfg(feature = "__remote")]
+        let key = match crate::remote::Share::of(scope) {
+            None => key,
+            Some(share) => share.meet(key, input, count, self.keeps_failures)?,
+        };
         let track = Track::new(
             Arc::clone(&owner.journal),
             key,

@@ -47,6 +47,12 @@ impl<N: Phases<S, (), C> + Node<S>, S: Send + Sync, C: Send> Branches<S> for Bra
 
     async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<Option<C>, Error> {
         let scope = scope.sibling(self.name);
+        #[cfg(feature = "__remote")]
+        if crate::remote::Share::of(&scope)
+            .is_some_and(|share| share.holds_back(|| Outliner::default().of(self.name, &self.node)))
+        {
+            return Ok(None);
+        }
         match trace::node(&scope, async { self.node.work(state, &scope).await }).await {
             Err(error) if error.is_pause() => Ok(None),
             result => result.map(Some),

@@ -29,11 +29,11 @@ pub(crate) trait Store: Send + Sync {
 }
 
 /// The node to run next in each nested flow, outermost first, with the number of its visit.
-pub(crate) type Position = Vec<(String, u64)>;
+pub type Position = Vec<(String, u64)>;
 
 /// How far a flow or a piece of work has come.
 #[derive(Clone, Debug)]
-pub(crate) enum Stage {
+pub enum Stage {
     Before(Position),
     /// With the label of its action.
     Done(String),
@@ -55,16 +55,17 @@ pub(crate) struct Step {
 }
 
 /// The work of a `checkpoint` node on one input.
-pub(crate) struct Piece {
-    pub(crate) key: Key,
+#[derive(Clone)]
+pub struct Piece {
+    pub key: Key,
     /// The key of the run, or of the sub-flow's piece, whose step this is part of.
-    pub(crate) owner: Key,
-    pub(crate) path: String,
-    pub(crate) stage: Stage,
+    pub owner: Key,
+    pub path: String,
+    pub stage: Stage,
     /// The output of `exec`, or the state of a sub-flow.
-    pub(crate) data: Vec<u8>,
+    pub data: Vec<u8>,
     /// The state that a sub-flow began with. It is saved once, before the first step.
-    pub(crate) input: Vec<u8>,
+    pub input: Vec<u8>,
 }
 
 impl Piece {
@@ -75,11 +76,11 @@ impl Piece {
 
 /// One visit of a gate.
 #[derive(Clone)]
-pub(crate) struct Gate {
-    pub(crate) key: Key,
-    pub(crate) owner: Key,
-    pub(crate) question: Question,
-    pub(crate) answer: Option<Value>,
+pub struct Gate {
+    pub key: Key,
+    pub owner: Key,
+    pub question: Question,
+    pub answer: Option<Value>,
 }
 
 /// One driver's view of a run.
@@ -90,6 +91,9 @@ pub(crate) struct Journal {
     pub(crate) gates: Mutex<HashMap<Key, Gate>>,
     /// The gates that need an answer, which the driver saves when it stops.
     pub(crate) waiting: Mutex<Vec<Gate>>,
+    /// Set if this driver is one of many, and does only its share of the run.
+    #[cfg(feature = "__remote")]
+    pub(crate) share: Option<crate::remote::Share>,
 }
 
 impl Journal {
@@ -106,6 +110,8 @@ impl Journal {
             pieces: Mutex::new(by_owner),
             gates: Mutex::new(gates.into_iter().map(|gate| (gate.key, gate)).collect()),
             waiting: Mutex::default(),
+            #[cfg(feature = "__remote")]
+            share: None,
         }
     }
 

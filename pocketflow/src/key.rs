@@ -4,10 +4,10 @@ use std::fmt;
 use std::hash::{BuildHasher, Hasher, RandomState};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct Key([u64; 2]);
+pub struct Key([u64; 2]);
 
 impl Key {
-    pub(crate) fn random() -> Self {
+    pub fn random() -> Self {
         let seed = RandomState::new();
         Self([seed.hash_one(0_u8), seed.hash_one(1_u8)])
     }
@@ -40,18 +40,19 @@ impl fmt::Display for Key {
     }
 }
 
-#[cfg(feature = "sqlite")]
+#[cfg(any(feature = "sqlite", feature = "__remote"))]
 impl Key {
-    pub(crate) fn to_bytes(self) -> [u8; 16] {
+    pub fn to_bytes(self) -> [u8; 16] {
         (u128::from(self.0[0]) << 64 | u128::from(self.0[1])).to_be_bytes()
     }
 
-    pub(crate) fn from_bytes(bytes: [u8; 16]) -> Self {
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
         let number = u128::from_be_bytes(bytes);
         Self([(number >> 64) as u64, number as u64])
     }
 
     /// Half of the key, as the kind of integer that SQLite stores.
+    #[cfg(feature = "sqlite")]
     pub(crate) fn short(self) -> i64 {
         self.0[0].cast_signed()
     }

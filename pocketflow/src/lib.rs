@@ -48,6 +48,9 @@ mod check;
 #[doc(hidden)]
 mod checkpoint;
 mod context;
+#[cfg(any(feature = "sqlite", feature = "__remote"))]
+#[doc(hidden)]
+mod definition;
 #[cfg(feature = "sqlite")]
 mod durable;
 #[doc(hidden)]
@@ -56,6 +59,8 @@ mod error;
 mod event;
 #[doc(hidden)]
 mod fan_out;
+#[cfg(any(feature = "sqlite", feature = "__remote"))]
+mod fit;
 #[doc(hidden)]
 mod flow;
 mod function;
@@ -64,14 +69,21 @@ mod gate;
 #[doc(hidden)]
 mod group;
 #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+#[doc(hidden)]
 mod journal;
+#[doc(hidden)]
 mod key;
 mod mermaid;
 mod node;
+#[cfg(any(feature = "sqlite", feature = "__remote"))]
+mod outcome;
 #[doc(hidden)]
 mod outline;
 mod path;
 mod question;
+#[cfg(feature = "__remote")]
+#[doc(hidden)]
+mod remote;
 mod retry;
 mod run;
 #[doc(hidden)]
@@ -93,13 +105,15 @@ pub use context::NodeContext;
 pub use error::{Error, ErrorKind};
 pub use event::{Event, EventKind};
 pub use node::Node;
+#[cfg(any(feature = "sqlite", feature = "__remote"))]
+pub use outcome::{Outcome, Status};
 pub use pocketflow_macros::{Action, flow, node};
 pub use question::Question;
 pub use retry::Retry;
 pub use run::Run;
 #[cfg(feature = "sqlite")]
 pub use {
-    durable::{Drive, Durable, Outcome, SavedStep, Status},
+    durable::{Drive, Durable, SavedStep},
     sqlite::Sqlite,
 };
 
@@ -129,4 +143,9 @@ pub mod __private {
     pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
     pub use crate::scope::Scope;
     pub use crate::step::{Phases, now, step, step_now};
+
+    #[cfg(feature = "__remote")]
+    pub mod remote {
+        pub use crate::remote::*;
+    }
 }

@@ -47,7 +47,7 @@ impl Root {
     }
 
     /// Gives a durable run the key that is stored with it.
-    #[cfg(feature = "sqlite")]
+    #[cfg(any(feature = "sqlite", feature = "__remote"))]
     pub(crate) fn set_key(&mut self, key: Key) {
         self.origin = Box::new(Origin {
             path: Path::default(),
@@ -182,6 +182,15 @@ impl<'a> Scope<'a> {
     #[inline]
     pub(crate) fn track(&self) -> Option<&'a Track> {
         self.track
+    }
+
+    /// The scope of the step that this is or is an item of, and the item's index.
+    #[cfg(feature = "__remote")]
+    pub(crate) fn step_and_index(&self) -> (&Self, Option<usize>) {
+        match self.parent {
+            Some(step) if self.role == Role::Item => (step, Some(self.number as usize)),
+            _ => (self, None),
+        }
     }
 
     pub(crate) fn position(&self) -> Position {

@@ -8,14 +8,15 @@ use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
 
-use super::admit::{self, Admitted, Claimed, Intent, Request};
-use super::{Durable, Outcome, Shared, Status};
+use super::admit::{Admitted, Claimed, Intent, Request};
+use super::{Durable, Shared};
 use crate::action::Action;
-
+use crate::definition::{Definition, action};
 use crate::error::{Error, ErrorKind};
 use crate::event::EventKind;
-use crate::journal::{Gate, Journal, Stage};
+use crate::journal::{Journal, Stage};
 use crate::node::Node;
+use crate::outcome::{Outcome, Status, item_indices};
 use crate::run::builder_methods;
 use crate::scope::{Root, Scope};
 use crate::session::{self, Options, Stop};
@@ -148,11 +149,12 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
             pieces,
             gates,
         } = claimed;
+        let Definition { flow, codec, .. } = &self.definition;
         let position = match stage {
             Stage::Before(position) => position,
             // A fork from the last step has nothing left to run.
             Stage::Done(label) | Stage::Failed { message: label, .. } => {
-                let action = admit::action(&label)?;
+                let action = action(&label)?;
                 lease
                     .release(Status::Finished, Questions::Only(Vec::new()))
                     .await?;
@@ -170,19 +172,15 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
         track.resume_at(position);
 
         let raced = {
-            let scope = Scope::top(root, self.flow.__name(), Some(&track));
-            stop.race(pin!(self.flow.__run(
-                &mut state,
-                &scope,
-                self.codec.saver()
-            )))
-            .await
+            let scope = Scope::top(root, flow.__name(), Some(&track));
+            stop.race(pin!(flow.__run(&mut state, &scope, codec.saver())))
+                .await
         };
         let result = raced.unwrap_or_else(|stopped| Err(stopped.into_error(root)));
         let result = result.and_then(|action| {
             track.save(
                 Stage::Done(action.label().to_owned()),
-                (self.codec.encode)(&state),
+                (codec.encode)(&state),
             )?;
             Ok(action)
         });
@@ -209,7 +207,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
             return Err(error);
         }
 
-        waiting.sort_by_cached_key(item_indices);
+        waiting.sort_by_cached_key(|gate| item_indices(&gate.question));
         let questions: Vec<_> = waiting.iter().map(|gate| gate.question.clone()).collect();
         let open = if is_refusal {
             Questions::Also(waiting)
@@ -244,13 +242,4 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
             Ok(Outcome::Paused { state, questions })
         }
     }
-}
-
-/// Sorts questions by item, whichever item happened to ask first.
-fn item_indices(gate: &Gate) -> Vec<usize> {
-    gate.question
-        .path
-        .split(['[', ']'])
-        .filter_map(|part| part.parse().ok())
-        .collect()
 }

@@ -2,8 +2,7 @@
 
 mod admit;
 mod drive;
-mod fit;
-mod outcome;
+mod saved_step;
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,17 +10,17 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub use self::drive::Drive;
-pub use self::outcome::{Outcome, SavedStep, Status};
+pub use self::saved_step::SavedStep;
 use crate::action::Action;
 use crate::boxed::BoxNode;
+use crate::definition::{Definition, decode_state};
 use crate::encoding::{self, Codec};
 use crate::error::Error;
-use crate::node::Node;
-use crate::outline::{Outline, Outliner};
+use crate::outcome::Status;
 use crate::sqlite::{RunName, Sqlite};
 use admit::Request;
 
-/// A flow whose runs are stored, from [`Node::durable`]. Clones share the flow and the store.
+/// A flow whose runs are stored, from [`Node::durable`](crate::Node::durable). Clones share the flow and the store.
 ///
 /// Each step is saved before the next one starts, and a saved step never runs again. The step that
 /// is in flight at a crash does run again, with the same [`key`](crate::NodeContext::key).
@@ -29,20 +28,15 @@ use admit::Request;
 pub struct Durable<S, A = ()>(Arc<Shared<S, A>>);
 
 struct Shared<S, A> {
-    flow: BoxNode<S, A>,
-    codec: Codec<S>,
-    outline: Outline,
+    definition: Definition<S, A>,
     store: Sqlite,
     name: Arc<str>,
 }
 
 impl<S: Send + 'static, A: Action> Durable<S, A> {
     pub(crate) fn new(flow: BoxNode<S, A>, codec: Codec<S>, store: Sqlite, name: &str) -> Self {
-        let outline = Outliner::default().of(flow.__name(), &flow);
         Self(Arc::new(Shared {
-            flow,
-            codec,
-            outline,
+            definition: Definition::new(flow, codec),
             store,
             name: name.into(),
         }))
@@ -84,8 +78,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// The state after a run's last saved step.
     pub async fn state(&self, id: impl AsRef<str>) -> Result<S, Error> {
         let run = self.run_name(id);
-        self.0
-            .decode_state(&self.0.store.state(run.clone()).await?, &run)
+        let bytes = self.0.store.state(run.clone()).await?;
+        decode_state(&self.0.definition.codec, &bytes, &run)
     }
 
     /// Every run of this flow with its status, oldest first. No state is loaded.

@@ -6,10 +6,10 @@ use super::rows::{PieceRows, Tip};
 use super::runs::status_columns;
 use super::worker::{Db, Queue, Reply};
 use super::{Fault, RunName, Sqlite};
-use crate::durable::Status;
 use crate::error::Error;
 use crate::journal::{Gate, Piece, Saving, Stage, Step, Store};
 use crate::key::Key;
+use crate::outcome::Status;
 use crate::watch::lock;
 
 /// A run as it was read, without a claim on it.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::rows::Tip;
 use super::worker::{Db, Reply};
 use super::{Fault, RunName, Sqlite};
-use crate::durable::{SavedStep, Status};
+use crate::durable::SavedStep;
 use crate::error::ErrorKind;
 use crate::journal::Step;
 use crate::key::Key;
+use crate::outcome::Status;
 
 pub(super) struct Run {
     pub(super) row: i64,

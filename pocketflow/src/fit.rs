@@ -8,9 +8,9 @@ use crate::path::Path;
 
 /// A node and its name, which is empty for a flow that is run or returned as a whole.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
-    pub(super) name: &'a str,
-    pub(super) outline: &'a Outline,
+pub(crate) struct Place<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) outline: &'a Outline,
 }
 
 impl<'a> Place<'a> {
@@ -32,35 +32,43 @@ impl<'a> Place<'a> {
         }
     }
 
-    pub(super) fn work(self) -> Option<&'a Work> {
+    pub(crate) fn work(self) -> Option<&'a Work> {
         let Outline::Step { work, .. } = self.outline else {
             return None;
         };
         Some(work)
     }
 
-    pub(super) fn sub_flow(self) -> Option<Self> {
+    pub(crate) fn sub_flow(self) -> Option<Self> {
         let Work::SubFlow { name, outline, .. } = self.work()? else {
             return None;
         };
         Some(Place { name, outline })
     }
 
-    pub(super) fn checkpoint(self) -> Option<Decoder> {
+    fn checkpoint(self) -> Option<Decoder> {
         let Outline::Step { checkpoint, .. } = self.outline else {
             return None;
         };
         *checkpoint
     }
 
-    pub(super) fn gate(self) -> Option<Decoder> {
+    /// What reads the work that was saved for this node, at `path`.
+    pub(crate) fn saved_work(self, path: &str) -> Result<Decoder, Error> {
+        self.checkpoint().ok_or_else(|| {
+            let summary = format!("`{path}` has saved work, but no `checkpoint` to use it");
+            Error::of(ErrorKind::Incompatible, summary).at(path)
+        })
+    }
+
+    pub(crate) fn gate(self) -> Option<Decoder> {
         let Work::Gate(decoder) = self.work()? else {
             return None;
         };
         Some(*decoder)
     }
 
-    pub(super) fn first_position(self) -> Position {
+    pub(crate) fn first_position(self) -> Position {
         let Outline::Flow(_) = self.outline else {
             return Vec::new();
         };
@@ -69,7 +77,7 @@ impl<'a> Place<'a> {
     }
 
     /// `path` is this node's own, for the message.
-    pub(super) fn check_position(
+    pub(crate) fn check_position(
         self,
         position: &[(String, u64)],
         path: &str,
@@ -96,7 +104,7 @@ impl<'a> Place<'a> {
     /// The node at a stored `path`.
     ///
     /// Gives `None` past a recursion, where the outline ends. The run checks that part as it goes.
-    pub(super) fn find(self, path: &str) -> Result<Option<Self>, Error> {
+    pub(crate) fn find(self, path: &str) -> Result<Option<Self>, Error> {
         let (mut node, mut inside) = (self, Some(self));
         let mut is_top = true;
         for segment in path.split('/') {
@@ -128,7 +136,7 @@ impl<'a> Place<'a> {
     }
 
     /// Refuses a gate whose pause would throw work away. `enclosing` holds the sub-flows around.
-    pub(super) fn check_gates(self, enclosing: &mut Vec<Self>) -> Result<(), Error> {
+    pub(crate) fn check_gates(self, enclosing: &mut Vec<Self>) -> Result<(), Error> {
         let loses_work = |node: &Self| {
             node.checkpoint().is_none()
                 && !matches!(node.work(), None | Some(Work::None | Work::Gate(_)))

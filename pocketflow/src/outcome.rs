@@ -1,7 +1,5 @@
 //! What a durable run reports.
 
-use std::time::SystemTime;
-
 use crate::question::Question;
 
 /// Where a durable run came to rest.
@@ -51,16 +49,11 @@ pub enum Status {
     Cancelled,
 }
 
-/// One finished step in a run's history.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SavedStep {
-    /// Counts from 1. [`fork`](crate::Durable::fork) takes it.
-    pub number: u64,
-    /// The node that ran, such as `research/Fetch`, or a fan-out, such as `[b, c]`.
-    pub path: String,
-    /// The label of the action that it picked.
-    pub action: String,
-    /// When it was saved.
-    pub time: SystemTime,
+/// Sorts questions by item, whichever item happened to ask first.
+pub(crate) fn item_indices(question: &Question) -> Vec<usize> {
+    question
+        .path
+        .split(['[', ']'])
+        .filter_map(|part| part.parse().ok())
+        .collect()
 }
