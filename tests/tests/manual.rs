@@ -49,7 +49,8 @@ fn quoted_errors(page: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn every_page_is_compiled_as_a_doctest() {
     assert!(read("tests/src/lib.rs").contains("#[cfg(doctest)]\nmod manual;"));
-    let included = read("tests/src/manual.rs");
+    // The page on Temporal is compiled with that crate, which is slow to build.
+    let included = read("tests/src/manual.rs") + &read("pocketflow-temporal/src/lib.rs");
     for page in readme_and_manual() {
         let attribute = format!("#[doc = include_str!(\"../../{page}\")]");
         assert!(

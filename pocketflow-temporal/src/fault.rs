@@ -1,0 +1,117 @@
+//! Errors in a form that can be stored. A cause survives only as text.
+
+use std::fmt::Display;
+
+use pocketflow::__private::remote;
+use pocketflow::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
+
+use crate::message::MAX_BYTES;
+
+const MAX_MESSAGE_BYTES: usize = 16_000;
+
+const KINDS: [(ErrorKind, &str); 13] = [
+    (ErrorKind::Failed, "failed"),
+    (ErrorKind::TimedOut, "timed_out"),
+    (ErrorKind::OutOfTime, "out_of_time"),
+    (ErrorKind::OutOfSteps, "out_of_steps"),
+    (ErrorKind::Cancelled, "cancelled"),
+    (ErrorKind::Unanswered, "unanswered"),
+    (ErrorKind::BadAnswer, "bad_answer"),
+    (ErrorKind::NotFound, "not_found"),
+    (ErrorKind::AlreadyExists, "already_exists"),
+    (ErrorKind::Busy, "busy"),
+    (ErrorKind::NotAsked, "not_asked"),
+    (ErrorKind::Incompatible, "incompatible"),
+    (ErrorKind::Store, "store"),
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Fault {
+    kind: String,
+    pub(crate) message: String,
+    pub(crate) path: String,
+    pub(crate) attempts: u32,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        let name = KINDS
+            .iter()
+            .find(|known| known.0 == kind)
+            .map_or("failed", |known| known.1);
+        Self {
+            kind: name.to_owned(),
+            message: message.into(),
+            path: String::new(),
+            attempts: 0,
+        }
+    }
+
+    pub(crate) fn cancelled() -> Self {
+        Self::new(ErrorKind::Cancelled, "the run was cancelled")
+    }
+
+    /// `what` is the subject of the message.
+    pub(crate) fn too_large(what: impl Display, bytes: usize) -> Self {
+        let message = format!("{what} takes {bytes} bytes, and Temporal's limit is {MAX_BYTES}");
+        Self::new(ErrorKind::Store, message)
+    }
+
+    pub(crate) fn at(self, path: &str) -> Self {
+        Self {
+            path: path.to_owned(),
+            ..self
+        }
+    }
+
+    pub(crate) fn after(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        let known = KINDS.iter().find(|known| known.1 == self.kind);
+        known.map_or(ErrorKind::Failed, |known| known.0)
+    }
+
+    /// So that there is always room to store why a run stopped.
+    pub(crate) fn shortened(mut self) -> Self {
+        if self.message.len() > MAX_MESSAGE_BYTES {
+            self.message
+                .truncate(self.message.floor_char_boundary(MAX_MESSAGE_BYTES));
+            self.message.push('…');
+        }
+        self
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::new(error.kind(), error.to_string())
+            .at(error.path())
+            .after(error.attempts())
+            .shortened()
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        remote::error(fault.kind(), fault.message, &fault.path, fault.attempts)
+    }
+}
+
+pub(crate) fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
+    Fault::new(kind, message).into()
+}
+
+/// An error from Temporal's SDK, with its causes. `what` says what could not be done.
+pub(crate) fn unavailable(what: impl Display, cause: &dyn std::error::Error) -> Error {
+    let mut message = what.to_string();
+    for cause in std::iter::successors(Some(cause), |cause| cause.source()) {
+        let text = cause.to_string();
+        if !message.contains(&text) {
+            message = format!("{message}: {text}");
+        }
+    }
+    error(ErrorKind::Store, message)
+}

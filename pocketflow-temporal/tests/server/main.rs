@@ -1,0 +1,9 @@
+//! Runs flows against `temporal server start-dev`, which must be on the `PATH`.
+
+mod behaviours;
+mod deploys;
+mod dev_server;
+mod engine;
+mod fleet;
+mod limits;
+mod operations;

@@ -1,0 +1,258 @@
+//! What only Temporal has: its UI and command line, workers' settings, and `cancel`.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use pocketflow::prelude::*;
+use pocketflow::{ErrorKind, Status};
+use pocketflow_temporal::Temporal;
+
+use crate::deploys::{Approve, draft};
+use crate::dev_server::eventually;
+use crate::engine::{Calls, finished, paused, serve, server};
+
+/// An activity's summary, from how the command line prints it.
+pub fn summary(data: &str) -> String {
+    serde_json::from_slice(&BASE64_STANDARD.decode(data).unwrap()).unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn activities_are_labelled_with_their_paths() {
+    struct Each;
+
+    #[node(batch, checkpoint)]
+    impl Each {
+        fn prep(_: &String) -> Vec<String> {
+            vec![String::new(); 2]
+        }
+
+        fn flow() -> impl Node<String> {
+            let polish = draft;
+            flow! { draft >> polish }
+        }
+
+        fn post(text: &mut String, parts: Vec<String>) {
+            *text = parts.concat();
+        }
+    }
+
+    let (server, temporal) = server().await;
+    let inner = flow! { draft >> Each };
+    finished(
+        serve(&temporal, flow! { inner >> draft })
+            .start("run", String::new())
+            .await,
+    );
+    let events = server.histories("flow/run").await.concat();
+    let labels = events
+        .iter()
+        .filter_map(|event| event["userMetadata"]["summary"]["data"].as_str());
+    assert_eq!(
+        labels.map(summary).collect::<Vec<_>>(),
+        [
+            "inner/draft",
+            "inner/Each",
+            "inner/Each[0]/draft",
+            "inner/Each[0]/polish",
+            "inner/Each[1]/draft",
+            "inner/Each[1]/polish",
+            "inner/Each",
+            "draft"
+        ]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_cancelled_run_takes_no_answer_until_it_is_resumed() {
+    let (server, temporal) = server().await;
+    let runs = serve(&temporal, flow! { draft >> Approve });
+    let asked = paused(runs.start("run", String::new()).await);
+
+    runs.cancel("run").await.unwrap();
+    assert_eq!(runs.status("run").await.unwrap(), Status::Cancelled);
+    assert_eq!(
+        runs.answer("run", &asked[0].id, "ok")
+            .await
+            .unwrap_err()
+            .kind(),
+        ErrorKind::NotAsked
+    );
+    assert_eq!(paused(runs.resume("run").await), asked);
+
+    server
+        .cli(&["workflow", "cancel", "--workflow-id", "flow/run"])
+        .await;
+    eventually(async || (runs.status("run").await.unwrap() == Status::Cancelled).then_some(()))
+        .await;
+    assert_eq!(paused(runs.resume("run").await), asked);
+
+    finished(runs.answer("run", &asked[0].id, "ok").await);
+    runs.cancel("run").await.unwrap();
+    assert_eq!(runs.status("run").await.unwrap(), Status::Finished);
+    assert_eq!(
+        runs.cancel("none").await.unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_terminated_run_is_reported_as_failed() {
+    let (server, temporal) = server().await;
+    let runs = serve(&temporal, flow! { draft >> Approve });
+    paused(runs.start("run", String::new()).await);
+    server
+        .cli(&[
+            "workflow",
+            "terminate",
+            "--workflow-id",
+            "flow/run",
+            "--reason",
+            "stale",
+        ])
+        .await;
+
+    let error = runs.resume("run").await.unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        r#"the run "run" of "flow" was terminated in Temporal: stale"#
+    );
+    assert!(matches!(
+        runs.status("run").await.unwrap(),
+        Status::Failed { .. }
+    ));
+    assert_eq!(runs.state("run").await.unwrap(), "draft ");
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_panic_fails_its_run_once_and_spares_the_worker() {
+    let (_server, temporal) = server().await;
+    let calls = Calls::default();
+    let noted = calls.clone();
+    let divide = move |number: &mut u32| {
+        noted.note(*number);
+        *number = 12 / *number;
+    };
+    let runs = serve(&temporal, flow! { divide });
+    let error = runs.start("zero", 0).await.unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "`divide` panicked: attempt to divide by zero"
+    );
+    assert_eq!(finished(runs.start("four", 4).await), 3);
+    assert_eq!(calls.all(), ["0", "4"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_checkpoint_whose_input_keeps_changing_fails_before_any_work() {
+    #[derive(Default)]
+    struct Stamp(AtomicU32);
+
+    #[node(checkpoint)]
+    impl Stamp {
+        fn prep(&self, _: &()) -> u32 {
+            self.0.fetch_add(1, Relaxed)
+        }
+
+        fn exec(_: &u32) {
+            panic!("no worker has the input that was planned");
+        }
+    }
+
+    let (_server, temporal) = server().await;
+    let error = serve(&temporal, Stamp::default())
+        .start("run", ())
+        .await
+        .unwrap_err();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::Failed, "Stamp"));
+    assert!(
+        error
+            .to_string()
+            .contains("`prep` must give the same input"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn one_worker_serves_flows_of_any_name_and_hears_their_output() {
+    let (_server, temporal) = server().await;
+    let say = |text: &mut String, cx: &NodeContext| cx.emit(&*text);
+    let events = Calls::default();
+    let noted = events.clone();
+    let worker = temporal
+        .worker()
+        .register("a/b' OR '", flow! { say })
+        .register("a", flow! { draft });
+    tokio::spawn(
+        worker
+            .observe(move |event| _ = noted.note(format!("{:?} {event}", event.run_id())))
+            .run(),
+    );
+
+    let (odd, plain) = (
+        temporal.client::<String, ()>("a/b' OR '"),
+        temporal.client::<String, ()>("a"),
+    );
+    assert_eq!(finished(odd.start("c/d", "hi".into()).await), "hi");
+    assert_eq!(
+        finished(plain.start("b' OR '/c/d", String::new()).await),
+        "draft "
+    );
+    assert_eq!(events.all(), [r#"Some("c/d") say: output "hi""#]);
+    let listed =
+        eventually(async || Some(odd.list().await.unwrap()).filter(|runs| !runs.is_empty())).await;
+    assert_eq!(listed, [("c/d".to_owned(), Status::Finished)]);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_worker_that_could_not_work_says_why() {
+    struct Unsaved;
+
+    #[node]
+    impl Unsaved {
+        fn prep(_: &()) -> String {
+            String::new()
+        }
+
+        fn flow() -> impl Node<String> {
+            flow! { draft >> Approve }
+        }
+
+        fn post(_: &mut (), _: String) {}
+    }
+
+    let (server, temporal) = server().await;
+    let one = || temporal.worker().register("flow", flow! { draft });
+    for (worker, expected) in [
+        (temporal.worker(), "has no flows"),
+        (one().slots(0), "`slots` to be at least 1"),
+        (
+            one().register("flow", Approve),
+            "two flows are registered as \"flow\"",
+        ),
+        (
+            one().register("other", Unsaved),
+            "add `checkpoint` to `Unsaved`",
+        ),
+        (one().register("", Approve), "under an empty name"),
+    ] {
+        let error = worker.run().await.unwrap_err();
+        assert!(error.to_string().contains(expected), "{error}");
+    }
+
+    let address = server.address();
+    drop(server);
+    let error = eventually(async || Temporal::connect_to(&address).await.err()).await;
+    assert!(
+        error.to_string().starts_with(&format!(
+            "could not connect to Temporal at http://{address}"
+        )),
+        "{error}"
+    );
+}
