@@ -33,6 +33,8 @@ enum Command {
         #[arg(long, default_value = "100")]
         suppliers: NonZeroU32,
     },
+    /// Wait for an order again, or carry on with one that has failed or was cancelled.
+    Resume { id: String },
     /// Approve or reject an order's best quote.
     Answer { id: String, decision: Decision },
 }
@@ -103,7 +105,7 @@ async fn main() -> anyhow::Result<()> {
             return Ok(worker.run_until(tokio::signal::ctrl_c()).await?);
         }
         Command::Start { id, suppliers } => {
-            eprintln!("Waiting for the workers. The order goes on if you stop waiting.");
+            eprintln!("Waiting for the workers. If you stop waiting, `resume` waits again.");
             orders
                 .start(
                     id,
@@ -114,10 +116,12 @@ async fn main() -> anyhow::Result<()> {
                 )
                 .await?
         }
+        Command::Resume { id } => orders.resume(id).await?,
         Command::Answer { id, decision } => {
-            let status = orders.status(&id).await?;
-            let Status::Paused { questions, .. } = &status else {
-                bail!("the order {id:?} is not waiting for approval; it is {status:?}");
+            let questions = match orders.status(&id).await? {
+                Status::Paused { questions, .. } => questions,
+                Status::Finished => bail!("the order {id:?} has already been decided"),
+                _ => bail!("the order {id:?} has no best quote yet; `resume` waits for it"),
             };
             eprintln!("Waiting for a worker to take the answer.");
             orders.answer(&id, &questions[0].id, decision).await?

@@ -78,8 +78,8 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
     /// The condition of a run. `Ready` means that it waits for a worker.
     pub async fn status(&self, id: impl AsRef<str>) -> Result<Status, Error> {
         Ok(match self.run(id).standing().await? {
-            Standing::Running => Status::Running,
-            Standing::Ready(_) => Status::Ready,
+            Standing::Running(_) => Status::Running,
+            Standing::Ready(..) | Standing::Requested(_) => Status::Ready,
             Standing::Lost(error) => remote::failed_status(error.to_string()),
             Standing::AtRest(record) => match record.end {
                 None => remote::paused_status(record.questions()?),

@@ -23,7 +23,8 @@ const STOP_WAIT: Duration = Duration::from_secs(10);
 /// A request to a run, from [`start`](crate::Client::start), [`resume`](crate::Client::resume) or
 /// [`answer`](crate::Client::answer). It is a future: await it or spawn it.
 ///
-/// Dropping it only stops the waiting. The workers go on with the run.
+/// Dropping it stops the waiting, and the workers go on with the run. An answer that no worker has
+/// checked by then may or may not count.
 #[must_use = "a request does nothing until it is awaited, spawned or enqueued"]
 pub struct Drive<'a, S, A = ()> {
     plan: Option<Box<Plan<'a>>>,
@@ -82,6 +83,7 @@ impl<'a, S: Saved + Send + 'static, A: Action> Drive<'a, S, A> {
     }
 
     /// Hands the request to Temporal, and does not wait for the run. Workers take it from there.
+    /// If a gate's `post` then refuses an answer, its question is simply open again.
     ///
     /// # Panics
     ///
@@ -149,7 +151,7 @@ async fn carry_out<S: Saved, A: Action>(plan: Plan<'_>) -> Result<Outcome<S, A>,
     let record = tokio::select! {
         biased;
         record = at_rest => record?,
-        (fault, ..) = select_all(stops) => stop(&run, fault.clone()).await?.ok_or(fault)?,
+        (fault, ..) = select_all(stops) => stop(&run, fault.clone()).await?.ok_or(fault)??,
     };
     outcome(&run, record, ticket)
 }
@@ -175,18 +177,19 @@ async fn submit(run: &Run, intent: Intent, ticket: Id) -> Result<Submitted, Erro
                 return Ok(Submitted::AtRest(record));
             }
             Standing::Lost(error) => return Err(error),
-            _ => run.control(&Request::Resume).await?,
+            // A signal would undo a stop that is still waiting for the steps in flight.
+            Standing::Running(execution) | Standing::Ready(execution, _) => execution,
+            Standing::AtRest(_) | Standing::Requested(_) => run.control(&Request::Resume).await?,
         },
     }))
 }
 
-/// Gives the record once the run is at rest, unless that takes too long.
-pub(crate) async fn stop(run: &Run, reason: Fault) -> Result<Option<Record>, Error> {
+/// Fails if the request is not delivered. Gives how the run came to rest, unless that takes too long.
+pub(crate) async fn stop(run: &Run, reason: Fault) -> Result<Option<Result<Record, Error>>, Error> {
     let execution = run.control(&Request::Stop(reason)).await?;
-    tokio::time::timeout(STOP_WAIT, run.rest(execution))
+    Ok(tokio::time::timeout(STOP_WAIT, run.rest(execution))
         .await
-        .ok()
-        .transpose()
+        .ok())
 }
 
 fn outcome<S: Saved, A: Action>(
@@ -195,9 +198,9 @@ fn outcome<S: Saved, A: Action>(
     ticket: Id,
 ) -> Result<Outcome<S, A>, Error> {
     let state = || remote::decode_state(&S::CODEC, record.top().snapshot.state.bytes(), run);
-    let mut refusals = record.gates().filter_map(|gate| gate.refusal.as_ref());
-    match (&record.end, refusals.find(|refusal| refusal.0 == ticket)) {
-        (Some(End::Failed(fault)), _) | (_, Some((_, fault))) => Err(fault.clone().into()),
+    let refusal = record.refusals.iter().find(|refusal| refusal.0 == ticket);
+    match (&record.end, refusal) {
+        (_, Some((_, fault))) | (Some(End::Failed(fault)), _) => Err(fault.clone().into()),
         (Some(End::Done(label)), _) => Ok(remote::finished(state()?, remote::action(label)?)),
         (None, _) => Ok(remote::paused(state()?, record.questions()?)),
     }

@@ -39,9 +39,11 @@ pub(crate) struct Run {
 pub(crate) enum Standing {
     /// Finished, paused or stopped.
     AtRest(Record),
-    /// No worker has begun a step since this record.
-    Ready(Record),
-    Running,
+    /// No worker has begun a step in this execution, which has this record as its input.
+    Ready(String, Record),
+    /// The same, but a request has come that no worker has acted on.
+    Requested(Record),
+    Running(String),
     /// It was ended from outside, as by `temporal workflow terminate`.
     Lost(Error),
 }
@@ -181,7 +183,7 @@ impl Run {
                     input = started.input
                 }
                 Some(Attributes::ActivityTaskScheduledEventAttributes(_)) => {
-                    return Ok(Standing::Running);
+                    return Ok(Standing::Running(execution.to_owned()));
                 }
                 Some(
                     Attributes::WorkflowExecutionSignaledEventAttributes(_)
@@ -192,10 +194,10 @@ impl Run {
             }
         }
         let record = read_record(input)?;
-        Ok(if record.is_at_rest() && !is_requested {
-            Standing::AtRest(record)
-        } else {
-            Standing::Ready(record)
+        Ok(match (is_requested, record.is_at_rest()) {
+            (true, _) => Standing::Requested(record),
+            (false, true) => Standing::AtRest(record),
+            (false, false) => Standing::Ready(execution.to_owned(), record),
         })
     }
 
@@ -208,7 +210,9 @@ impl Run {
             }
             standing => standing,
         };
-        if let Standing::AtRest(record) | Standing::Ready(record) = standing {
+        if let Standing::AtRest(record) | Standing::Ready(_, record) | Standing::Requested(record) =
+            standing
+        {
             return Ok(record.top().snapshot.clone());
         }
         let reply = self
@@ -307,7 +311,9 @@ impl Run {
             .describe(Default::default())
             .await
             .map_err(|cause| match cause {
-                WorkflowInteractionError::NotFound(_) => {
+                WorkflowInteractionError::NotFound(status)
+                    if !status.message().starts_with("Namespace") =>
+                {
                     error(ErrorKind::NotFound, format!("{self} does not exist"))
                 }
                 cause => self.unreachable(&cause),
@@ -327,9 +333,9 @@ impl Run {
         format!("{}/{}", task_queue(&self.flow), self.id)
     }
 
-    fn unreachable(&self, cause: &dyn std::error::Error) -> Error {
+    fn unreachable(&self, cause: &(dyn std::error::Error + 'static)) -> Error {
         unavailable(
-            format_args!("Temporal could not be reached about {self}"),
+            format_args!("a call to Temporal about {self} failed"),
             cause,
         )
     }

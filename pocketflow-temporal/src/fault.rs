@@ -5,6 +5,10 @@ use std::fmt::Display;
 use pocketflow::__private::remote;
 use pocketflow::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
+use temporalio_client::errors::{
+    WorkflowInteractionError, WorkflowQueryError, WorkflowUpdateError,
+};
+use temporalio_client::tonic::Status;
 
 use crate::message::MAX_BYTES;
 
@@ -104,14 +108,26 @@ pub(crate) fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
     Fault::new(kind, message).into()
 }
 
-/// An error from Temporal's SDK, with its causes. `what` says what could not be done.
-pub(crate) fn unavailable(what: impl Display, cause: &dyn std::error::Error) -> Error {
-    let mut message = what.to_string();
-    for cause in std::iter::successors(Some(cause), |cause| cause.source()) {
-        let text = cause.to_string();
-        if !message.contains(&text) {
-            message = format!("{message}: {text}");
-        }
-    }
-    error(ErrorKind::Store, message)
+/// An error from Temporal's SDK. `what` says what could not be done.
+///
+/// Only the root cause is given, because the layers above it repeat it as debug text.
+pub(crate) fn unavailable(what: impl Display, cause: &(dyn std::error::Error + 'static)) -> Error {
+    let cause = match (
+        cause.downcast_ref(),
+        cause.downcast_ref(),
+        cause.downcast_ref(),
+    ) {
+        // These do not give their status as a source.
+        (Some(WorkflowInteractionError::Rpc(status)), _, _)
+        | (_, Some(WorkflowQueryError::Rpc(status)), _)
+        | (_, _, Some(WorkflowUpdateError::Rpc(status))) => status,
+        _ => cause,
+    };
+    let root = std::iter::successors(Some(cause), |cause| cause.source())
+        .last()
+        .unwrap_or(cause);
+    let text = root
+        .downcast_ref::<Status>()
+        .map_or_else(|| root.to_string(), |status| status.message().to_owned());
+    error(ErrorKind::Store, format!("{what}: {text}"))
 }

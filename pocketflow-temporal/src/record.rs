@@ -21,6 +21,9 @@ pub(crate) struct Record {
     pub(crate) snapshots: u64,
     pub(crate) frames: BTreeMap<Id, Frame>,
     pub(crate) end: Option<End>,
+    /// The latest answers that a gate's `post` has refused since the run was at rest, by ticket.
+    #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
+    pub(crate) refusals: VecDeque<(Id, Fault)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -102,9 +105,6 @@ pub(crate) struct Gate {
     pub(crate) value: Json,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) answer: Option<Answer>,
-    /// The ticket of the last answer that the gate refused, and why.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) refusal: Option<(Id, Fault)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -129,6 +129,7 @@ impl Record {
             snapshots: 0,
             frames: [(key, frame)].into(),
             end: None,
+            refusals: VecDeque::new(),
         }
     }
 

@@ -241,7 +241,6 @@ impl From<remote::Gate> for Gate {
             question: gate.question.id,
             path: gate.question.path,
             answer: None,
-            refusal: None,
         }
     }
 }

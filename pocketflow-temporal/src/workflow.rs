@@ -117,7 +117,6 @@ impl Flow {
 
     /// The client tries again after `Busy`, and words `NotAsked` itself.
     fn admit(&self, request: &Message) -> Result<(), Fault> {
-        let not_asked = || Fault::new(ErrorKind::NotAsked, "the question is not open");
         let schedule = self.schedule.as_ref();
         let schedule = schedule.ok_or_else(|| Fault::new(ErrorKind::Busy, "the run is loading"))?;
         let Ok(Request::Answer { question, answer }) = request.read() else {
@@ -126,17 +125,10 @@ impl Flow {
                 "the worker cannot read the request",
             ));
         };
-        let path = schedule.asker(&question).ok_or_else(not_asked)?;
-        let mut size = Message::of(&schedule.record).len() + request.len();
-        for earlier in &self.inbox {
-            match earlier {
-                Request::Answer {
-                    question: other, ..
-                } if *other != question => size += Message::of(earlier).len(),
-                Request::Resume => {}
-                _ => return Err(not_asked()),
-            }
-        }
+        let path = schedule.asker(&question, &self.inbox);
+        let path =
+            path.ok_or_else(|| Fault::new(ErrorKind::NotAsked, "the question is not open"))?;
+        let size = Message::of(&(&schedule.record, &self.inbox)).len() + request.len();
         if size > MAX_BYTES {
             let what = format!("the answer to `{path}` cannot be saved: with it, the run");
             return Err(Fault::too_large(what, size).at(path));

@@ -44,7 +44,11 @@ struct Out {
 }
 
 impl Schedule {
-    pub(crate) fn new(record: Record) -> Self {
+    pub(crate) fn new(mut record: Record) -> Self {
+        if record.is_at_rest() {
+            // Their clients have had this record.
+            record.refusals.clear();
+        }
         let size_bound = Message::of(&record).len();
         Self {
             record,
@@ -162,11 +166,22 @@ impl Schedule {
         }
     }
 
-    /// The path of the gate that waits for an answer to `question`.
-    pub(crate) fn asker(&self, question: &str) -> Option<&str> {
+    /// The path of the gate that will wait for an answer to `question` after the `earlier` requests.
+    pub(crate) fn asker(&self, question: &str, earlier: &[Request]) -> Option<&str> {
+        let mut is_stopped = self.record.end.is_some();
+        for request in earlier {
+            match request {
+                Request::Answer {
+                    question: other, ..
+                } if other == question => return None,
+                Request::Answer { .. } => {}
+                Request::Stop(_) => is_stopped = true,
+                Request::Resume => is_stopped = false,
+            }
+        }
         let mut open = self.record.gates().filter(|gate| gate.answer.is_none());
         let gate = open.find(|gate| gate.question == question)?;
-        self.record.end.is_none().then_some(&gate.path)
+        (!is_stopped).then_some(&gate.path)
     }
 
     pub(crate) fn request(&mut self, request: Request) {

@@ -12,6 +12,8 @@ use crate::task::Report;
 /// A new build may change a node's inputs once or twice. A `prep` that always does would never end.
 const MAX_REQUEUES: u32 = 3;
 
+const MAX_REFUSALS: usize = 100;
+
 impl Record {
     /// `route` is that of the task, whose owner's frame must still be there.
     pub(super) fn apply(&mut self, route: &[Seat], report: Report) {
@@ -71,8 +73,12 @@ impl Record {
             }
             Report::Refused { gate: key, fault } => {
                 let frame = self.frame(route.last().map_or(self.key, Seat::key));
-                if let Some(gate) = frame.gates.iter_mut().find(|gate| gate.key == key) {
-                    gate.refusal = gate.answer.take().map(|answer| (answer.ticket, fault));
+                let gate = frame.gates.iter_mut().find(|gate| gate.key == key);
+                let refused = gate.and_then(|gate| gate.answer.take());
+                self.refusals
+                    .extend(refused.map(|answer| (answer.ticket, fault)));
+                if self.refusals.len() > MAX_REFUSALS {
+                    self.refusals.pop_front();
                 }
             }
             Report::Missed { key } => {

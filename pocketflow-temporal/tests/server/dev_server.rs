@@ -53,11 +53,14 @@ impl DevServer {
 
     /// Kills it, and starts it again on the same port and file.
     pub async fn restart(&mut self) {
-        let mut process = self.process.lock().await;
-        process.kill().await.unwrap();
-        *process = launch(self.port, self.folder.path())
+        self.kill().await;
+        *self.process.lock().await = launch(self.port, self.folder.path())
             .await
             .expect("the server starts again");
+    }
+
+    pub async fn kill(&self) {
+        self.process.lock().await.kill().await.unwrap();
     }
 
     pub fn address(&self) -> String {

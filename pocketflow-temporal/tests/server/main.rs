@@ -7,3 +7,4 @@ mod engine;
 mod fleet;
 mod limits;
 mod operations;
+mod races;

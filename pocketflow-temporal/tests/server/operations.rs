@@ -114,6 +114,7 @@ async fn a_terminated_run_is_reported_as_failed() {
         ])
         .await;
 
+    runs.cancel("run").await.unwrap();
     let error = runs.resume("run").await.unwrap_err();
     assert_eq!(
         error.to_string(),
@@ -247,12 +248,8 @@ async fn a_worker_that_could_not_work_says_why() {
     }
 
     let address = server.address();
-    drop(server);
-    let error = eventually(async || Temporal::connect_to(&address).await.err()).await;
-    assert!(
-        error.to_string().starts_with(&format!(
-            "could not connect to Temporal at http://{address}"
-        )),
-        "{error}"
-    );
+    server.kill().await;
+    let error = Temporal::connect_to(&address).await.unwrap_err();
+    let expected = format!("could not connect to Temporal at http://{address}: Connection refused");
+    assert!(error.to_string().starts_with(&expected), "{error}");
 }
