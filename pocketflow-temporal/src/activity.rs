@@ -35,13 +35,15 @@ const KEPT_SNAPSHOTS: usize = 32;
 /// An execution's id, and the number of one of its snapshots.
 type SnapshotName = (String, u64);
 
+type SnapshotCell = Arc<OnceCell<Arc<Snapshot>>>;
+
 pub(crate) struct Steps {
     flow: Arc<dyn Remote>,
     observer: Option<Observer>,
     /// The user's. Heartbeats go on even while a node blocks it.
     runtime: Handle,
     /// The one that was used last is at the back.
-    snapshots: Mutex<VecDeque<(SnapshotName, Arc<OnceCell<Arc<Snapshot>>>)>>,
+    snapshots: Mutex<VecDeque<(SnapshotName, SnapshotCell)>>,
 }
 
 #[activities]
@@ -144,7 +146,7 @@ impl Steps {
         cell.get_or_try_init(fetch).await.cloned()
     }
 
-    fn cell(&self, name: SnapshotName) -> Arc<OnceCell<Arc<Snapshot>>> {
+    fn cell(&self, name: SnapshotName) -> SnapshotCell {
         let mut kept = self
             .snapshots
             .lock()

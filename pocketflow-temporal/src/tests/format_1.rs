@@ -31,7 +31,7 @@ impl Halve {
     }
 
     fn exec(number: &u32) -> Result<u32, &'static str> {
-        if number % 2 == 0 {
+        if number.is_multiple_of(2) {
             Ok(number / 2)
         } else {
             Err("odd")
