@@ -17,6 +17,8 @@ use crate::scope::Scope;
 pub struct BoxNode<S, A = ()>(Arc<dyn Erased<S, A>>);
 
 trait Erased<S, A>: Send + Sync {
+    fn is_step(&self) -> bool;
+
     fn name(&self) -> &'static str;
 
     fn start<'a>(
@@ -32,6 +34,10 @@ trait Erased<S, A>: Send + Sync {
 }
 
 impl<N: Node<S, A>, S, A> Erased<S, A> for N {
+    fn is_step(&self) -> bool {
+        self.__is_step()
+    }
+
     fn name(&self) -> &'static str {
         self.__name()
     }
@@ -61,6 +67,10 @@ impl<S, A> BoxNode<S, A> {
 
 #[diagnostic::do_not_recommend]
 impl<S: Send, A: 'static> Node<S, A> for BoxNode<S, A> {
+    fn __is_step(&self) -> bool {
+        (*self.0).is_step()
+    }
+
     fn __name(&self) -> &'static str {
         (*self.0).name()
     }

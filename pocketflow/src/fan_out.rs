@@ -108,6 +108,11 @@ pub struct FanOut<B> {
 
 #[diagnostic::do_not_recommend]
 impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
+    #[inline]
+    fn __is_step(&self) -> bool {
+        false
+    }
+
     fn __name(&self) -> &'static str {
         unreachable!("a fan-out exists only inside a flow, which names it")
     }

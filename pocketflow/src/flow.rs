@@ -1,180 +1,158 @@
 //! Flows: run a node, let its action pick the next, repeat.
+//!
+//! The loops have an arm for each part of the flow's [`Group`]. In an arm of its own, a node's future
+//! is built, polled and dropped in a straight line, which the compiler can then mostly remove.
 
 use std::future::Future;
-use std::marker::PhantomData;
 
-use crate::action::Action;
 use crate::encoding::Saver;
 use crate::error::Error;
+use crate::group::Group;
 use crate::node::Node;
-use crate::outline::{Member, Outline, Outliner, Site, gone};
+use crate::outline::{Outline, Outliner, Site, gone};
 use crate::scope::Scope;
-use crate::trace;
 use crate::track::Track;
+use crate::vertex::{Next, Vertices};
+use crate::{step, trace};
 
-/// Where an edge leads.
-pub enum Next<X> {
-    Node(usize),
-    End(X),
-}
-
-/// Some of the nodes of a flow over `S` that ends with an `X`.
-pub trait Vertices<S, X>: Send + Sync {
-    const LEN: usize;
-    const HAS_SYNC: bool;
-
-    /// The action of whichever node ran.
-    type Picked;
-
-    /// Runs the node numbered `index`.
-    fn visit(
-        &self,
-        index: usize,
-        state: &mut S,
-        scope: &Scope<'_>,
-        saver: Saver<S>,
-    ) -> impl Future<Output = Result<Self::Picked, Error>> + Send;
-
-    fn route(&self, picked: Self::Picked) -> Next<X>;
-
-    /// Runs the node numbered `index` and follows its edge, if it is one that never waits.
-    fn visit_now(
-        &self,
-        index: usize,
-        state: &mut S,
-        scope: &Scope<'_>,
-    ) -> Option<Result<Next<X>, Error>>;
-
-    fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>);
-}
-
-/// A node, and the function from its action to its edge.
-pub struct Vertex<N, A, R> {
-    pub(crate) node: N,
-    pub(crate) route: R,
-    pub(crate) action: PhantomData<A>,
-}
-
-impl<N, A, R, S, X> Vertices<S, X> for Vertex<N, A, R>
-where
-    N: Node<S, A>,
-    A: Action,
-    R: Fn(A) -> Next<X> + Send + Sync,
-{
-    const LEN: usize = 1;
-    const HAS_SYNC: bool = N::__SYNC;
-
-    type Picked = A;
-
-    #[inline]
-    fn visit(
-        &self,
-        _: usize,
-        state: &mut S,
-        scope: &Scope<'_>,
-        saver: Saver<S>,
-    ) -> impl Future<Output = Result<A, Error>> + Send {
-        self.node.__run(state, scope, saver)
-    }
-
-    #[inline]
-    fn route(&self, action: A) -> Next<X> {
-        (self.route)(action)
-    }
-
-    #[inline]
-    fn visit_now(
-        &self,
-        _: usize,
-        state: &mut S,
-        scope: &Scope<'_>,
-    ) -> Option<Result<Next<X>, Error>> {
-        N::__SYNC.then(|| self.node.__run_now(state, scope).map(&self.route))
-    }
-
-    fn outline(&self, sites: &'static [Site], outliner: &mut Outliner, members: &mut Vec<Member>) {
-        let site = &sites[members.len()];
-        members.push(Member {
-            site,
-            labels: A::LABELS,
-            outline: outliner.of(site.name, &self.node),
-        });
-    }
-}
-
-pub(crate) struct Flow<V> {
-    pub(crate) sites: &'static [Site],
+pub struct Flow<V, const N: usize> {
+    pub(crate) sites: &'static [Site; N],
     pub(crate) vertices: V,
 }
 
-impl<V> Flow<V> {
-    /// Runs sync nodes from `index` on while the fuel lasts. Outside the future, the loop's
-    /// variables stay in registers, and a scope that no node uses is never built.
-    #[inline]
-    fn sprint<S, X>(
-        &self,
-        mut index: usize,
-        state: &mut S,
-        scope: &mut Scope<'_>,
-    ) -> Result<Next<X>, Error>
-    where
-        V: Vertices<S, X>,
-    {
-        let (sites, first) = (&self.sites[..V::LEN], scope.visit());
-        let (mut visit, last) = (first, first + u64::from(scope.fuel()));
-        let next = loop {
-            if visit == last {
-                break Next::Node(index);
+macro_rules! flow_of_group {
+    ($($part:ident $field:tt after [$($earlier:ident)*]),*) => {
+        impl<$($part,)* const N: usize> Flow<Group<$($part),*>, N> {
+            /// Runs sync nodes from `index` on while the fuel lasts. Outside the future, the loop's
+            /// variables stay in registers, and a scope that no node uses is never built.
+            #[inline]
+            fn sprint<S, X>(&self, mut index: usize, state: &mut S, scope: &mut Scope<'_>) -> Result<Next<X>, Error>
+            where
+                $($part: Vertices<S, X>,)*
+            {
+                let (mut visit, last) = (scope.visit(), scope.visit() + u64::from(scope.fuel()));
+                // An edge to a later node falls through to its arm.
+                let next = 'sprint: loop {
+                    if visit >= last {
+                        break Next::Node(index);
+                    }
+                    $(
+                        if let Some(place) = place::<N>(index, 0 $(+ $earlier::LEN)*, $part::LEN) {
+                            let here = scope.unwatched_sibling(self.name(index), visit);
+                            let Some(next) = self.vertices.$field.visit_now(place, state, &here) else {
+                                break 'sprint Next::Node(index);
+                            };
+                            visit += 1;
+                            match next? {
+                                Next::Node(next) => index = next,
+                                end => break 'sprint end,
+                            }
+                        }
+                    )*
+                };
+                scope.set_fuel(last.saturating_sub(visit) as u32);
+                scope.set_visit(visit);
+                Ok(next)
             }
-            let here = scope.unwatched_sibling(sites[index].name, visit);
-            let Some(next) = self.vertices.visit_now(index, state, &here) else {
-                break Next::Node(index);
-            };
-            visit += 1;
-            match next? {
-                Next::Node(next) => index = next,
-                end => break end,
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($part: Vertices<S, X>,)* S: Send, X, const N: usize> Node<S, X> for Flow<Group<$($part),*>, N> {
+            #[inline]
+            fn __is_step(&self) -> bool {
+                false
             }
-        };
-        scope.set_fuel((last - visit) as u32);
-        scope.move_to(sites[index].name, visit);
-        Ok(next)
-    }
-}
 
-#[diagnostic::do_not_recommend]
-impl<V: Vertices<S, X>, S: Send, X> Node<S, X> for Flow<V> {
-    fn __name(&self) -> &'static str {
-        ""
-    }
+            fn __name(&self) -> &'static str {
+                ""
+            }
 
-    async fn __run(&self, state: &mut S, scope: &Scope<'_>, saver: Saver<S>) -> Result<X, Error> {
-        let (mut index, visit) = match scope.track().and_then(Track::next_resumed) {
-            None => (0, 0),
-            Some((name, visit)) => (find(self.sites, &name, scope)?, visit),
-        };
-        let mut scope = scope.member(self.sites[index].name, visit);
-        loop {
-            if V::HAS_SYNC && !trace::is_on() {
-                match self.sprint(index, state, &mut scope)? {
-                    Next::Node(next) => index = next,
-                    Next::End(action) => return Ok(action),
+            #[expect(clippy::manual_async_fn, reason = "an `async fn` would hold its arguments twice")]
+            fn __run(
+                &self,
+                state: &mut S,
+                outer: &Scope<'_>,
+                saver: Saver<S>,
+            ) -> impl Future<Output = Result<X, Error>> + Send {
+                async move {
+                    let (mut index, visit) = self.start(outer)?;
+                    let mut scope = outer.member(self.name(index), visit);
+                    loop {
+                        if ($($part::HAS_SYNC)||*) && !trace::is_on() && scope.fuel() > 0 {
+                            match self.sprint(index, state, &mut scope)? {
+                                Next::Node(next) => index = next,
+                                Next::End(action) => return Ok(action),
+                            }
+                        }
+                        if self.vertices.is_step(index) && !scope.spend_fuel() {
+                            scope.rename(self.name(index));
+                            step::enter(state, &scope, saver, None).await?;
+                        }
+                        let next = $(
+                            if let Some(place) = place::<N>(index, 0 $(+ $earlier::LEN)*, $part::LEN) {
+                                scope.rename(self.name(place $(+ $earlier::LEN)*));
+                                let picked = self.vertices.$field.visit(place, state, &scope, saver).await?;
+                                self.vertices.$field.route(picked)
+                            } else
+                        )* {
+                            unreachable!("an edge leads past the last node")
+                        };
+                        match next {
+                            Next::Node(next) => index = next,
+                            Next::End(action) => return Ok(action),
+                        }
+                        scope.set_visit(scope.visit() + 1);
+                    }
                 }
             }
-            let picked = self.vertices.visit(index, state, &scope, saver).await?;
-            match self.vertices.route(picked) {
-                Next::Node(next) => index = next,
-                Next::End(action) => return Ok(action),
+
+            fn __outline(&self, outliner: &mut Outliner) -> Outline {
+                let mut members = Vec::with_capacity(N);
+                self.vertices.outline(self.sites, outliner, &mut members);
+                Outline::Flow(members)
             }
-            scope.move_to(self.sites[index].name, scope.visit() + 1);
+        }
+    };
+}
+
+flow_of_group!(
+    A 0 after [],
+    B 1 after [A],
+    C 2 after [A B],
+    D 3 after [A B C],
+    E 4 after [A B C D],
+    F 5 after [A B C D E],
+    G 6 after [A B C D E F],
+    H 7 after [A B C D E F G]
+);
+
+impl<V, const N: usize> Flow<V, N> {
+    /// With no panic in it, it costs nothing where the name is not used.
+    #[inline]
+    fn name(&self, index: usize) -> &'static str {
+        if index < N {
+            self.sites[index].name
+        } else {
+            ""
         }
     }
 
-    fn __outline(&self, outliner: &mut Outliner) -> Outline {
-        let mut members = Vec::with_capacity(V::LEN);
-        self.vertices.outline(self.sites, outliner, &mut members);
-        Outline::Flow(members)
+    /// The number of the first node to run, and of its visit.
+    #[inline]
+    fn start(&self, scope: &Scope<'_>) -> Result<(usize, u64), Error> {
+        match scope.track().and_then(Track::next_resumed) {
+            None => Ok((0, 0)),
+            Some((name, visit)) => Ok((find(self.sites, &name, scope)?, visit)),
+        }
     }
+}
+
+/// Where the node numbered `index` of `N` is in the part with the `len` nodes from `first` on. What
+/// follows from the constants is spelled out, since the compiler does not know that `index < N`.
+#[inline(always)]
+fn place<const N: usize>(index: usize, first: usize, len: usize) -> Option<usize> {
+    let is_inside = len > 0 && index >= first && (first + len == N || index < first + len);
+    is_inside.then(|| if len == 1 { 0 } else { index - first })
 }
 
 #[cold]

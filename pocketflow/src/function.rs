@@ -1,7 +1,11 @@
 //! Plain functions and closures as nodes: a `post` alone.
 
-use std::future::{Future, ready};
+use std::future::Future;
 use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use futures_util::future::lazy;
 
 use crate::action::Action;
 use crate::check::cause::IntoCause;
@@ -12,7 +16,8 @@ use crate::error::{Error, Phase};
 use crate::node::Node;
 use crate::outline::{Outline, Outliner, Work};
 use crate::scope::Scope;
-use crate::step::{Phases, now, step, step_now};
+use crate::step::conclude;
+use crate::trace;
 
 /// Whether a function takes a context: `()` if not, [`NodeContext`] if so.
 pub trait MaybeContext: Send + Sync + 'static {
@@ -98,46 +103,94 @@ fn action<R: PostResult, How: IntoCause<R::Error>>(
         .map_err(|error| scope.failed(Phase::Post, How::into_cause(error)))
 }
 
-impl<F, S, Context, R, How> Phases<S, R::Action, ()> for Function<F, Context, Now<R>, How>
-where
-    F: for<'a> Call<&'a mut S, &'a Context, Output = R> + Sync,
-    Context: MaybeContext,
-    R: PostResult,
-    How: IntoCause<R::Error>,
-{
-    #[inline]
-    fn work(&self, _: &S, _: &Scope<'_>) -> impl Future<Output = Result<(), Error>> + Send {
-        ready(Ok(()))
-    }
-
-    #[inline]
-    fn post(
+/// The step of a function, which has no first half.
+pub trait Step<S, A> {
+    fn run(
         &self,
         state: &mut S,
-        (): (),
         scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<R::Action, Error>> + Send {
-        now(|| action::<R, How>(self.0.call(state, &Context::new(scope)), scope))
+    ) -> impl Future<Output = Result<A, Error>> + Send;
+
+    fn run_now(&self, _: &mut S, _: &Scope<'_>) -> Result<A, Error> {
+        unreachable!("only a sync function is run at once")
     }
 }
 
-impl<F, S, Context, R, How> Phases<S, R::Action, ()> for Function<F, Context, Later<R>, How>
+impl<F, S, Context, R, How> Step<S, R::Action> for Function<F, Context, Now<R>, How>
 where
-    F: for<'a> Call<&'a mut S, &'a Context, Output: Future<Output = R> + Send> + Sync,
+    F: for<'a> Call<&'a mut S, &'a Context, Output = R> + Sync,
     S: Send,
     Context: MaybeContext,
     R: PostResult,
     How: IntoCause<R::Error>,
 {
     #[inline]
-    fn work(&self, _: &S, _: &Scope<'_>) -> impl Future<Output = Result<(), Error>> + Send {
-        ready(Ok(()))
+    fn run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<R::Action, Error>> + Send {
+        lazy(move |_| conclude(scope, self.run_now(state, scope)))
     }
 
     #[inline]
-    async fn post(&self, state: &mut S, (): (), scope: &Scope<'_>) -> Result<R::Action, Error> {
-        let context = Context::new(scope);
-        action::<R, How>(opaque(self.0.call(state, &context)).await, scope)
+    fn run_now(&self, state: &mut S, scope: &Scope<'_>) -> Result<R::Action, Error> {
+        action::<R, How>(self.0.call(state, &Context::new(scope)), scope)
+    }
+}
+
+impl<F, S, R, How> Step<S, R::Action> for Function<F, (), Later<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a (), Output: Future<Output = R> + Send> + Sync,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    #[inline]
+    fn run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<R::Action, Error>> + Send {
+        Then {
+            future: opaque(self.0.call(state, &())),
+            then: move |returned| conclude(scope, action::<R, How>(returned, scope)),
+        }
+    }
+}
+
+impl<F, S, R, How> Step<S, R::Action> for Function<F, NodeContext, Later<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a NodeContext, Output: Future<Output = R> + Send> + Sync,
+    S: Send,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    async fn run(&self, state: &mut S, scope: &Scope<'_>) -> Result<R::Action, Error> {
+        let returned = opaque(
+            self.0
+                .call(state, &<NodeContext as MaybeContext>::new(scope)),
+        )
+        .await;
+        conclude(scope, action::<R, How>(returned, scope))
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Maps a future's output. Unlike an `async` block or `map`, it has no state of its own to update.
+    struct Then<F, G> {
+        #[pin]
+        future: F,
+        then: G,
+    }
+}
+
+impl<F: Future, G: Fn(F::Output) -> T, T> Future for Then<F, G> {
+    type Output = T;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<T> {
+        let this = self.project();
+        this.future.poll(task).map(this.then)
     }
 }
 
@@ -150,13 +203,13 @@ fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<Output = R> 
 impl<F: Send + Sync, S: Send, A: Action, Context, When: Timing, How> Node<S, A>
     for Function<F, Context, When, How>
 where
-    Self: Phases<S, A, ()>,
+    Self: Step<S, A>,
 {
     const __SYNC: bool = When::SYNC;
 
     #[inline]
     fn __run_now(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
-        step_now(self, state, scope)
+        self.run_now(state, scope)
     }
 
     fn __name(&self) -> &'static str {
@@ -168,9 +221,9 @@ where
         &self,
         state: &mut S,
         scope: &Scope<'_>,
-        saver: Saver<S>,
+        _: Saver<S>,
     ) -> impl Future<Output = Result<A, Error>> + Send {
-        step(self, state, scope, saver)
+        trace::node(scope, Step::run(self, state, scope))
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {

@@ -10,9 +10,9 @@ use std::task::{Context, Poll};
 
 use crate::encoding::Saver;
 use crate::error::Error;
-use crate::flow::{Next, Vertices};
 use crate::outline::{Member, Outliner, Site};
 use crate::scope::Scope;
+use crate::vertex::{Next, Vertices};
 
 macro_rules! group {
     ($($part:ident $output:ident $field:tt),*) => {
@@ -42,6 +42,17 @@ macro_rules! group {
             const HAS_SYNC: bool = $($part::HAS_SYNC)||*;
 
             type Picked = OneOf<$($part::Picked),*>;
+
+            #[inline]
+            fn is_step(&self, index: usize) -> bool {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return self.$field.is_step(index);
+                    };
+                )*
+                let _ = index;
+                true
+            }
 
             #[inline]
             fn visit(
@@ -102,6 +113,10 @@ impl<S, X> Vertices<S, X> for () {
     const HAS_SYNC: bool = false;
 
     type Picked = Infallible;
+
+    fn is_step(&self, _: usize) -> bool {
+        true
+    }
 
     #[inline]
     fn visit(

@@ -97,6 +97,8 @@ mod step;
 mod sub_flow;
 mod trace;
 mod track;
+#[doc(hidden)]
+mod vertex;
 mod watch;
 
 pub use action::Action;
@@ -136,13 +138,13 @@ pub mod __private {
     pub use crate::checkpoint::Checkpoints;
     pub use crate::encoding::Saver;
     pub use crate::error::{Error, Phase, is_recoverable};
-    pub use crate::flow::Next;
     pub use crate::gate::{ask, question, refused};
     pub use crate::group::Group;
     pub use crate::outline::{Edge, Outline, Outliner, Site, Work};
     pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
     pub use crate::scope::Scope;
     pub use crate::step::{Phases, now, step, step_now};
+    pub use crate::vertex::Next;
 
     #[cfg(feature = "__remote")]
     pub mod remote {

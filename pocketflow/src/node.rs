@@ -69,6 +69,13 @@ pub trait Node<S, A = ()>: Send + Sync {
         unreachable!("only a sync node is run at once")
     }
 
+    /// Whether this is one step, which its caller must [`enter`](crate::step::enter) first.
+    #[doc(hidden)]
+    #[inline]
+    fn __is_step(&self) -> bool {
+        true
+    }
+
     /// The name in paths when this node is run outside a flow. A flow has none.
     #[doc(hidden)]
     fn __name(&self) -> &'static str;
@@ -94,6 +101,11 @@ macro_rules! forward_node {
             #[inline]
             fn __run_now(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
                 N::__run_now(self, state, scope)
+            }
+
+            #[inline]
+            fn __is_step(&self) -> bool {
+                N::__is_step(self)
             }
 
             fn __name(&self) -> &'static str {

@@ -7,13 +7,19 @@ const INLINE: usize = 94;
 /// Short paths stay off the heap, so that a context or an event costs no allocation.
 #[derive(Clone)]
 pub(crate) enum Path {
-    Inline { len: u8, bytes: [u8; INLINE] },
+    /// One name, as most paths are, or none.
+    Name(&'static str),
+    Inline {
+        len: u8,
+        bytes: [u8; INLINE],
+    },
     Heap(String),
 }
 
 impl Path {
     pub(crate) fn as_str(&self) -> &str {
         match self {
+            Self::Name(name) => name,
             Self::Inline { len, bytes } => {
                 str::from_utf8(&bytes[..usize::from(*len)]).expect("only whole strings are added")
             }
@@ -21,12 +27,25 @@ impl Path {
         }
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        matches!(self, Self::Name(""))
+    }
+
     /// Adds a node. A flow that is run directly has no name, and adds nothing.
     pub(crate) fn push_name(&mut self, name: &str) {
-        if !name.is_empty() && !matches!(self, Self::Inline { len: 0, .. }) {
+        if !name.is_empty() && !self.is_empty() {
             self.push("/");
         }
         self.push(name);
+    }
+
+    #[inline]
+    pub(crate) fn push_static(&mut self, name: &'static str) {
+        match self {
+            Self::Name(only @ "") => *only = name,
+            _ => self.push_name(name),
+        }
     }
 
     pub(crate) fn push_index(&mut self, index: usize) {
@@ -35,6 +54,15 @@ impl Path {
 
     fn push(&mut self, text: &str) {
         match self {
+            _ if text.is_empty() => {}
+            &mut Self::Name(name) => {
+                *self = Self::Inline {
+                    len: 0,
+                    bytes: [0; INLINE],
+                };
+                self.push(name);
+                self.push(text);
+            }
             Self::Inline { len, bytes } => {
                 let start = usize::from(*len);
                 if let Some(room) = bytes.get_mut(start..start + text.len()) {
@@ -57,11 +85,9 @@ impl fmt::Write for Path {
 }
 
 impl Default for Path {
+    #[inline]
     fn default() -> Self {
-        Self::Inline {
-            len: 0,
-            bytes: [0; INLINE],
-        }
+        Self::Name("")
     }
 }
 

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::node::Node;
 use crate::scope::{Origin, Scope};
 use crate::session::{self, Options};
-use crate::trace;
+use crate::{step, trace};
 
 /// A run that has not started yet, from [`Node::run`]. Await it, or call
 /// [`blocking`](Self::blocking). Either gives the action that the node or flow ended with.
@@ -127,7 +127,7 @@ impl<'a, N: Node<S, A>, S: Send, A: 'a> IntoFuture for Run<'a, N, S, A> {
             let (root, mut stop) = session::begin(options);
             let raced = {
                 let scope = Scope::top(&root, node.__name(), None);
-                stop.race(pin!(node.__run(state, &scope, Saver::NONE)))
+                stop.race(pin!(step::alone(node, state, &scope, Saver::NONE)))
                     .await
             };
             session::end(

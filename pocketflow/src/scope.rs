@@ -155,8 +155,13 @@ impl<'a> Scope<'a> {
 
     /// Moves on to another node of the same flow.
     #[inline]
-    pub(crate) fn move_to(&mut self, name: &'static str, visit: u64) {
-        (self.name, self.number) = (name, visit);
+    pub(crate) fn rename(&mut self, name: &'static str) {
+        self.name = name;
+    }
+
+    #[inline]
+    pub(crate) fn set_visit(&mut self, visit: u64) {
+        self.number = visit;
     }
 
     #[inline]
@@ -208,7 +213,23 @@ impl<'a> Scope<'a> {
         path
     }
 
+    #[inline]
     fn write_path(&self, path: &mut Path) {
+        let is_run_itself = |scope: &Scope<'_>| scope.parent.is_none() && scope.name.is_empty();
+        let is_within = || {
+            self.root
+                .origin
+                .get()
+                .is_some_and(|origin| !origin.path.is_empty())
+        };
+        if self.role == Role::Member && self.parent.is_some_and(is_run_itself) && !is_within() {
+            *path = Path::Name(self.name);
+        } else {
+            self.write_long_path(path);
+        }
+    }
+
+    fn write_long_path(&self, path: &mut Path) {
         match (self.parent, self.root.origin.get()) {
             (Some(parent), _) => parent.write_path(path),
             (None, Some(origin)) => path.clone_from(&origin.path),
@@ -217,7 +238,7 @@ impl<'a> Scope<'a> {
         if self.role == Role::Item {
             path.push_index(self.number as usize)
         } else {
-            path.push_name(self.name)
+            path.push_static(self.name)
         }
     }
 
@@ -242,7 +263,7 @@ impl<'a> Scope<'a> {
     #[inline]
     pub(crate) fn tell(&self, kind: impl FnOnce() -> EventKind) {
         if let Some(watch) = self.watch() {
-            watch.tell(|| (self.path(), kind()));
+            watch.tell_at(|path| self.write_path(path), kind);
         }
     }
 
@@ -267,14 +288,19 @@ impl<'a> Scope<'a> {
 
     #[inline]
     pub(crate) fn spend_fuel(&self) -> bool {
-        self.fuel()
-            .checked_sub(1)
-            .map(|fuel| self.set_fuel(fuel))
-            .is_some()
+        // Subtracting first lets the same instruction test the result.
+        let rest = self.fuel().wrapping_sub(1);
+        self.set_fuel(rest);
+        let had_fuel = rest.cast_signed() >= 0;
+        if !had_fuel {
+            self.set_fuel(0);
+        }
+        had_fuel
     }
 
     /// Whether to yield before the next piece of work. A run that can be stopped always does,
     /// since that is when it looks at its clock and its cancellation.
+    #[inline]
     pub(crate) fn should_yield(&self) -> bool {
         let tank = if self.is_watched {
             &self.root.watched_fuel

@@ -3,12 +3,14 @@
 use std::future::{Future, Ready, ready};
 
 use futures_util::FutureExt;
+use futures_util::future::Either;
 
 use crate::action::Action;
 use crate::encoding::Saver;
 use crate::error::Error;
 use crate::event::EventKind;
 use crate::journal::Stage;
+use crate::node::Node;
 use crate::outline::gone;
 use crate::scope::Scope;
 use crate::trace;
@@ -40,29 +42,45 @@ pub fn now<T>(half: impl FnOnce() -> Result<T, Error>) -> Ready<Result<T, Error>
     ready(half())
 }
 
+/// A step, once whatever runs it has called [`enter`]. A flow does that in one place for all its
+/// nodes, which keeps each node's future small enough to be inlined.
 #[inline]
 pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(
     node: &N,
     state: &mut S,
     scope: &Scope<'_>,
+) -> impl Future<Output = Result<A, Error>> + Send {
+    trace::node(
+        scope,
+        #[inline(always)]
+        async move {
+            let carried = node
+                .work(state, scope)
+                .await
+                .map_err(|error| scope.report(error))?;
+            scope.check_halt()?;
+            conclude(scope, node.post(state, carried, scope).await)
+        },
+    )
+}
+
+/// Runs a node that is not a member of a flow.
+#[expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` would hold its arguments twice"
+)]
+pub(crate) fn alone<N: Node<S, A> + ?Sized, S: Send, A>(
+    node: &N,
+    state: &mut S,
+    scope: &Scope<'_>,
     saver: Saver<S>,
 ) -> impl Future<Output = Result<A, Error>> + Send {
-    trace::node(scope, async move {
-        if !scope.spend_fuel() {
+    async move {
+        if node.__is_step() && !scope.spend_fuel() {
             enter(state, scope, saver, None).await?;
         }
-        let carried = node
-            .work(state, scope)
-            .await
-            .map_err(|error| scope.report(error))?;
-        scope.check_halt()?;
-        let action = node
-            .post(state, carried, scope)
-            .await
-            .map_err(|error| scope.report(error))?;
-        finish(scope, &action)?;
-        Ok(action)
-    })
+        node.__run(state, scope, saver).await
+    }
 }
 
 /// The step of a node that never waits, in a run that nothing watches.
@@ -89,10 +107,13 @@ pub(crate) fn enter<'a, S>(
     saver: Saver<S>,
     branches: Option<&'static [&'static str]>,
 ) -> impl Future<Output = Result<(), Error>> + Send + use<'a, S> {
-    let queued = scope
-        .track()
-        .map_or(Ok(()), |track| save_previous(track, state, scope, saver));
-    wait_and_begin(queued, scope, branches)
+    let yields = scope.should_yield();
+    let queued = match scope.track() {
+        None if !yields => return Either::Left(ready(begin(scope, branches))),
+        None => Ok(()),
+        Some(track) => save_previous(track, state, scope, saver),
+    };
+    Either::Right(wait_and_begin(queued, yields, scope, branches))
 }
 
 fn save_previous<S>(
@@ -112,38 +133,64 @@ fn save_previous<S>(
     }
 }
 
-async fn wait_and_begin(
+#[expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` would hold its arguments twice"
+)]
+fn wait_and_begin<'a>(
     queued: Result<(), Error>,
-    scope: &Scope<'_>,
-    branches: Option<&[&'static str]>,
-) -> Result<(), Error> {
-    queued?;
-    if let Some(track) = scope.track() {
-        track.saved(scope.watch()).await?;
+    yields: bool,
+    scope: &'a Scope<'a>,
+    branches: Option<&'static [&'static str]>,
+) -> impl Future<Output = Result<(), Error>> + Send {
+    async move {
+        queued?;
+        if let Some(track) = scope.track() {
+            track.saved(scope.watch()).await?;
+        }
+        if yields {
+            tokio::task::yield_now().await;
+        }
+        begin(scope, branches)
     }
-    if scope.should_yield() {
-        tokio::task::yield_now().await;
-    }
-    begin(scope, branches)
 }
 
 /// Counts and announces a step, or one for each of a fan-out's branches: all start, or none.
+#[inline]
 fn begin(scope: &Scope<'_>, branches: Option<&[&'static str]>) -> Result<(), Error> {
     let Some(watch) = scope.watch() else {
         return Ok(());
     };
-    let own = [scope.name()];
-    let names = branches.unwrap_or(&own);
-    for &name in names {
-        watch.count_step(|| scope.sibling(name).path())?;
-    }
+    each_step(scope, branches, |step| watch.count_step(|| step.path()))?;
     if let Some(track) = scope.track() {
         track.begin(scope.path());
     }
-    for &name in names {
-        watch.tell(|| (scope.sibling(name).path(), EventKind::Started));
+    each_step(scope, branches, |step| {
+        step.tell(|| EventKind::Started);
+        Ok(())
+    })
+}
+
+#[inline]
+fn each_step(
+    scope: &Scope<'_>,
+    branches: Option<&[&'static str]>,
+    visit: impl Fn(&Scope<'_>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    match branches {
+        None => visit(scope),
+        Some(names) => names
+            .iter()
+            .try_for_each(|name| visit(&scope.sibling(name))),
     }
-    Ok(())
+}
+
+/// Ends a step with what its `post` gave.
+#[inline]
+pub(crate) fn conclude<A: Action>(scope: &Scope<'_>, picked: Result<A, Error>) -> Result<A, Error> {
+    let action = picked.map_err(|error| scope.report(error))?;
+    finish(scope, &action)?;
+    Ok(action)
 }
 
 #[inline]

@@ -10,6 +10,7 @@ use crate::error::Error;
 use crate::node::Node;
 use crate::outline::{Outliner, Work};
 use crate::scope::Scope;
+use crate::step;
 
 /// What a node's `flow` function returned.
 pub struct SubFlow<N, S, A>(N, PhantomData<fn(S, A)>);
@@ -30,10 +31,9 @@ impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
         A: 'a,
     {
         let node = &self.0;
-        Box::pin(async move {
-            node.__run(state, &scope.sub_flow(node.__name()), saver)
-                .await
-        })
+        Box::pin(
+            async move { step::alone(node, state, &scope.sub_flow(node.__name()), saver).await },
+        )
     }
 
     pub fn outline(&self, outliner: &mut Outliner) -> Work

@@ -43,6 +43,7 @@ pub(crate) struct Watch {
 }
 
 impl Watch {
+    #[inline]
     fn with_callers(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |watch| watch.caller.as_deref())
     }
@@ -51,16 +52,33 @@ impl Watch {
     pub(crate) fn tell(&self, event: impl FnOnce() -> (Path, EventKind)) {
         if self.observed {
             let (path, kind) = event();
-            let event = Event {
+            self.tell_at(|place| *place = path, || kind);
+        }
+    }
+
+    /// The same, with the path written in place, since it is large to move.
+    #[inline]
+    pub(crate) fn tell_at(
+        &self,
+        write_path: impl FnOnce(&mut Path),
+        kind: impl FnOnce() -> EventKind,
+    ) {
+        if self.observed {
+            let mut event = Event {
                 run_id: self.run_id.clone(),
-                path,
-                kind,
+                path: Path::default(),
+                kind: kind(),
             };
-            for watch in self.with_callers() {
-                lock(&watch.observers)
-                    .iter_mut()
-                    .for_each(|observer| observer(&event));
-            }
+            write_path(&mut event.path);
+            self.send(&event);
+        }
+    }
+
+    fn send(&self, event: &Event) {
+        for watch in self.with_callers() {
+            lock(&watch.observers)
+                .iter_mut()
+                .for_each(|observer| observer(event));
         }
     }
 
@@ -91,24 +109,30 @@ impl Watch {
     }
 
     /// Counts a step against the limits of this run and of its callers.
+    #[inline]
     pub(crate) fn count_step(&self, path: impl Fn() -> Path) -> Result<(), Error> {
         for watch in self.with_callers() {
             if let Some(max) = watch.max_steps
                 && watch.steps.fetch_add(1, Relaxed) >= max
             {
-                let path = path();
-                let summary = format!("the run reached its limit of {max} steps before `{path}`");
-                let halt = watch.halt.get_or_init(|| {
-                    let mut error = Error::of(ErrorKind::OutOfSteps, summary).at(path.as_str());
-                    self.report(&mut error);
-                    error
-                });
-                return Err(halt.duplicate());
+                return Err(self.out_of_steps(watch, max, &path()));
             }
         }
         Ok(())
     }
 
+    #[cold]
+    fn out_of_steps(&self, limited: &Self, max: u64, path: &Path) -> Error {
+        let summary = format!("the run reached its limit of {max} steps before `{path}`");
+        let halt = limited.halt.get_or_init(|| {
+            let mut error = Error::of(ErrorKind::OutOfSteps, summary).at(path.as_str());
+            self.report(&mut error);
+            error
+        });
+        halt.duplicate()
+    }
+
+    #[inline]
     pub(crate) fn halted(&self) -> Option<Error> {
         self.with_callers()
             .find_map(|watch| watch.halt.get())

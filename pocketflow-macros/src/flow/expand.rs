@@ -55,13 +55,12 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
 /// Lays `vertices` out as a tree of the library's `Group`s.
 fn groups(vertices: &[TokenStream]) -> TokenStream {
     const WIDTH: usize = 8;
-    if let [vertex] = vertices {
-        return vertex.clone();
-    }
-    let mut parts: Vec<_> = vertices
-        .chunks(WIDTH.pow((vertices.len() - 1).ilog(WIDTH)))
-        .map(groups)
-        .collect();
+    let part = |vertices: &[TokenStream]| match vertices {
+        [vertex] => vertex.clone(),
+        _ => groups(vertices),
+    };
+    let per_part = WIDTH.pow((vertices.len() - 1).checked_ilog(WIDTH).unwrap_or(0));
+    let mut parts: Vec<_> = vertices.chunks(per_part).map(part).collect();
     parts.resize(WIDTH, code!(()));
     code!(__private::Group(#(#parts),*))
 }

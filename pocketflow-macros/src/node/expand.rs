@@ -98,18 +98,18 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
             impl #parameters #library::Node<#state, #action> for #self_type #bounds {
                 const __SYNC: ::core::primitive::bool = #is_sync;
 
-    #[inline]
-    fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
-        __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
-    }
+                #[inline]
+                fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
+                    __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
+                }
 
-    fn __name(&self) -> &'static ::core::primitive::str {
+                fn __name(&self) -> &'static ::core::primitive::str {
                     #name
                 }
 
                 #[inline]
-                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, __saver: __private::Saver<#state>) -> #post_future {
-                    __private::step::<Self, #state, #action, #carried>(self, __state, __scope, __saver)
+                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, _: __private::Saver<#state>) -> #post_future {
+                    __private::step::<Self, #state, #action, #carried>(self, __state, __scope)
                 }
 
                 fn __outline(&self, __outliner: &mut __private::Outliner) -> __private::Outline {

@@ -3,9 +3,10 @@
 use std::marker::PhantomData;
 
 use crate::action::Action;
-use crate::flow::{Flow, Next, Vertex, Vertices};
+use crate::flow::Flow;
 use crate::node::Node;
 use crate::outline::Site;
+use crate::vertex::{Next, Vertex};
 
 /// A node whose state and action have been inferred on their own.
 pub struct Wired<N, S, A>(N, PhantomData<fn(S, A)>);
@@ -82,14 +83,14 @@ impl<S> State<S> {
         self
     }
 
-    pub fn flow<X, V: Vertices<S, X>>(
+    pub fn flow<X, V, const N: usize>(
         self,
         _: Exit<X>,
-        sites: &'static [Site],
+        sites: &'static [Site; N],
         vertices: V,
     ) -> impl Node<S, X>
     where
-        S: Send,
+        Flow<V, N>: Node<S, X>,
     {
         Flow { sites, vertices }
     }

@@ -21,9 +21,9 @@ use crate::run::builder_methods;
 use crate::scope::{Root, Scope};
 use crate::session::{self, Options, Stop};
 use crate::sqlite::{Questions, RunName};
-use crate::trace;
 use crate::track::Track;
 use crate::watch::lock;
+use crate::{step, trace};
 
 /// A durable run that is about to be driven, from [`Durable::start`], [`Durable::resume`] or
 /// [`Durable::answer`]. It is a future: await it or spawn it.
@@ -173,7 +173,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
 
         let raced = {
             let scope = Scope::top(root, flow.__name(), Some(&track));
-            stop.race(pin!(flow.__run(&mut state, &scope, codec.saver())))
+            stop.race(pin!(step::alone(flow, &mut state, &scope, codec.saver())))
                 .await
         };
         let result = raced.unwrap_or_else(|stopped| Err(stopped.into_error(root)));

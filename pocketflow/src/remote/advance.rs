@@ -19,9 +19,9 @@ use crate::node::Node;
 use crate::path::Path;
 use crate::scope::Scope;
 use crate::session::{self, Options};
-use crate::trace;
 use crate::track::Track;
 use crate::watch::lock;
+use crate::{step, trace};
 
 pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -168,10 +168,7 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         root.set_key(*key);
 
         let scope = Scope::top(&root, self.flow.__name(), Some(&track));
-        let result = self
-            .flow
-            .__run(&mut state, &scope, self.codec.saver())
-            .await;
+        let result = step::alone(&self.flow, &mut state, &scope, self.codec.saver()).await;
         let result = result.and_then(|action| {
             track.save(
                 Stage::Done(action.label().to_owned()),

@@ -42,11 +42,12 @@ macro_rules! contenders {
     };
 }
 
-const CONTENDERS: [Contender; 11] = contenders! {
+const CONTENDERS: [Contender; 12] = contenders! {
     "By hand, sync", ByHand, 10_000_000, ours::sync_by_hand;
     "By hand, async", ByHand, 10_000_000, ours::async_by_hand;
     "This library, sync", Ours, 10_000_000, ours::sync_nodes;
     "This library, async", Ours, 5_000_000, ours::async_nodes;
+    "This library, async, three phases", Ours, 5_000_000, ours::three_phases;
     "This library, sync, observed", Ours, 500_000, ours::sync_observed;
     "This library, async, observed", Ours, 500_000, ours::async_observed;
     "pocketflow_rs", Peer, 200_000, pocketflow_rs::run;
@@ -198,5 +199,17 @@ fn rows(costs: &[Cost]) -> Result<Vec<Row>> {
             ),
         ]);
     }
+    let phases = named("This library, async, three phases".into())?;
+    let extra = (phases.instructions - named("By hand, async".into())?.instructions).round();
+    let work = "Step, async, of a `#[node]` with three phases";
+    rows.extend([
+        Row {
+            work: format!("{work}: instructions"),
+            measured: format!("{extra} more than by hand"),
+            target: "At most 25 more".into(),
+            met: extra <= 25.0,
+        },
+        speed(format!("{work}: time"), phases, 30.0),
+    ]);
     Ok(rows)
 }

@@ -39,6 +39,41 @@ async fn check_async(counter: &mut Counter) -> Next {
     check(counter)
 }
 
+struct Add;
+
+#[node]
+impl Add {
+    fn prep(counter: &Counter) -> u64 {
+        black_box(counter).count
+    }
+
+    async fn exec(count: &u64) -> u64 {
+        count + 1
+    }
+
+    fn post(counter: &mut Counter, count: u64) {
+        counter.count = count;
+    }
+}
+
+struct Check;
+
+#[node]
+impl Check {
+    fn prep(counter: &Counter) -> (u64, u64) {
+        let counter = black_box(counter);
+        (counter.count, counter.rounds)
+    }
+
+    async fn exec((count, rounds): &(u64, u64)) -> bool {
+        count < rounds
+    }
+
+    fn post(_: &mut Counter, is_short: bool) -> Next {
+        if is_short { Next::Again } else { Next::Done }
+    }
+}
+
 pub async fn sync_by_hand(rounds: u64) -> Result<u64> {
     let mut counter = Counter { count: 0, rounds };
     loop {
@@ -69,6 +104,10 @@ pub async fn async_nodes(rounds: u64) -> Result<u64> {
         rounds,
     )
     .await
+}
+
+pub async fn three_phases(rounds: u64) -> Result<u64> {
+    plain(flow! { Add >> Check; Check - "again" >> Add }, rounds).await
 }
 
 pub async fn sync_observed(rounds: u64) -> Result<u64> {
