@@ -5,6 +5,7 @@
 //! stored in the same way, and so on, until a list is short enough to sit in the step's row.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use super::Fault;
@@ -36,10 +37,50 @@ pub(super) struct Tree {
 #[derive(Default)]
 pub(super) struct Known(HashMap<Box<[u8]>, i64>);
 
+/// A state that has been compared with the one before. That needs no database, so runs do it on
+/// their own threads and leave the store's to its statements.
+pub(super) struct Sifted {
+    state: Vec<u8>,
+    parts: Vec<Part>,
+    /// The earlier chunks that have not come up again.
+    previous: Known,
+}
+
+/// A chunk's length, and its number if it is stored.
+type Part = (usize, Option<i64>);
+
 impl Known {
-    /// Stores `state`, and gives its tree and the numbers of the chunks that were new.
-    pub(super) fn store(&mut self, db: &Db, state: Vec<u8>) -> Result<(Tree, Range<i64>), Fault> {
-        let mut previous = std::mem::take(&mut self.0);
+    pub(super) fn sift(&mut self, state: Vec<u8>) -> Sifted {
+        let mut previous = std::mem::replace(self, Self(HashMap::with_capacity(self.0.len())));
+        let parts = self.find(&mut previous, &state, STATE_CUTS);
+        Sifted {
+            state,
+            parts,
+            previous,
+        }
+    }
+
+    /// Cuts `bytes`, unless they fit in a row.
+    fn find(&mut self, previous: &mut Self, bytes: &[u8], cuts: Cuts) -> Vec<Part> {
+        if bytes.len() <= MAX_ROOT_BYTES {
+            return Vec::new();
+        }
+        let mut number = |chunk: &[u8]| match previous.0.remove_entry(chunk) {
+            Some((chunk, number)) => Some(*self.0.entry(chunk).or_insert(number)),
+            None => self.0.get(chunk).copied(),
+        };
+        cuts.split(bytes)
+            .map(|chunk| (chunk.len(), number(chunk)))
+            .collect()
+    }
+
+    /// Stores a state, and gives its tree and the numbers of the chunks that were new.
+    pub(super) fn store(&mut self, db: &Db, sifted: Sifted) -> Result<(Tree, Range<i64>), Fault> {
+        let Sifted {
+            state,
+            mut parts,
+            mut previous,
+        } = sifted;
         let mut insert = db
             .connection
             .prepare_cached("INSERT INTO chunks (bytes) VALUES (?)")?;
@@ -48,27 +89,23 @@ impl Known {
             root: state,
             depth: 0,
         };
-        while tree.root.len() > MAX_ROOT_BYTES {
-            let cuts = if tree.depth == 0 {
-                STATE_CUTS
-            } else {
-                LIST_CUTS
-            };
-            let mut list = Vec::new();
-            for chunk in cuts.split(&tree.root) {
-                let number = if let Some(&number) = self.0.get(chunk) {
-                    number
-                } else if let Some((bytes, number)) = previous.remove_entry(chunk) {
-                    self.0.insert(bytes, number);
-                    number
-                } else {
-                    let number = insert.insert([chunk])?;
-                    added.get_or_insert(number..number).end = number + 1;
-                    self.0.insert(chunk.into(), number);
-                    number
+        while !parts.is_empty() {
+            let (mut list, mut rest) = (Vec::new(), &tree.root[..]);
+            for (length, number) in parts {
+                let chunk;
+                (chunk, rest) = rest.split_at(length);
+                let number = match number.map_or_else(|| Err(self.0.entry(chunk.into())), Ok) {
+                    Ok(number) => number,
+                    Err(Entry::Occupied(repeated)) => *repeated.get(),
+                    Err(Entry::Vacant(new)) => {
+                        let number = insert.insert([chunk])?;
+                        added.get_or_insert(number..number).end = number + 1;
+                        *new.insert(number)
+                    }
                 };
                 push_number(&mut list, number);
             }
+            parts = self.find(&mut previous, &list, LIST_CUTS);
             tree = Tree {
                 root: list,
                 depth: tree.depth + 1,

@@ -1,5 +1,6 @@
 //! Claiming a run, writing to it as its one driver, and letting it go.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::rows::{PieceRows, Tip};
@@ -29,6 +30,7 @@ pub(crate) struct Ticket {
     key: Key,
     /// Whether the run still bore the mark of a driver that seemed dead.
     is_takeover: bool,
+    has_work: bool,
     tip: Tip,
     piece_rows: PieceRows,
 }
@@ -44,6 +46,8 @@ struct Writer {
     queue: Queue,
     run: i64,
     lease: i64,
+    /// Whether the step in flight may have pieces or gates to remove.
+    has_work: AtomicBool,
     tip: Arc<Mutex<Tip>>,
     piece_rows: Arc<Mutex<PieceRows>>,
 }
@@ -55,12 +59,14 @@ impl Sqlite {
             let (Step { stage, state, .. }, tip) = db.step(run.last_step)?;
             let mut piece_rows = PieceRows::new();
             let pieces = db.pieces(run.row, &mut piece_rows)?;
+            let gates = db.gates(run.row)?;
             Ok(Loaded {
                 ticket: Ticket {
                     run: run.row,
                     lease: run.lease,
                     key: run.key,
                     is_takeover: run.has_driver,
+                    has_work: !(pieces.is_empty() && gates.is_empty()),
                     tip,
                     piece_rows,
                 },
@@ -68,7 +74,7 @@ impl Sqlite {
                 stage,
                 state,
                 pieces,
-                gates: db.gates(run.row)?,
+                gates,
             })
         })
     }
@@ -82,17 +88,15 @@ impl Sqlite {
         drives: bool,
     ) -> Reply<Lease> {
         let queue = self.0.queue.clone();
+        let mut tip = Tip::at(0);
+        let first = tip.prepare(Step {
+            path: String::new(),
+            action: String::new(),
+            stage,
+            state,
+        });
         self.0.queue.write(move |db| {
             let driver = drives.then(|| db.drivers.own()).transpose()?;
-            let (mut tip, first) = (
-                Tip::at(0),
-                Step {
-                    path: String::new(),
-                    action: String::new(),
-                    stage,
-                    state,
-                },
-            );
             let run = db.insert_run(&name, &mut tip, first, driver)?;
             Ok(Lease::new(
                 queue,
@@ -101,6 +105,7 @@ impl Sqlite {
                     lease: run.lease,
                     key: run.key,
                     is_takeover: false,
+                    has_work: false,
                     tip,
                     piece_rows: PieceRows::new(),
                 },
@@ -142,6 +147,7 @@ impl Lease {
             run,
             lease,
             key,
+            has_work,
             tip,
             piece_rows,
             ..
@@ -153,6 +159,7 @@ impl Lease {
                 queue,
                 run,
                 lease,
+                has_work: AtomicBool::new(has_work),
                 tip: Arc::new(Mutex::new(tip)),
                 piece_rows: Arc::new(Mutex::new(piece_rows)),
             }),
@@ -228,13 +235,8 @@ impl Writer {
     fn write(&self, work: impl FnOnce(&Db, i64) -> Result<(), Fault> + Send + 'static) -> Saving {
         let (run, lease) = (self.run, self.lease);
         self.queue.write(move |db| {
-            if db
-                .rows::<(i64,)>(
-                    "SELECT 1 FROM runs WHERE run = ? AND lease = ?",
-                    (run, lease),
-                )?
-                .is_empty()
-            {
+            let sql = "SELECT 1 FROM runs WHERE run = ? AND lease = ?";
+            if db.rows::<(i64,)>(sql, (run, lease))?.is_empty() {
                 return Err(Fault::broken(
                     "this driver has lost its run, which another has taken over or deleted",
                 ));
@@ -247,18 +249,26 @@ impl Writer {
 impl Store for Writer {
     fn save_step(&self, step: Step) -> Saving {
         let tip = Arc::clone(&self.tip);
+        let has_work = self.has_work.swap(false, Relaxed);
+        let is_last = matches!(step.stage, Stage::Done(_));
+        let step = lock(&tip).prepare(step);
         self.write(move |db, run| {
-            if matches!(step.stage, Stage::Done(_)) {
+            if is_last {
                 db.free(run, &Status::Finished)?;
             }
             let row = db.insert_step(&mut lock(&tip), step)?;
             db.execute("UPDATE runs SET last_step = ? WHERE run = ?", (row, run))?;
-            db.clear(run, None)
+            if has_work {
+                db.clear(run, None)
+            } else {
+                Ok(())
+            }
         })
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
         let rows = Arc::clone(&self.piece_rows);
+        self.has_work.store(true, Relaxed);
         self.write(move |db, run| {
             db.clear(run, Some(piece.key))?;
             db.put_piece(run, &mut lock(&rows), &piece)
@@ -266,6 +276,7 @@ impl Store for Writer {
     }
 
     fn save_gate(&self, gate: Gate) -> Saving {
+        self.has_work.store(true, Relaxed);
         self.write(move |db, run| db.put_gate(run, &gate))
     }
 }

@@ -7,7 +7,7 @@ use rusqlite::params;
 use serde_json::{Value, json};
 
 use super::Fault;
-use super::chunks::{Known, Tree};
+use super::chunks::{Known, Sifted, Tree};
 use super::worker::Db;
 use crate::durable::SavedStep;
 use crate::error::ErrorKind;
@@ -31,6 +31,26 @@ impl Tip {
             known: Known::default(),
         }
     }
+
+    /// Does all the work on the next step that needs no database.
+    pub(super) fn prepare(&mut self, step: Step) -> NewStep {
+        let stage = stage_to_text(&step.stage);
+        NewStep {
+            path: step.path,
+            action: step.action,
+            sum: checksum(&[stage.as_bytes(), &step.state]),
+            stage,
+            state: self.known.sift(step.state),
+        }
+    }
+}
+
+pub(super) struct NewStep {
+    path: String,
+    action: String,
+    stage: String,
+    sum: i64,
+    state: Sifted,
 }
 
 /// The rows of a run's unfinished pieces, which will be written again.
@@ -102,9 +122,7 @@ fn stage_from_text(text: &str) -> Result<Stage, Fault> {
 
 impl Db {
     /// Adds a step after `tip`, and gives its row.
-    pub(super) fn insert_step(&self, tip: &mut Tip, step: Step) -> Result<i64, Fault> {
-        let stage = stage_to_text(&step.stage);
-        let sum = checksum(&[stage.as_bytes(), &step.state]);
+    pub(super) fn insert_step(&self, tip: &mut Tip, step: NewStep) -> Result<i64, Fault> {
         let (Tree { root, depth }, added) = tip.known.store(self, step.state)?;
         let time = SystemTime::UNIX_EPOCH
             .elapsed()
@@ -113,7 +131,7 @@ impl Db {
         self.execute(
             "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![tip.row, tip.next_number, step.path, step.action, time, stage, root, depth, added.start, added.end - added.start, sum],
+            params![tip.row, tip.next_number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum],
         )?;
         let row = self.connection.last_insert_rowid();
         (tip.row, tip.next_number) = (Some(row), tip.next_number + 1);

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::rows::Tip;
+use super::rows::{NewStep, Tip};
 use super::worker::{Db, Reply};
 use super::{Fault, RunName, Sqlite};
 use crate::durable::SavedStep;
 use crate::error::ErrorKind;
-use crate::journal::Step;
 use crate::key::Key;
 use crate::outcome::Status;
 
@@ -109,7 +108,7 @@ impl Db {
         &self,
         name: &RunName,
         tip: &mut Tip,
-        first: Step,
+        first: NewStep,
         driver: Option<i64>,
     ) -> Result<Run, Fault> {
         if self.find(name)?.is_some() {
@@ -166,8 +165,8 @@ impl Sqlite {
             })?;
             // The fork gets chunks of its own, so that either run can be deleted.
             let mut tip = Tip::at(number.cast_signed());
-            db.insert_run(&new_name, &mut tip, db.step(link.row)?.0, None)
-                .map(drop)
+            let first = tip.prepare(db.step(link.row)?.0);
+            db.insert_run(&new_name, &mut tip, first, None).map(drop)
         })
     }
 

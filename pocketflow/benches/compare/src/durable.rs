@@ -27,6 +27,7 @@ use pocketflow::{Durable, ErrorKind, Outcome, Sqlite, prelude::*};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
+use tokio::sync::oneshot;
 
 use crate::report::Row;
 
@@ -36,6 +37,7 @@ const RUNS: u64 = 256;
 const STEPS_EACH: u64 = 20;
 const TRIES: u64 = 21;
 const TOLERANCE: f64 = 1.5;
+const INSERT: &str = "INSERT INTO steps (state) VALUES (?)";
 
 pub fn measure() -> Result<Vec<Row>> {
     tokio::runtime::Runtime::new()?.block_on(async {
@@ -100,7 +102,7 @@ async fn steps() -> Result<Vec<Row>> {
     // The system's temporary folder may be in memory, where a sync is free.
     let folder = tempfile::tempdir_in(build_folder()?)?;
     let peers = peer_rates(folder.path())?;
-    let db = Connection::open(folder.path().join("bare.db"))?;
+    let mut db = Connection::open(folder.path().join("bare.db"))?;
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          CREATE TABLE steps (step INTEGER PRIMARY KEY, state BLOB NOT NULL);",
@@ -111,15 +113,25 @@ async fn steps() -> Result<Vec<Row>> {
     for round in 0..=ROUNDS {
         let rate =
             |runs, steps, rewrites| step_rate(&store, round, runs, Counter::new(steps, rewrites));
+        let relayed;
+        (db, relayed) = relayed_commit_rate(db).await?;
         rounds.push([
             commit_rate(&db)?,
+            relayed,
             rate(1, STEPS_ALONE, false).await?,
             rate(1, STEPS_ALONE, true).await?,
             rate(RUNS, STEPS_EACH, false).await?,
             rate(RUNS, STEPS_EACH, true).await?,
         ]);
     }
-    let [bare, alone, alone_rewriting, together, together_rewriting] = medians(&rounds[1..]);
+    let [
+        bare,
+        relayed,
+        alone,
+        alone_rewriting,
+        together,
+        together_rewriting,
+    ] = medians(&rounds[1..]);
     let best_peer = peers
         .values()
         .copied()
@@ -148,7 +160,7 @@ async fn steps() -> Result<Vec<Row>> {
             "Durable steps of one run, against bare SQLite",
             alone,
             bare,
-            &commits,
+            &format!("{commits}, or {relayed:.0} through a thread"),
             0.8,
         ),
         against(
@@ -170,12 +182,37 @@ async fn steps() -> Result<Vec<Row>> {
 
 fn commit_rate(db: &Connection) -> Result<f64> {
     let state = serde_json::to_vec(&Counter::new(STEPS_ALONE, false))?;
-    let mut insert = db.prepare("INSERT INTO steps (state) VALUES (?)")?;
+    let mut insert = db.prepare(INSERT)?;
     let started = Instant::now();
     for _ in 0..STEPS_ALONE {
         ensure!(insert.execute([&state])? == 1, "SQLite inserted nothing");
     }
     Ok(STEPS_ALONE as f64 / started.elapsed().as_secs_f64())
+}
+
+/// The same commits, each sent to a thread and awaited, as any store must that blocks no runtime.
+async fn relayed_commit_rate(db: Connection) -> Result<(Connection, f64)> {
+    let state = serde_json::to_vec(&Counter::new(STEPS_ALONE, false))?;
+    let (queue, jobs) = std::sync::mpsc::channel::<oneshot::Sender<()>>();
+    let thread = std::thread::spawn(move || {
+        for reply in jobs {
+            db.prepare_cached(INSERT)?.execute([&state])?;
+            let _ = reply.send(());
+        }
+        anyhow::Ok(db)
+    });
+    let started = Instant::now();
+    let task = tokio::spawn(async move {
+        for _ in 0..STEPS_ALONE {
+            let (reply, replied) = oneshot::channel();
+            queue.send(reply)?;
+            replied.await?;
+        }
+        anyhow::Ok(())
+    });
+    task.await??;
+    let rate = STEPS_ALONE as f64 / started.elapsed().as_secs_f64();
+    Ok((thread.join().expect("it does not panic")?, rate))
 }
 
 async fn step_rate(
