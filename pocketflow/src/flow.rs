@@ -67,7 +67,7 @@ macro_rules! flow_of_group {
                 ""
             }
 
-            #[expect(clippy::manual_async_fn, reason = "an `async fn` would hold its arguments twice")]
+            // An `async fn` would hold its arguments twice.
             fn __run(
                 &self,
                 state: &mut S,

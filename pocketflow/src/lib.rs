@@ -144,7 +144,7 @@ pub mod __private {
     pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
     pub use crate::scope::Scope;
     pub use crate::step::{Phases, now, step, step_now};
-    pub use crate::vertex::Next;
+    pub use crate::vertex::{Next, always};
 
     #[cfg(feature = "__remote")]
     pub mod remote {

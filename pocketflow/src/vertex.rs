@@ -16,6 +16,12 @@ pub enum Next<X> {
     End(X),
 }
 
+/// The route of a node whose one edge leads to the node numbered `TO`.
+#[inline]
+pub fn always<A, X, const TO: usize>(_: A) -> Next<X> {
+    Next::Node(TO)
+}
+
 /// Some of the nodes of a flow over `S` that ends with an `X`.
 pub trait Vertices<S, X>: Send + Sync {
     const LEN: usize;

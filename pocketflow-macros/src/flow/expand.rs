@@ -25,7 +25,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         checks.push(operand(&local, &node.operand));
         checks.push(label_checks(&local, node, ends_loop, errors.is_empty()));
         let route = route(node, ends_loop);
-        vertices.push(code!(#local.route(__exit, move |__action| #route)));
+        vertices.push(code!(#local.route(__exit, #route)));
         sites.push(site(node, ends_loop));
     }
 
@@ -155,8 +155,21 @@ fn label_checks(local: &Ident, node: &Node, ends_loop: bool, shape_is_sound: boo
     }
 }
 
-/// The body of a closure from `__action` to the edge that it takes.
+/// A function from the node's action to the edge that it takes.
 fn route(node: &Node, ends_loop: bool) -> TokenStream {
+    // The compiler hashes the whole enclosing function again for each closure in it, so a long chain
+    // of closures would take quadratic time.
+    if let ([edge], false) = (&node.edges[..], ends_loop)
+        && let Some(number) = edge.target()
+    {
+        return code!(__private::always::<_, _, #number>);
+    }
+    let body = choice(node, ends_loop);
+    code!(move |__action| #body)
+}
+
+/// An expression for the edge that `__action` takes.
+fn choice(node: &Node, ends_loop: bool) -> TokenStream {
     let mut edges: Vec<&Edge> = node.edges.iter().collect();
     edges.sort_by_key(|edge| edge.is_rest());
     // The checks have shown that every action is wired, so the last edge can take what is left.

@@ -73,6 +73,16 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
         && ![Kind::Prep, Kind::Post]
             .into_iter()
             .any(|kind| phases.is_async(kind));
+    let run_now = is_sync.then(|| {
+        code! {
+            const __SYNC: ::core::primitive::bool = true;
+
+            #[inline]
+            fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
+                __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
+            }
+        }
+    });
     code! {
         const _: () = {
             use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
@@ -96,12 +106,7 @@ pub fn node(block: &Impl, phases: &Phases<'_>, options: &Options) -> TokenStream
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
             impl #parameters #library::Node<#state, #action> for #self_type #bounds {
-                const __SYNC: ::core::primitive::bool = #is_sync;
-
-                #[inline]
-                fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
-                    __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
-                }
+                #run_now
 
                 fn __name(&self) -> &'static ::core::primitive::str {
                     #name
