@@ -69,7 +69,7 @@ pub trait Node<S, A = ()>: Send + Sync {
         unreachable!("only a sync node is run at once")
     }
 
-    /// Whether this is one step, which its caller must [`enter`](crate::step::enter) first.
+    /// Whether this is one step, which its caller must `step::enter` first.
     #[doc(hidden)]
     #[inline]
     fn __is_step(&self) -> bool {

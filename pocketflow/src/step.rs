@@ -42,7 +42,7 @@ pub fn now<T>(half: impl FnOnce() -> Result<T, Error>) -> Ready<Result<T, Error>
     ready(half())
 }
 
-/// A step, once whatever runs it has called [`enter`]. A flow does that in one place for all its
+/// A step, once whatever runs it has called `enter`. A flow does that in one place for all its
 /// nodes, which keeps each node's future small enough to be inlined.
 #[inline]
 pub fn step<N: Phases<S, A, C>, S: Send, A: Action, C: Send>(

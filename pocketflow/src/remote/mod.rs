@@ -1,6 +1,6 @@
 //! The seam for an engine that spreads a run over many workers. It may change in any release.
 //!
-//! The engine stores what [`journal`](crate::journal) describes, and hands out one step of one
+//! The engine stores what `journal` describes, and hands out one step of one
 //! track at a time. Routing, retries and fallbacks all happen here, in the same code as any run's.
 
 mod advance;
