@@ -4,11 +4,9 @@
 
 use std::process::ExitCode;
 
-use anyhow::bail;
 use clap::Parser;
 use pocketflow_examples::agent::{self, Dir};
 use pocketflow_examples::patterns::react_reflection::react_reflection;
-use pocketflow_examples::patterns::reflection::{Outcome, Work};
 use pocketflow_examples::runner::{self, Runner};
 
 /// Answers a question with tools, critiques the answer, and looks again until the critic approves.
@@ -40,16 +38,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    let mut work = Work::new(args.question);
-    let outcome = agent::run(&args.runner, &flow, &mut work).await;
-    agent::print(&work.draft)?;
-    match outcome? {
-        Outcome::Approved => Ok(()),
-        Outcome::OutOfRevisions => bail!(
-            "the draft was not approved within --max-revisions {}",
-            args.max_revisions
-        ),
-    }
+    agent::reflect(&args.runner, &flow, args.question, args.max_revisions).await
 }
 
 #[tokio::main]

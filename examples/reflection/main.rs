@@ -4,10 +4,9 @@
 
 use std::process::ExitCode;
 
-use anyhow::bail;
 use clap::Parser;
 use pocketflow_examples::agent;
-use pocketflow_examples::patterns::reflection::{Outcome, Work, reflection};
+use pocketflow_examples::patterns::reflection::reflection;
 use pocketflow_examples::runner::{self, Runner};
 
 /// Writes a draft, critiques it, and revises it until the critic approves.
@@ -29,16 +28,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    let mut work = Work::new(args.task);
-    let outcome = agent::run(&args.runner, &flow, &mut work).await;
-    agent::print(&work.draft)?;
-    match outcome? {
-        Outcome::Approved => Ok(()),
-        Outcome::OutOfRevisions => bail!(
-            "the draft was not approved within --max-revisions {}",
-            args.max_revisions
-        ),
-    }
+    agent::reflect(&args.runner, &flow, args.task, args.max_revisions).await
 }
 
 #[tokio::main]

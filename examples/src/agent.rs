@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use pocketflow::{EventKind, Node};
 
+use crate::patterns::reflection::{Outcome, Work};
 use crate::runner::Runner;
 use crate::terminal;
 use crate::tools::{self, Folder};
@@ -54,6 +55,24 @@ pub async fn run<S: Send, A: pocketflow::Action>(
             }
         })
         .await
+}
+
+/// Runs a reflection on `task` and prints its last draft. Unless that was approved, it fails.
+pub async fn reflect(
+    runner: &Runner,
+    flow: &impl Node<Work, Outcome>,
+    task: String,
+    max_revisions: u32,
+) -> anyhow::Result<()> {
+    let mut work = Work::new(task);
+    let outcome = run(runner, flow, &mut work).await;
+    print(&work.draft)?;
+    match outcome? {
+        Outcome::Approved => Ok(()),
+        Outcome::OutOfRevisions => {
+            anyhow::bail!("the draft was not approved within --max-revisions {max_revisions}")
+        }
+    }
 }
 
 /// Prints a result, whole or partial, unless there is none.

@@ -80,7 +80,7 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
         Ok(match self.run(id).standing().await? {
             Standing::Running(_) => Status::Running,
             Standing::Ready(..) | Standing::Requested(_) => Status::Ready,
-            Standing::Lost(error) => remote::failed_status(error.to_string()),
+            Standing::Lost(_, error) => remote::failed_status(error.to_string()),
             Standing::AtRest(record) => match record.end {
                 None => remote::paused_status(record.questions()?),
                 Some(End::Done(_)) => Status::Finished,

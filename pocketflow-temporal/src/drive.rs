@@ -1,7 +1,7 @@
 //! Setting a run going, and waiting until it finishes, pauses or fails.
 
-use std::future::{Future, pending};
-use std::pin::{Pin, pin};
+use std::future::{Future, pending, ready};
+use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -131,19 +131,12 @@ async fn carry_out<S: Saved, A: Action>(plan: Plan<'_>) -> Result<Outcome<S, A>,
     });
 
     // Only an answer can wait long to be taken. Otherwise there may be no run to stop until then.
-    let can_wait = matches!(intent, Intent::Answer { .. });
-    let mut submitted = pin!(submit(&run, intent, ticket));
-    let early = if can_wait {
-        None
-    } else {
-        Some(submitted.as_mut().await?)
+    let submitted = match intent {
+        Intent::Answer { .. } => submit(&run, intent, ticket).left_future(),
+        _ => ready(Ok(submit(&run, intent, ticket).await?)).right_future(),
     };
     let at_rest = async {
-        match if let Some(early) = early {
-            early
-        } else {
-            submitted.await?
-        } {
+        match submitted.await? {
             Submitted::AtRest(record) => Ok(record),
             Submitted::Execution(execution) => run.rest(execution).await,
         }
@@ -176,7 +169,7 @@ async fn submit(run: &Run, intent: Intent, ticket: Id) -> Result<Submitted, Erro
             Standing::AtRest(record) if !matches!(record.end, Some(End::Failed(_))) => {
                 return Ok(Submitted::AtRest(record));
             }
-            Standing::Lost(error) => return Err(error),
+            Standing::Lost(_, error) => return Err(error),
             // A signal would undo a stop that is still waiting for the steps in flight.
             Standing::Running(execution) | Standing::Ready(execution, _) => execution,
             Standing::AtRest(_) | Standing::Requested(_) => run.control(&Request::Resume).await?,

@@ -45,7 +45,7 @@ pub(crate) enum Standing {
     Requested(Record),
     Running(String),
     /// It was ended from outside, as by `temporal workflow terminate`.
-    Lost(Error),
+    Lost(String, Error),
 }
 
 enum Closed {
@@ -107,10 +107,10 @@ impl Run {
             {
                 Ok(execution) => return Ok(execution),
                 Err(WorkflowUpdateError::Failed(failure)) => failure,
-                Err(WorkflowUpdateError::NotFound(_)) if self.open_execution().await?.is_some() => {
-                    continue;
-                }
-                Err(WorkflowUpdateError::NotFound(_)) => return Err(not_asked()),
+                Err(WorkflowUpdateError::NotFound(_)) => match self.latest().await? {
+                    (_, true) => continue,
+                    (_, false) => return Err(not_asked()),
+                },
                 Err(cause) => {
                     return Err(unavailable(
                         format_args!("{self} could not be answered"),
@@ -137,9 +137,10 @@ impl Run {
     /// Gives the execution that has the request, or the last one if the run is over.
     pub(crate) async fn control(&self, request: &Request) -> Result<String, Error> {
         loop {
-            let Some(execution) = self.open_execution().await? else {
-                return Ok(self.describe(None).await?.run_id().to_owned());
-            };
+            let (execution, is_open) = self.latest().await?;
+            if !is_open {
+                return Ok(execution);
+            }
             let handle = self.handle(Some(&execution));
             match handle
                 .signal(Flow::control, Message::of(request), Default::default())
@@ -155,17 +156,15 @@ impl Run {
 
     /// Needs no worker.
     pub(crate) async fn standing(&self) -> Result<Standing, Error> {
-        loop {
-            let latest = self.describe(None).await?;
-            if latest.status() == WorkflowExecutionStatus::Running {
-                return self.standing_by_history(latest.run_id()).await;
-            }
-            match self.closed(latest.run_id()).await? {
-                Closed::AtRest(record) => return Ok(Standing::AtRest(record)),
-                Closed::Lost(error) => return Ok(Standing::Lost(error)),
-                Closed::Continued(_) => {}
-            }
+        let (execution, is_open) = self.latest().await?;
+        if is_open {
+            return self.standing_by_history(&execution).await;
         }
+        Ok(match self.closed(&execution).await? {
+            Closed::AtRest(record) => Standing::AtRest(record),
+            Closed::Continued(next) => Standing::Running(next),
+            Closed::Lost(error) => Standing::Lost(execution, error),
+        })
     }
 
     async fn standing_by_history(&self, execution: &str) -> Result<Standing, Error> {
@@ -204,10 +203,7 @@ impl Run {
     /// Of the run's own flow. It needs a worker if the last execution has begun a step.
     pub(crate) async fn snapshot(&self) -> Result<Snapshot, Error> {
         let standing = match self.standing().await? {
-            Standing::Lost(_) => {
-                self.standing_by_history(self.describe(None).await?.run_id())
-                    .await?
-            }
+            Standing::Lost(execution, _) => self.standing_by_history(&execution).await?,
             standing => standing,
         };
         if let Standing::AtRest(record) | Standing::Ready(_, record) | Standing::Requested(record) =
@@ -292,13 +288,13 @@ impl Run {
         }
     }
 
-    async fn open_execution(&self) -> Result<Option<String>, Error> {
+    /// The latest execution, and whether it is still open.
+    async fn latest(&self) -> Result<(String, bool), Error> {
         loop {
             let latest = self.describe(None).await?;
-            match latest.status() {
-                WorkflowExecutionStatus::Running => return Ok(Some(latest.run_id().to_owned())),
-                WorkflowExecutionStatus::ContinuedAsNew => {}
-                _ => return Ok(None),
+            if latest.status() != WorkflowExecutionStatus::ContinuedAsNew {
+                let is_open = latest.status() == WorkflowExecutionStatus::Running;
+                return Ok((latest.run_id().to_owned(), is_open));
             }
         }
     }

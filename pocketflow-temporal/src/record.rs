@@ -148,6 +148,11 @@ impl Record {
         &self.frames[&self.key]
     }
 
+    /// The key of the piece that `route` ends at, or the run's own if it is empty.
+    pub(crate) fn key_at(&self, route: &[Seat]) -> Id {
+        route.last().map_or(self.key, Seat::key)
+    }
+
     /// Whether nothing will happen until a client asks for it.
     pub(crate) fn is_at_rest(&self) -> bool {
         self.end.is_some() || self.top().is_parked

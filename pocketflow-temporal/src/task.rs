@@ -60,7 +60,7 @@ pub(crate) enum Report {
 
 impl Task {
     pub(crate) fn new(record: &Record, route: &[Seat], label: String) -> Self {
-        let key = route.last().map_or(record.key, Seat::key);
+        let key = record.key_at(route);
         let frame = record.frames.get(&key);
         let numbered = |seat: &Seat| (seat.clone(), record.frames[&seat.owner].snapshot.number);
         Self {

@@ -59,10 +59,10 @@ impl Flow {
         }
         ctx.state_mut(|state| state.schedule = Some(Schedule::new(record)));
         let (record, is_done) = carry_on(ctx).await;
-        if !is_done {
-            ctx.continue_as_new(record.clone(), ContinueAsNewOptions::default())?;
+        if is_done {
+            return Ok(record);
         }
-        Ok(record)
+        match ctx.continue_as_new(record, ContinueAsNewOptions::default())? {}
     }
 
     #[signal]

@@ -76,7 +76,7 @@ impl Schedule {
 
         let mut tasks = Vec::new();
         for route in routes {
-            let key = route.last().map_or(self.record.key, Seat::key);
+            let key = self.record.key_at(&route);
             let path = route.last().map(Seat::path).unwrap_or_default();
             let frame = self.record.frames.get(&key);
             let label = label(
@@ -91,7 +91,7 @@ impl Schedule {
 
     /// A frame and the pieces in it take turns. `busy` holds the frames whose pieces are out.
     fn find_ready(&self, route: &mut Vec<Seat>, busy: &BTreeSet<Id>, ready: &mut Vec<Vec<Seat>>) {
-        let key = route.last().map_or(self.record.key, Seat::key);
+        let key = self.record.key_at(route);
         if self.out.contains_key(&key) {
             return;
         }

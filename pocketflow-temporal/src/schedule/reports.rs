@@ -72,7 +72,7 @@ impl Record {
                 self.wait(key, queues, gates);
             }
             Report::Refused { gate: key, fault } => {
-                let frame = self.frame(route.last().map_or(self.key, Seat::key));
+                let frame = self.frame(self.key_at(route));
                 let gate = frame.gates.iter_mut().find(|gate| gate.key == key);
                 let refused = gate.and_then(|gate| gate.answer.take());
                 self.refusals

@@ -94,14 +94,16 @@ impl Known {
             for (length, number) in parts {
                 let chunk;
                 (chunk, rest) = rest.split_at(length);
-                let number = match number.map_or_else(|| Err(self.0.entry(chunk.into())), Ok) {
-                    Ok(number) => number,
-                    Err(Entry::Occupied(repeated)) => *repeated.get(),
-                    Err(Entry::Vacant(new)) => {
-                        let number = insert.insert([chunk])?;
-                        added.get_or_insert(number..number).end = number + 1;
-                        *new.insert(number)
-                    }
+                let number = match number {
+                    Some(number) => number,
+                    None => match self.0.entry(chunk.into()) {
+                        Entry::Occupied(repeated) => *repeated.get(),
+                        Entry::Vacant(new) => {
+                            let number = insert.insert([chunk])?;
+                            added.get_or_insert(number..number).end = number + 1;
+                            *new.insert(number)
+                        }
+                    },
                 };
                 push_number(&mut list, number);
             }
