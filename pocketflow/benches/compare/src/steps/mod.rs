@@ -172,12 +172,21 @@ fn rows(costs: &[Cost]) -> Result<Vec<Row>> {
         target: format!("{target}× the fastest peer"),
         met: peer.nanos / cost.nanos >= target,
     };
+    let instructions = |work: String, cost: &Cost, by_hand: &Cost, allowance: f64| {
+        let extra = (cost.instructions - by_hand.instructions).round();
+        Row {
+            work,
+            measured: format!("{extra} more than by hand"),
+            target: format!("At most {allowance} more"),
+            met: extra <= allowance,
+        }
+    };
 
     let mut rows = Vec::new();
     for (kind, allowance) in [("sync", 10.0), ("async", 25.0)] {
         let plain = named(format!("This library, {kind}"))?;
         let observed = named(format!("This library, {kind}, observed"))?;
-        let extra = (plain.instructions - named(format!("By hand, {kind}"))?.instructions).round();
+        let by_hand = named(format!("By hand, {kind}"))?;
         rows.extend([
             Row {
                 work: format!("Step, {kind}: allocations"),
@@ -185,12 +194,12 @@ fn rows(costs: &[Cost]) -> Result<Vec<Row>> {
                 target: "None".into(),
                 met: plain.allocations == 0.0,
             },
-            Row {
-                work: format!("Step, {kind}: instructions"),
-                measured: format!("{extra} more than by hand"),
-                target: format!("At most {allowance} more"),
-                met: extra <= allowance,
-            },
+            instructions(
+                format!("Step, {kind}: instructions"),
+                plain,
+                by_hand,
+                allowance,
+            ),
             speed(format!("Step, {kind}: time"), plain, 30.0),
             speed(
                 format!("Step, {kind}, with an observer and a step limit"),
@@ -200,15 +209,10 @@ fn rows(costs: &[Cost]) -> Result<Vec<Row>> {
         ]);
     }
     let phases = named("This library, async, three phases".into())?;
-    let extra = (phases.instructions - named("By hand, async".into())?.instructions).round();
+    let by_hand = named("By hand, async".into())?;
     let work = "Step, async, of a `#[node]` with three phases";
     rows.extend([
-        Row {
-            work: format!("{work}: instructions"),
-            measured: format!("{extra} more than by hand"),
-            target: "At most 25 more".into(),
-            met: extra <= 25.0,
-        },
+        instructions(format!("{work}: instructions"), phases, by_hand, 25.0),
         speed(format!("{work}: time"), phases, 30.0),
     ]);
     Ok(rows)
