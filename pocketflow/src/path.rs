@@ -40,14 +40,6 @@ impl Path {
         self.push(name);
     }
 
-    #[inline]
-    pub(crate) fn push_static(&mut self, name: &'static str) {
-        match self {
-            Self::Name(only @ "") => *only = name,
-            _ => self.push_name(name),
-        }
-    }
-
     pub(crate) fn push_index(&mut self, index: usize) {
         let _ = fmt::Write::write_fmt(self, format_args!("[{index}]"));
     }

@@ -238,7 +238,7 @@ impl<'a> Scope<'a> {
         if self.role == Role::Item {
             path.push_index(self.number as usize)
         } else {
-            path.push_static(self.name)
+            path.push_name(self.name)
         }
     }
 
