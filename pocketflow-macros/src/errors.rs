@@ -13,6 +13,7 @@ impl Errors {
         self.0.push(syn::Error::new_spanned(at, message));
     }
 
+    /// The value of `result`, or `None` after recording its error.
     pub fn keep<T>(&mut self, result: syn::Result<T>) -> Option<T> {
         result.map_err(|error| self.0.extend(error)).ok()
     }
@@ -43,7 +44,7 @@ impl From<syn::Error> for Errors {
     }
 }
 
-/// `a`, `b` and `c`
+/// Joins words as a sentence would: "a, b and c".
 pub fn listed(words: impl IntoIterator<Item = String>) -> String {
     let mut words: Vec<String> = words.into_iter().collect();
     match words.pop() {

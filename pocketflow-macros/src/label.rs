@@ -1,4 +1,4 @@
-//! Labels, on which `#[derive(Action)]` and `flow!` must agree.
+//! The text and the number of an edge's label, on which `#[derive(Action)]` and `flow!` must agree.
 
 pub const DEFAULT: &str = "default";
 

@@ -1,6 +1,7 @@
 //! The macros of `pocketflow`. Use them through that crate.
 //!
-//! Each goes parse, check, expand. What needs types is checked by `pocketflow`'s `check` module.
+//! Each macro parses its input, checks it, and then expands it. A macro cannot see types, so the
+//! generated code leaves those checks to the `check` module of `pocketflow`.
 
 mod action;
 mod errors;

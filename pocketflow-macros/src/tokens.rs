@@ -15,7 +15,7 @@ macro_rules! at {
     };
 }
 
-/// [`at!`], for code that cannot be at fault.
+/// Like [`at!`], for code that has no token of the user's for an error to point at.
 macro_rules! code {
     ($($tokens:tt)*) => {
         quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)

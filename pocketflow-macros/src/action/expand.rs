@@ -5,7 +5,7 @@ use quote::format_ident;
 use syn::ext::IdentExt;
 use syn::{DeriveInput, Ident};
 
-use super::Variant;
+use super::variants::Variant;
 use crate::errors::{Errors, listed};
 use crate::label;
 use crate::tokens::code;
@@ -48,10 +48,11 @@ pub fn action(library: &TokenStream, name: &Ident, variants: &[Variant]) -> Toke
     }
 }
 
-/// The methods are those of `UnitChecker` in the library, which says what each one checks.
+/// A type whose methods `flow!` calls to check a node's edges against this enum. The library's
+/// `UnitChecker` has the same methods, and documents what each one checks.
 fn checker(name: &str, variants: &[Variant]) -> TokenStream {
-    let all = listed(variants.iter().map(|variant| shown(&variant.label)));
-    let first = shown(&variants[0].label);
+    let all = listed(variants.iter().map(|variant| quoted(&variant.label)));
+    let first = quoted(&variants[0].label);
     let unknown = format!("`{name}` has no such label; it has {all}");
     let not_a_label = format!("not a label of `{name}`");
     let unlabelled = format!("this node returns `{name}`, so its edges need labels: {all}");
@@ -69,7 +70,7 @@ fn checker(name: &str, variants: &[Variant]) -> TokenStream {
         .map(|index| format_ident!("__At{index}"))
         .collect();
     let unwired = variants.iter().map(|variant| {
-        let label = shown(&variant.label);
+        let label = quoted(&variant.label);
         let message = format!("the action {label} of `{name}` leads nowhere");
         let advice = format!("give this node `- {label} >> next`, or `- {label} >> return`");
         code!(#[diagnostic::on_unimplemented(message = #message, label = #advice)])
@@ -91,7 +92,7 @@ fn checker(name: &str, variants: &[Variant]) -> TokenStream {
         #[diagnostic::on_unimplemented(message = #unlabelled, label = #how_to_label)]
         pub trait __Bare<__Known> {}
         #(impl __Bare<Self> for __private::Label<#default> {})*
-        // A trait with no impl at all would draw advice to add one.
+        // If the trait had no impl at all, the compiler would advise the user to add one.
         #[diagnostic::do_not_recommend]
         impl __Bare<()> for __Checker {}
 
@@ -122,10 +123,11 @@ fn checker(name: &str, variants: &[Variant]) -> TokenStream {
 }
 
 /// A label in quotes, with its braces doubled because the messages are format strings.
-fn shown(label: &str) -> String {
+fn quoted(label: &str) -> String {
     format!("{label:?}").replace('{', "{{").replace('}', "}}")
 }
 
+/// The errors, and an `Action` impl that keeps uses of the enum from adding more.
 pub fn stand_in(library: &TokenStream, input: &DeriveInput, errors: Errors) -> TokenStream {
     let name = &input.ident;
     let (generics, arguments, bounds) = input.generics.split_for_impl();

@@ -78,7 +78,7 @@ fn bare_cycles(graph: &Graph, errors: &mut Errors) -> BTreeSet<usize> {
     looping
 }
 
-/// Reports the head of each part that the start cannot reach, and not the nodes after it.
+/// Reports the first node of each part of the graph that the start cannot reach.
 fn unreachable(graph: &Graph, errors: &mut Errors) {
     let mut reached = vec![false; graph.nodes.len()];
     let targets: BTreeSet<usize> = graph

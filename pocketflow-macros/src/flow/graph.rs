@@ -17,7 +17,7 @@ pub struct Node {
 }
 
 pub struct Edge {
-    /// The mention of the node that this edge leaves.
+    /// The node that this edge leaves, as it is written just before the edge.
     pub from: Operand,
     pub labels: Labels,
     pub to: Target<usize>,
@@ -101,7 +101,8 @@ impl Graph {
         self.nodes.iter().any(ends)
     }
 
-    /// The node with the flow's only label, if nothing else could end the flow.
+    /// In a flow that has no way out and just one label, the node whose edge has that label. The
+    /// flow ends when that node takes its other action.
     pub fn simple_loop(&self) -> Option<usize> {
         if self.has_way_out() {
             return None;

@@ -14,7 +14,8 @@ pub fn function(input: TokenStream) -> TokenStream {
     let mut errors = Errors::default();
     let syntax = parse::flow(input, &mut errors);
     if !errors.is_empty() {
-        // What is left of the graph would only show mistakes that the user did not make.
+        // Lines that did not parse are missing from the graph, so checking it would report
+        // mistakes that the user did not make.
         let errors = errors.into_statements();
         return code!({ #errors });
     }

@@ -29,6 +29,7 @@ pub struct Operand {
     pub span: Span,
 }
 
+/// One name in an operand.
 #[derive(Clone)]
 pub struct Value {
     pub path: Path,
@@ -36,6 +37,7 @@ pub struct Value {
     pub span: Span,
 }
 
+/// The labels of an edge: none in `>>`, some in `- "a" | "b" >>`, or all the rest in `- _ >>`.
 pub enum Labels {
     Bare(Token![>>]),
     Named(Vec<LitStr>),
@@ -72,7 +74,7 @@ pub fn flow(input: TokenStream, errors: &mut Errors) -> Syntax {
     syntax
 }
 
-/// Splitting first lets each statement report a mistake of its own.
+/// Splits the input at each `;`, so that a mistake in one statement does not hide those in others.
 fn statements(input: TokenStream) -> Vec<TokenStream> {
     let tokens: Vec<TokenTree> = input.into_iter().collect();
     tokens

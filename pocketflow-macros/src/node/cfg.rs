@@ -7,7 +7,8 @@ use quote::quote;
 use super::item::Impl;
 use super::phase::Kind;
 
-/// Splits on the first condition that a phase has. The new `#[node]` handles any others.
+/// Writes the `impl` with and without the first phase that has a `#[cfg]`, if there is one. Both
+/// copies carry `#[node]` again, which splits on the next such phase.
 pub fn split(block: &Impl, library: &TokenStream, options: &TokenStream) -> Option<TokenStream> {
     let (function, attribute, condition) =
         block

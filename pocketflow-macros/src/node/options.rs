@@ -1,4 +1,6 @@
-//! The options of `#[node(…)]`, each on its own. `check` looks at how they combine.
+//! Parses the options of `#[node(…)]`, and checks each value. `check` looks at how they combine.
+
+use std::fmt;
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -11,6 +13,24 @@ use super::duration;
 use crate::errors::{Errors, listed};
 use crate::tokens::at;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OptionName {
+    Attempts,
+    Wait,
+    Backoff,
+    MaxWait,
+    Retry,
+    Timeout,
+    Blocking,
+    Batch,
+    Concurrency,
+    KeepGoing,
+    Checkpoint,
+    Ask,
+    Crate,
+}
+
+/// The kind of value that follows an option's `=`.
 #[derive(Clone, Copy)]
 enum Takes {
     Nothing,
@@ -21,33 +41,47 @@ enum Takes {
     Path,
 }
 
-/// Each option, what it takes, and a value to show in messages.
-const OPTIONS: &[(&str, Takes, &str)] = &[
-    ("attempts", Takes::Count, "3"),
-    ("wait", Takes::Duration, "\"1s\""),
-    ("backoff", Takes::Factor, "2.0"),
-    ("max_wait", Takes::Duration, "\"30s\""),
-    ("retry", Takes::Function, "path::to::function"),
-    ("timeout", Takes::Duration, "\"30s\""),
-    ("blocking", Takes::Nothing, ""),
-    ("batch", Takes::Nothing, ""),
-    ("concurrency", Takes::Count, "8"),
-    ("keep_going", Takes::Nothing, ""),
-    ("checkpoint", Takes::Nothing, ""),
-    ("ask", Takes::Nothing, ""),
-    ("crate", Takes::Path, "path::to::pocketflow"),
+/// Each option's spelling, its name, what it takes, and a value to show in messages.
+///
+/// A test of the guide reads this table as text, and needs each row on one line.
+#[rustfmt::skip]
+const OPTIONS: &[(&str, OptionName, Takes, &str)] = &[
+    ("attempts", OptionName::Attempts, Takes::Count, "3"),
+    ("wait", OptionName::Wait, Takes::Duration, "\"1s\""),
+    ("backoff", OptionName::Backoff, Takes::Factor, "2.0"),
+    ("max_wait", OptionName::MaxWait, Takes::Duration, "\"30s\""),
+    ("retry", OptionName::Retry, Takes::Function, "path::to::function"),
+    ("timeout", OptionName::Timeout, Takes::Duration, "\"30s\""),
+    ("blocking", OptionName::Blocking, Takes::Nothing, ""),
+    ("batch", OptionName::Batch, Takes::Nothing, ""),
+    ("concurrency", OptionName::Concurrency, Takes::Count, "8"),
+    ("keep_going", OptionName::KeepGoing, Takes::Nothing, ""),
+    ("checkpoint", OptionName::Checkpoint, Takes::Nothing, ""),
+    ("ask", OptionName::Ask, Takes::Nothing, ""),
+    ("crate", OptionName::Crate, Takes::Path, "path::to::pocketflow"),
 ];
 
+impl fmt::Display for OptionName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = OPTIONS.iter().find(|(_, name, ..)| name == self);
+        let (spelling, ..) = row.expect("every option has a row in `OPTIONS`");
+        formatter.write_str(spelling)
+    }
+}
+
+/// An option that the user gave.
 pub struct Setting {
-    pub name: Ident,
-    /// An expression of the type that the library takes.
+    pub name: OptionName,
+    /// The name where the user wrote it, for errors to point at.
+    pub ident: Ident,
+    /// An expression of the type that the library takes. It is empty if the option takes nothing.
     pub value: TokenStream,
 }
 
 #[derive(Default)]
 pub struct Options {
-    pub settings: Vec<Setting>,
-    /// Whether an option was refused, so that the rest may look incomplete when it is not.
+    settings: Vec<Setting>,
+    /// Whether an option was refused. It is then left out, so others may wrongly seem to lack it.
     pub has_mistake: bool,
 }
 
@@ -74,30 +108,36 @@ impl Options {
         options
     }
 
-    pub fn get(&self, name: &str) -> Option<&Setting> {
-        self.settings.iter().find(|setting| setting.name == name)
+    /// The first option, in the order that the user wrote them, whose name is `wanted`.
+    pub fn first(&self, wanted: impl Fn(OptionName) -> bool) -> Option<&Setting> {
+        self.settings.iter().find(|setting| wanted(setting.name))
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn get(&self, name: OptionName) -> Option<&Setting> {
+        self.first(|given| given == name)
+    }
+
+    pub fn has(&self, name: OptionName) -> bool {
         self.get(name).is_some()
     }
 
-    pub fn value(&self, name: &str) -> Option<&TokenStream> {
-        self.get(name).map(|setting| &setting.value)
+    pub fn value(&self, name: OptionName) -> Option<TokenStream> {
+        self.get(name).map(|setting| setting.value.clone())
     }
 
+    /// The path by which generated code reaches the library.
     pub fn library(&self) -> TokenStream {
-        self.value("crate")
-            .cloned()
+        self.value(OptionName::Crate)
             .unwrap_or_else(|| crate::tokens::library(None))
     }
 
-    fn add(&mut self, name: Ident, value: Option<Expr>) -> syn::Result<()> {
-        let refuse = |message: String| Err(syn::Error::new(name.span(), message));
-        let Some(&(known, takes, example)) = OPTIONS.iter().find(|option| name == option.0) else {
-            return refuse(unknown(&name));
+    fn add(&mut self, ident: Ident, value: Option<Expr>) -> syn::Result<()> {
+        let refuse = |message: String| Err(syn::Error::new(ident.span(), message));
+        let row = OPTIONS.iter().find(|(spelling, ..)| ident == spelling);
+        let Some(&(_, name, takes, example)) = row else {
+            return refuse(unknown_option_message(&ident));
         };
-        if self.has(known) {
+        if self.has(name) {
             return refuse(format!("`{name}` is given twice"));
         }
         let value = match (takes, value) {
@@ -110,19 +150,19 @@ impl Options {
                     "`{name}` needs a value, as in `{name} = {example}`"
                 ));
             }
-            (_, Some(value)) => convert(takes, &value).map_err(|wanted| {
+            (_, Some(value)) => library_value(takes, &value).map_err(|wanted| {
                 syn::Error::new_spanned(
                     &value,
                     format!("`{name}` {wanted}, as in `{name} = {example}`"),
                 )
             })?,
         };
-        self.settings.push(Setting { name, value });
+        self.settings.push(Setting { name, ident, value });
         Ok(())
     }
 }
 
-fn unknown(name: &Ident) -> String {
+fn unknown_option_message(name: &Ident) -> String {
     let advice = match name.to_string().as_str() {
         "max_retries" | "retries" | "max_attempts" | "tries" => {
             "; write `attempts`, which counts every try"
@@ -130,15 +170,17 @@ fn unknown(name: &Ident) -> String {
         "parallel" | "max_concurrency" => "; write `batch, concurrency = 8`",
         _ => "",
     };
-    let valid = listed(OPTIONS.iter().map(|option| format!("`{}`", option.0)));
+    let valid = listed(OPTIONS.iter().map(|(spelling, ..)| format!("`{spelling}`")));
     format!("unknown option `{name}`{advice}\nthe options are {valid}")
 }
 
-/// Checks a literal now, and leaves any other expression to the compiler.
-fn convert(takes: Takes, value: &Expr) -> Result<TokenStream, &'static str> {
+/// `value` as an expression of the type that the library takes, or else what is wrong with it.
+///
+/// Only a literal can be checked here. Any other expression is left to the compiler.
+fn library_value(takes: Takes, value: &Expr) -> Result<TokenStream, &'static str> {
     let span = value.span();
-    let tokens = with_own_self(value.to_token_stream());
-    let literal = literal(value);
+    let tokens = with_generated_self(value.to_token_stream());
+    let literal = signed_literal(value);
     let number = literal.and_then(|(sign, literal)| match literal {
         Lit::Int(integer) => Some(sign * integer.base10_parse::<f64>().ok()?),
         Lit::Float(float) => Some(sign * float.base10_parse::<f64>().ok()?),
@@ -176,25 +218,25 @@ fn convert(takes: Takes, value: &Expr) -> Result<TokenStream, &'static str> {
 }
 
 /// A literal and its sign, also when it came through a `macro_rules!` fragment.
-fn literal(value: &Expr) -> Option<(f64, &Lit)> {
+fn signed_literal(value: &Expr) -> Option<(f64, &Lit)> {
     match value {
         Expr::Lit(literal) => Some((1.0, &literal.lit)),
-        Expr::Group(group) => literal(&group.expr),
+        Expr::Group(group) => signed_literal(&group.expr),
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
-            literal(&unary.expr).map(|(sign, literal)| (-sign, literal))
+            signed_literal(&unary.expr).map(|(sign, literal)| (-sign, literal))
         }
         _ => None,
     }
 }
 
 /// Makes `self` in an option mean the `self` of the generated method, whichever macro wrote it.
-fn with_own_self(tokens: TokenStream) -> TokenStream {
+fn with_generated_self(tokens: TokenStream) -> TokenStream {
     let convert = |token| match token {
         TokenTree::Ident(name) if name == "self" => {
             Ident::new("self", Span::mixed_site().located_at(name.span())).into()
         }
         TokenTree::Group(group) => {
-            let mut converted = Group::new(group.delimiter(), with_own_self(group.stream()));
+            let mut converted = Group::new(group.delimiter(), with_generated_self(group.stream()));
             converted.set_span(group.span());
             converted.into()
         }

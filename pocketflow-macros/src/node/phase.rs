@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{FnArg, Ident, ReceiverKind, ReturnType, Signature, Type};
 
 use super::item::Impl;
-use super::types::{is_named, referent};
+use super::types::{borrows, has_borrowed_reference, is_named, referent};
 use crate::errors::Errors;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +48,8 @@ impl Kind {
     }
 }
 
+/// One of the functions that `#[node]` calls, such as `prep`.
+#[derive(Clone)]
 pub struct Phase<'a> {
     pub kind: Kind,
     pub signature: &'a Signature,
@@ -57,10 +59,11 @@ pub struct Phase<'a> {
     pub parameters: Vec<&'a Type>,
 }
 
+/// The phases that an `impl` block has.
 #[derive(Default)]
 pub struct Phases<'a> {
     found: Vec<Phase<'a>>,
-    /// Whether a phase was misnamed or misdeclared, so that the rest may look wrong when it is not.
+    /// Whether a phase was refused. It is then left out, so others may wrongly seem to lack it.
     pub has_mistake: bool,
 }
 
@@ -76,7 +79,8 @@ impl<'a> Phases<'a> {
                 Some(signature) => {
                     Phase::read(kind, signature).map(|phase| phases.found.push(phase))
                 }
-                // With an `exec`, a `sub_flow` is a helper, and the other way round.
+                // A node has only one of `exec` and `flow`. Once it has one, a name that
+                // resembles the other is an ordinary method rather than a typo.
                 None if matches!(kind, Kind::Exec | Kind::Flow) && has_worker => Ok(()),
                 None => signatures()
                     .try_for_each(|signature| refuse_near_miss(&signature.ident, name, misses)),
@@ -95,15 +99,32 @@ impl<'a> Phases<'a> {
         self.get(Kind::Exec).or(self.get(Kind::Flow))
     }
 
-    pub fn is_async(&self, kind: Kind) -> bool {
-        self.get(kind).is_some_and(Phase::is_async)
-    }
-
     pub fn has(&self, kind: Kind) -> bool {
         self.get(kind).is_some()
     }
+
+    /// Whether `post` takes the input: as the second of three parameters, or as the second of two
+    /// when neither `exec` nor a person's answer gives it an output.
+    pub fn post_takes_input(&self, is_gate: bool) -> bool {
+        let count = self.get(Kind::Post).map_or(0, |post| post.parameters.len());
+        count == 3 || (count == 2 && !self.has(Kind::Exec) && !is_gate)
+    }
+
+    /// Whether the input, or in a batch each item, is sure to borrow from the state.
+    pub fn input_borrows(&self, is_batch: bool) -> bool {
+        let test = if is_batch {
+            has_borrowed_reference
+        } else {
+            borrows
+        };
+        self.get(Kind::Prep).is_some_and(|prep| {
+            prep.returns()
+                .is_some_and(|returned| test(returned, &prep.signature.generics))
+        })
+    }
 }
 
+/// Refuses a function that was probably meant to be the phase `name`.
 fn refuse_near_miss(found: &Ident, name: &str, misses: &[&str]) -> syn::Result<()> {
     let written = found.unraw().to_string().to_lowercase();
     let stem = written
@@ -195,5 +216,20 @@ impl<'a> Phase<'a> {
     /// The type behind the first parameter, which for `prep` and `post` is the state.
     pub fn state(&self) -> Option<&'a Type> {
         referent(self.parameters.first()?).map(|(state, _)| state)
+    }
+
+    pub fn takes_mutable_state(&self) -> bool {
+        self.parameters
+            .first()
+            .is_some_and(|state| matches!(referent(state), Some((_, true))))
+    }
+
+    /// The parameter in which `exec` or `fallback` takes the input, if it does.
+    pub fn input_parameter(&self) -> Option<&'a Type> {
+        match (self.kind, &self.parameters[..]) {
+            // The only parameter of a `fallback` is the error.
+            (Kind::Fallback, [_]) => None,
+            (_, parameters) => parameters.first().copied(),
+        }
     }
 }

@@ -5,12 +5,11 @@ use quote::{format_ident, quote_spanned};
 use syn::Type;
 use syn::spanned::Spanned;
 
-use super::check::input_parameter;
-use super::phase::Phase;
-use super::types::{is_generic, mentions, referent, with_lifetime};
+use crate::node::phase::Phase;
+use crate::node::types::{is_generic, mentions, referent, with_lifetime};
 use crate::tokens::{at, code};
 
-/// `receiver` and `context` are passed only if the phase takes them.
+/// The bare call. `receiver` and `context` are passed only if the phase takes them.
 pub fn call(
     phase: &Phase<'_>,
     receiver: TokenStream,
@@ -25,18 +24,19 @@ pub fn call(
     quote_spanned!(phase.span()=> Self::#name(#(#arguments),*))
 }
 
-/// The library's name for `phase`.
-fn which(phase: &Phase<'_>) -> TokenStream {
+/// The variant of the library's `Phase` enum for `phase`.
+fn library_phase(phase: &Phase<'_>) -> TokenStream {
     let name = format_ident!("{}", format!("{:?}", phase.kind));
     code!(__private::Phase::#name)
 }
 
+/// The `NodeContext` for try number `attempt` of `phase`.
 pub fn context(phase: &Phase<'_>, attempt: &TokenStream) -> TokenStream {
-    let which = which(phase);
-    code!(__scope.context(#which, #attempt))
+    let library_phase = library_phase(phase);
+    code!(__scope.context(#library_phase, #attempt))
 }
 
-/// A call on the run's own thread, whose future is checked to be `Send` but not yet awaited.
+/// Calls `phase` on the run's own thread. A future is checked to be `Send`, but is not awaited.
 pub fn call_here(
     phase: &Phase<'_>,
     arguments: &[TokenStream],
@@ -59,7 +59,7 @@ pub fn awaited(phase: &Phase<'_>, call: TokenStream) -> TokenStream {
     }
 }
 
-/// `__error`, which `phase` returned, as a `Cause`.
+/// Converts `__error`, which `phase` returned, into the library's `Cause`.
 pub fn cause(phase: &Phase<'_>) -> TokenStream {
     at!(phase.result_span()=> __private::cause(__private::error_type(&__error).keeping(), __error))
 }
@@ -70,17 +70,17 @@ pub fn call_once(
     arguments: Vec<TokenStream>,
     attempt: &TokenStream,
 ) -> TokenStream {
-    let which = which(phase);
-    call_with(
+    let library_phase = library_phase(phase);
+    call_once_with_error(
         phase,
         arguments,
         attempt,
-        |cause| code!(__scope.failed(#which, #cause)),
+        |cause| code!(__scope.failed(#library_phase, #cause)),
     )
 }
 
-/// The same, with `error` writing the `Error` from its cause.
-pub fn call_with(
+/// Like [`call_once`], but `error` writes the expression that makes an `Error` from the cause.
+pub fn call_once_with_error(
     phase: &Phase<'_>,
     arguments: Vec<TokenStream>,
     attempt: &TokenStream,
@@ -106,10 +106,11 @@ pub fn nameable(ty: &Type, phase: &Phase<'_>) -> Option<Type> {
     (!is_generic(ty, generics)).then(|| with_lifetime(ty, generics, "'_"))
 }
 
-/// The argument that lends `__lent`, a reference to the input, if `phase` takes it.
-pub fn lent_input(phase: &Phase<'_>) -> Option<TokenStream> {
-    let (wanted, _) = referent(input_parameter(phase)?)?;
-    // The library's check knows deref coercion but not `dyn`; the compiler's own knows both.
+/// The argument for the input, if `phase` takes one. `__lent` must hold a reference to the input.
+pub fn input_argument(phase: &Phase<'_>) -> Option<TokenStream> {
+    let (wanted, _) = referent(phase.input_parameter()?)?;
+    // `lend` gives the clearer error, but it cannot coerce to a `dyn` type or to one that has no
+    // name here. For those, the reference is passed as it is and the compiler coerces it.
     Some(
         match nameable(wanted, phase).filter(|ty| !mentions(ty, &|name| name == "dyn")) {
             Some(ty) => at!(ty.span()=> __private::lend::<#ty, _, _>(__lent)),

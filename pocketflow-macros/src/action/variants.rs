@@ -1,0 +1,63 @@
+//! Reads and checks the variants of an action's enum, and gives each its label.
+
+use syn::ext::IdentExt;
+use syn::{Data, DeriveInput, Fields, Ident, LitStr};
+
+use super::attribute;
+use crate::errors::Errors;
+use crate::label;
+
+pub struct Variant {
+    pub name: Ident,
+    pub label: String,
+}
+
+pub fn read(input: &DeriveInput, errors: &mut Errors) -> Vec<Variant> {
+    let Data::Enum(data) = &input.data else {
+        errors.add(
+            &input.ident,
+            "an action must be an enum, with a variant for each edge",
+        );
+        return Vec::new();
+    };
+    if data.variants.is_empty() {
+        errors.add(&input.ident, "an action needs at least one variant");
+    } else if !input.generics.params.is_empty() && data.variants.iter().all(|v| v.fields.is_empty())
+    {
+        errors.add(&input.generics, "an action cannot be generic");
+    }
+
+    let mut variants: Vec<Variant> = Vec::new();
+    for variant in &data.variants {
+        let name = variant.ident.clone();
+        if !matches!(variant.fields, Fields::Unit) {
+            errors.add(
+                &variant.fields,
+                "an action's variants have no fields; keep this data in the state",
+            );
+        }
+        let rename = attribute::option::<LitStr>(
+            &variant.attrs,
+            "rename",
+            "a variant takes `rename = \"…\"`",
+            errors,
+        );
+        let label = rename.as_ref().map_or_else(
+            || label::snake_case(&name.unraw().to_string()),
+            LitStr::value,
+        );
+        if label.is_empty() {
+            errors.add(&rename, "a label cannot be empty");
+        } else if let Some(other) = variants.iter().find(|other| other.label == label) {
+            errors.add(
+                &name,
+                format!(
+                    "`{name}` and `{}` both have the label {label:?}",
+                    other.name
+                ),
+            );
+        }
+        variants.push(Variant { name, label });
+    }
+    variants
+}

@@ -1,0 +1,165 @@
+//! What a node does, once it is known to have no mistakes. This is all that the expansion reads.
+//!
+//! Each setting lives in the part of the node that it applies to, so a sub-flow cannot have a
+//! timeout, nor a gate a fallback. A setting's value is an expression that may use `self`.
+
+use proc_macro2::{Span, TokenStream};
+use syn::{Generics, Type};
+
+use super::phase::Phase;
+
+pub struct Node<'a> {
+    /// The path by which generated code reaches the library.
+    pub library: TokenStream,
+    pub name: String,
+    pub self_type: &'a Type,
+    pub generics: &'a Generics,
+    pub prep: Option<Phase<'a>>,
+    pub work: Work<'a>,
+    pub post: Option<Post<'a>>,
+}
+
+/// What happens between `prep` and `post`.
+pub enum Work<'a> {
+    /// The input goes straight to `post`.
+    None,
+    /// The input is a question for a person, and the output is their answer.
+    Gate {
+        answer: Box<Type>,
+    },
+    Task(Box<Task<'a>>),
+}
+
+/// Work that runs `exec` or a sub-flow on each input.
+pub struct Task<'a> {
+    pub worker: Worker<'a>,
+    pub fallback: Option<Phase<'a>>,
+    pub batch: Option<Batch>,
+    pub keep_going: bool,
+    pub checkpoint: Option<Checkpoint>,
+}
+
+pub enum Worker<'a> {
+    Exec(Exec<'a>),
+    SubFlow(Phase<'a>),
+}
+
+pub struct Exec<'a> {
+    pub phase: Phase<'a>,
+    /// `None` if there is only one try.
+    pub retry: Option<Retry>,
+    pub timeout: Option<TokenStream>,
+    pub blocking: bool,
+}
+
+pub struct Retry {
+    pub attempts: TokenStream,
+    pub wait: Option<TokenStream>,
+    pub backoff: Option<TokenStream>,
+    pub max_wait: Option<TokenStream>,
+    /// The function of the `retry` option, which decides on each error.
+    pub decide: Option<TokenStream>,
+}
+
+pub struct Batch {
+    /// `None` if the items run one at a time.
+    pub concurrency: Option<TokenStream>,
+}
+
+pub struct Checkpoint {
+    /// Where the user wrote the option.
+    pub span: Span,
+}
+
+pub struct Post<'a> {
+    pub phase: Phase<'a>,
+    pub takes: PostTakes,
+}
+
+/// What `post` takes after the state. The types have `'static` in place of the lifetimes of `post`,
+/// so that they can be named outside it.
+pub enum PostTakes {
+    Nothing,
+    /// The input of a node that has no output, or the state that a sub-flow leaves.
+    Input(Box<Type>),
+    Output(Box<Type>),
+    InputAndOutput(Box<Type>, Box<Type>),
+}
+
+impl<'a> Node<'a> {
+    pub fn task(&self) -> Option<&Task<'a>> {
+        match &self.work {
+            Work::Task(task) => Some(task),
+            Work::None | Work::Gate { .. } => None,
+        }
+    }
+
+    pub fn post_phase(&self) -> Option<&Phase<'a>> {
+        self.post.as_ref().map(|post| &post.phase)
+    }
+
+    pub fn post_takes(&self) -> &PostTakes {
+        self.post
+            .as_ref()
+            .map_or(&PostTakes::Nothing, |post| &post.takes)
+    }
+
+    pub fn is_batch(&self) -> bool {
+        self.task().is_some_and(|task| task.batch.is_some())
+    }
+
+    /// Whether a whole step runs without an `.await`.
+    pub fn is_sync(&self) -> bool {
+        !self.work.can_wait()
+            && !self.prep.as_ref().is_some_and(Phase::is_async)
+            && !self.post_phase().is_some_and(Phase::is_async)
+    }
+}
+
+impl Work<'_> {
+    /// Whether the code for this work has an `.await`.
+    pub fn can_wait(&self) -> bool {
+        match self {
+            Self::None => false,
+            Self::Gate { .. } => true,
+            Self::Task(task) => {
+                task.worker.can_wait()
+                    || task.fallback.as_ref().is_some_and(Phase::is_async)
+                    || task.batch.is_some()
+                    || task.checkpoint.is_some()
+            }
+        }
+    }
+}
+
+impl<'a> Worker<'a> {
+    /// The user's `exec` or `flow`.
+    pub fn phase(&self) -> &Phase<'a> {
+        match self {
+            Self::Exec(exec) => &exec.phase,
+            Self::SubFlow(flow) => flow,
+        }
+    }
+
+    fn can_wait(&self) -> bool {
+        match self {
+            Self::Exec(exec) => exec.phase.is_async() || exec.retry.is_some() || exec.blocking,
+            Self::SubFlow(_) => true,
+        }
+    }
+}
+
+impl PostTakes {
+    /// The types, in the order of the parameters.
+    pub fn types(&self) -> Vec<&Type> {
+        match self {
+            Self::Nothing => Vec::new(),
+            Self::Input(ty) | Self::Output(ty) => vec![ty],
+            Self::InputAndOutput(input, output) => vec![input, output],
+        }
+    }
+
+    pub fn is_input_and_output(&self) -> bool {
+        matches!(self, Self::InputAndOutput(..))
+    }
+}

@@ -1,0 +1,194 @@
+//! Writes a node's impls of `Phases` and `Node`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident};
+use syn::spanned::Spanned;
+use syn::{Generics, Type};
+
+use super::action::action_type;
+use super::call::{call_once, call_once_with_error, sub_flow};
+use super::generics::{declare_type, lift_state, require, require_if_generic};
+use super::{checkpoint, work};
+use crate::node::description::{Node, Work, Worker};
+use crate::node::phase::Phase;
+use crate::node::types::{is_generic, mentions};
+use crate::tokens::{at, code, option};
+
+pub fn node(node: &Node<'_>) -> TokenStream {
+    let Node {
+        library,
+        name,
+        self_type,
+        ..
+    } = node;
+    let mut generics = node.generics.clone();
+    let state = state_type(node, &mut generics);
+    let (action_alias, mut action) = action_type(node.post_phase(), node.generics);
+    let mut thread_checks_alias = None;
+    // The checks below go in a type alias outside the impls, which cannot use their generics.
+    if generics.params.is_empty()
+        && !mentions(code!(#self_type #state #action), &|name| {
+            ["Self", "static", "_"].iter().any(|word| name == word)
+        })
+    {
+        // Constants check that the node and its state can cross threads. If one fails, that is the
+        // only error: the action becomes an unknown type, and the impls assume the bounds. The
+        // `for<'__any>` keeps the compiler from rejecting a bound that it knows to be false.
+        let checks = code!(__private::node_is_shared::<#self_type>() && __private::state_is_sent::<#state>());
+        thread_checks_alias =
+            Some(code!(type __CheckedAction = __private::Checked<#action, { #checks }>;));
+        action = code!(__CheckedAction);
+        require(
+            &mut generics,
+            code!(for<'__any> #self_type),
+            code!(::core::marker::Send + ::core::marker::Sync),
+        );
+        require(
+            &mut generics,
+            code!(for<'__any> #state),
+            code!(::core::marker::Send),
+        );
+    }
+    let carried = node.post_takes().types();
+    let carried = code!((#(#carried,)*));
+    require_if_generic(
+        &mut generics,
+        self_type,
+        &code!(::core::marker::Send + ::core::marker::Sync),
+    );
+    require_if_generic(&mut generics, &state, &code!(::core::marker::Send));
+    require_if_generic(&mut generics, &carried, &code!(::core::marker::Send));
+    let (parameters, _, bounds) = generics.split_for_impl();
+
+    let future = |phase: Option<&Phase<'_>>, output: &TokenStream| {
+        let span = phase.map_or(self_type.span(), Phase::span);
+        at!(span=> impl ::core::future::Future<Output = ::core::result::Result<#output, __private::Error>> + ::core::marker::Send)
+    };
+    let exec = node.task().and_then(|task| match &task.worker {
+        Worker::Exec(exec) => Some(&exec.phase),
+        Worker::SubFlow(_) => None,
+    });
+    let (work_future, post_future) = (future(exec, &carried), future(node.post_phase(), &action));
+    let (work_body, post_body) = (work::body(node), post_body(node));
+    let outline = outline(node);
+    let run_now = node.is_sync().then(|| {
+        code! {
+            const __SYNC: ::core::primitive::bool = true;
+
+            #[inline]
+            fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
+                __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
+            }
+        }
+    });
+    code! {
+        const _: () = {
+            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
+            #action_alias
+            #thread_checks_alias
+
+            #[automatically_derived]
+            #[allow(clippy::unit_arg)]
+            impl #parameters __private::Phases<#state, #action, #carried> for #self_type #bounds {
+                #[inline]
+                fn work<'__step>(&'__step self, __state: &'__step #state, __scope: &'__step __private::Scope<'__step>) -> #work_future {
+                    #work_body
+                }
+
+                #[inline]
+                fn post(&self, __state: &mut #state, __carried: #carried, __scope: &__private::Scope<'_>) -> #post_future {
+                    #post_body
+                }
+            }
+
+            #[automatically_derived]
+            #[diagnostic::do_not_recommend]
+            impl #parameters #library::Node<#state, #action> for #self_type #bounds {
+                #run_now
+
+                fn __name(&self) -> &'static ::core::primitive::str {
+                    #name
+                }
+
+                #[inline]
+                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, _: __private::Saver<#state>) -> #post_future {
+                    __private::step::<Self, #state, #action, #carried>(self, __state, __scope)
+                }
+
+                fn __outline(&self, __outliner: &mut __private::Outliner) -> __private::Outline {
+                    #outline
+                }
+            }
+        };
+    }
+}
+
+/// The body of `__outline`, which tells the library the node's structure without running it.
+fn outline(node: &Node<'_>) -> TokenStream {
+    let work = match &node.work {
+        Work::None => code!(__private::Work::None),
+        Work::Gate { answer } => {
+            code!(__private::Work::Gate(__private::stored::<#answer>().decoder()))
+        }
+        Work::Task(task) => match &task.worker {
+            Worker::Exec(_) => code!(__private::Work::Exec),
+            Worker::SubFlow(flow) => {
+                let flow = sub_flow(flow);
+                code!(__outliner.sub_flow::<Self>(|__outliner| #flow.outline(__outliner)))
+            }
+        },
+    };
+    let batch = node.is_batch();
+    let checkpoint = option(node.task().and_then(checkpoint::decoder));
+    code!(__private::Outline::Step { batch: #batch, checkpoint: #checkpoint, work: #work })
+}
+
+/// The state that `post` or `prep` names. With neither, the node fits any state.
+fn state_type(node: &Node<'_>, generics: &mut Generics) -> TokenStream {
+    let named: Vec<(&Type, &Generics)> = [node.post_phase(), node.prep.as_ref()]
+        .into_iter()
+        .flatten()
+        .filter_map(|phase| Some((phase.state()?, &phase.signature.generics)))
+        .collect();
+    if let Some((state, own)) = named.iter().find(|(state, own)| !is_generic(state, own)) {
+        return lift_state(state, own, generics).into_token_stream();
+    }
+    // If `post` and `prep` are both generic over the state, it gets the bounds of both.
+    let lifted: Vec<Type> = named
+        .iter()
+        .map(|(state, own)| lift_state(state, own, generics))
+        .collect();
+    lifted.first().map_or_else(
+        || {
+            let any = format_ident!("__State");
+            declare_type(generics, &any, TokenStream::new());
+            any.into_token_stream()
+        },
+        ToTokens::to_token_stream,
+    )
+}
+
+fn post_body(node: &Node<'_>) -> TokenStream {
+    let Some(post) = node.post_phase() else {
+        return code!(__private::now(|| ::core::result::Result::Ok(())));
+    };
+    let carried = (0..node.post_takes().types().len())
+        .map(syn::Index::from)
+        .map(|index| code!(__carried.#index));
+    let arguments = [code!(__state)].into_iter().chain(carried).collect();
+    let call = if matches!(node.work, Work::Gate { .. }) {
+        call_once_with_error(
+            post,
+            arguments,
+            &code!(1),
+            |cause| code!(__private::refused(#cause, __scope)),
+        )
+    } else {
+        call_once(post, arguments, &code!(1))
+    };
+    if post.is_async() {
+        at!(post.span()=> async move { #call })
+    } else {
+        code!(__private::now(|| #call))
+    }
+}

@@ -1,0 +1,14 @@
+//! Writes a node's code. Every mistake that the macro can see has been reported before this stage.
+
+mod action;
+mod call;
+mod checkpoint;
+mod function;
+mod generics;
+mod impls;
+pub mod stand_in;
+mod tries;
+mod work;
+
+pub use function::function;
+pub use impls::node;

@@ -1,0 +1,188 @@
+//! Writes the body of `Phases::work`: `prep`, the work on each input, and the values for `post`.
+//!
+//! The pieces pass values through generated locals. `prep` leaves `__input`, and the work leaves
+//! `__output`.
+
+use proc_macro2::{Span, TokenStream};
+use syn::Type;
+use syn::spanned::Spanned;
+
+use super::call::{call_once, nameable, sub_flow};
+use super::{checkpoint, tries};
+use crate::node::description::{Batch, Exec, Node, Post, PostTakes, Task, Work, Worker};
+use crate::node::phase::Phase;
+use crate::tokens::{at, code};
+
+pub fn body(node: &Node<'_>) -> TokenStream {
+    let prep = node.prep.as_ref();
+    let prepare = prepare(node);
+    let work = match &node.work {
+        Work::None => code!(let __output = __input;),
+        Work::Gate { answer } => gate(prep, answer),
+        Work::Task(task) => run_task(task, node.post_takes()),
+    };
+    let for_post = values_for_post(node);
+    let rest = code! {
+        let __input = __prepared?;
+        #work
+        ::core::result::Result::Ok(#for_post)
+    };
+
+    let worker = node.task().map(|task| task.worker.phase());
+    let span = worker.or(prep).map_or(Span::call_site(), Phase::span);
+    if prep.is_some_and(Phase::is_async) {
+        at!(span=> async move { let __prepared = #prepare; #rest })
+    } else if node.work.can_wait() {
+        // `prep` runs outside the future, which then holds no `&State` and needs no `Sync`.
+        at!(span=> let __prepared = #prepare; async move { #rest })
+    } else {
+        code!(__private::now(|| { let __prepared = #prepare; #rest }))
+    }
+}
+
+/// Calls `prep`, giving a `Result` of the input or of a batch's items.
+fn prepare(node: &Node<'_>) -> TokenStream {
+    let Some(prep) = &node.prep else {
+        return code!(::core::result::Result::<(), __private::Error>::Ok(()));
+    };
+    let state = match prep.parameters.first().and_then(|ty| nameable(ty, prep)) {
+        Some(ty) if node.post.is_some() => {
+            at!(ty.span()=> __private::same_state::<#ty, _>(__state))
+        }
+        _ => code!(__state),
+    };
+    let call = call_once(prep, vec![state], &code!(1));
+    if node.is_batch() {
+        at!(prep.result_span()=> (#call).map(|__items| __private::items(__items)))
+    } else {
+        call
+    }
+}
+
+/// Statements that ask `__input` as a question, and leave the answer in `__output`.
+fn gate(prep: Option<&Phase<'_>>, answer: &Type) -> TokenStream {
+    let span = prep.map_or(Span::call_site(), Phase::result_span);
+    let question = at!(span=> __private::question(&__input, __scope)?);
+    at! {answer.span()=>
+        let __question = #question;
+        let __output = __private::ask::<#answer>(__question, __scope).await?;
+    }
+}
+
+/// Statements that declare what all inputs share, and then run the task on each.
+fn run_task(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
+    let shared = match &task.worker {
+        Worker::Exec(exec) => tries::policy(exec),
+        Worker::SubFlow(flow) => {
+            let flow = sub_flow(flow);
+            Some(code!(let __flow = &#flow;))
+        }
+    };
+    let checkpoints = checkpoint::declare(task);
+    let run = match &task.batch {
+        Some(batch) => each_item(task, batch, post_takes),
+        None => one_input(task, post_takes),
+    };
+    code!(#shared #checkpoints #run)
+}
+
+/// Statements that turn `__input` into `__output`, and keep `__input` if `post` takes both.
+fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
+    let (before, state_as_output, after) = match &task.worker {
+        Worker::SubFlow(flow) => (
+            Some(code!(let mut __input = __input;)),
+            state_as_output(flow, post_takes),
+            None,
+        ),
+        Worker::Exec(exec) if exec.blocking => (
+            Some(code!(let __input = __private::Arc::new(__input);)),
+            None,
+            post_takes
+                .is_input_and_output()
+                .then(|| take_input_back(exec)),
+        ),
+        Worker::Exec(_) => (None, None, None),
+    };
+    let result = checkpoint::around(tries::result(task), task);
+    let output = if task.keep_going {
+        code!(__private::keep(__result, __scope)?)
+    } else {
+        code!(__result?)
+    };
+    code! {
+        #before
+        let __result = #result;
+        #state_as_output
+        let __output = #output;
+        #after
+    }
+}
+
+/// A sub-flow's action is its output only if `post` takes the input too. Otherwise the sub-flow
+/// must have no action, and this statement puts its state, if `post` takes that, in `__result`.
+fn state_as_output(flow: &Phase<'_>, post_takes: &PostTakes) -> Option<TokenStream> {
+    let output = match post_takes {
+        PostTakes::InputAndOutput(..) => return None,
+        PostTakes::Input(_) => Some(code!(__input)),
+        PostTakes::Nothing | PostTakes::Output(_) => None,
+    };
+    Some(
+        at!(flow.result_span()=> let __result = __result.map(|__action| { __private::no_action(__action); #output });),
+    )
+}
+
+/// Takes the input of a `blocking` `exec` out of its `Arc`. A thread that timed out may still hold
+/// the `Arc`, so with a timeout the input may have to be cloned.
+fn take_input_back(exec: &Exec<'_>) -> TokenStream {
+    let unshare = if exec.timeout.is_some() {
+        code!(unshare_or_copy)
+    } else {
+        code!(unshare)
+    };
+    at!(exec.phase.span()=> let __input = __private::#unshare(__input);)
+}
+
+/// Like [`one_input`], but `__input` and `__output` are `Vec`s with an entry for each item.
+fn each_item(task: &Task<'_>, batch: &Batch, post_takes: &PostTakes) -> TokenStream {
+    let concurrency = batch.concurrency.clone().unwrap_or_else(|| code!(1));
+    let one_input = one_input(task, post_takes);
+    let (item, unzip) = if post_takes.is_input_and_output() {
+        (
+            code!((__input, __output)),
+            Some(code!(let (__input, __output) = __private::unzip(__output);)),
+        )
+    } else {
+        (code!(__output), None)
+    };
+    at! {task.worker.phase().span()=>
+        let __output = __private::batch(__scope, __input, #concurrency, move |__input, __scope| async move {
+            let __scope = &__scope;
+            #one_input
+            ::core::result::Result::Ok(#item)
+        }).await?;
+        #unzip
+    }
+}
+
+/// The tuple of what `post` takes after the state.
+fn values_for_post(node: &Node<'_>) -> TokenStream {
+    let Some(Post { phase, takes }) = &node.post else {
+        return code!(());
+    };
+    let input = |ty: &Type| at!(ty.span()=> __private::for_post::<#ty, _>(__input));
+    let output = |ty: &Type| at!(ty.span()=> __private::for_post::<#ty, _>(__output));
+    let values = match takes {
+        PostTakes::Nothing => {
+            let nothing = if node.is_batch() {
+                code!(__private::Vec<()>)
+            } else {
+                code!(())
+            };
+            return at!(phase.span()=> __private::no_output::<#nothing, _>(__output));
+        }
+        // When `post` takes only the input, the work has moved that into `__output`.
+        PostTakes::Input(ty) | PostTakes::Output(ty) => vec![output(ty)],
+        PostTakes::InputAndOutput(first, second) => vec![input(first), output(second)],
+    };
+    code!((#(#values,)*))
+}
