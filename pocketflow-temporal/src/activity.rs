@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use pocketflow::__private::remote::{Observer, Remote};
 use pocketflow::{Error, ErrorKind};
@@ -15,20 +14,13 @@ use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
+use crate::activity_definition::{HEARTBEAT_INTERVAL, INCOMPATIBLE, StepActivity};
 use crate::fault::{Fault, error, unavailable};
 use crate::message::{Id, MAX_BYTES, Message};
+use crate::names::run_id_in;
 use crate::record::{Snapshot, read_versioned, unreadable};
 use crate::task::{Report, Task};
 use crate::workflow::Flow;
-
-/// A cancellation reaches a step with the reply to a heartbeat.
-pub(crate) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
-
-/// How long a worker may be silent before its steps go to another.
-pub(crate) const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// The type of an activity's failure when the run does not fit the worker's flow.
-pub(crate) const INCOMPATIBLE: &str = "Incompatible";
 
 const KEPT_SNAPSHOTS: usize = 32;
 
@@ -49,7 +41,11 @@ pub(crate) struct Steps {
 #[activities]
 impl Steps {
     /// A node's failure is a report like any other, so Temporal's retries never repeat it.
-    #[activity(name = "step")]
+    #[activity(definition = StepActivity)]
+    #[allow(
+        dead_code,
+        reason = "the macro adds a constant for callers, and they use `StepActivity`"
+    )]
     pub(crate) async fn step(
         self: Arc<Self>,
         ctx: ActivityContext,
@@ -87,9 +83,7 @@ impl Steps {
             owners.push(self.snapshot(ctx, seat.owner, *number).await?);
         }
         let workflow_id = ctx.info().workflow_id.as_deref().unwrap_or_default();
-        let run_id = workflow_id
-            .split_once('/')
-            .map_or(workflow_id, |(_, id)| id);
+        let run_id = run_id_in(workflow_id).unwrap_or(workflow_id);
         let assignment = task.assignment(&owners, run_id, self.observer.clone())?;
 
         // A set, because it aborts the step if this future is dropped.

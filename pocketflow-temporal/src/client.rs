@@ -10,10 +10,10 @@ use pocketflow::__private::remote::{self, Saved};
 use pocketflow::{Action, Error, ErrorKind, Status};
 use serde::Serialize;
 
-use crate::connection::task_queue;
 use crate::drive::{Drive, Intent, stop};
 use crate::execution::{Run, Standing};
 use crate::fault::{Fault, unavailable};
+use crate::names::{run_id_in, task_queue};
 use crate::record::End;
 
 const STATUSES_AT_ONCE: usize = 16;
@@ -113,7 +113,7 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
                     &cause,
                 )
             })?;
-            if let Some((_, id)) = execution.id().split_once('/') {
+            if let Some(id) = run_id_in(execution.id()) {
                 let start = starts
                     .entry(id.to_owned())
                     .or_insert(execution.start_time());

@@ -15,7 +15,7 @@ use crate::execution::{Run, Standing};
 use crate::fault::Fault;
 use crate::message::{Id, Json};
 use crate::record::{Answer, End, Record};
-use crate::schedule::Request;
+use crate::request::Request;
 
 /// How long a client that stops a run waits for the workers to let go of it.
 const STOP_WAIT: Duration = Duration::from_secs(10);

@@ -19,12 +19,12 @@ use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
-use crate::activity::INCOMPATIBLE;
-use crate::connection::task_queue;
+use crate::activity_definition::INCOMPATIBLE;
 use crate::fault::{Fault, error, unavailable};
 use crate::message::{Id, MAX_BYTES, Message};
+use crate::names::{task_queue, workflow_id};
 use crate::record::{Answer, Record, Snapshot, unreadable};
-use crate::schedule::Request;
+use crate::request::Request;
 use crate::workflow::Flow;
 
 /// How often workers refuse a step while a client waits, before it gives up on one that fits.
@@ -326,7 +326,7 @@ impl Run {
     }
 
     fn workflow_id(&self) -> String {
-        format!("{}/{}", task_queue(&self.flow), self.id)
+        workflow_id(&self.flow, &self.id)
     }
 
     fn unreachable(&self, cause: &(dyn std::error::Error + 'static)) -> Error {

@@ -22,14 +22,18 @@
 #![warn(missing_docs)]
 
 mod activity;
+mod activity_definition;
 mod client;
 mod connection;
 mod drive;
 mod execution;
 mod fault;
 mod message;
+mod names;
 mod record;
+mod request;
 mod schedule;
+mod settings;
 mod task;
 #[cfg(test)]
 mod tests;

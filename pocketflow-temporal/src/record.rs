@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::fault::{Fault, error};
 use crate::message::{Id, Json, Message};
 
-/// Of records and tasks, and of the order in which [`schedule`](crate::schedule) hands tasks out.
+/// The version of the stored format. It covers the JSON of records and tasks, and also the order in
+/// which tasks are handed out, because Temporal replays that order.
 pub(crate) const FORMAT: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -13,9 +13,11 @@ use temporalio_sdk::{Runtime, WorkerOptions};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::activity::{HEARTBEAT_INTERVAL, Steps};
-use crate::connection::{Settings, task_queue};
+use crate::activity::Steps;
+use crate::activity_definition::HEARTBEAT_INTERVAL;
 use crate::fault::{error, unavailable};
+use crate::names::task_queue;
+use crate::settings::Settings;
 use crate::workflow::Flow;
 
 const DEFAULT_SLOTS: usize = 100;

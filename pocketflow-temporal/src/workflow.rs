@@ -19,11 +19,12 @@ use temporalio_sdk::{
     WorkflowContext, WorkflowContextView, WorkflowResult,
 };
 
-use crate::activity::{HEARTBEAT_TIMEOUT, Steps};
+use crate::activity_definition::{HEARTBEAT_TIMEOUT, StepActivity};
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
 use crate::record::{End, FORMAT, Record};
-use crate::schedule::{Request, Schedule};
+use crate::request::Request;
+use crate::schedule::Schedule;
 use crate::task::{Report, Task};
 
 /// The server wants a limit. A node's own `timeout` is applied inside the activity.
@@ -231,7 +232,7 @@ fn start(ctx: &WorkflowContext<Flow>, key: Id, task: Task) -> Activity<'_> {
         .retry_policy(retries.build())
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
         .cancellation_token(cancellation.clone());
-    let result = Box::pin(ctx.execute_activity(Steps::step, Message::of(&task), options.build()));
+    let result = Box::pin(ctx.execute_activity(StepActivity, Message::of(&task), options.build()));
     Activity {
         key,
         cancellation,

@@ -8,11 +8,11 @@ mod reports;
 use std::collections::{BTreeMap, BTreeSet};
 
 use pocketflow::__private::remote::Position;
-use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
-use crate::record::{Answer, End, Record, Seat, unreadable};
+use crate::record::{End, Record, Seat, unreadable};
+use crate::request::Request;
 use crate::task::{Report, Task};
 
 /// The server allows 2,000 pending activities, and 4 MB for the commands that start them.
@@ -20,15 +20,6 @@ const MAX_OUT: usize = 500;
 
 /// More than what a report's paths and keys add to a record, beyond the report itself.
 const REPORT_OVERHEAD: usize = 512;
-
-/// What a client asks of a run.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Request {
-    Stop(Fault),
-    Resume,
-    Answer { question: String, answer: Answer },
-}
 
 pub(crate) struct Schedule {
     pub(crate) record: Record,

@@ -7,10 +7,10 @@ use serde_json::json;
 use temporalio_client::WorkflowHistory;
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
-use super::Simulation;
+use super::simulation::Simulation;
 use crate::message::{Id, Message};
 use crate::record::{Answer, End, Record};
-use crate::schedule::Request;
+use crate::request::Request;
 use crate::workflow::Flow;
 
 /// The run's first execution, up to its pause, and its second, which takes one answer.

@@ -8,11 +8,12 @@ use pocketflow::prelude::*;
 use pocketflow::{BoxNode, ErrorKind};
 use serde::{Deserialize, Serialize};
 
-use super::Simulation;
+use super::simulation::Simulation;
 use crate::fault::Fault;
 use crate::message::{Id, Json, Message};
 use crate::record::{Answer, End, Record};
-use crate::schedule::{Request, Schedule};
+use crate::request::Request;
+use crate::schedule::Schedule;
 
 const CONCURRENCY: usize = 2;
 
