@@ -1,4 +1,4 @@
-//! The one activity type, which takes a step.
+//! The activity, which takes one step of a run on a worker.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -20,27 +20,31 @@ use crate::message::{Id, MAX_BYTES, Message};
 use crate::names::run_id_in;
 use crate::record::{Snapshot, read_versioned, unreadable};
 use crate::task::{Report, Task};
-use crate::workflow::Flow;
+use crate::workflow::RunWorkflow;
 
-const KEPT_SNAPSHOTS: usize = 32;
+/// How many snapshots a worker caches for each flow.
+const CACHED_SNAPSHOTS: usize = 32;
 
-/// An execution's id, and the number of one of its snapshots.
+/// The id of a workflow execution, and the number of one of its snapshots.
 type SnapshotName = (String, u64);
 
+/// Steps that need the same snapshot share a cell, so only one of them fetches it.
 type SnapshotCell = Arc<OnceCell<Arc<Snapshot>>>;
 
-pub(crate) struct Steps {
+pub(crate) struct StepRunner {
     flow: Arc<dyn Remote>,
     observer: Option<Observer>,
-    /// The user's. Heartbeats go on even while a node blocks it.
+    /// The user's runtime, where nodes run. Heartbeats are sent from the worker's own thread, so
+    /// they go on even while a node blocks this runtime.
     runtime: Handle,
-    /// The one that was used last is at the back.
+    /// The cached snapshots. The most recently used one is at the back.
     snapshots: Mutex<VecDeque<(SnapshotName, SnapshotCell)>>,
 }
 
 #[activities]
-impl Steps {
-    /// A node's failure is a report like any other, so Temporal's retries never repeat it.
+impl StepRunner {
+    /// A node's failure is returned as an ordinary report. The activity itself succeeds, so
+    /// Temporal does not run the node again.
     #[activity(definition = StepActivity)]
     #[allow(
         dead_code,
@@ -59,14 +63,14 @@ impl Steps {
         };
         tokio::select! {
             biased;
-            report = self.take(&ctx, &task) => report.map_err(failure),
+            report = self.run_task(&ctx, &task) => report.map_err(activity_failure),
             () = ctx.cancelled() => Err(ActivityError::cancelled()),
             never = heartbeats => never,
         }
     }
 }
 
-impl Steps {
+impl StepRunner {
     pub(crate) fn new(flow: Arc<dyn Remote>, observer: Option<Observer>, runtime: Handle) -> Self {
         Self {
             flow,
@@ -76,17 +80,18 @@ impl Steps {
         }
     }
 
-    async fn take(&self, ctx: &ActivityContext, task: &Message) -> Result<Message, Error> {
+    /// Takes the step that `task` describes, and gives its encoded [`Report`].
+    async fn run_task(&self, ctx: &ActivityContext, task: &Message) -> Result<Message, Error> {
         let task: Task = read_versioned(task)?;
         let mut owners = Vec::new();
-        for (seat, number) in &task.route {
-            owners.push(self.snapshot(ctx, seat.owner, *number).await?);
+        for (address, number) in &task.route {
+            owners.push(self.snapshot(ctx, address.owner, *number).await?);
         }
         let workflow_id = ctx.info().workflow_id.as_deref().unwrap_or_default();
         let run_id = run_id_in(workflow_id).unwrap_or(workflow_id);
         let assignment = task.assignment(&owners, run_id, self.observer.clone())?;
 
-        // A set, because it aborts the step if this future is dropped.
+        // Unlike a bare `JoinHandle`, a `JoinSet` aborts the step if this future is dropped.
         let mut running = JoinSet::new();
         let flow = Arc::clone(&self.flow);
         running.spawn_on(
@@ -105,29 +110,34 @@ impl Steps {
         if report.len() <= MAX_BYTES {
             return Ok(report);
         }
-        // The server would refuse it, and have the step run again.
+        // The server would refuse a report this large, and the step would then run again.
         let what = format!("the result of `{label}` cannot be saved: it");
         Ok(Message::of(&Report::Failed(
             Fault::too_large(what, report.len()).at(label),
         )))
     }
 
-    /// Asks the workflow once, however many items of a batch need it.
+    /// Gets snapshot `number` of the frame `key` from the workflow. It is cached, because all the
+    /// items of a batch need the same one.
     async fn snapshot(
         &self,
         ctx: &ActivityContext,
         key: Id,
         number: u64,
     ) -> Result<Arc<Snapshot>, Error> {
-        let cell = self.cell((
+        let cell = self.cache_cell((
             ctx.info().workflow_run_id.clone().unwrap_or_default(),
             number,
         ));
         let fetch = async || {
             let gone = || error(ErrorKind::NotFound, "the run no longer needs this step");
-            let workflow = ctx.workflow_handle::<Flow>().ok_or_else(gone)?;
+            let workflow = ctx.workflow_handle::<RunWorkflow>().ok_or_else(gone)?;
             let reply = workflow
-                .query(Flow::snapshot, Some(key), WorkflowQueryOptions::default())
+                .query(
+                    RunWorkflow::snapshot,
+                    Some(key),
+                    WorkflowQueryOptions::default(),
+                )
                 .await;
             let reply = reply
                 .map_err(|cause| unavailable("the run's state could not be fetched", &cause))?;
@@ -140,20 +150,21 @@ impl Steps {
         cell.get_or_try_init(fetch).await.cloned()
     }
 
-    fn cell(&self, name: SnapshotName) -> SnapshotCell {
-        let mut kept = self
+    /// Finds or adds the cache's cell for a snapshot. A full cache drops the least recently used.
+    fn cache_cell(&self, name: SnapshotName) -> SnapshotCell {
+        let mut cache = self
             .snapshots
             .lock()
             .unwrap_or_else(PoisonError::into_inner);
-        let place = kept.iter().position(|entry| entry.0 == name);
+        let place = cache.iter().position(|entry| entry.0 == name);
         let cell = place
-            .and_then(|place| kept.remove(place))
+            .and_then(|place| cache.remove(place))
             .unwrap_or_default()
             .1;
-        if kept.len() == KEPT_SNAPSHOTS {
-            kept.pop_front();
+        if cache.len() == CACHED_SNAPSHOTS {
+            cache.pop_front();
         }
-        kept.push_back((name, Arc::clone(&cell)));
+        cache.push_back((name, Arc::clone(&cell)));
         cell
     }
 }
@@ -169,7 +180,8 @@ fn panicked(label: &str, panic: &(dyn Any + Send)) -> Fault {
         .shortened()
 }
 
-fn failure(error: Error) -> ActivityError {
+/// Fails the activity, so that Temporal offers the step to a worker again.
+fn activity_failure(error: Error) -> ActivityError {
     let kind = if error.kind() == ErrorKind::Incompatible {
         INCOMPATIBLE
     } else {

@@ -11,11 +11,12 @@ use pocketflow::{Action, Error, ErrorKind, Status};
 use serde::Serialize;
 
 use crate::drive::{Drive, Intent, stop};
-use crate::execution::{Run, Standing};
+use crate::execution::{Condition, RunHandle};
 use crate::fault::{Fault, unavailable};
 use crate::names::{run_id_in, task_queue};
 use crate::record::End;
 
+/// How many statuses `list` asks the server for at a time.
 const STATUSES_AT_ONCE: usize = 16;
 
 /// The runs of one flow, from [`Temporal::client`](crate::Temporal::client). Workers take the
@@ -77,11 +78,11 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
 
     /// The condition of a run. `Ready` means that it waits for a worker.
     pub async fn status(&self, id: impl AsRef<str>) -> Result<Status, Error> {
-        Ok(match self.run(id).standing().await? {
-            Standing::Running(_) => Status::Running,
-            Standing::Ready(..) | Standing::Requested(_) => Status::Ready,
-            Standing::Lost(_, error) => remote::failed_status(error.to_string()),
-            Standing::AtRest(record) => match record.end {
+        Ok(match self.run(id).condition().await? {
+            Condition::Running(_) => Status::Running,
+            Condition::Ready(..) | Condition::Requested(_) => Status::Ready,
+            Condition::EndedFromOutside(_, error) => remote::failed_status(error.to_string()),
+            Condition::AtRest(record) => match record.end {
                 None => remote::paused_status(record.questions()?),
                 Some(End::Done(_)) => Status::Finished,
                 Some(End::Failed(fault)) if fault.kind() == ErrorKind::Cancelled => {
@@ -124,7 +125,7 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
         runs.sort_by_key(|run| run.1);
         let statuses = stream::iter(runs).map(|(id, _)| async move {
             match self.status(&id).await {
-                // The list lags behind deletions too.
+                // The server may still list a run that it has just deleted.
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
                 status => Ok(Some((id, status?))),
             }
@@ -133,8 +134,8 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
         Ok(runs?.into_iter().flatten().collect())
     }
 
-    fn run(&self, id: impl AsRef<str>) -> Run {
-        Run {
+    fn run(&self, id: impl AsRef<str>) -> RunHandle {
+        RunHandle {
             client: self.client.clone(),
             flow: Arc::clone(&self.flow),
             id: id.as_ref().to_owned(),

@@ -51,7 +51,7 @@ impl Temporal {
     }
 }
 
-// Written out, so that it shows no key.
+// This is not derived, because the settings may hold an API key.
 impl fmt::Debug for Temporal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Temporal")

@@ -11,13 +11,13 @@ use pocketflow::__private::remote::{self, Saved};
 use pocketflow::{Action, Error, ErrorKind, Outcome};
 use serde_json::Value;
 
-use crate::execution::{Run, Standing};
+use crate::execution::{Condition, RunHandle};
 use crate::fault::Fault;
 use crate::message::{Id, Json};
 use crate::record::{Answer, End, Record};
 use crate::request::Request;
 
-/// How long a client that stops a run waits for the workers to let go of it.
+/// How long a client that stops a run waits for the steps in flight to end.
 const STOP_WAIT: Duration = Duration::from_secs(10);
 
 /// A request to a run, from [`start`](crate::Client::start), [`resume`](crate::Client::resume) or
@@ -27,39 +27,43 @@ const STOP_WAIT: Duration = Duration::from_secs(10);
 /// checked by then may or may not count.
 #[must_use = "a request does nothing until it is awaited, spawned or enqueued"]
 pub struct Drive<'a, S, A = ()> {
-    plan: Option<Box<Plan<'a>>>,
+    unsent: Option<Box<Unsent<'a>>>,
     waiting: Option<BoxFuture<'a, Result<Outcome<S, A>, Error>>>,
 }
 
+/// What the caller wants done with the run.
 pub(crate) enum Intent {
     Start(Vec<u8>),
     Resume,
     Answer { question: String, value: Value },
 }
 
-struct Plan<'a> {
-    run: Run,
+/// A [`Drive`] that has not been polled yet, so its options can still change.
+struct Unsent<'a> {
+    run: RunHandle,
     intent: Result<Intent, Error>,
-    /// Each gives its reason for stopping the run.
+    /// When one of these futures finishes, the run is stopped with the reason that it gives.
     stops: Vec<BoxFuture<'a, Fault>>,
     timeout: Option<Duration>,
 }
 
 enum Submitted {
+    /// There was nothing to send, because the run has finished or is paused.
     AtRest(Record),
+    /// The id of the workflow execution to wait for.
     Execution(String),
 }
 
 impl<'a, S: Saved + Send + 'static, A: Action> Drive<'a, S, A> {
-    pub(crate) fn new(run: Run, intent: Result<Intent, Error>) -> Self {
-        let plan = Plan {
+    pub(crate) fn new(run: RunHandle, intent: Result<Intent, Error>) -> Self {
+        let unsent = Unsent {
             run,
             intent,
             stops: Vec::new(),
             timeout: None,
         };
         Self {
-            plan: Some(Box::new(plan)),
+            unsent: Some(Box::new(unsent)),
             waiting: None,
         }
     }
@@ -67,16 +71,17 @@ impl<'a, S: Saved + Send + 'static, A: Action> Drive<'a, S, A> {
     /// Stops the run with `OutOfTime` once this has waited for `limit`. The clock is this
     /// client's, and stops if the future is dropped.
     pub fn timeout(mut self, limit: Duration) -> Self {
-        if let Some(plan) = &mut self.plan {
-            plan.timeout = Some(limit);
+        if let Some(unsent) = &mut self.unsent {
+            unsent.timeout = Some(limit);
         }
         self
     }
 
     /// Cancels the run, as [`cancel`](crate::Client::cancel) does, if `signal` finishes while this waits.
     pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
-        if let Some(plan) = &mut self.plan {
-            plan.stops
+        if let Some(unsent) = &mut self.unsent {
+            unsent
+                .stops
                 .push(Box::pin(signal.map(|_| Fault::cancelled())));
         }
         self
@@ -89,10 +94,10 @@ impl<'a, S: Saved + Send + 'static, A: Action> Drive<'a, S, A> {
     ///
     /// If this future has already been polled.
     pub async fn enqueue(self) -> Result<(), Error> {
-        let plan = self
-            .plan
+        let unsent = self
+            .unsent
             .expect("a request is enqueued instead of being awaited");
-        submit(&plan.run, plan.intent?, Id::random())
+        submit(&unsent.run, unsent.intent?, Id::random())
             .await
             .map(drop)
     }
@@ -102,23 +107,23 @@ impl<S: Saved + Send + 'static, A: Action> Future for Drive<'_, S, A> {
     type Output = Result<Outcome<S, A>, Error>;
 
     fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
-        if let Some(plan) = self.plan.take() {
-            self.waiting = Some(Box::pin(carry_out(*plan)));
+        if let Some(unsent) = self.unsent.take() {
+            self.waiting = Some(Box::pin(submit_and_wait(*unsent)));
         }
         self.waiting
             .as_mut()
-            .expect("a drive has its plan or its future")
+            .expect("a drive is either unsent or waiting")
             .poll_unpin(task)
     }
 }
 
-async fn carry_out<S: Saved, A: Action>(plan: Plan<'_>) -> Result<Outcome<S, A>, Error> {
-    let Plan {
+async fn submit_and_wait<S: Saved, A: Action>(unsent: Unsent<'_>) -> Result<Outcome<S, A>, Error> {
+    let Unsent {
         run,
         intent,
         mut stops,
         timeout,
-    } = plan;
+    } = unsent;
     let (intent, ticket) = (intent?, Id::random());
     stops.push(match timeout {
         None => Box::pin(pending()),
@@ -130,7 +135,8 @@ async fn carry_out<S: Saved, A: Action>(plan: Plan<'_>) -> Result<Outcome<S, A>,
         })),
     });
 
-    // Only an answer can wait long to be taken. Otherwise there may be no run to stop until then.
+    // An answer may wait long for a worker, so a timeout or a cancellation can interrupt it. Other
+    // requests are sent in full first, because until then there may be no run to stop.
     let submitted = match intent {
         Intent::Answer { .. } => submit(&run, intent, ticket).left_future(),
         _ => ready(Ok(submit(&run, intent, ticket).await?)).right_future(),
@@ -138,7 +144,7 @@ async fn carry_out<S: Saved, A: Action>(plan: Plan<'_>) -> Result<Outcome<S, A>,
     let at_rest = async {
         match submitted.await? {
             Submitted::AtRest(record) => Ok(record),
-            Submitted::Execution(execution) => run.rest(execution).await,
+            Submitted::Execution(execution) => run.wait_until_at_rest(execution).await,
         }
     };
     let record = tokio::select! {
@@ -149,10 +155,10 @@ async fn carry_out<S: Saved, A: Action>(plan: Plan<'_>) -> Result<Outcome<S, A>,
     outcome(&run, record, ticket)
 }
 
-async fn submit(run: &Run, intent: Intent, ticket: Id) -> Result<Submitted, Error> {
+async fn submit(run: &RunHandle, intent: Intent, ticket: Id) -> Result<Submitted, Error> {
     Ok(Submitted::Execution(match intent {
         Intent::Start(state) => {
-            run.start(&Record::new(Id::random(), Json::encoded(&state)))
+            run.start(&Record::new(Id::random(), Json::from_encoded(&state)))
                 .await?
         }
         Intent::Answer { question, value } => {
@@ -165,32 +171,42 @@ async fn submit(run: &Run, intent: Intent, ticket: Id) -> Result<Submitted, Erro
             )
             .await?
         }
-        Intent::Resume => match run.standing().await? {
-            Standing::AtRest(record) if !matches!(record.end, Some(End::Failed(_))) => {
+        Intent::Resume => match run.condition().await? {
+            Condition::AtRest(record) if !matches!(record.end, Some(End::Failed(_))) => {
                 return Ok(Submitted::AtRest(record));
             }
-            Standing::Lost(_, error) => return Err(error),
-            // A signal would undo a stop that is still waiting for the steps in flight.
-            Standing::Running(execution) | Standing::Ready(execution, _) => execution,
-            Standing::AtRest(_) | Standing::Requested(_) => run.control(&Request::Resume).await?,
+            Condition::EndedFromOutside(_, error) => return Err(error),
+            // The run is under way, so nothing is sent. A `Resume` would undo a stop that is still
+            // waiting for the steps in flight.
+            Condition::Running(execution) | Condition::Ready(execution, _) => execution,
+            Condition::AtRest(_) | Condition::Requested(_) => run.signal(&Request::Resume).await?,
         },
     }))
 }
 
-/// Fails if the request is not delivered. Gives how the run came to rest, unless that takes too long.
-pub(crate) async fn stop(run: &Run, reason: Fault) -> Result<Option<Result<Record, Error>>, Error> {
-    let execution = run.control(&Request::Stop(reason)).await?;
-    Ok(tokio::time::timeout(STOP_WAIT, run.rest(execution))
-        .await
-        .ok())
+/// Asks a run to stop, and waits up to [`STOP_WAIT`] for it to come to rest.
+///
+/// The outer error means that the request was not delivered. `None` means that the time ran out.
+pub(crate) async fn stop(
+    run: &RunHandle,
+    reason: Fault,
+) -> Result<Option<Result<Record, Error>>, Error> {
+    let execution = run.signal(&Request::Stop(reason)).await?;
+    Ok(
+        tokio::time::timeout(STOP_WAIT, run.wait_until_at_rest(execution))
+            .await
+            .ok(),
+    )
 }
 
+/// Turns the record of a run at rest into the caller's result. If a gate refused the answer that
+/// was sent with `ticket`, that refusal is the result.
 fn outcome<S: Saved, A: Action>(
-    run: &Run,
+    run: &RunHandle,
     record: Record,
     ticket: Id,
 ) -> Result<Outcome<S, A>, Error> {
-    let state = || remote::decode_state(&S::CODEC, record.top().snapshot.state.bytes(), run);
+    let state = || remote::decode_state(&S::CODEC, record.own_frame().snapshot.state.bytes(), run);
     let refusal = record.refusals.iter().find(|refusal| refusal.0 == ticket);
     match (&record.end, refusal) {
         (_, Some((_, fault))) | (Some(End::Failed(fault)), _) => Err(fault.clone().into()),

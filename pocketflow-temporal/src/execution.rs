@@ -1,4 +1,7 @@
-//! A client's calls to the server. A run is a chain of executions, each with a history of its own.
+//! A client's calls to the server about one run.
+//!
+//! A run is a chain of workflow executions, each with a history of its own. An execution is named
+//! by its id, which Temporal calls a run id.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -25,38 +28,40 @@ use crate::message::{Id, MAX_BYTES, Message};
 use crate::names::{task_queue, workflow_id};
 use crate::record::{Answer, Record, Snapshot, unreadable};
 use crate::request::Request;
-use crate::workflow::Flow;
+use crate::workflow::RunWorkflow;
 
-/// How often workers refuse a step while a client waits, before it gives up on one that fits.
-const REFUSALS: i32 = 3;
+/// A waiting client gives up once workers have found the same step incompatible this many times.
+const MAX_INCOMPATIBLE_ATTEMPTS: i32 = 3;
 
-pub(crate) struct Run {
+pub(crate) struct RunHandle {
     pub(crate) client: temporalio_client::Client,
     pub(crate) flow: Arc<str>,
     pub(crate) id: String,
 }
 
-pub(crate) enum Standing {
-    /// Finished, paused or stopped.
+/// What the server knows of a run. Each `String` is the id of an execution.
+pub(crate) enum Condition {
+    /// The run has finished, is paused or has been stopped.
     AtRest(Record),
-    /// No worker has begun a step in this execution, which has this record as its input.
+    /// No worker has begun a step in this execution. The record is the execution's input.
     Ready(String, Record),
-    /// The same, but a request has come that no worker has acted on.
+    /// No worker has begun a step, and a request has come that no worker has acted on.
     Requested(Record),
     Running(String),
-    /// It was ended from outside, as by `temporal workflow terminate`.
-    Lost(String, Error),
+    /// The run was ended from outside, for example by `temporal workflow terminate`.
+    EndedFromOutside(String, Error),
 }
 
+/// How a workflow execution closed.
 enum Closed {
     AtRest(Record),
-    /// It goes on in this execution.
+    /// The run goes on in the execution with this id.
     Continued(String),
-    Lost(Error),
+    EndedFromOutside(Error),
 }
 
-impl Run {
-    /// Gives the first execution.
+impl RunHandle {
+    /// Starts the run's workflow, and gives the id of its first execution.
     pub(crate) async fn start(&self, record: &Record) -> Result<String, Error> {
         let record = Message::of(record);
         if record.len() > MAX_BYTES {
@@ -70,7 +75,7 @@ impl Run {
             .id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate);
         match self
             .client
-            .start_workflow(Flow::run, record, options.build())
+            .start_workflow(RunWorkflow::run, record, options.build())
             .await
         {
             Ok(started) => Ok(started.info().run_id.clone().unwrap_or_default()),
@@ -85,7 +90,8 @@ impl Run {
         }
     }
 
-    /// Gives the execution that took the answer. It waits for a worker, which checks it.
+    /// Sends an answer, and waits for a worker to check it. Gives the id of the execution that
+    /// accepted it.
     pub(crate) async fn answer(&self, question: &str, answer: Answer) -> Result<String, Error> {
         let not_asked = || {
             let message =
@@ -102,12 +108,12 @@ impl Run {
         loop {
             let handle = self.handle(None);
             let failure = match handle
-                .execute_update(Flow::answer, request.clone(), Default::default())
+                .execute_update(RunWorkflow::answer, request.clone(), Default::default())
                 .await
             {
                 Ok(execution) => return Ok(execution),
                 Err(WorkflowUpdateError::Failed(failure)) => failure,
-                Err(WorkflowUpdateError::NotFound(_)) => match self.latest().await? {
+                Err(WorkflowUpdateError::NotFound(_)) => match self.latest_execution().await? {
                     (_, true) => continue,
                     (_, false) => return Err(not_asked()),
                 },
@@ -134,40 +140,45 @@ impl Run {
         }
     }
 
-    /// Gives the execution that has the request, or the last one if the run is over.
-    pub(crate) async fn control(&self, request: &Request) -> Result<String, Error> {
+    /// Sends a request as a signal, and gives the id of the execution that received it. If the run
+    /// is over, this sends nothing and gives the id of its last execution.
+    pub(crate) async fn signal(&self, request: &Request) -> Result<String, Error> {
         loop {
-            let (execution, is_open) = self.latest().await?;
+            let (execution, is_open) = self.latest_execution().await?;
             if !is_open {
                 return Ok(execution);
             }
             let handle = self.handle(Some(&execution));
             match handle
-                .signal(Flow::control, Message::of(request), Default::default())
+                .signal(
+                    RunWorkflow::control,
+                    Message::of(request),
+                    Default::default(),
+                )
                 .await
             {
                 Ok(()) => return Ok(execution),
-                // It has closed in the meantime.
+                // The execution has closed in the meantime, so look for the next one.
                 Err(WorkflowInteractionError::NotFound(_)) => {}
-                Err(cause) => return Err(self.unreachable(&cause)),
+                Err(cause) => return Err(self.call_failed(&cause)),
             }
         }
     }
 
-    /// Needs no worker.
-    pub(crate) async fn standing(&self) -> Result<Standing, Error> {
-        let (execution, is_open) = self.latest().await?;
+    /// Reads the run's condition from its history, so this works while no worker is running.
+    pub(crate) async fn condition(&self) -> Result<Condition, Error> {
+        let (execution, is_open) = self.latest_execution().await?;
         if is_open {
-            return self.standing_by_history(&execution).await;
+            return self.condition_from_history(&execution).await;
         }
-        Ok(match self.closed(&execution).await? {
-            Closed::AtRest(record) => Standing::AtRest(record),
-            Closed::Continued(next) => Standing::Running(next),
-            Closed::Lost(error) => Standing::Lost(execution, error),
+        Ok(match self.wait_for_close(&execution).await? {
+            Closed::AtRest(record) => Condition::AtRest(record),
+            Closed::Continued(next) => Condition::Running(next),
+            Closed::EndedFromOutside(error) => Condition::EndedFromOutside(execution, error),
         })
     }
 
-    async fn standing_by_history(&self, execution: &str) -> Result<Standing, Error> {
+    async fn condition_from_history(&self, execution: &str) -> Result<Condition, Error> {
         let mut events = self
             .handle(Some(execution))
             .fetch_history(Default::default());
@@ -175,14 +186,14 @@ impl Run {
         while let Some(event) = events
             .try_next()
             .await
-            .map_err(|cause| self.unreachable(&cause))?
+            .map_err(|cause| self.call_failed(&cause))?
         {
             match event.attributes {
                 Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) => {
                     input = started.input
                 }
                 Some(Attributes::ActivityTaskScheduledEventAttributes(_)) => {
-                    return Ok(Standing::Running(execution.to_owned()));
+                    return Ok(Condition::Running(execution.to_owned()));
                 }
                 Some(
                     Attributes::WorkflowExecutionSignaledEventAttributes(_)
@@ -194,26 +205,30 @@ impl Run {
         }
         let record = read_record(input)?;
         Ok(match (is_requested, record.is_at_rest()) {
-            (true, _) => Standing::Requested(record),
-            (false, true) => Standing::AtRest(record),
-            (false, false) => Standing::Ready(execution.to_owned(), record),
+            (true, _) => Condition::Requested(record),
+            (false, true) => Condition::AtRest(record),
+            (false, false) => Condition::Ready(execution.to_owned(), record),
         })
     }
 
-    /// Of the run's own flow. It needs a worker if the last execution has begun a step.
+    /// The latest snapshot of the run's own flow. Once the last execution has begun a step, only a
+    /// worker can give it.
     pub(crate) async fn snapshot(&self) -> Result<Snapshot, Error> {
-        let standing = match self.standing().await? {
-            Standing::Lost(execution, _) => self.standing_by_history(&execution).await?,
-            standing => standing,
+        let condition = match self.condition().await? {
+            Condition::EndedFromOutside(execution, _) => {
+                self.condition_from_history(&execution).await?
+            }
+            condition => condition,
         };
-        if let Standing::AtRest(record) | Standing::Ready(_, record) | Standing::Requested(record) =
-            standing
+        if let Condition::AtRest(record)
+        | Condition::Ready(_, record)
+        | Condition::Requested(record) = condition
         {
-            return Ok(record.top().snapshot.clone());
+            return Ok(record.own_frame().snapshot.clone());
         }
         let reply = self
             .handle(None)
-            .query(Flow::snapshot, None::<Id>, Default::default())
+            .query(RunWorkflow::snapshot, None::<Id>, Default::default())
             .await;
         let what = format_args!("the state of {self} could not be had from a worker");
         reply
@@ -222,22 +237,22 @@ impl Run {
             .map_err(unreadable)
     }
 
-    /// Waits for `execution` to close, and for those after it until the run is at rest.
-    pub(crate) async fn rest(&self, mut execution: String) -> Result<Record, Error> {
+    /// Waits until the run is at rest, following it from `execution` through any later ones.
+    pub(crate) async fn wait_until_at_rest(&self, mut execution: String) -> Result<Record, Error> {
         loop {
             let closed = tokio::select! {
-                closed = self.closed(&execution) => closed?,
-                refusal = self.refusal(&execution) => return Err(refusal),
+                closed = self.wait_for_close(&execution) => closed?,
+                error = self.wait_for_incompatibility(&execution) => return Err(error),
             };
             match closed {
                 Closed::AtRest(record) => return Ok(record),
                 Closed::Continued(next) => execution = next,
-                Closed::Lost(error) => return Err(error),
+                Closed::EndedFromOutside(error) => return Err(error),
             }
         }
     }
 
-    async fn closed(&self, execution: &str) -> Result<Closed, Error> {
+    async fn wait_for_close(&self, execution: &str) -> Result<Closed, Error> {
         let options = WorkflowFetchHistoryOptions::builder()
             .wait_new_event(true)
             .event_filter_type(HistoryEventFilterType::CloseEvent);
@@ -245,8 +260,9 @@ impl Run {
         let event = events
             .try_next()
             .await
-            .map_err(|cause| self.unreachable(&cause))?;
-        let lost = |how: &str| Closed::Lost(error(ErrorKind::Store, format!("{self} {how}")));
+            .map_err(|cause| self.call_failed(&cause))?;
+        let ended =
+            |how: &str| Closed::EndedFromOutside(error(ErrorKind::Store, format!("{self} {how}")));
         Ok(match event.and_then(|event| event.attributes) {
             Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
                 Closed::AtRest(read_record(completed.result)?)
@@ -257,15 +273,16 @@ impl Run {
                     _ => Closed::Continued(continued.new_execution_run_id),
                 }
             }
-            Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => lost(
+            Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => ended(
                 &format!("was terminated in Temporal: {}", terminated.reason),
             ),
-            _ => lost("was ended in Temporal, without a result"),
+            _ => ended("was ended in Temporal, without a result"),
         })
     }
 
-    /// Finishes only if the workers keep finding that the run does not fit their flow.
-    async fn refusal(&self, execution: &str) -> Error {
+    /// Gives an error once workers have repeatedly found that the run is not compatible with their
+    /// flow. Otherwise it never finishes.
+    async fn wait_for_incompatibility(&self, execution: &str) -> Error {
         let mut first_seen = HashMap::new();
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -280,7 +297,7 @@ impl Run {
                         >= *first_seen
                             .entry(activity.activity_id)
                             .or_insert(activity.attempt)
-                            + REFUSALS
+                            + MAX_INCOMPATIBLE_ATTEMPTS
                 {
                     return error(ErrorKind::Incompatible, failure.message);
                 }
@@ -288,8 +305,8 @@ impl Run {
         }
     }
 
-    /// The latest execution, and whether it is still open.
-    async fn latest(&self) -> Result<(String, bool), Error> {
+    /// Gives the id of the latest execution, and whether it is still open.
+    async fn latest_execution(&self) -> Result<(String, bool), Error> {
         loop {
             let latest = self.describe(None).await?;
             if latest.status() != WorkflowExecutionStatus::ContinuedAsNew {
@@ -312,12 +329,15 @@ impl Run {
                 {
                     error(ErrorKind::NotFound, format!("{self} does not exist"))
                 }
-                cause => self.unreachable(&cause),
+                cause => self.call_failed(&cause),
             })
     }
 
-    /// With no `execution`, each call goes to the latest.
-    fn handle(&self, execution: Option<&str>) -> WorkflowHandle<temporalio_client::Client, Flow> {
+    /// If `execution` is `None`, each call on the handle goes to the latest execution.
+    fn handle(
+        &self,
+        execution: Option<&str>,
+    ) -> WorkflowHandle<temporalio_client::Client, RunWorkflow> {
         let info = WorkflowExecutionInfo::builder()
             .namespace(self.client.namespace())
             .workflow_id(self.workflow_id())
@@ -329,7 +349,7 @@ impl Run {
         workflow_id(&self.flow, &self.id)
     }
 
-    fn unreachable(&self, cause: &(dyn std::error::Error + 'static)) -> Error {
+    fn call_failed(&self, cause: &(dyn std::error::Error + 'static)) -> Error {
         unavailable(
             format_args!("a call to Temporal about {self} failed"),
             cause,
@@ -337,7 +357,7 @@ impl Run {
     }
 }
 
-impl fmt::Display for Run {
+impl fmt::Display for RunHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the run {:?} of {:?}", self.id, self.flow)
     }

@@ -1,4 +1,4 @@
-//! Errors in a form that can be stored. A cause survives only as text.
+//! Errors in a form that can be stored. An error's cause is kept only as text in its message.
 
 use std::fmt::Display;
 
@@ -14,6 +14,7 @@ use crate::message::MAX_BYTES;
 
 const MAX_MESSAGE_BYTES: usize = 16_000;
 
+/// The name under which each kind of error is stored.
 const KINDS: [(ErrorKind, &str); 13] = [
     (ErrorKind::Failed, "failed"),
     (ErrorKind::TimedOut, "timed_out"),
@@ -30,6 +31,7 @@ const KINDS: [(ErrorKind, &str); 13] = [
     (ErrorKind::Store, "store"),
 ];
 
+/// The stored form of an [`Error`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fault {
     kind: String,
@@ -56,7 +58,8 @@ impl Fault {
         Self::new(ErrorKind::Cancelled, "the run was cancelled")
     }
 
-    /// `what` is the subject of the message.
+    /// Says that something is over Temporal's size limit. `what` begins the message, which goes on
+    /// with "takes … bytes".
     pub(crate) fn too_large(what: impl Display, bytes: usize) -> Self {
         let message = format!("{what} takes {bytes} bytes, and Temporal's limit is {MAX_BYTES}");
         Self::new(ErrorKind::Store, message)
@@ -78,7 +81,7 @@ impl Fault {
         known.map_or(ErrorKind::Failed, |known| known.0)
     }
 
-    /// So that there is always room to store why a run stopped.
+    /// Cuts a long message short, so that a record always has room for the reason that it stopped.
     pub(crate) fn shortened(mut self) -> Self {
         if self.message.len() > MAX_MESSAGE_BYTES {
             self.message
@@ -108,7 +111,7 @@ pub(crate) fn error(kind: ErrorKind, message: impl Into<String>) -> Error {
     Fault::new(kind, message).into()
 }
 
-/// An error from Temporal's SDK. `what` says what could not be done.
+/// Turns an error from Temporal's SDK into a `Store` error. `what` says what could not be done.
 ///
 /// Only the root cause is given, because the layers above it repeat it as debug text.
 pub(crate) fn unavailable(what: impl Display, cause: &(dyn std::error::Error + 'static)) -> Error {
@@ -117,7 +120,7 @@ pub(crate) fn unavailable(what: impl Display, cause: &(dyn std::error::Error + '
         cause.downcast_ref(),
         cause.downcast_ref(),
     ) {
-        // These do not give their status as a source.
+        // These errors wrap a gRPC status, but their `source` does not return it.
         (Some(WorkflowInteractionError::Rpc(status)), _, _)
         | (_, Some(WorkflowQueryError::Rpc(status)), _)
         | (_, _, Some(WorkflowUpdateError::Rpc(status))) => status,

@@ -1,4 +1,4 @@
-//! What travels through Temporal: JSON, with users' own values kept as the text they came in.
+//! The JSON that travels through Temporal. Users' own values stay as the text that they came in.
 
 use pocketflow::__private::remote::Key;
 use serde::de::DeserializeOwned;
@@ -10,10 +10,12 @@ use temporalio_common::data_converters::{
 };
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-/// The server refuses a payload over 2 MiB. The rest is room for an error, or for a task's route.
+/// The most that a record, a report or an answer may take. The server refuses a payload over 2 MiB,
+/// and the difference leaves room to add an error to a record, or a route to a task.
 pub(crate) const MAX_BYTES: usize = 2_000_000;
 
-/// One payload. It is decoded by hand, so that its size is known and a bad one fails no run.
+/// The bytes of one payload. This crate decodes them itself rather than leave that to the SDK, so
+/// that it knows their size, and so that a payload that cannot be read does not fail the workflow.
 #[derive(Clone, Default)]
 pub(crate) struct Message(Vec<u8>);
 
@@ -56,13 +58,13 @@ impl TemporalDeserializable for Message {
     }
 }
 
-/// A user's value. The default is `null`.
+/// A user's value, as JSON text. The default is `null`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Json(Box<RawValue>);
 
 impl Json {
-    /// Takes what the library has encoded, where no bytes stand for no value.
-    pub(crate) fn encoded(bytes: &[u8]) -> Self {
+    /// Wraps JSON that the library has encoded. An empty slice means no value, and becomes `null`.
+    pub(crate) fn from_encoded(bytes: &[u8]) -> Self {
         if bytes.is_empty() {
             return Self::default();
         }

@@ -1,4 +1,11 @@
-//! All that is known of a run. It is a workflow's input and its result, so its JSON is a stored format.
+//! All that is known of a run. A record is the workflow's input and its result, so its JSON is a
+//! stored format.
+//!
+//! A *piece* is the work of a `checkpoint` node on one input: a call of `exec`, or a whole
+//! sub-flow. A *frame* holds the progress of the run's own flow, or of a piece that is a sub-flow.
+//! The *owner* of a piece is the frame whose current step needs it. A *route* leads to a piece: it
+//! lists the pieces around it, outermost first, and then the piece itself. The run's own flow has
+//! the empty route.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -16,81 +23,103 @@ pub(crate) const FORMAT: u32 = 1;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     format: u32,
-    /// The run's own, and its frame's.
+    /// The run's key, which is also the key of the frame of the run's own flow.
     pub(crate) key: Id,
-    /// How many snapshots there have been.
-    pub(crate) snapshots: u64,
+    /// How many snapshots have been taken in the run. Each new one gets its number from this.
+    #[serde(rename = "snapshots")]
+    pub(crate) snapshot_count: u64,
     pub(crate) frames: BTreeMap<Id, Frame>,
     pub(crate) end: Option<End>,
-    /// The latest answers that a gate's `post` has refused since the run was at rest, by ticket.
+    /// The latest answers that a gate's `post` has refused since the run was last at rest. Each is
+    /// given as its [`Answer::ticket`] and the reason.
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
     pub(crate) refusals: VecDeque<(Id, Fault)>,
 }
 
+/// How a run or a piece ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum End {
-    /// With the label of its action.
+    /// It finished, with the action that has this label.
     Done(String),
     Failed(Fault),
 }
 
-/// The run's own flow, or a `checkpoint` sub-flow that has begun, with the step that it is in.
+/// The progress of the run's own flow, or of a piece whose sub-flow has begun. All fields after
+/// `snapshot` belong to its current step.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Frame {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) seat: Option<Seat>,
+    /// The run's own flow has no address.
+    #[serde(rename = "seat", skip_serializing_if = "Option::is_none")]
+    pub(crate) address: Option<PieceAddress>,
     pub(crate) snapshot: Snapshot,
+    /// The pieces that have ended, by their keys.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) results: BTreeMap<Id, Finished>,
+    pub(crate) results: BTreeMap<Id, FinishedPiece>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) queues: Vec<Queue>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) gates: Vec<Gate>,
-    /// Nothing in it can run until a question is answered.
-    pub(crate) is_parked: bool,
-    /// Whether a worker has failed to find one of the items that were last queued.
-    pub(crate) has_missed: bool,
-    /// How often the items have been queued again for that reason.
+    /// Whether nothing in this frame can run until a question is answered.
+    #[serde(rename = "is_parked")]
+    pub(crate) waits_for_answer: bool,
+    /// Whether a worker has found that `prep` no longer gives the input of a queued piece.
+    #[serde(rename = "has_missed")]
+    pub(crate) has_missing_input: bool,
+    /// How often the pieces have been queued again because an input was missing.
     pub(crate) requeues: u32,
 }
 
-/// Where a piece of `checkpoint` work belongs.
+/// Where a piece is in the run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Seat {
+pub(crate) struct PieceAddress {
+    /// The key of the frame whose current step needs the piece.
     pub(crate) owner: Id,
-    /// The path of its node.
+    /// The path of the piece's node, without the piece's own index.
     pub(crate) node: String,
     pub(crate) item: Item,
 }
 
-/// Its key, its index in a batch, and how many equal inputs came before it.
+/// Tells one piece of a node from the others.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Item(pub(crate) Id, pub(crate) Option<usize>, pub(crate) u64);
+#[serde(from = "StoredItem", into = "StoredItem")]
+pub(crate) struct Item {
+    pub(crate) key: Id,
+    /// The input's index, if the node is a batch.
+    pub(crate) index: Option<usize>,
+    /// How many equal inputs came before this one.
+    pub(crate) repeat: u64,
+}
 
+/// An item is stored as an array, because a record may hold thousands of them.
+type StoredItem = (Id, Option<usize>, u64);
+
+/// A flow's state between two steps, and the node that comes next.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
-    /// Unique in the run, so that workers can keep a copy.
+    /// No two snapshots of a run have the same number, so workers can cache them by it.
     pub(crate) number: u64,
-    /// Empty until the first step is saved.
+    /// This is empty until the first step is saved.
     pub(crate) position: Position,
     pub(crate) state: Json,
-    /// The state that a sub-flow began with, by which it is found again if its type changes.
+    /// The state that a sub-flow began with. A piece's key comes from its input, so the library
+    /// needs this to find the piece again after the state's type has changed.
     #[serde(default, skip_serializing_if = "Json::is_null")]
     pub(crate) input: Json,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Finished {
+pub(crate) struct FinishedPiece {
     pub(crate) path: String,
     pub(crate) end: End,
+    /// The output of `exec`, or the final state of a sub-flow.
     pub(crate) data: Json,
     #[serde(default, skip_serializing_if = "Json::is_null")]
     pub(crate) input: Json,
 }
 
-/// The pieces of one node that can run. The first `concurrency` of them do.
+/// The pieces of one node that are ready to run. The first `concurrency` of them run at once.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Queue {
     pub(crate) node: String,
@@ -98,9 +127,11 @@ pub(crate) struct Queue {
     pub(crate) items: VecDeque<Item>,
 }
 
+/// A question that a gate has asked, with its answer once there is one.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Gate {
     pub(crate) key: Id,
+    /// The question's id.
     pub(crate) question: String,
     pub(crate) path: String,
     pub(crate) value: Json,
@@ -110,7 +141,7 @@ pub(crate) struct Gate {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Answer {
-    /// Tells the client that gave it whether a refusal is its own.
+    /// A random id, by which the client that gave this answer recognises a refusal of it.
     pub(crate) ticket: Id,
     pub(crate) value: Json,
 }
@@ -127,7 +158,7 @@ impl Record {
         Self {
             format: FORMAT,
             key,
-            snapshots: 0,
+            snapshot_count: 0,
             frames: [(key, frame)].into(),
             end: None,
             refusals: VecDeque::new(),
@@ -145,18 +176,19 @@ impl Record {
         Ok(record)
     }
 
-    pub(crate) fn top(&self) -> &Frame {
+    /// The frame of the run's own flow.
+    pub(crate) fn own_frame(&self) -> &Frame {
         &self.frames[&self.key]
     }
 
-    /// The key of the piece that `route` ends at, or the run's own if it is empty.
-    pub(crate) fn key_at(&self, route: &[Seat]) -> Id {
-        route.last().map_or(self.key, Seat::key)
+    /// The key of the piece that `route` leads to. An empty route gives the run's key.
+    pub(crate) fn key_at(&self, route: &[PieceAddress]) -> Id {
+        route.last().map_or(self.key, PieceAddress::key)
     }
 
     /// Whether nothing will happen until a client asks for it.
     pub(crate) fn is_at_rest(&self) -> bool {
-        self.end.is_some() || self.top().is_parked
+        self.end.is_some() || self.own_frame().waits_for_answer
     }
 
     pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
@@ -170,9 +202,13 @@ impl Record {
             .collect()
     }
 
-    /// The frames of the sub-flows that have begun in the step that `owner` is in.
-    pub(crate) fn frames_in(&self, owner: Id) -> impl Iterator<Item = (&Seat, &Frame)> {
-        // Most frames have no queue, and are spared the search.
+    /// The frames of the pieces that have begun in the current step of `owner`.
+    pub(crate) fn frames_owned_by(
+        &self,
+        owner: Id,
+    ) -> impl Iterator<Item = (&PieceAddress, &Frame)> {
+        // A frame with no queue owns no pieces. Most have none, so this saves a search of all
+        // frames.
         let has_queues = self
             .frames
             .get(&owner)
@@ -183,23 +219,39 @@ impl Record {
             .flatten();
         frames.filter_map(move |frame| {
             Some((
-                frame.seat.as_ref().filter(|seat| seat.owner == owner)?,
+                frame
+                    .address
+                    .as_ref()
+                    .filter(|address| address.owner == owner)?,
                 frame,
             ))
         })
     }
 }
 
-impl Seat {
+impl PieceAddress {
     pub(crate) fn key(&self) -> Id {
-        self.item.0
+        self.item.key
     }
 
+    /// The piece's path, such as `Review[2]`.
     pub(crate) fn path(&self) -> String {
-        match self.item.1 {
+        match self.item.index {
             Some(index) => format!("{}[{index}]", self.node),
             None => self.node.clone(),
         }
+    }
+}
+
+impl From<StoredItem> for Item {
+    fn from((key, index, repeat): StoredItem) -> Self {
+        Self { key, index, repeat }
+    }
+}
+
+impl From<Item> for StoredItem {
+    fn from(item: Item) -> Self {
+        (item.key, item.index, item.repeat)
     }
 }
 
@@ -214,7 +266,7 @@ impl Gate {
     }
 }
 
-/// Reads a record or a task, unless a later release wrote it.
+/// Reads a record or a task, and refuses one whose format is not [`FORMAT`].
 pub(crate) fn read_versioned<T: serde::de::DeserializeOwned>(
     message: &Message,
 ) -> Result<T, Error> {

@@ -1,4 +1,4 @@
-//! An activity's input and result, and how they map to the library's seam.
+//! The activity's input and result, and their conversions to and from the library's types.
 
 use std::sync::Arc;
 
@@ -8,50 +8,65 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
 use crate::message::{Id, Json};
-use crate::record::{End, FORMAT, Finished, Gate, Item, Queue, Record, Seat, Snapshot, unreadable};
+use crate::record::{
+    End, FORMAT, FinishedPiece, Gate, Item, PieceAddress, Queue, Record, Snapshot, unreadable,
+};
 
-/// The next step of one frame, or of a piece that has not begun.
+/// The activity's input. It asks for the next step of the run's own flow or of a piece.
 ///
-/// It only names the snapshots of the frames around it. Those would otherwise be stored again for
-/// every item of a batch.
+/// The snapshots of the frames around a piece are given only by number, and the worker fetches
+/// them. Otherwise the history would store them again for every item of a batch.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Task {
     format: u32,
+    /// The step's path, for Temporal's UI and for messages.
     pub(crate) label: String,
     run: Id,
-    /// From the run's own frame inwards, each with the number of its owner's snapshot.
-    pub(crate) route: Vec<(Seat, u64)>,
+    /// The route to the task's piece. Each entry comes with the number of its owner's snapshot.
+    pub(crate) route: Vec<(PieceAddress, u64)>,
+    /// This is `None` for a piece that has no frame yet.
     snapshot: Option<Snapshot>,
-    results: Vec<(Id, Finished)>,
-    begun: Vec<(Seat, Snapshot)>,
+    /// The pieces of this step that have ended.
+    results: Vec<(Id, FinishedPiece)>,
+    /// The pieces of this step that have begun and not ended.
+    begun: Vec<(PieceAddress, Snapshot)>,
     gates: Vec<Gate>,
 }
 
-/// The stored form of [`remote::Report`]. `input` is `null` unless a sub-flow has just begun.
+/// The activity's result, which is the stored form of [`remote::Report`].
+///
+/// `input` is the state that a sub-flow began with. It is `null` unless the sub-flow has just
+/// begun.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Report {
+    /// A step has ended, and its flow goes on at `position`.
     Moved {
         position: Position,
         state: Json,
         input: Json,
     },
-    /// `key` is the task's own, or that of a piece on its route which has dealt with its failure.
+    /// The run or piece with this `key` has ended. That is usually the one that the task was for.
+    /// If the task failed, it may be a piece further out on the route that has dealt with the
+    /// failure.
     Ended {
         key: Id,
         end: End,
         data: Json,
         input: Json,
     },
+    /// The step cannot end until these pieces are done and these gates are answered.
     Waits {
         queues: Vec<Queue>,
         gates: Vec<Gate>,
         input: Json,
     },
+    /// A gate's `post` has refused its answer, so the question is open again.
     Refused {
         gate: Id,
         fault: Fault,
     },
+    /// `prep` no longer gives the input of the piece `key`, which is on the task's route.
     Missed {
         key: Id,
     },
@@ -59,10 +74,15 @@ pub(crate) enum Report {
 }
 
 impl Task {
-    pub(crate) fn new(record: &Record, route: &[Seat], label: String) -> Self {
+    pub(crate) fn new(record: &Record, route: &[PieceAddress], label: String) -> Self {
         let key = record.key_at(route);
         let frame = record.frames.get(&key);
-        let numbered = |seat: &Seat| (seat.clone(), record.frames[&seat.owner].snapshot.number);
+        let numbered = |address: &PieceAddress| {
+            (
+                address.clone(),
+                record.frames[&address.owner].snapshot.number,
+            )
+        };
         Self {
             format: FORMAT,
             label,
@@ -74,36 +94,44 @@ impl Task {
                 .flat_map(|frame| frame.results.clone())
                 .collect(),
             begun: record
-                .frames_in(key)
-                .map(|(seat, frame)| (seat.clone(), frame.snapshot.clone()))
+                .frames_owned_by(key)
+                .map(|(address, frame)| (address.clone(), frame.snapshot.clone()))
                 .collect(),
             gates: frame.map(|frame| frame.gates.clone()).unwrap_or_default(),
         }
     }
 
-    /// `owners` holds the snapshots that the route names.
+    /// Converts the task for the library. `owners` holds the snapshots whose numbers are in the
+    /// route, in the same order.
     pub(crate) fn assignment(
         &self,
         owners: &[Arc<Snapshot>],
         run_id: &str,
         observer: Option<Observer>,
     ) -> Result<Assignment, Error> {
-        let route = self.route.iter().map(|(seat, _)| seat);
-        let owner = route.clone().next_back().map_or(self.run, Seat::key).into();
+        let route = self.route.iter().map(|(address, _)| address);
+        let owner = route
+            .clone()
+            .next_back()
+            .map_or(self.run, PieceAddress::key)
+            .into();
         let mut snapshots = owners.iter().map(Arc::as_ref).chain(&self.snapshot);
-        let top = snapshots
+        let run_snapshot = snapshots
             .next()
             .expect("the run's own frame is a task's own or on its route");
 
-        let begun = self.begun.iter().map(|(seat, snapshot)| (seat, snapshot));
+        let begun = self
+            .begun
+            .iter()
+            .map(|(address, snapshot)| (address, snapshot));
         let begun = route
             .clone()
             .zip(snapshots)
             .chain(begun)
-            .map(|(seat, snapshot)| Piece {
-                key: seat.key().into(),
-                owner: seat.owner.into(),
-                path: seat.path(),
+            .map(|(address, snapshot)| Piece {
+                key: address.key().into(),
+                owner: address.owner.into(),
+                path: address.path(),
                 stage: Stage::Before(snapshot.position.clone()),
                 data: snapshot.state.bytes().into(),
                 input: snapshot.input.bytes().into(),
@@ -128,8 +156,8 @@ impl Task {
         Ok(Assignment {
             run_id: run_id.into(),
             key: self.run.into(),
-            position: top.position.clone(),
-            state: top.state.bytes().into(),
+            position: run_snapshot.position.clone(),
+            state: run_snapshot.state.bytes().into(),
             route: route.clone().map(Waypoint::from).collect(),
             pieces: begun.chain(finished).collect(),
             gates: gates.collect::<Result<_, Error>>()?,
@@ -138,11 +166,11 @@ impl Task {
     }
 }
 
-impl From<&Seat> for Waypoint {
-    fn from(seat: &Seat) -> Self {
-        let Item(key, index, repeat) = seat.item;
+impl From<&PieceAddress> for Waypoint {
+    fn from(address: &PieceAddress) -> Self {
+        let Item { key, index, repeat } = address.item;
         Self {
-            path: seat.node.clone(),
+            path: address.node.clone(),
             item: remote::Item {
                 key: key.into(),
                 index,
@@ -168,7 +196,7 @@ impl From<End> for Stage {
 
 impl From<remote::Report> for Report {
     fn from(report: remote::Report) -> Self {
-        let json = |input: Option<Vec<u8>>| Json::encoded(&input.unwrap_or_default());
+        let json = |input: Option<Vec<u8>>| Json::from_encoded(&input.unwrap_or_default());
         match report {
             remote::Report::Saved {
                 key,
@@ -176,7 +204,7 @@ impl From<remote::Report> for Report {
                 data,
                 input,
             } => {
-                let (data, input) = (Json::encoded(&data), json(input));
+                let (data, input) = (Json::from_encoded(&data), json(input));
                 let end = match stage {
                     Stage::Before(position) => {
                         return Self::Moved {
@@ -221,10 +249,11 @@ impl From<remote::Report> for Report {
 
 impl From<remote::Plan> for Queue {
     fn from(plan: remote::Plan) -> Self {
-        let items = plan
-            .items
-            .iter()
-            .map(|item| Item(item.key.into(), item.index, item.repeat));
+        let items = plan.items.iter().map(|item| Item {
+            key: item.key.into(),
+            index: item.index,
+            repeat: item.repeat,
+        });
         Self {
             node: plan.path,
             concurrency: plan.concurrency,

@@ -13,16 +13,17 @@ use temporalio_sdk::{Runtime, WorkerOptions};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
-use crate::activity::Steps;
+use crate::activity::StepRunner;
 use crate::activity_definition::HEARTBEAT_INTERVAL;
 use crate::fault::{error, unavailable};
 use crate::names::task_queue;
 use crate::settings::Settings;
-use crate::workflow::Flow;
+use crate::workflow::RunWorkflow;
 
 const DEFAULT_SLOTS: usize = 100;
 
-/// How long a run waits for the worker that has it in memory, before another replays it.
+/// How long the server waits for the worker that has a run in memory. After that, another worker
+/// replays the run's history and takes over.
 const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Takes steps of the flows that it registers, from [`Temporal::worker`](crate::Temporal::worker).
@@ -78,13 +79,14 @@ impl Worker {
     /// Works until `signal` finishes. It then takes no more steps, and sees out those in flight.
     pub async fn run_until(self, signal: impl Future) -> Result<(), Error> {
         self.check()?;
-        let nodes = Handle::current();
+        let node_runtime = Handle::current();
         let (stop, stopped) = oneshot::channel();
         let (finish, mut finished) = oneshot::channel();
-        // The SDK's worker is not `Send`, and must not wait behind a node that blocks.
+        // The SDK's worker gets a thread of its own, because it is not `Send`, and because a node
+        // that blocks must not hold it up.
         std::thread::Builder::new()
             .name("pocketflow-temporal".to_owned())
-            .spawn(move || self.serve_on_this_thread(nodes, stopped, finish))
+            .spawn(move || self.serve_on_this_thread(node_runtime, stopped, finish))
             .map_err(|cause| unavailable("the worker could not start", &cause))?;
         let result = tokio::select! {
             result = &mut finished => result,
@@ -129,7 +131,7 @@ impl Worker {
 
     fn serve_on_this_thread(
         self,
-        nodes: Handle,
+        node_runtime: Handle,
         stopped: oneshot::Receiver<()>,
         mut finish: oneshot::Sender<Result<(), Error>>,
     ) {
@@ -142,23 +144,28 @@ impl Worker {
                 tokio::select! {
                     biased;
                     () = finish.closed() => Ok(()),
-                    result = self.serve(nodes, stopped) => result,
+                    result = self.serve(node_runtime, stopped) => result,
                 }
             }),
         };
         let _ = finish.send(result);
     }
 
-    async fn serve(self, nodes: Handle, stopped: oneshot::Receiver<()>) -> Result<(), Error> {
+    async fn serve(
+        self,
+        node_runtime: Handle,
+        stopped: oneshot::Receiver<()>,
+    ) -> Result<(), Error> {
         let runtime = Runtime::from_current_tokio(Default::default())
             .map_err(|cause| unavailable("the worker could not start", &cause))?;
-        // A connection is served by the runtime that made it.
+        // A connection is driven by the runtime that made it. This thread makes its own, so that it
+        // does not depend on the runtime that nodes may block.
         let client = self.settings.connect().await?;
         let mut workers = Vec::new();
         for (name, flow) in &self.flows {
             let what = format!("the worker could not take on {name:?}");
             let options = self
-                .options(name, flow, &nodes)
+                .options(name, flow, &node_runtime)
                 .map_err(|cause| unavailable(&what, &cause))?;
             let worker = temporalio_sdk::Worker::new(&runtime, client.clone(), options);
             workers.push(worker.map_err(|cause| unavailable(&what, &cause))?);
@@ -184,7 +191,7 @@ impl Worker {
         &self,
         name: &str,
         flow: &Arc<dyn Remote>,
-        nodes: &Handle,
+        node_runtime: &Handle,
     ) -> Result<WorkerOptions, temporalio_sdk::WorkflowRegistrationError> {
         let observers = self.observers.clone();
         let observer = (!observers.is_empty()).then(|| -> Observer {
@@ -196,7 +203,7 @@ impl Worker {
             .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(1))
             .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1));
         let (steps, flow) = (
-            Steps::new(Arc::clone(flow), observer, nodes.clone()),
+            StepRunner::new(Arc::clone(flow), observer, node_runtime.clone()),
             Arc::clone(flow),
         );
         Ok(WorkerOptions::new(task_queue(name))
@@ -204,7 +211,7 @@ impl Worker {
             .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL / 2)
             .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
             .register_activities(steps)
-            .register_workflow_with_factory(move || Flow::new(Arc::clone(&flow)))?
+            .register_workflow_with_factory(move || RunWorkflow::new(Arc::clone(&flow)))?
             .build())
     }
 }

@@ -1,7 +1,7 @@
-//! The one workflow type, which turns a [`Schedule`] into activities.
+//! The workflow, which starts an activity for each task that a [`Schedule`] hands out.
 //!
-//! A run that comes to rest continues as new. Its record is then the input of an execution with
-//! next to no history, where clients can read it without a worker.
+//! When a run pauses or stops, its workflow continues as new. The record is then the input of an
+//! execution with almost no history, where clients can read it without a worker.
 
 use std::future::{Future, poll_fn};
 use std::pin::{Pin, pin};
@@ -27,39 +27,45 @@ use crate::request::Request;
 use crate::schedule::Schedule;
 use crate::task::{Report, Task};
 
-/// The server wants a limit. A node's own `timeout` is applied inside the activity.
+/// The server requires a time limit for an activity, so this one is too long to matter. A node's
+/// own `timeout` is applied inside the activity.
 const STEP_TIMEOUT: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
+/// The only workflow type. The names of its signal, update and query methods are the names that the
+/// server knows them by, so they must not change.
 #[workflow]
-pub(crate) struct Flow {
+pub(crate) struct RunWorkflow {
     flow: Arc<dyn Remote>,
-    /// The first handlers may be called before `run` has read its input.
+    /// This is `None` until `run` has read its input. The SDK may call a handler before that.
     schedule: Option<Schedule>,
+    /// The requests that have arrived and have not been applied yet.
     inbox: Vec<Request>,
 }
 
-struct Activity<'a> {
+struct RunningActivity<'a> {
     key: Id,
     cancellation: WorkflowCancellationToken,
     result: Pin<Box<dyn Future<Output = Result<Message, ActivityExecutionError>> + 'a>>,
 }
 
 #[workflow_methods(factory_only)]
-impl Flow {
+impl RunWorkflow {
     #[run(name = "pocketflow")]
     pub(crate) async fn run(
         ctx: &mut WorkflowContext<Self>,
         record: Message,
     ) -> WorkflowResult<Message> {
-        // A panic fails only the workflow task, and leaves the run to a worker that can read it.
+        // A panic fails only this workflow task. Temporal retries it, so a worker that can read the
+        // record can still take the run.
         let record = Record::read(&record).unwrap_or_else(|error| panic!("{error}"));
         if record.is_at_rest() {
-            // The server discards a first task that only rejects answers, and the SDK then loses its
-            // place in the history. Any command keeps the task.
+            // If an execution's first workflow task only rejects answers, the server discards it,
+            // and the SDK then loses its place in the history. The server keeps a task that issues
+            // any command, so this one writes a memo.
             ctx.upsert_memo([("pocketflow_format", Some(MemoValue::new(FORMAT)))])?;
         }
         ctx.state_mut(|state| state.schedule = Some(Schedule::new(record)));
-        let (record, is_done) = carry_on(ctx).await;
+        let (record, is_done) = run_until_close(ctx).await;
         if is_done {
             return Ok(record);
         }
@@ -79,11 +85,11 @@ impl Flow {
         _ctx: &WorkflowContextView,
         request: &Message,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        self.admit(request)
+        self.validate_answer(request)
             .map_err(|fault| serde_json::json!(fault).to_string().into())
     }
 
-    /// Gives the id of the execution that took it.
+    /// Takes an answer that `check_answer` has accepted, and gives the id of this execution.
     #[update]
     pub(crate) fn answer(
         &mut self,
@@ -94,7 +100,8 @@ impl Flow {
         ctx.run_id().to_owned()
     }
 
-    /// Of the frame with a key, or of the run's own. It is `null` if there is none.
+    /// The snapshot of the frame `key`, or of the run's own flow if `key` is `None`. The reply is
+    /// `null` if there is no such frame.
     #[query]
     pub(crate) fn snapshot(&self, _ctx: &WorkflowContextView, key: Option<Id>) -> Message {
         let record = self.schedule.as_ref().map(|schedule| &schedule.record);
@@ -103,7 +110,7 @@ impl Flow {
     }
 }
 
-impl Flow {
+impl RunWorkflow {
     pub(crate) fn new(flow: Arc<dyn Remote>) -> Self {
         Self {
             flow,
@@ -116,8 +123,9 @@ impl Flow {
         self.schedule.as_mut().expect("`run` sets it first")
     }
 
-    /// The client tries again after `Busy`, and words `NotAsked` itself.
-    fn admit(&self, request: &Message) -> Result<(), Fault> {
+    /// Checks that an answer can be accepted. The client never shows the messages of two of these
+    /// errors: it tries again after `Busy`, and writes its own message for `NotAsked`.
+    fn validate_answer(&self, request: &Message) -> Result<(), Fault> {
         let schedule = self.schedule.as_ref();
         let schedule = schedule.ok_or_else(|| Fault::new(ErrorKind::Busy, "the run is loading"))?;
         let Ok(Request::Answer { question, answer }) = request.read() else {
@@ -126,7 +134,7 @@ impl Flow {
                 "the worker cannot read the request",
             ));
         };
-        let path = schedule.asker(&question, &self.inbox);
+        let path = schedule.path_of_open_gate(&question, &self.inbox);
         let path =
             path.ok_or_else(|| Fault::new(ErrorKind::NotAsked, "the question is not open"))?;
         let size = Message::of(&(&schedule.record, &self.inbox)).len() + request.len();
@@ -145,25 +153,28 @@ impl Flow {
     }
 }
 
-/// Runs until this execution should close. Gives the record, and whether the run has finished.
-async fn carry_on(ctx: &WorkflowContext<Flow>) -> (Message, bool) {
+/// Starts activities and applies reports and requests until this execution should close. Gives the
+/// encoded record, and whether the run has finished.
+async fn run_until_close(ctx: &WorkflowContext<RunWorkflow>) -> (Message, bool) {
     let flow = ctx.state(|state| Arc::clone(&state.flow));
-    let mut activities: Vec<Activity<'_>> = Vec::new();
+    let mut activities: Vec<RunningActivity<'_>> = Vec::new();
     let mut cancelled = pin!(ctx.cancelled());
-    let (mut has_news, mut has_started_any) = (false, false);
+    let (mut has_had_event, mut has_started_any) = (false, false);
     loop {
-        let is_full = has_started_any && ctx.continue_as_new_suggested();
+        let is_history_full = has_started_any && ctx.continue_as_new_suggested();
+        // An execution that begins at rest stays open until something happens. Otherwise a paused
+        // run would continue as new without end.
         let closing = ctx.state_mut(|state| {
             let record = &state.schedule().record;
             let is_done = matches!(record.end, Some(End::Done(_)));
-            let closes = is_done || is_full || (has_news && record.is_at_rest());
+            let closes = is_done || is_history_full || (has_had_event && record.is_at_rest());
             (closes && activities.is_empty()).then(|| (Message::of(record), is_done))
         });
         if let Some(closing) = closing {
             return closing;
         }
 
-        for Activity {
+        for RunningActivity {
             key, cancellation, ..
         } in &activities
         {
@@ -171,12 +182,17 @@ async fn carry_on(ctx: &WorkflowContext<Flow>) -> (Message, bool) {
                 cancellation.cancel();
             }
         }
-        // A request that came with the input goes first: it may stop the run.
-        if !is_full && ctx.state(|state| state.inbox.is_empty()) {
+        // A request that arrived with the input may stop the run, so no task starts before it has
+        // been applied.
+        if !is_history_full && ctx.state(|state| state.inbox.is_empty()) {
             let label = |path: &str, position: &_| flow.label(path, position);
             let tasks = ctx.state_mut(|state| state.schedule().hand_out(label));
             has_started_any |= !tasks.is_empty();
-            activities.extend(tasks.into_iter().map(|(key, task)| start(ctx, key, task)));
+            activities.extend(
+                tasks
+                    .into_iter()
+                    .map(|(key, task)| start_activity(ctx, key, task)),
+            );
         }
 
         let uncancellable =
@@ -184,7 +200,8 @@ async fn carry_on(ctx: &WorkflowContext<Flow>) -> (Message, bool) {
         let mut requested = pin!(
             ctx.wait_condition_with_options(|state| !state.inbox.is_empty(), uncancellable.build())
         );
-        // Polled by hand and in order: the combinators of `futures` have wakers that break replay.
+        // The futures are polled by hand and in a fixed order. The combinators of `futures` use
+        // wakers of their own, which break Temporal's replay.
         let (is_cancelled, results) = poll_fn(|task| {
             let mut results = Vec::new();
             activities.retain_mut(|activity| match activity.result.as_mut().poll(task) {
@@ -203,9 +220,10 @@ async fn carry_on(ctx: &WorkflowContext<Flow>) -> (Message, bool) {
         })
         .await;
 
-        has_news = true;
+        has_had_event = true;
         ctx.state_mut(|state| {
-            // Answers go first, since they were checked against the record as it is now.
+            // Requests are applied before reports, because answers were checked against the record
+            // as it is now.
             let requests = std::mem::take(&mut state.inbox);
             for request in requests
                 .into_iter()
@@ -220,8 +238,9 @@ async fn carry_on(ctx: &WorkflowContext<Flow>) -> (Message, bool) {
     }
 }
 
-fn start(ctx: &WorkflowContext<Flow>, key: Id, task: Task) -> Activity<'_> {
-    // An activity fails only if its worker is lost or cannot do it. Another is tried without end.
+fn start_activity(ctx: &WorkflowContext<RunWorkflow>, key: Id, task: Task) -> RunningActivity<'_> {
+    // An activity fails only if its worker is lost or cannot take the step. Another worker may
+    // succeed, so the retries have no limit.
     let retries = RetryPolicy::builder()
         .initial_interval(Duration::from_millis(200))
         .maximum_interval(Duration::from_secs(3));
@@ -233,14 +252,15 @@ fn start(ctx: &WorkflowContext<Flow>, key: Id, task: Task) -> Activity<'_> {
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
         .cancellation_token(cancellation.clone());
     let result = Box::pin(ctx.execute_activity(StepActivity, Message::of(&task), options.build()));
-    Activity {
+    RunningActivity {
         key,
         cancellation,
         result,
     }
 }
 
-impl Activity<'_> {
+impl RunningActivity<'_> {
+    /// The report to apply for this activity's result, or `None` if the workflow cancelled it.
     fn report(&self, result: Result<Message, ActivityExecutionError>) -> Option<Message> {
         match result {
             Ok(report) => Some(report),

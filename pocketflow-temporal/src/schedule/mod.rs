@@ -1,4 +1,4 @@
-//! Which tasks of a run go out next. It knows nothing of flows or of Temporal.
+//! Decides which tasks of a run start next. It runs no nodes, and makes no calls to Temporal.
 //!
 //! Temporal replays these decisions against a run's history, so they must not change for a
 //! [`FORMAT`](crate::record::FORMAT) that has been released.
@@ -11,44 +11,48 @@ use pocketflow::__private::remote::Position;
 
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
-use crate::record::{End, Record, Seat, unreadable};
+use crate::record::{End, PieceAddress, Record, unreadable};
 use crate::request::Request;
 use crate::task::{Report, Task};
 
-/// The server allows 2,000 pending activities, and 4 MB for the commands that start them.
-const MAX_OUT: usize = 500;
+/// The most tasks that a run has in flight. The server allows 2,000 pending activities, and only
+/// 4 MB for the commands that start them.
+const MAX_IN_FLIGHT: usize = 500;
 
-/// More than what a report's paths and keys add to a record, beyond the report itself.
+/// A generous guess at the bytes of paths and keys that a record gains along with a report.
 const REPORT_OVERHEAD: usize = 512;
 
 pub(crate) struct Schedule {
     pub(crate) record: Record,
-    /// The tasks that are out, by the key of their frame or piece.
-    out: BTreeMap<Id, Out>,
-    /// At least the size of the record, which is costly to measure after every item.
-    size_bound: usize,
+    /// The tasks that have been handed out and not yet taken back, by the key of their piece or of
+    /// the run.
+    in_flight: BTreeMap<Id, InFlight>,
+    /// The encoded record is no larger than this. Measuring it after every report would be slow, so
+    /// that is done only when this bound passes the limit.
+    size_upper_bound: usize,
 }
 
-struct Out {
-    route: Vec<Seat>,
+struct InFlight {
+    route: Vec<PieceAddress>,
     label: String,
 }
 
 impl Schedule {
     pub(crate) fn new(mut record: Record) -> Self {
         if record.is_at_rest() {
-            // Their clients have had this record.
+            // Clients have read these refusals from the record that the last execution ended with.
             record.refusals.clear();
         }
-        let size_bound = Message::of(&record).len();
+        let size_upper_bound = Message::of(&record).len();
         Self {
             record,
-            out: BTreeMap::new(),
-            size_bound,
+            in_flight: BTreeMap::new(),
+            size_upper_bound,
         }
     }
 
-    /// The tasks to start now. `label` names a step, from the path and position of its frame.
+    /// Gives the tasks to start now, and counts them as in flight. `label` names a flow's next
+    /// step, given that flow's path and position.
     pub(crate) fn hand_out(
         &mut self,
         label: impl Fn(&str, &Position) -> String,
@@ -57,10 +61,10 @@ impl Schedule {
             return Vec::new();
         }
         let busy = self
-            .out
+            .in_flight
             .values()
-            .flat_map(|out| &out.route)
-            .map(|seat| seat.owner)
+            .flat_map(|task| &task.route)
+            .map(|address| address.owner)
             .collect();
         let mut routes = Vec::new();
         self.find_ready(&mut Vec::new(), &busy, &mut routes);
@@ -68,22 +72,30 @@ impl Schedule {
         let mut tasks = Vec::new();
         for route in routes {
             let key = self.record.key_at(&route);
-            let path = route.last().map(Seat::path).unwrap_or_default();
+            let path = route.last().map(PieceAddress::path).unwrap_or_default();
             let frame = self.record.frames.get(&key);
             let label = label(
                 &path,
                 frame.map_or(&Vec::new(), |frame| &frame.snapshot.position),
             );
             tasks.push((key, Task::new(&self.record, &route, label.clone())));
-            self.out.insert(key, Out { route, label });
+            self.in_flight.insert(key, InFlight { route, label });
         }
         tasks
     }
 
-    /// A frame and the pieces in it take turns. `busy` holds the frames whose pieces are out.
-    fn find_ready(&self, route: &mut Vec<Seat>, busy: &BTreeSet<Id>, ready: &mut Vec<Vec<Seat>>) {
+    /// Adds to `ready` the routes of the tasks that can start at `route` or inside it.
+    ///
+    /// A frame's own task never runs at the same time as the pieces that it owns. `busy` holds the
+    /// keys of the frames that have pieces in flight.
+    fn find_ready(
+        &self,
+        route: &mut Vec<PieceAddress>,
+        busy: &BTreeSet<Id>,
+        ready: &mut Vec<Vec<PieceAddress>>,
+    ) {
         let key = self.record.key_at(route);
-        if self.out.contains_key(&key) {
+        if self.in_flight.contains_key(&key) {
             return;
         }
         let queues = self
@@ -99,10 +111,10 @@ impl Schedule {
         }
         for queue in queues {
             for &item in queue.items.iter().take(queue.concurrency) {
-                if self.out.len() + ready.len() == MAX_OUT {
+                if self.in_flight.len() + ready.len() == MAX_IN_FLIGHT {
                     return;
                 }
-                route.push(Seat {
+                route.push(PieceAddress {
                     owner: key,
                     node: queue.node.clone(),
                     item,
@@ -113,52 +125,55 @@ impl Schedule {
         }
     }
 
-    /// Whether the task for `key`, which is out, should be cancelled.
+    /// Whether the task in flight for `key` should be cancelled, because its result is not needed.
     pub(crate) fn is_unwanted(&self, key: Id) -> bool {
-        self.record.end.is_some() || !self.has_owner(&self.out[&key])
+        self.record.end.is_some() || !self.has_owner(&self.in_flight[&key])
     }
 
-    fn has_owner(&self, out: &Out) -> bool {
-        out.route
+    /// Whether the frame that needs this task's result still exists.
+    fn has_owner(&self, task: &InFlight) -> bool {
+        task.route
             .last()
-            .is_none_or(|seat| self.record.frames.contains_key(&seat.owner))
+            .is_none_or(|address| self.record.frames.contains_key(&address.owner))
     }
 
-    /// Takes a task back, with its report unless it was cancelled.
+    /// Ends a task in flight and applies its report, which is `None` if the task was cancelled. A
+    /// report that would make the record too large stops the run instead.
     pub(crate) fn take_back(&mut self, key: Id, report: Option<&Message>) {
-        let out = self
-            .out
+        let task = self
+            .in_flight
             .remove(&key)
-            .expect("only a task that is out comes back");
-        let Some(message) = report.filter(|_| self.has_owner(&out)) else {
+            .expect("only a task in flight comes back");
+        let Some(message) = report.filter(|_| self.has_owner(&task)) else {
             return;
         };
         let report = message
             .read()
             .unwrap_or_else(|cause| Report::Failed(unreadable(cause).into()));
         if matches!(report, Report::Failed(_)) {
-            return self.record.apply(&out.route, report);
+            return self.record.apply(&task.route, report);
         }
 
-        self.size_bound += message.len() + 2 * out.label.len() + REPORT_OVERHEAD;
-        let before = (self.size_bound > MAX_BYTES).then(|| self.record.clone());
-        self.record.apply(&out.route, report);
+        self.size_upper_bound += message.len() + 2 * task.label.len() + REPORT_OVERHEAD;
+        let before = (self.size_upper_bound > MAX_BYTES).then(|| self.record.clone());
+        self.record.apply(&task.route, report);
         let Some(before) = before else { return };
         let size = Message::of(&self.record).len();
-        self.size_bound = size;
+        self.size_upper_bound = size;
         if size > MAX_BYTES {
             self.record = before;
             let what = format!(
                 "the result of `{}` cannot be saved: with it, the run",
-                out.label
+                task.label
             );
             self.record
-                .stop(Fault::too_large(what, size).at(&out.label));
+                .stop(Fault::too_large(what, size).at(&task.label));
         }
     }
 
-    /// The path of the gate that will wait for an answer to `question` after the `earlier` requests.
-    pub(crate) fn asker(&self, question: &str, earlier: &[Request]) -> Option<&str> {
+    /// The path of the gate that asked `question`, if it will still take an answer once the
+    /// `earlier` requests have been applied.
+    pub(crate) fn path_of_open_gate(&self, question: &str, earlier: &[Request]) -> Option<&str> {
         let mut is_stopped = self.record.end.is_some();
         for request in earlier {
             match request {
@@ -178,7 +193,7 @@ impl Schedule {
     pub(crate) fn request(&mut self, request: Request) {
         match request {
             Request::Stop(mut fault) => {
-                if let Some(Out { label, .. }) = self.out.values().next() {
+                if let Some(InFlight { label, .. }) = self.in_flight.values().next() {
                     fault.message = format!("{} at `{label}`", fault.message);
                     fault = fault.at(label);
                 }
@@ -188,7 +203,7 @@ impl Schedule {
                 self.record.end.take_if(|end| matches!(end, End::Failed(_)));
             }
             Request::Answer { question, answer } => {
-                self.size_bound += answer.value.bytes().len() + REPORT_OVERHEAD;
+                self.size_upper_bound += answer.value.bytes().len() + REPORT_OVERHEAD;
                 self.record.answer(&question, answer);
             }
         }

@@ -1,4 +1,4 @@
-//! What reports and answers do to a record.
+//! How reports, answers and stops change a record.
 
 use std::collections::BTreeSet;
 
@@ -6,29 +6,33 @@ use pocketflow::ErrorKind;
 
 use crate::fault::Fault;
 use crate::message::{Id, Json};
-use crate::record::{Answer, End, Finished, Frame, Gate, Queue, Record, Seat, Snapshot};
+use crate::record::{
+    Answer, End, FinishedPiece, Frame, Gate, PieceAddress, Queue, Record, Snapshot,
+};
 use crate::task::Report;
 
-/// A new build may change a node's inputs once or twice. A `prep` that always does would never end.
+/// How often a step's pieces may be queued again because `prep` gave other inputs. A new build may
+/// cause that once or twice, but a `prep` that differs on every call would loop for ever.
 const MAX_REQUEUES: u32 = 3;
 
+/// How many refused answers a record keeps.
 const MAX_REFUSALS: usize = 100;
 
 impl Record {
-    /// `route` is that of the task, whose owner's frame must still be there.
-    pub(super) fn apply(&mut self, route: &[Seat], report: Report) {
-        let seat_of = |key| route.iter().find(|seat| seat.key() == key);
+    /// Applies the report of the task at `route`. The frame that owns that task must still exist.
+    pub(super) fn apply(&mut self, route: &[PieceAddress], report: Report) {
+        let address_of = |key| route.iter().find(|address| address.key() == key);
         match report {
             Report::Moved {
                 position,
                 state,
                 input,
             } => {
-                let key = self.begin(route.last(), input);
+                let key = self.ensure_frame(route.last(), input);
                 self.end_step(key);
-                self.snapshots += 1;
-                let number = self.snapshots;
-                let snapshot = &mut self.frame(key).snapshot;
+                self.snapshot_count += 1;
+                let number = self.snapshot_count;
+                let snapshot = &mut self.frame_mut(key).snapshot;
                 *snapshot = Snapshot {
                     number,
                     position,
@@ -43,8 +47,8 @@ impl Record {
                 input,
             } => {
                 self.end_step(key);
-                let Some(seat) = seat_of(key) else {
-                    self.frame(self.key).snapshot.state = data;
+                let Some(address) = address_of(key) else {
+                    self.frame_mut(self.key).snapshot.state = data;
                     self.end = Some(end);
                     return;
                 };
@@ -52,11 +56,11 @@ impl Record {
                     .frames
                     .remove(&key)
                     .map_or(input, |frame| frame.snapshot.input);
-                let owner = self.dequeue(seat);
+                let owner = self.dequeue(address);
                 owner.results.insert(
                     key,
-                    Finished {
-                        path: seat.path(),
+                    FinishedPiece {
+                        path: address.path(),
                         end,
                         data,
                         input,
@@ -68,11 +72,11 @@ impl Record {
                 gates,
                 input,
             } => {
-                let key = self.begin(route.last(), input);
-                self.wait(key, queues, gates);
+                let key = self.ensure_frame(route.last(), input);
+                self.record_waiting(key, queues, gates);
             }
             Report::Refused { gate: key, fault } => {
-                let frame = self.frame(self.key_at(route));
+                let frame = self.frame_mut(self.key_at(route));
                 let gate = frame.gates.iter_mut().find(|gate| gate.key == key);
                 let refused = gate.and_then(|gate| gate.answer.take());
                 self.refusals
@@ -82,19 +86,20 @@ impl Record {
                 }
             }
             Report::Missed { key } => {
-                if let Some(seat) = seat_of(key) {
-                    self.dequeue(seat).has_missed = true;
+                if let Some(address) = address_of(key) {
+                    self.dequeue(address).has_missing_input = true;
                 }
             }
             Report::Failed(fault) => self.stop(fault),
         }
     }
 
-    /// The first reason to stop is the one that is kept.
+    /// Stops the run. If it has already ended, the earlier reason is kept.
     pub(super) fn stop(&mut self, fault: Fault) {
         self.end.get_or_insert(End::Failed(fault.shortened()));
     }
 
+    /// Stores an answer, and lets its gate's frame and all the frames around that one run again.
     pub(super) fn answer(&mut self, question: &str, answer: Answer) {
         let asked = self.frames.iter_mut().find_map(|(&key, frame)| {
             Some((
@@ -108,89 +113,101 @@ impl Record {
         let Some((mut key, gate)) = asked else { return };
         gate.answer = Some(answer);
         loop {
-            let frame = self.frame(key);
-            let was_parked = std::mem::take(&mut frame.is_parked);
-            let Some(seat) = frame.seat.clone() else {
+            let frame = self.frame_mut(key);
+            let was_waiting = std::mem::take(&mut frame.waits_for_answer);
+            let Some(address) = frame.address.clone() else {
                 return;
             };
-            key = seat.owner;
-            let mut queues = self.frame(key).queues.iter_mut();
-            if was_parked && let Some(queue) = queues.find(|queue| queue.node == seat.node) {
-                // It is next in line, and pushes aside none that are running.
+            key = address.owner;
+            let mut queues = self.frame_mut(key).queues.iter_mut();
+            if was_waiting && let Some(queue) = queues.find(|queue| queue.node == address.node) {
+                // The piece goes first among those that wait, behind the ones that are running.
                 queue
                     .items
-                    .insert(queue.concurrency.min(queue.items.len()), seat.item);
+                    .insert(queue.concurrency.min(queue.items.len()), address.item);
             }
         }
     }
 
-    fn frame(&mut self, key: Id) -> &mut Frame {
+    fn frame_mut(&mut self, key: Id) -> &mut Frame {
         self.frames
             .get_mut(&key)
             .expect("a frame is removed only with those inside it")
     }
 
-    /// Gives a piece its frame, if it has none yet. No seat stands for the run's own frame.
-    fn begin(&mut self, seat: Option<&Seat>, input: Json) -> Id {
-        let Some(seat) = seat else { return self.key };
-        self.frames.entry(seat.key()).or_insert_with(|| {
-            self.snapshots += 1;
+    /// Gives the key of a piece's frame, and makes the frame if there is none yet. `None` stands
+    /// for the run's own flow.
+    fn ensure_frame(&mut self, address: Option<&PieceAddress>, input: Json) -> Id {
+        let Some(address) = address else {
+            return self.key;
+        };
+        self.frames.entry(address.key()).or_insert_with(|| {
+            self.snapshot_count += 1;
             let snapshot = Snapshot {
-                number: self.snapshots,
+                number: self.snapshot_count,
                 input,
                 ..Snapshot::default()
             };
             Frame {
-                seat: Some(seat.clone()),
+                address: Some(address.clone()),
                 snapshot,
                 ..Frame::default()
             }
         });
-        seat.key()
+        address.key()
     }
 
-    /// Takes a piece out of its owner's queue, and gives that owner.
-    fn dequeue(&mut self, seat: &Seat) -> &mut Frame {
-        let owner = self.frame(seat.owner);
+    /// Takes a piece out of its owner's queue, and gives the owner's frame.
+    fn dequeue(&mut self, address: &PieceAddress) -> &mut Frame {
+        let owner = self.frame_mut(address.owner);
         for queue in owner
             .queues
             .iter_mut()
-            .filter(|queue| queue.node == seat.node)
+            .filter(|queue| queue.node == address.node)
         {
-            if let Some(place) = queue.items.iter().position(|item| item.0 == seat.key()) {
+            if let Some(place) = queue
+                .items
+                .iter()
+                .position(|item| item.key == address.key())
+            {
                 queue.items.remove(place);
             }
         }
         owner
     }
 
-    /// Forgets all that belongs to the step that a frame is in.
+    /// Forgets the pieces, queues and gates of a frame's current step.
     fn end_step(&mut self, key: Id) {
-        self.remove_frames_in(key, &BTreeSet::new());
+        self.remove_frames_owned_by(key, &BTreeSet::new());
         if let Some(frame) = self.frames.get_mut(&key) {
-            let Frame { seat, snapshot, .. } = std::mem::take(frame);
+            let Frame {
+                address, snapshot, ..
+            } = std::mem::take(frame);
             *frame = Frame {
-                seat,
+                address,
                 snapshot,
                 ..Frame::default()
             };
         }
     }
 
-    fn remove_frames_in(&mut self, owner: Id, except: &BTreeSet<Id>) {
-        let inner = self.frames_in(owner).map(|(seat, _)| seat.key());
+    fn remove_frames_owned_by(&mut self, owner: Id, except: &BTreeSet<Id>) {
+        let inner = self
+            .frames_owned_by(owner)
+            .map(|(address, _)| address.key());
         for key in inner
             .filter(|key| !except.contains(key))
             .collect::<Vec<_>>()
         {
-            self.remove_frames_in(key, &BTreeSet::new());
+            self.remove_frames_owned_by(key, &BTreeSet::new());
             self.frames.remove(&key);
         }
     }
 
-    fn wait(&mut self, key: Id, mut queues: Vec<Queue>, open: Vec<Gate>) {
-        let frame = self.frame(key);
-        frame.requeues += u32::from(std::mem::take(&mut frame.has_missed));
+    /// Records the pieces and the answers that the current step of the frame `key` is waiting for.
+    fn record_waiting(&mut self, key: Id, mut queues: Vec<Queue>, open: Vec<Gate>) {
+        let frame = self.frame_mut(key);
+        frame.requeues += u32::from(std::mem::take(&mut frame.has_missing_input));
         if frame.requeues > MAX_REQUEUES
             && let Some(Queue { node, .. }) = queues.first()
         {
@@ -205,39 +222,39 @@ impl Record {
         let listed: BTreeSet<Id> = queues
             .iter()
             .flat_map(|queue| &queue.items)
-            .map(|item| item.0)
+            .map(|item| item.key)
             .collect();
-        self.remove_frames_in(key, &listed);
+        self.remove_frames_owned_by(key, &listed);
         for Queue { node, items, .. } in &mut queues {
             items.retain(|&item| {
-                let Some(begun) = self.frames.get_mut(&item.0) else {
+                let Some(begun) = self.frames.get_mut(&item.key) else {
                     return true;
                 };
-                begun.seat = Some(Seat {
+                begun.address = Some(PieceAddress {
                     owner: key,
                     node: node.clone(),
                     item,
                 });
-                !begun.is_parked
+                !begun.waits_for_answer
             });
         }
 
-        let frame = self.frame(key);
+        let frame = self.frame_mut(key);
         frame.results.retain(|key, _| !listed.contains(key));
         let is_answered = frame.merge_gates(open);
-        frame.is_parked = !is_answered && queues.iter().all(|queue| queue.items.is_empty());
+        frame.waits_for_answer = !is_answered && queues.iter().all(|queue| queue.items.is_empty());
         frame.queues = queues;
-        if frame.is_parked
-            && let Some(seat) = frame.seat.clone()
+        if frame.waits_for_answer
+            && let Some(address) = frame.address.clone()
         {
-            self.dequeue(&seat);
+            self.dequeue(&address);
         }
     }
 }
 
 impl Frame {
-    /// Keeps the answers, and makes `open` the only open gates. True if one of those has been
-    /// answered since the worker looked.
+    /// Makes `open` the frame's only open gates, and keeps every answer. Returns true if one of the
+    /// gates in `open` was answered while the worker that reported them was still at work.
     fn merge_gates(&mut self, open: Vec<Gate>) -> bool {
         let mut known = std::mem::take(&mut self.gates);
         for gate in open {

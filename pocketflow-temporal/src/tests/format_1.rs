@@ -11,7 +11,7 @@ use super::simulation::Simulation;
 use crate::message::{Id, Message};
 use crate::record::{Answer, End, Record};
 use crate::request::Request;
-use crate::workflow::Flow;
+use crate::workflow::RunWorkflow;
 
 /// The run's first execution, up to its pause, and its second, which takes one answer.
 const HISTORIES: [&str; 2] = [
@@ -81,8 +81,8 @@ fn flow() -> impl Node<Vec<String>> {
 
 #[tokio::test]
 async fn its_histories_replay() {
-    let options =
-        WorkflowReplayerOptions::new().register_workflow_with_factory(|| Flow::new(remote(flow())));
+    let options = WorkflowReplayerOptions::new()
+        .register_workflow_with_factory(|| RunWorkflow::new(remote(flow())));
     let replayer = WorkflowReplayer::new(options.unwrap().build()).unwrap();
     for history in HISTORIES {
         replayer
@@ -117,7 +117,7 @@ async fn its_paused_run_finishes_with_no_work_repeated() {
         simulation.hand_out();
         assert!(
             simulation
-                .out
+                .in_flight
                 .iter()
                 .map(|(_, task)| &task.label)
                 .eq([label])
@@ -127,7 +127,7 @@ async fn its_paused_run_finishes_with_no_work_repeated() {
     let record = &simulation.schedule.record;
     assert!(matches!(record.end, Some(End::Done(_))));
     assert_eq!(
-        record.top().snapshot.state.value().unwrap(),
+        record.own_frame().snapshot.state.value().unwrap(),
         json!([
             "begun",
             "[Ok(2), Err(Failed: `Halve[1]` failed in exec: odd)]",

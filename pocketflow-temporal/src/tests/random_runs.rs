@@ -153,7 +153,7 @@ async fn any_order_of_reports_answers_and_stops_gives_the_plain_run_s_state() {
                 break;
             }
             deepest = simulation
-                .out
+                .in_flight
                 .iter()
                 .map(|(_, task)| task.route.len())
                 .fold(deepest, usize::max);
@@ -162,7 +162,8 @@ async fn any_order_of_reports_answers_and_stops_gives_the_plain_run_s_state() {
         }
 
         let record = &simulation.schedule.record;
-        let state: Tree = serde_json::from_slice(record.top().snapshot.state.bytes()).unwrap();
+        let state: Tree =
+            serde_json::from_slice(record.own_frame().snapshot.state.bytes()).unwrap();
         assert_eq!(state, expected, "seed {seed}");
         assert_eq!(
             (record.frames.len(), record.gates().count()),
@@ -179,14 +180,18 @@ async fn any_order_of_reports_answers_and_stops_gives_the_plain_run_s_state() {
 fn check(simulation: &Simulation, seed: u64) {
     let record = &simulation.schedule.record;
     assert_eq!(
-        simulation.out.is_empty(),
+        simulation.in_flight.is_empty(),
         record.is_at_rest(),
         "seed {seed}"
     );
     let mut running: HashMap<_, Vec<Id>> = HashMap::new();
-    for (seat, _) in simulation.out.iter().flat_map(|(_, task)| &task.route) {
-        let keys = running.entry((seat.owner.0, &seat.node)).or_default();
-        keys.extend(Some(seat.key()).filter(|key| !keys.contains(key)));
+    for (address, _) in simulation
+        .in_flight
+        .iter()
+        .flat_map(|(_, task)| &task.route)
+    {
+        let keys = running.entry((address.owner.0, &address.node)).or_default();
+        keys.extend(Some(address.key()).filter(|key| !keys.contains(key)));
         assert!(keys.len() <= CONCURRENCY, "seed {seed}");
     }
 }
@@ -195,7 +200,7 @@ async fn take_turn(simulation: &mut Simulation, random: &mut Random) {
     let schedule = &mut simulation.schedule;
     let questions = schedule.record.questions().unwrap();
     let choice = random.below(40);
-    if simulation.out.is_empty() {
+    if simulation.in_flight.is_empty() {
         *schedule = Schedule::new(Record::read(&Message::of(&schedule.record)).unwrap());
     }
     if let Some(end) = &schedule.record.end {
@@ -206,7 +211,7 @@ async fn take_turn(simulation: &mut Simulation, random: &mut Random) {
         schedule.request(Request::Resume);
     } else if choice == 0 {
         schedule.request(Request::Stop(Fault::cancelled()));
-    } else if simulation.out.is_empty() || (choice < 8 && !questions.is_empty()) {
+    } else if simulation.in_flight.is_empty() || (choice < 8 && !questions.is_empty()) {
         let question = &questions[random.below(questions.len())];
         let value = if random.below(4) == 0 {
             Json::default()
@@ -222,6 +227,8 @@ async fn take_turn(simulation: &mut Simulation, random: &mut Random) {
             answer,
         });
     } else {
-        simulation.finish(random.below(simulation.out.len())).await;
+        simulation
+            .finish(random.below(simulation.in_flight.len()))
+            .await;
     }
 }

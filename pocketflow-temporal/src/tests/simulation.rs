@@ -12,7 +12,7 @@ use crate::task::{Report, Task};
 pub(super) struct Simulation {
     flow: Arc<dyn Remote>,
     pub(super) schedule: Schedule,
-    pub(super) out: Vec<(Id, Task)>,
+    pub(super) in_flight: Vec<(Id, Task)>,
 }
 
 impl Simulation {
@@ -20,13 +20,13 @@ impl Simulation {
         Self {
             flow,
             schedule: Schedule::new(record),
-            out: Vec::new(),
+            in_flight: Vec::new(),
         }
     }
 
     pub(super) fn hand_out(&mut self) {
         for (key, _) in self
-            .out
+            .in_flight
             .extract_if(.., |(key, _)| self.schedule.is_unwanted(*key))
             .collect::<Vec<_>>()
         {
@@ -38,18 +38,18 @@ impl Simulation {
         let sent = tasks
             .iter()
             .map(|(key, task)| (*key, read_versioned(&Message::of(task)).unwrap()));
-        self.out.extend(sent);
+        self.in_flight.extend(sent);
     }
 
-    /// Does the task at `place`, and gives its report without handing it in.
+    /// Runs the task at index `place`, and gives its report without applying it.
     async fn work(&self, place: usize) -> Message {
-        let task = &self.out[place].1;
+        let task = &self.in_flight[place].1;
         let frames = &self.schedule.record.frames;
         let owners: Vec<_> = task
             .route
             .iter()
-            .map(|(seat, number)| {
-                let snapshot = frames[&seat.owner].snapshot.clone();
+            .map(|(address, number)| {
+                let snapshot = frames[&address.owner].snapshot.clone();
                 assert_eq!(snapshot.number, *number);
                 Arc::new(snapshot)
             })
@@ -61,6 +61,6 @@ impl Simulation {
     pub(super) async fn finish(&mut self, place: usize) {
         let report = self.work(place).await;
         self.schedule
-            .take_back(self.out.remove(place).0, Some(&report));
+            .take_back(self.in_flight.remove(place).0, Some(&report));
     }
 }
