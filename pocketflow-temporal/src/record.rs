@@ -9,7 +9,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use pocketflow::__private::remote::{self, Position};
+use pocketflow::__private::remote::{self, NodePath, Position};
 use pocketflow::{Error, ErrorKind, Question};
 use serde::{Deserialize, Serialize};
 
@@ -235,11 +235,8 @@ impl PieceAddress {
     }
 
     /// The piece's path, such as `Review[2]`.
-    pub(crate) fn path(&self) -> String {
-        match self.item.index {
-            Some(index) => format!("{}[{index}]", self.node),
-            None => self.node.clone(),
-        }
+    pub(crate) fn path(&self) -> NodePath {
+        NodePath::from_stored(&self.node).with_item(self.item.index)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pocketflow::__private::remote::{self, Assignment, Observer, Piece, Position, Stage, Waypoint};
+use pocketflow::__private::remote::{
+    self, Assignment, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
+};
 use pocketflow::Error;
 use serde::{Deserialize, Serialize};
 
@@ -129,17 +131,21 @@ impl Task {
             .zip(snapshots)
             .chain(begun)
             .map(|(address, snapshot)| Piece {
-                key: address.key().into(),
-                owner: address.owner.into(),
-                path: address.path(),
+                id: PieceId {
+                    key: address.key().into(),
+                    owner: address.owner.into(),
+                    path: address.path(),
+                },
                 stage: Stage::Before(snapshot.position.clone()),
                 data: snapshot.state.bytes().into(),
                 input: snapshot.input.bytes().into(),
             });
         let finished = self.results.iter().map(|(key, finished)| Piece {
-            key: (*key).into(),
-            owner,
-            path: finished.path.clone(),
+            id: PieceId {
+                key: (*key).into(),
+                owner,
+                path: NodePath::from_stored(&finished.path),
+            },
             stage: finished.end.clone().into(),
             data: finished.data.bytes().into(),
             input: finished.input.bytes().into(),
@@ -149,7 +155,9 @@ impl Task {
             Ok(remote::Gate {
                 key: gate.key.into(),
                 owner,
-                question: gate.to_question()?,
+                path: NodePath::from_stored(&gate.path),
+                question_id: gate.question.clone(),
+                asked: gate.value.value().map_err(unreadable)?,
                 answer: answer.transpose().map_err(unreadable)?,
             })
         });
@@ -170,7 +178,7 @@ impl From<&PieceAddress> for Waypoint {
     fn from(address: &PieceAddress) -> Self {
         let Item { key, index, repeat } = address.item;
         Self {
-            path: address.node.clone(),
+            path: NodePath::from_stored(&address.node),
             item: remote::Item {
                 key: key.into(),
                 index,
@@ -255,7 +263,7 @@ impl From<remote::Plan> for Queue {
             repeat: item.repeat,
         });
         Self {
-            node: plan.path,
+            node: plan.path.to_string(),
             concurrency: plan.concurrency,
             items: items.collect(),
         }
@@ -266,9 +274,9 @@ impl From<remote::Gate> for Gate {
     fn from(gate: remote::Gate) -> Self {
         Self {
             key: gate.key.into(),
-            value: (&gate.question.value).into(),
-            question: gate.question.id,
-            path: gate.question.path,
+            value: (&gate.asked).into(),
+            question: gate.question_id,
+            path: gate.path.to_string(),
             answer: None,
         }
     }

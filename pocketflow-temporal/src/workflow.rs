@@ -185,7 +185,7 @@ async fn run_until_close(ctx: &WorkflowContext<RunWorkflow>) -> (Message, bool) 
         // A request that arrived with the input may stop the run, so no task starts before it has
         // been applied.
         if !is_history_full && ctx.state(|state| state.inbox.is_empty()) {
-            let label = |path: &str, position: &_| flow.label(path, position);
+            let label = |path, position: &_| flow.label(path, position);
             let tasks = ctx.state_mut(|state| state.schedule().hand_out(label));
             has_started_any |= !tasks.is_empty();
             activities.extend(

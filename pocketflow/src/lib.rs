@@ -34,89 +34,56 @@
 //!
 //! [`node`](macro@node) makes nodes, [`Action`](macro@Action) labels their edges, [`flow!`] wires
 //! them, and [`Node::run`] runs the result.
-
 #![warn(missing_docs)]
 
-mod action;
+// The layers, lowest first. Each imports only from those before it; `docs/layout.md` has the map.
+mod base;
+
+#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+mod record;
+
+#[cfg_attr(not(all(feature = "sqlite", feature = "__remote")), allow(dead_code))]
+mod runtime;
+
+mod node;
+
 #[doc(hidden)]
-mod batch;
-#[doc(hidden)]
-mod blocking;
-mod boxed;
-#[doc(hidden)]
-mod check;
-#[doc(hidden)]
-mod checkpoint;
-mod context;
-#[cfg(any(feature = "sqlite", feature = "__remote"))]
-#[doc(hidden)]
-mod definition;
-#[cfg(feature = "sqlite")]
-mod durable;
-#[doc(hidden)]
-mod encoding;
-mod error;
-mod event;
-#[doc(hidden)]
-mod fan_out;
-#[cfg(any(feature = "sqlite", feature = "__remote"))]
-mod fit;
+mod work;
+
 #[doc(hidden)]
 mod flow;
-mod function;
+
+#[cfg(feature = "__stored")]
 #[doc(hidden)]
-mod gate;
-#[doc(hidden)]
-mod group;
-#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
-#[doc(hidden)]
-mod journal;
-#[doc(hidden)]
-mod key;
-mod mermaid;
-mod node;
-#[cfg(any(feature = "sqlite", feature = "__remote"))]
-mod outcome;
-#[doc(hidden)]
-mod outline;
-mod path;
-mod question;
+mod definition;
+
+mod run;
+
+#[cfg(feature = "sqlite")]
+mod durable;
+
 #[cfg(feature = "__remote")]
 #[doc(hidden)]
 mod remote;
-mod retry;
-mod run;
-#[doc(hidden)]
-mod scope;
-mod session;
-#[cfg(feature = "sqlite")]
-mod sqlite;
-#[doc(hidden)]
-mod step;
-#[doc(hidden)]
-mod sub_flow;
-mod trace;
-mod track;
-#[doc(hidden)]
-mod vertex;
-mod watch;
 
-pub use action::Action;
-pub use boxed::BoxNode;
-pub use context::NodeContext;
-pub use error::{Error, ErrorKind};
-pub use event::{Event, EventKind};
-pub use node::Node;
-#[cfg(any(feature = "sqlite", feature = "__remote"))]
-pub use outcome::{Outcome, Status};
+#[cfg(feature = "sqlite")]
+mod store;
+
+#[doc(hidden)]
+mod check;
+
+pub use base::{Action, Error, ErrorKind, Event, EventKind, Question};
+pub use node::{BoxNode, Node, Retry};
 pub use pocketflow_macros::{Action, flow, node};
-pub use question::Question;
-pub use retry::Retry;
+#[cfg(feature = "__stored")]
+pub use record::{Outcome, Status};
 pub use run::Run;
+pub use runtime::NodeContext;
 #[cfg(feature = "sqlite")]
 pub use {
-    durable::{Drive, Durable, SavedStep},
-    sqlite::Sqlite,
+    durable::{Drive, Durable},
+    record::SavedStep,
+    store::Sqlite,
 };
 
 /// What nearly every file that defines a node or a flow needs.
@@ -127,24 +94,28 @@ pub mod prelude {
 /// What the macros' expansions call. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use std::future::ready;
     pub use std::sync::Arc;
     pub use std::vec::Vec;
 
-    pub use crate::batch::{batch, keep, unzip};
-    pub use crate::blocking::{blocking, unshare};
+    pub use crate::base::encoding::{Answer, Saved, Saver, Shown};
+    pub use crate::base::label::*;
+    pub use crate::base::{Error, Phase};
     pub use crate::check::{
         branch::*, cause::*, graph::*, label::*, operand::*, phase::*, saved::*, work::*,
     };
-    pub use crate::checkpoint::Checkpoints;
-    pub use crate::encoding::Saver;
-    pub use crate::error::{Error, Phase, is_recoverable};
-    pub use crate::gate::{ask, question, refused};
-    pub use crate::group::Group;
-    pub use crate::outline::{Edge, Outline, Outliner, Site, Work};
-    pub use crate::retry::{Failure, Policy, Retry, Tries, limit};
-    pub use crate::scope::Scope;
-    pub use crate::step::{Phases, now, step, step_now};
-    pub use crate::vertex::{Next, always};
+    pub use crate::flow::{Next, Pair, Tree, always};
+    pub use crate::node::blocking::{blocking, unshare};
+    pub use crate::node::outline::{Edge, Outline, Outliner, Site, Work};
+    pub use crate::node::policy::Policy;
+    pub use crate::node::retry::{Failure, Retry, limit, only_try, or_fallback, tries};
+    pub use crate::node::returns::{IntoCause, PostResult, failed};
+    pub use crate::node::step::{Phases, prep_then, step};
+    pub use crate::node::sync_step::{at_once, now, sync_step};
+    pub use crate::runtime::{Scope, context};
+    pub use crate::work::batch::{batch, keep, unzip};
+    pub use crate::work::checkpoint::{Checkpoints, identity};
+    pub use crate::work::gate::{ask, question, refused};
 
     #[cfg(feature = "__remote")]
     pub mod remote {

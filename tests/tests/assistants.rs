@@ -19,6 +19,10 @@ fn read(from_root: &str) -> String {
     text.replace("\r\n", "\n")
 }
 
+fn builder_source() -> String {
+    read("pocketflow/src/run/builder.rs") + &read("pocketflow/src/run/options.rs")
+}
+
 fn guide() -> String {
     read("docs/assistants.md")
 }
@@ -106,16 +110,17 @@ fn the_guide_names_every_node_option() {
 
 #[test]
 fn the_guide_names_every_builder_method() {
-    let source = read("pocketflow/src/run.rs");
+    let source = builder_source();
     assert_tabled("Builder method", &public_methods(&source));
 }
 
 #[test]
 fn the_guide_names_every_durable_method() {
-    let source = read("pocketflow/src/durable/mod.rs") + &read("pocketflow/src/durable/drive.rs");
+    let source =
+        read("pocketflow/src/durable/handle.rs") + &read("pocketflow/src/durable/drive.rs");
     let mut methods = public_methods(&source);
     // The guide lists those that every builder has once, with a plain run's.
-    let run = read("pocketflow/src/run.rs");
+    let run = builder_source();
     let shared = public_methods(&run);
     methods.retain(|method| !shared.contains(method));
     assert_tabled("`Durable` method", &methods);

@@ -17,20 +17,18 @@ use crate::tokens::{at, code, option, pairs};
 pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream {
     let simple_loop = graph.simple_loop();
     let mut checks = Vec::new();
-    let mut vertices = Vec::new();
-    let mut sites = Vec::new();
+    let mut members = Vec::new();
     for (number, node) in graph.nodes.iter().enumerate() {
         let ends_loop = simple_loop == Some(number);
         let local = local(number, node.operand.span);
         checks.push(operand(&local, &node.operand));
         checks.push(label_checks(&local, node, ends_loop, errors.is_empty()));
-        let route = route(node, ends_loop);
-        vertices.push(code!(#local.route(__exit, #route)));
-        sites.push(site(node, ends_loop));
+        let (site, edges) = (site(node, ends_loop), edges(node, ends_loop));
+        members.push(code!(#local.member(__exit, &#site, #edges)));
     }
 
     let result = if errors.is_empty() {
-        let vertices = groups(&vertices);
+        let members = tree(&members);
         // With no way out, nothing else would say what the flow's action is.
         let action = if graph.has_way_out() || simple_loop.is_some() {
             code!(_)
@@ -39,7 +37,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         };
         code! {
             let __exit = __private::exit::<#action>();
-            __state.flow(__exit, &[#(#sites),*], #vertices)
+            __state.flow(__exit, #members)
         }
     } else {
         errors.into_statements()
@@ -52,17 +50,17 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
     }}
 }
 
-/// Lays `vertices` out as a tree of the library's `Group`s.
-fn groups(vertices: &[TokenStream]) -> TokenStream {
+/// Lays `members` out as the library's `Tree`.
+fn tree(members: &[TokenStream]) -> TokenStream {
     const WIDTH: usize = 8;
-    let part = |vertices: &[TokenStream]| match vertices {
-        [vertex] => vertex.clone(),
-        _ => groups(vertices),
+    let part = |members: &[TokenStream]| match members {
+        [member] => member.clone(),
+        _ => tree(members),
     };
-    let per_part = WIDTH.pow((vertices.len() - 1).checked_ilog(WIDTH).unwrap_or(0));
-    let mut parts: Vec<_> = vertices.chunks(per_part).map(part).collect();
+    let per_part = WIDTH.pow((members.len() - 1).checked_ilog(WIDTH).unwrap_or(0));
+    let mut parts: Vec<_> = members.chunks(per_part).map(part).collect();
     parts.resize(WIDTH, code!(()));
-    code!(__private::Group(#(#parts),*))
+    code!(__private::Tree(#(#parts),*))
 }
 
 fn local(number: usize, span: Span) -> Ident {
@@ -95,11 +93,10 @@ fn fan_out(local: &Ident, operand: &Operand) -> TokenStream {
         checks.push(share_state(&branch, *span));
         branches.push(code!(#branch.into_inner()));
     }
-    let names = operand.values.iter().map(|value| &value.name);
     let branches = pairs(operand.span, &branches);
     at! {operand.span=>
         #(#checks)*
-        let #local = __state.fan_out(&[#(#names),*], #branches).known();
+        let #local = __state.fan_out(#branches).known();
     }
 }
 
@@ -156,7 +153,7 @@ fn label_checks(local: &Ident, node: &Node, ends_loop: bool, shape_is_sound: boo
 }
 
 /// A function from the node's action to the edge that it takes.
-fn route(node: &Node, ends_loop: bool) -> TokenStream {
+fn edges(node: &Node, ends_loop: bool) -> TokenStream {
     // The compiler hashes the whole enclosing function again for each closure in it, so a long chain
     // of closures would take quadratic time.
     if let ([edge], false) = (&node.edges[..], ends_loop)
@@ -221,8 +218,17 @@ fn site(node: &Node, ends_loop: bool) -> TokenStream {
     if ends_loop {
         add(None, None);
     }
-    let name = &node.operand.name;
-    code!(__private::Site { name: #name, edges: &[#(#edges),*] })
+    let Operand {
+        name,
+        values,
+        is_fan_out,
+        ..
+    } = &node.operand;
+    let branches = values
+        .iter()
+        .filter(|_| *is_fan_out)
+        .map(|value| &value.name);
+    code!(__private::Site { name: #name, branches: &[#(#branches),*], edges: &[#(#edges),*] })
 }
 
 fn returned_name(edge: &Edge) -> Option<String> {

@@ -7,7 +7,7 @@ mod reports;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pocketflow::__private::remote::Position;
+use pocketflow::__private::remote::{NodePath, Position};
 
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
@@ -55,7 +55,7 @@ impl Schedule {
     /// step, given that flow's path and position.
     pub(crate) fn hand_out(
         &mut self,
-        label: impl Fn(&str, &Position) -> String,
+        label: impl Fn(NodePath, &Position) -> String,
     ) -> Vec<(Id, Task)> {
         if self.record.is_at_rest() {
             return Vec::new();
@@ -75,7 +75,7 @@ impl Schedule {
             let path = route.last().map(PieceAddress::path).unwrap_or_default();
             let frame = self.record.frames.get(&key);
             let label = label(
-                &path,
+                path,
                 frame.map_or(&Vec::new(), |frame| &frame.snapshot.position),
             );
             tasks.push((key, Task::new(&self.record, &route, label.clone())));

@@ -60,7 +60,7 @@ impl Record {
                 owner.results.insert(
                     key,
                     FinishedPiece {
-                        path: address.path(),
+                        path: address.path().to_string(),
                         end,
                         data,
                         input,

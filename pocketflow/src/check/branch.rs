@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::graph::{State, Wired};
-use crate::fan_out::{Branch, FanOut};
-use crate::step::Phases;
+use crate::flow::{Branch, FanOut};
+use crate::node::step::Phases;
 
 #[diagnostic::on_unimplemented(
     message = "this cannot be a branch: only a `#[node]` type can work without `&mut State`",
@@ -15,7 +15,7 @@ pub trait Splits<Known> {
     fn classify(self) -> Known;
 }
 
-/// A node that comes in two halves, with `C` between them.
+/// A node with phases, whose `post` takes a `C`.
 pub struct Split<N, S, A, C>(N, PhantomData<fn(S, A, C)>);
 
 #[diagnostic::do_not_recommend]
@@ -61,18 +61,14 @@ impl<N, S, A, C> Split<N, S, A, C> {
         <()>::known(Wired::new(Branch {
             name,
             node: self.0,
-            carried: PhantomData,
+            output: PhantomData,
         }))
     }
 }
 
 impl<S: Sync> State<S> {
-    pub fn fan_out<B>(
-        &self,
-        names: &'static [&'static str],
-        branches: B,
-    ) -> Wired<FanOut<B>, S, ()> {
-        Wired::new(FanOut { names, branches })
+    pub fn fan_out<B>(&self, branches: B) -> Wired<FanOut<B>, S, ()> {
+        Wired::new(FanOut(branches))
     }
 }
 
@@ -87,7 +83,7 @@ impl<S: Sync> SharedByBranches for S {}
 
 /// Takes the place of the `fan_out` above where that does not apply.
 pub trait FaultyState<S> {
-    fn fan_out<Unknown>(&self, _: &[&str], _: impl Sized) -> Unknown
+    fn fan_out<Unknown>(&self, _: impl Sized) -> Unknown
     where
         S: SharedByBranches,
     {

@@ -5,16 +5,8 @@
 
 use std::marker::PhantomData;
 
-use crate::error::{Cause, DynError};
-
-#[diagnostic::on_unimplemented(
-    message = "`{E}` cannot be a node's error",
-    label = "the error of this `Result`",
-    note = "use a type that implements `std::error::Error` and is `Send + Sync + 'static`, a `String` or an `anyhow::Error`"
-)]
-pub trait IntoCause<E> {
-    fn into_cause(error: E) -> Cause;
-}
+use crate::base::{Cause, DynError};
+use crate::node::returns::IntoCause;
 
 /// Keeps an error that lends out a `dyn Error` as it is.
 pub struct Lent;

@@ -2,11 +2,10 @@
 
 use std::marker::PhantomData;
 
-use crate::action::Action;
-use crate::flow::Flow;
+use crate::base::Action;
+use crate::flow::{Flow, Member, Next};
 use crate::node::Node;
-use crate::outline::Site;
-use crate::vertex::{Next, Vertex};
+use crate::node::outline::Site;
 
 /// A node whose state and action have been inferred on their own.
 pub struct Wired<N, S, A>(N, PhantomData<fn(S, A)>);
@@ -32,10 +31,17 @@ impl<N, S, A> Wired<N, S, A> {
         Default::default()
     }
 
-    pub fn route<X, R: Fn(A) -> Next<X>>(self, _: Exit<X>, route: R) -> Vertex<N, A, R> {
-        Vertex {
+    pub fn member<X, R: Fn(A) -> Next<X>>(
+        self,
+        _: Exit<X>,
+        site: &'static Site,
+        edges: R,
+    ) -> Member<N, A, R> {
+        Member {
+            site,
+            name: site.name,
             node: self.0,
-            route,
+            edges,
             action: PhantomData,
         }
     }
@@ -83,16 +89,11 @@ impl<S> State<S> {
         self
     }
 
-    pub fn flow<X, V, const N: usize>(
-        self,
-        _: Exit<X>,
-        sites: &'static [Site; N],
-        vertices: V,
-    ) -> impl Node<S, X>
+    pub fn flow<X, T>(self, _: Exit<X>, members: T) -> impl Node<S, X>
     where
-        Flow<V, N>: Node<S, X>,
+        Flow<T>: Node<S, X>,
     {
-        Flow { sites, vertices }
+        Flow { members }
     }
 }
 

@@ -6,13 +6,13 @@
 use std::future::Future;
 use std::marker::PhantomData;
 
-use super::cause::{Boxed, IntoCause, Lent};
+use super::cause::{Boxed, Lent};
 use super::graph::Wired;
-use super::phase::PostResult;
-use crate::context::NodeContext;
-use crate::error::DynError;
-use crate::function::{Call, Function, Later, Now, Timing};
+use crate::base::DynError;
 use crate::node::Node;
+use crate::node::function::{Call, Function, Later, Now, Timing};
+use crate::node::returns::{IntoCause, PostResult};
+use crate::runtime::NodeContext;
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a node",

@@ -1,11 +1,10 @@
 //! Checks that a node's functions fit together.
 
 use std::convert::Infallible;
-
 use std::ops::Deref;
 
-use crate::action::Action;
-use crate::retry::Retry;
+use crate::node::Retry;
+use crate::node::returns::PostResult;
 
 /// Tells a `Result` from a bare value through any alias: the inherent method wins where it exists.
 pub struct Returned<T>(pub T);
@@ -25,41 +24,6 @@ impl<T> ReturnedBare<T> for Returned<T> {
     #[inline]
     fn into_result(self) -> Result<T, Infallible> {
         Ok(self.0)
-    }
-}
-
-/// What `post` may return.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an action",
-    label = "expected `()`, an enum with `#[derive(Action)]`, or a `Result` of one",
-    note = "with `#[derive(Action)] enum Verdict {{ Retry }}`, returning `Verdict::Retry` takes the edge \"retry\""
-)]
-pub trait PostResult {
-    type Action: Action;
-    type Error;
-
-    fn into_result(self) -> Result<Self::Action, Self::Error>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<A: Action> PostResult for A {
-    type Action = A;
-    type Error = Infallible;
-
-    #[inline]
-    fn into_result(self) -> Result<A, Infallible> {
-        Ok(self)
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<A: Action, E> PostResult for Result<A, E> {
-    type Action = A;
-    type Error = E;
-
-    #[inline]
-    fn into_result(self) -> Self {
-        self
     }
 }
 

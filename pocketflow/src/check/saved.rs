@@ -2,61 +2,10 @@
 
 use std::marker::PhantomData;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use crate::encoding::{self, Codec, Decoder};
-use crate::sub_flow::SubFlow;
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` must be `Serialize`",
-    label = "a gate shows this as its question, and `checkpoint` finds saved work by it",
-    note = "add `#[derive(serde::Serialize)]`"
-)]
-pub trait Shown {
-    fn to_value(&self) -> Result<Value, String>;
-    fn identity(&self) -> Result<Vec<u8>, String>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize> Shown for T {
-    fn to_value(&self) -> Result<Value, String> {
-        encoding::to_value(self)
-    }
-
-    fn identity(&self) -> Result<Vec<u8>, String> {
-        encoding::identity(self)
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "the answer to a gate must be `Deserialize`, and `{Self}` is not",
-    label = "add `#[derive(serde::Deserialize)]` to this type"
-)]
-pub trait Answer: Sized {
-    fn from_value(value: Value) -> Result<Self, String>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: DeserializeOwned> Answer for T {
-    fn from_value(value: Value) -> Result<T, String> {
-        serde_json::from_value(value).map_err(|error| error.to_string())
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is saved, so it must be `Serialize` and `Deserialize`",
-    label = "add `#[derive(serde::Serialize, serde::Deserialize)]` to `{Self}`"
-)]
-pub trait Saved: Sized {
-    const CODEC: Codec<Self>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize + DeserializeOwned> Saved for T {
-    const CODEC: Codec<T> = Codec::JSON;
-}
+use crate::base::encoding::{self, Codec, Decoder, Saved};
+use crate::work::sub_flow::SubFlow;
 
 /// A type that a node stores.
 pub struct Stored<T>(PhantomData<fn() -> T>);

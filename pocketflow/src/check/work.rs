@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use super::branch::Nothing;
 use super::graph::Both;
-
 use crate::node::Node;
-
-use crate::sub_flow::SubFlow;
+use crate::work::sub_flow::SubFlow;
 
 #[diagnostic::on_unimplemented(
     message = "with `batch`, `prep` returns the items, but `{Self}` cannot be iterated",

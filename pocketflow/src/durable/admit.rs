@@ -4,13 +4,11 @@
 
 use serde_json::Value;
 
-use super::Shared;
-use crate::action::Action;
+use super::backend::{Lease, Loaded, RunName};
+use super::stored_flow::StoredFlow;
+use crate::base::{Action, Error, ErrorKind};
 use crate::definition::{action, decode_state, encode_state, unreadable_answer};
-use crate::error::{Error, ErrorKind};
-use crate::journal::{Gate, Piece, Stage};
-use crate::outcome::{Outcome, Status};
-use crate::sqlite::{Lease, Loaded, RunName};
+use crate::record::{Gate, Outcome, Piece, Stage, Status};
 
 pub(super) enum Request<S> {
     Start(S),
@@ -36,14 +34,14 @@ pub(super) enum Admitted<S, A> {
 }
 
 pub(super) struct Claimed<S> {
-    pub(super) lease: Lease,
+    pub(super) lease: Box<dyn Lease>,
     pub(super) state: S,
     pub(super) stage: Stage,
     pub(super) pieces: Vec<Piece>,
     pub(super) gates: Vec<Gate>,
 }
 
-impl<S: Send + 'static, A: Action> Shared<S, A> {
+impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     pub(super) async fn admit(
         &self,
         run: &RunName,
@@ -51,7 +49,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
         intent: Intent,
     ) -> Result<Admitted<S, A>, Error> {
         if !intent.has_answerer {
-            self.definition.top().check_gates(&mut Vec::new())?;
+            self.definition.top().check_gates()?;
         }
         let answer = match request {
             Request::Start(state) => return self.create(run, state, intent).await,
@@ -72,7 +70,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
                 .as_ref()
                 .map(|(question, value)| self.answered(run, &mut gates, question, value))
                 .transpose()?;
-            self.definition.check_fit(&stage, &pieces, &gates)?;
+            self.definition.check_compatible(&stage, &pieces, &gates)?;
             let state = decode_state(&self.definition.codec, &state, run)?;
             match (status, &stage) {
                 (Status::Finished, Stage::Done(label)) => {
@@ -88,7 +86,7 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
                 }
                 _ => {}
             }
-            if let Some(lease) = self.store.claim(ticket, answered, intent.drives).await? {
+            if let Some(lease) = ticket.claim(answered, intent.drives).await? {
                 return Ok(admitted(
                     Claimed {
                         lease,
@@ -137,14 +135,14 @@ impl<S: Send + 'static, A: Action> Shared<S, A> {
     ) -> Result<Gate, Error> {
         let gate = gates
             .iter_mut()
-            .find(|gate| gate.answer.is_none() && gate.question.id == question);
+            .find(|gate| gate.answer.is_none() && gate.question_id == question);
         let gate = gate.ok_or_else(|| {
             Error::of(
                 ErrorKind::NotAsked,
                 format!("{run} is not waiting for an answer to the question {question:?}"),
             )
         })?;
-        let path = &gate.question.path;
+        let path = &gate.path;
         let value = value
             .clone()
             .map_err(|cause| unreadable_answer(path, cause))?;

@@ -4,6 +4,7 @@
 mod conditional;
 mod generics;
 mod hygiene;
+mod inputs;
 mod inside_macros;
 mod size;
 mod states;

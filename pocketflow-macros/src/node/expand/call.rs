@@ -33,7 +33,7 @@ fn library_phase(phase: &Phase<'_>) -> TokenStream {
 /// The `NodeContext` for try number `attempt` of `phase`.
 pub fn context(phase: &Phase<'_>, attempt: &TokenStream) -> TokenStream {
     let library_phase = library_phase(phase);
-    code!(__scope.context(#library_phase, #attempt))
+    code!(__private::context(__scope, #library_phase, #attempt))
 }
 
 /// Calls `phase` on the run's own thread. A future is checked to be `Send`, but is not awaited.
@@ -75,7 +75,7 @@ pub fn call_once(
         phase,
         arguments,
         attempt,
-        |cause| code!(__scope.failed(#library_phase, #cause)),
+        |cause| code!(__private::failed(__scope, #library_phase, #cause)),
     )
 }
 

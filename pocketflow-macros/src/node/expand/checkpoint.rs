@@ -29,20 +29,21 @@ pub fn decoder(task: &Task<'_>) -> Option<TokenStream> {
     Some(code!(#stored.decoder()))
 }
 
-/// Declares `__codec` and `__checkpoints`, which all of a step's inputs share.
+/// Declares `__checkpoints`, which all of a step's inputs share.
 pub fn declare(task: &Task<'_>) -> Option<TokenStream> {
     task.checkpoint.as_ref()?;
     let span = task.worker.phase().result_span();
     let (stored, keeps_failures) = (stored(&task.worker, &code!(__flow)), task.keep_going);
-    let for_flows =
-        matches!(task.worker, Worker::SubFlow(_)).then(|| code!(.for_flows(__codec, __scope)));
+    let new = match task.worker {
+        Worker::Exec(_) => code!(of_exec),
+        Worker::SubFlow(_) => code!(of_flow),
+    };
     // With the user's own span, the error leaves out the lines about macro expansion.
     let codec = quote::quote_spanned!(span=> codec(__stored));
     let stored_name = syn::Ident::new("__stored", span);
     Some(at! {span=>
         let #stored_name = #stored;
-        let __codec = &__private::#codec;
-        let __checkpoints = &__private::Checkpoints::new(__scope, #keeps_failures) #for_flows;
+        let __checkpoints = &__private::Checkpoints::#new(__private::#codec, #keeps_failures, __scope);
     })
 }
 
@@ -51,38 +52,30 @@ pub fn around(result: TokenStream, task: &Task<'_>) -> TokenStream {
     let Some(checkpoint) = &task.checkpoint else {
         return result;
     };
-    let (open, recall, save) = if let Worker::SubFlow(flow) = &task.worker {
-        let state = sub_flow_state(flow);
-        (
-            code!(of_flow(__codec, #state, __scope)),
-            code!(recall_flow(__codec, #state, __scope)),
-            code!(save_flow(__codec, #state, &__result)),
-        )
-    } else {
-        let input = input_reference(&task.worker);
-        let span = task
-            .worker
-            .phase()
-            .parameters
-            .first()
-            .map_or(checkpoint.span, syn::spanned::Spanned::span);
-        let open = at!(span=> of({ let __lent = #input; __lent }, __scope));
-        (
-            open,
-            code!(recall(__codec, __scope)),
-            code!(save(__codec, &__result)),
-        )
+    let (identity, state) = match &task.worker {
+        Worker::SubFlow(flow) => {
+            let state = sub_flow_state(flow);
+            (code!(__checkpoints.identity(#state)), state)
+        }
+        Worker::Exec(exec) => {
+            let input = input_reference(&task.worker);
+            let parameter = exec.phase.parameters.first();
+            let span = parameter.map_or(checkpoint.span, syn::spanned::Spanned::span);
+            let identity =
+                at!(span=> __private::identity({ let __lent = #input; __lent }, __scope));
+            (identity, code!(&mut ()))
+        }
     };
     code! {{
-        let __checkpoint = __checkpoints.#open?;
-        let __recalled = __checkpoint.#recall?;
+        let __checkpoint = __checkpoints.open(#identity, __scope)?;
+        let __recalled = __checkpoint.recall(#state, __scope)?;
         if let ::core::option::Option::Some(__result) = __recalled {
             __result
         } else {
             let __scope = &__checkpoint.scope(__scope);
             let __result = #result;
-            __checkpoint.#save?;
-            __checkpoint.saved(__scope).await?;
+            let __saved = __checkpoint.save(#state, &__result, __scope);
+            __saved.await?;
             __result
         }
     }}

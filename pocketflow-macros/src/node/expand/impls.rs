@@ -49,15 +49,15 @@ pub fn node(node: &Node<'_>) -> TokenStream {
             code!(::core::marker::Send),
         );
     }
-    let carried = node.post_takes().types();
-    let carried = code!((#(#carried,)*));
+    let output = node.post_takes().types();
+    let output = code!((#(#output,)*));
     require_if_generic(
         &mut generics,
         self_type,
         &code!(::core::marker::Send + ::core::marker::Sync),
     );
     require_if_generic(&mut generics, &state, &code!(::core::marker::Send));
-    require_if_generic(&mut generics, &carried, &code!(::core::marker::Send));
+    require_if_generic(&mut generics, &output, &code!(::core::marker::Send));
     let (parameters, _, bounds) = generics.split_for_impl();
 
     let future = |phase: Option<&Phase<'_>>, output: &TokenStream| {
@@ -68,16 +68,17 @@ pub fn node(node: &Node<'_>) -> TokenStream {
         Worker::Exec(exec) => Some(&exec.phase),
         Worker::SubFlow(_) => None,
     });
-    let (work_future, post_future) = (future(exec, &carried), future(node.post_phase(), &action));
+    let work_future = future(exec, &output);
+    let post_future = future(node.post_phase(), &action);
     let (work_body, post_body) = (work::body(node), post_body(node));
     let outline = outline(node);
-    let run_now = node.is_sync().then(|| {
+    let run_sync = node.is_sync().then(|| {
         code! {
             const __SYNC: ::core::primitive::bool = true;
 
             #[inline]
-            fn __run_now(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
-                __private::step_now::<Self, #state, #action, #carried>(self, __state, __scope)
+            fn __run_sync(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
+                __private::sync_step::<Self, #state, #action, #output>(self, __state, __scope)
             }
         }
     });
@@ -89,14 +90,14 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 
             #[automatically_derived]
             #[allow(clippy::unit_arg)]
-            impl #parameters __private::Phases<#state, #action, #carried> for #self_type #bounds {
+            impl #parameters __private::Phases<#state, #action, #output> for #self_type #bounds {
                 #[inline]
-                fn work<'__step>(&'__step self, __state: &'__step #state, __scope: &'__step __private::Scope<'__step>) -> #work_future {
+                fn prep_and_work<'__step>(&'__step self, __state: &'__step #state, __scope: &'__step __private::Scope<'__step>) -> #work_future {
                     #work_body
                 }
 
                 #[inline]
-                fn post(&self, __state: &mut #state, __carried: #carried, __scope: &__private::Scope<'_>) -> #post_future {
+                fn post(&self, __state: &mut #state, __output: #output, __scope: &__private::Scope<'_>) -> #post_future {
                     #post_body
                 }
             }
@@ -104,7 +105,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
             impl #parameters #library::Node<#state, #action> for #self_type #bounds {
-                #run_now
+                #run_sync
 
                 fn __name(&self) -> &'static ::core::primitive::str {
                     #name
@@ -112,7 +113,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 
                 #[inline]
                 fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, _: __private::Saver<#state>) -> #post_future {
-                    __private::step::<Self, #state, #action, #carried>(self, __state, __scope)
+                    __private::step::<Self, #state, #action, #output>(self, __state, __scope)
                 }
 
                 fn __outline(&self, __outliner: &mut __private::Outliner) -> __private::Outline {
@@ -172,10 +173,10 @@ fn post_body(node: &Node<'_>) -> TokenStream {
     let Some(post) = node.post_phase() else {
         return code!(__private::now(|| ::core::result::Result::Ok(())));
     };
-    let carried = (0..node.post_takes().types().len())
+    let output = (0..node.post_takes().types().len())
         .map(syn::Index::from)
-        .map(|index| code!(__carried.#index));
-    let arguments = [code!(__state)].into_iter().chain(carried).collect();
+        .map(|index| code!(__output.#index));
+    let arguments = [code!(__state)].into_iter().chain(output).collect();
     let call = if matches!(node.work, Work::Gate { .. }) {
         call_once_with_error(
             post,

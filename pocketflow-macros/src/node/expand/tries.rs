@@ -1,12 +1,13 @@
 //! Writes the work on one input: the tries of `exec` or the run of a sub-flow, then `fallback`.
-//! The code is the same for a single input and for an item of a batch.
+//! The code is the same for a single input and for an item of a batch. It only wraps the user's
+//! functions in closures; the loop that calls them is in the library's `node/retry.rs`.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::call::{awaited, call, call_here, call_once, cause, context, input_argument, nameable};
 use crate::node::description::{Exec, Task, Worker};
-use crate::node::phase::Phase;
+use crate::node::phase::{Kind, Phase};
 use crate::tokens::{at, code, option};
 
 /// Declares `__policy`, if there can be more than one try.
@@ -47,7 +48,7 @@ pub fn result(task: &Task<'_>) -> TokenStream {
         Worker::Exec(exec) => tries(exec),
         Worker::SubFlow(flow) => {
             let saver = if task.checkpoint.is_some() {
-                code!(__codec.saver())
+                code!(__checkpoints.saver())
             } else {
                 code!(__private::Saver::NONE)
             };
@@ -61,16 +62,56 @@ pub fn result(task: &Task<'_>) -> TokenStream {
     }
 }
 
-/// One try of `exec`, as statements that leave a `Result<_, Failure>` in `__tried`.
+/// Every try of `exec`, as an expression of `Result<Out, Error>`.
+fn tries(exec: &Exec<'_>) -> TokenStream {
+    let phase = &exec.phase;
+    let lend = (!exec.blocking).then(|| lend_to_exec(exec));
+    if exec.retry.is_none() {
+        let one_try = one_try(exec, &code!(1));
+        return code!({ let __tried = { #lend #one_try }; __private::only_try(__tried, __scope) });
+    }
+    let one_try = one_try(exec, &code!(__attempt));
+    // The closure lives through the pauses, so it holds no `&Input` unless `exec` needs that to be
+    // `Sync` anyway.
+    let (hold, each_try) = if exec.blocking {
+        (
+            code!(let __input = &__input;),
+            at!(phase.span()=> async move { #one_try }),
+        )
+    } else if phase.is_async() {
+        (code!(#lend), at!(phase.span()=> async move { #one_try }))
+    } else {
+        let lend = lend_input(phase, &code!(&*__input));
+        (
+            code!(let __input = &mut __input;),
+            code!(__private::ready({ #lend #one_try })),
+        )
+    };
+    at!(phase.span()=> { #hold __private::tries(__policy, __scope, move |__attempt| #each_try).await })
+}
+
+fn lend_to_exec(exec: &Exec<'_>) -> TokenStream {
+    lend_input(&exec.phase, &exec_input_reference(exec))
+}
+
+/// Statements that turn the reference `input` into `__argument`, if `phase` takes the input.
+fn lend_input(phase: &Phase<'_>, input: &TokenStream) -> TokenStream {
+    match input_argument(phase) {
+        Some(argument) => code!(let __lent = #input; let __argument = #argument;),
+        None if phase.kind == Kind::Fallback => TokenStream::new(),
+        None => at!(phase.span()=> let __lent = #input; __private::no_input::<(), _>(__lent);),
+    }
+}
+
+/// The `__argument` that [`lend_input`] declares, if it declares one.
+fn lent_argument(phase: &Phase<'_>) -> Vec<TokenStream> {
+    let parameter = phase.input_parameter();
+    Vec::from_iter(parameter.map(|ty| at!(ty.span()=> __argument)))
+}
+
+/// One try of `exec`, as an expression of `Result<Out, Failure>`.
 fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
     let phase = &exec.phase;
-    let input = exec_input_reference(exec);
-    let arguments: Vec<_> = input_argument(phase).into_iter().collect();
-    let lend = if arguments.is_empty() {
-        at!(phase.span()=> let __lent = #input; __private::no_input::<(), _>(__lent);)
-    } else {
-        code!(let __lent = #input;)
-    };
     let decide = exec.retry.as_ref().and_then(|retry| retry.decide.as_ref());
     let retry = decide.map_or(
         code!(__private::Retry::Backoff),
@@ -81,26 +122,21 @@ fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
         __private::Returned(__returned).into_result().map_err(|__error| __private::Failure::Returned(#retry, #cause))
     };
 
+    let call = call_here(phase, &lent_argument(phase), attempt);
     let waited = if exec.blocking {
-        on_thread(exec, &lend, &arguments, attempt)
+        on_thread(exec, attempt)
     } else if let Some(timeout) = &exec.timeout {
-        let call = call_here(phase, &arguments, attempt);
-        at!(phase.span()=> #lend let __waited = __private::limit(#timeout, #call).await;)
+        at!(phase.span()=> let __waited = __private::limit(#timeout, #call).await;)
     } else {
-        let returned = awaited(phase, call_here(phase, &arguments, attempt));
-        return code!(let __tried = { #lend let __returned = #returned; #classify };);
+        let returned = awaited(phase, call);
+        return code!({ let __returned = #returned; #classify });
     };
-    code!(let __tried = { #waited __waited.and_then(|__returned| #classify) };)
+    code!({ #waited __waited.and_then(|__returned| #classify) })
 }
 
 /// One try on a blocking thread, which gets clones of the node and the context. The original
 /// context stays in the future, so that dropping the future tells the thread's clone to stop.
-fn on_thread(
-    exec: &Exec<'_>,
-    lend: &TokenStream,
-    arguments: &[TokenStream],
-    attempt: &TokenStream,
-) -> TokenStream {
+fn on_thread(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
     let phase = &exec.phase;
     let node = phase
         .takes_self
@@ -109,7 +145,13 @@ fn on_thread(
         let context = context(phase, attempt);
         code!(let __original = #context; let __context = ::core::clone::Clone::clone(&__original);)
     });
-    let call = call(phase, code!(&__node), arguments, code!(&__context));
+    let lend = lend_to_exec(exec);
+    let call = call(
+        phase,
+        code!(&__node),
+        &lent_argument(phase),
+        code!(&__context),
+    );
     let timeout = option(exec.timeout.as_ref());
     at! {phase.span()=>
         #node
@@ -119,29 +161,7 @@ fn on_thread(
     }
 }
 
-/// Every try of `exec`, as an expression of `Result<Out, Error>`.
-fn tries(exec: &Exec<'_>) -> TokenStream {
-    if exec.retry.is_none() {
-        let one_try = one_try(exec, &code!(1));
-        return code!({ #one_try __tried.map_err(|__failure| __failure.into_error(1, __scope)) });
-    }
-    let one_try = one_try(exec, &code!(__tries.attempt()));
-    code! {{
-        let mut __tries = __private::Tries::FIRST;
-        loop {
-            let __pause = {
-                #one_try
-                match __tried.map_err(|__failure| __tries.failed(__failure, __policy, __scope)) {
-                    ::core::result::Result::Ok(__output) => break ::core::result::Result::Ok(__output),
-                    ::core::result::Result::Err(::core::result::Result::Err(__error)) => break ::core::result::Result::Err(__error),
-                    ::core::result::Result::Err(::core::result::Result::Ok(__pause)) => __pause,
-                }
-            };
-            __pause.await;
-        }
-    }}
-}
-
+/// `result`, or what `fallback` gives in place of its failure.
 fn with_fallback(result: &TokenStream, fallback: &Phase<'_>, worker: &Worker<'_>) -> TokenStream {
     let error = match fallback
         .parameters
@@ -151,23 +171,23 @@ fn with_fallback(result: &TokenStream, fallback: &Phase<'_>, worker: &Worker<'_>
         Some(ty) => at!(ty.span()=> __private::for_fallback::<#ty, _>(__error)),
         None => code!(__error),
     };
-    let arguments = input_argument(fallback)
-        .into_iter()
-        .chain([error])
-        .collect();
+    let mut arguments = lent_argument(fallback);
+    arguments.push(error);
     let call = call_once(fallback, arguments, &code!(__attempts));
     let stand_in = at!(fallback.result_span()=> __result.map(|__value| __type.stand_in(__value)));
-    let input = input_reference(worker);
+    let body = code!({ let __attempts = __error.attempts(); let __result = #call; #stand_in });
+    let lend = lend_input(fallback, &input_reference(worker));
+    let or_fallback = |future| code!(__private::or_fallback(__result, |__error| { #lend #future }));
+    let recovered = if fallback.is_async() {
+        let or_fallback = or_fallback(at!(fallback.span()=> async move #body));
+        code!(#or_fallback.await)
+    } else {
+        let or_fallback = or_fallback(code!(__private::ready(#body)));
+        code!(__private::at_once(#or_fallback))
+    };
     code! {{
         let __result = #result;
         let __type = __private::output_type(&__result);
-        match __result {
-            ::core::result::Result::Err(__error) if __private::is_recoverable(&__error) => {
-                let (__lent, __attempts) = (#input, __error.attempts());
-                let __result = #call;
-                #stand_in
-            }
-            __other => __other,
-        }
+        #recovered
     }}
 }

@@ -1,4 +1,4 @@
-//! Writes the body of `Phases::work`: `prep`, the work on each input, and the values for `post`.
+//! Writes the body of `Phases::prep_and_work`: `prep`, the work on each input, and the values for `post`.
 //!
 //! The pieces pass values through generated locals. `prep` leaves `__input`, and the work leaves
 //! `__output`.
@@ -22,21 +22,23 @@ pub fn body(node: &Node<'_>) -> TokenStream {
         Work::Task(task) => run_task(task, node.post_takes()),
     };
     let for_post = values_for_post(node);
-    let rest = code! {
-        let __input = __prepared?;
-        #work
-        ::core::result::Result::Ok(#for_post)
-    };
+    let work = code!({ #work ::core::result::Result::<_, __private::Error>::Ok(#for_post) });
 
+    // Code that never waits runs outside any future, so what it holds need not be `Send` or `Sync`.
     let worker = node.task().map(|task| task.worker.phase());
     let span = worker.or(prep).map_or(Span::call_site(), Phase::span);
-    if prep.is_some_and(Phase::is_async) {
-        at!(span=> async move { let __prepared = #prepare; #rest })
-    } else if node.work.can_wait() {
-        // `prep` runs outside the future, which then holds no `&State` and needs no `Sync`.
-        at!(span=> let __prepared = #prepare; async move { #rest })
+    let work = if node.work.can_wait() {
+        at!(span=> async move #work)
     } else {
-        code!(__private::now(|| { let __prepared = #prepare; #rest }))
+        code!(__private::now(move || #work))
+    };
+    let prep_then =
+        |prepare| at!(span=> __private::prep_then(move || #prepare, move |__input| #work));
+    if prep.is_some_and(Phase::is_async) {
+        let work = prep_then(code!(__prepared));
+        at!(span=> async move { let __prepared = #prepare; #work.await })
+    } else {
+        prep_then(prepare)
     }
 }
 
@@ -101,6 +103,9 @@ fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
                 .is_input_and_output()
                 .then(|| take_input_back(exec)),
         ),
+        Worker::Exec(exec) if exec.retry.is_some() => {
+            (Some(code!(let mut __input = __input;)), None, None)
+        }
         Worker::Exec(_) => (None, None, None),
     };
     let result = checkpoint::around(tries::result(task), task);

@@ -1,0 +1,10 @@
+//! How large a saved value may be.
+
+pub(crate) const MAX_BYTES: usize = 256 << 20;
+
+/// Below the 128 levels at which `serde_json` stops reading.
+pub(super) const MAX_DEPTH: usize = 100;
+
+pub(super) fn too_large() -> String {
+    format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)
+}

@@ -1,0 +1,209 @@
+//! Why a run stopped.
+
+use std::error::Error as StdError;
+use std::fmt;
+
+pub(crate) type DynError = dyn StdError + Send + Sync + 'static;
+
+/// A node's own error. It is held by `AsRef` because boxing an `anyhow::Error` as a `dyn Error`
+/// would hide the error inside it.
+#[doc(hidden)]
+pub type Cause = Box<dyn AsRef<DynError> + Send + Sync>;
+
+/// What kind of thing stopped a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A node returned an error, or one of its options had an impossible value.
+    Failed,
+    /// A node's last try passed the node's `timeout`.
+    TimedOut,
+    /// The run passed its time limit.
+    OutOfTime,
+    /// The run reached its step limit.
+    OutOfSteps,
+    /// The future given to `cancel_on` finished.
+    Cancelled,
+    /// A run that cannot pause reached a gate, and has no `answer_with`.
+    Unanswered,
+    /// An answer did not decode, or the gate's `post` refused it. A durable run stays paused.
+    BadAnswer,
+    /// The store has no such run, or the run has no such step.
+    NotFound,
+    /// The store already has a run with this id.
+    AlreadyExists,
+    /// The run has another driver. Nothing was done.
+    Busy,
+    /// The run is not waiting for an answer to this question.
+    NotAsked,
+    /// The stored run does not fit this flow or its types, or the flow has a gate that cannot
+    /// pause. The stored run is untouched.
+    Incompatible,
+    /// The store could not be read or written, or a value could not be saved.
+    Store,
+}
+
+/// The function of a node in which an error arose.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub enum Phase {
+    Prep,
+    Exec,
+    Fallback,
+    Post,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Prep => "prep",
+            Self::Exec => "exec",
+            Self::Fallback => "fallback",
+            Self::Post => "post",
+        })
+    }
+}
+
+/// Why a run stopped. The message names the node, the phase and the cause.
+pub struct Error(Box<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    path: String,
+    summary: String,
+    attempts: u32,
+    cause: Option<Cause>,
+    /// Whether observers have heard of it.
+    reported: bool,
+    is_waiting: bool,
+}
+
+impl Error {
+    /// A `Failed` error with no path, to hand to a `fallback` in a unit test.
+    ///
+    /// To find the cause again with [`downcast_ref`](Self::downcast_ref), pass it bare, not inside
+    /// an `anyhow::Error`.
+    pub fn new(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self::of(ErrorKind::Failed, "a node failed")
+            .because(cause)
+            .after(1)
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Where it went wrong, such as `research/Fetch`. Empty if no node was involved.
+    pub fn path(&self) -> &str {
+        &self.0.path
+    }
+
+    /// How often the function that failed was tried; 0 if no function failed.
+    pub fn attempts(&self) -> u32 {
+        self.0.attempts
+    }
+
+    /// The error that the node returned, if it returned one.
+    pub fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        let cause: &DynError = (**self.0.cause.as_ref()?).as_ref();
+        Some(cause)
+    }
+
+    /// Finds an `E` in the node's error or its sources, also inside an `anyhow::Error`.
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
+        self.causes().find_map(|cause| cause.downcast_ref())
+    }
+
+    fn causes(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+        std::iter::successors(self.source(), |&cause| cause.source())
+    }
+
+    pub(crate) fn of(kind: ErrorKind, summary: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            path: String::new(),
+            summary: summary.into(),
+            attempts: 0,
+            cause: None,
+            reported: false,
+            is_waiting: false,
+        }))
+    }
+
+    /// Says that some work cannot finish until something arrives from outside. Work beside it goes
+    /// on, and the driver then pauses the run. Users never see this error.
+    pub(crate) fn waiting() -> Self {
+        let mut waiting = Self::of(ErrorKind::Unanswered, "the run is paused");
+        (waiting.0.reported, waiting.0.is_waiting) = (true, true);
+        waiting
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.0.is_waiting
+    }
+
+    /// Whether `fallback` or `keep_going` may take this error. Any other error stops the run.
+    pub(crate) fn is_recoverable(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Failed | ErrorKind::TimedOut)
+    }
+
+    pub(crate) fn at(mut self, path: impl fmt::Display) -> Self {
+        self.0.path = path.to_string();
+        self
+    }
+
+    pub(crate) fn after(mut self, attempts: u32) -> Self {
+        self.0.attempts = attempts;
+        self
+    }
+
+    pub(crate) fn caused_by(mut self, cause: Cause) -> Self {
+        self.0.cause = Some(cause);
+        self
+    }
+
+    pub(crate) fn because(self, cause: impl Into<Box<DynError>>) -> Self {
+        self.caused_by(Box::new(cause.into()))
+    }
+
+    /// The same error again, which observers have already heard of.
+    pub(crate) fn duplicate(&self) -> Self {
+        let mut duplicate = Self::of(self.kind(), self.to_string()).at(self.path());
+        duplicate.0.reported = true;
+        duplicate
+    }
+
+    /// True once, so that observers hear of an error once however far it travels.
+    pub(crate) fn take_unreported(&mut self) -> bool {
+        !std::mem::replace(&mut self.0.reported, true)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.summary)?;
+        let mut shown = String::new();
+        for cause in self.causes() {
+            // Many errors already end with their source's message.
+            let text = cause.to_string();
+            if !shown.ends_with(&text) {
+                write!(f, ": {text}")?;
+                shown = text;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        self.source()
+    }
+}

@@ -1,0 +1,26 @@
+//! The plain values that every other layer uses.
+
+mod action;
+#[doc(hidden)]
+pub(crate) mod encoding;
+mod error;
+mod event;
+#[doc(hidden)]
+mod key;
+#[doc(hidden)]
+pub(crate) mod label;
+mod lock;
+#[doc(hidden)]
+mod node_path;
+mod path_text;
+mod question;
+
+pub use self::action::Action;
+pub(crate) use self::error::DynError;
+pub use self::error::{Cause, Error, ErrorKind, Phase};
+pub use self::event::{Event, EventKind};
+pub use self::key::Key;
+pub(crate) use self::lock::lock;
+pub use self::node_path::NodePath;
+pub(crate) use self::path_text::PathText;
+pub use self::question::Question;

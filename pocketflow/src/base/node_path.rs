@@ -1,0 +1,84 @@
+//! A node's path as its parts, for code that looks into it.
+
+use std::fmt;
+
+/// The way from a run to one of its nodes or items. It displays as `Review[2]/Approve`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodePath(Vec<Segment>);
+
+/// A node, and the item of its batch if the path goes through one.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Segment {
+    name: String,
+    item: Option<usize>,
+}
+
+impl NodePath {
+    /// Reads a path that a store has kept as text. Nothing else takes a path's text apart.
+    #[cfg(feature = "__stored")]
+    pub fn from_stored(text: &str) -> Self {
+        let segment = |text: &str| {
+            let with_item = || {
+                let (name, item) = text.strip_suffix(']')?.split_once('[')?;
+                Some((name, Some(item.parse().ok()?)))
+            };
+            let (name, item) = with_item().unwrap_or((text, None));
+            let name = name.to_owned();
+            Segment { name, item }
+        };
+        Self(text.split_terminator('/').map(segment).collect())
+    }
+
+    /// The path of the node `name` inside this one. A flow that is run as a whole has no name,
+    /// and adds nothing.
+    pub(crate) fn with_name(mut self, name: &str) -> Self {
+        if !name.is_empty() {
+            let name = name.to_owned();
+            self.0.push(Segment { name, item: None });
+        }
+        self
+    }
+
+    /// The path of an item of this node, or with `None`, of the node itself.
+    pub fn with_item(mut self, item: Option<usize>) -> Self {
+        if let Some(last) = self.0.last_mut() {
+            last.item = item;
+        }
+        self
+    }
+
+    /// The names of the nodes, outermost first.
+    pub(crate) fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.0.iter().map(|segment| segment.name.as_str())
+    }
+
+    /// The name of the node that the path ends at.
+    pub(crate) fn node(&self) -> &str {
+        self.names().next_back().unwrap_or_default()
+    }
+
+    /// The index of the item that the path ends at, if it ends at one.
+    #[cfg(feature = "__remote")]
+    pub(crate) fn item(&self) -> Option<usize> {
+        self.0.last()?.item
+    }
+
+    /// The indices of the items on the way, outermost first.
+    #[cfg(feature = "__stored")]
+    pub(crate) fn items(&self) -> Vec<usize> {
+        self.0.iter().filter_map(|segment| segment.item).collect()
+    }
+}
+
+impl fmt::Display for NodePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (number, Segment { name, item }) in self.0.iter().enumerate() {
+            let separator = if number == 0 { "" } else { "/" };
+            write!(f, "{separator}{name}")?;
+            if let Some(item) = item {
+                write!(f, "[{item}]")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! Whether a stored run can go on in this build of its flow. Nothing is run.
+
+use serde_json::Value;
+
+use super::lookup::Named;
+use super::values::{action, unreadable_answer};
+use crate::base::encoding::{Codec, Decoder};
+use crate::base::{Action, Error, ErrorKind, NodePath};
+use crate::node::outline::{Outline, Outliner, Work};
+use crate::node::{BoxNode, Node, outline_of};
+use crate::record::{Gate, Piece, Stage, missing_node};
+
+/// A flow whose runs are stored: what runs it, what encodes its state, and its shape.
+pub(crate) struct Definition<S, A> {
+    pub(crate) flow: BoxNode<S, A>,
+    pub(crate) codec: Codec<S>,
+    outline: Outline,
+}
+
+impl<S: Send + 'static, A: Action> Definition<S, A> {
+    pub(crate) fn new(flow: BoxNode<S, A>, codec: Codec<S>) -> Self {
+        let outline = outline_of(flow.__name(), &flow, &mut Outliner::default());
+        Self {
+            flow,
+            codec,
+            outline,
+        }
+    }
+
+    pub(crate) fn top(&self) -> Named<'_> {
+        Named::new(self.flow.__name(), &self.outline)
+    }
+
+    /// Whether the gate at `path` can read `answer`.
+    pub(crate) fn check_answer(&self, path: &NodePath, answer: &Value) -> Result<(), Error> {
+        let Some(decodes) = self.top().find(path)?.and_then(Named::gate) else {
+            return Ok(());
+        };
+        decodes(answer.to_string().as_bytes()).map_err(|cause| unreadable_answer(path, cause))
+    }
+
+    /// Whether this flow has every node that a stored run stands at, and reads what they saved.
+    pub(crate) fn check_compatible(
+        &self,
+        stage: &Stage,
+        pieces: &[Piece],
+        gates: &[Gate],
+    ) -> Result<(), Error> {
+        let top = self.top();
+        match stage {
+            Stage::Before(position) => {
+                check_position(top, NodePath::default().with_name(top.name), position)?
+            }
+            Stage::Done(label) => drop(action::<A>(label)?),
+            Stage::Failed { .. } => {}
+        }
+        for Gate { path, .. } in gates {
+            if top.find(path)?.is_some_and(|node| node.gate().is_none()) {
+                return Err(missing_node(path));
+            }
+        }
+        for piece in pieces {
+            if let Some(node) = top.find(&piece.id.path)? {
+                check_piece(node, piece)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the node at `path` still has the `checkpoint` under which its work was saved.
+    #[cfg(feature = "__remote")]
+    pub(crate) fn check_checkpoint(&self, path: &NodePath) -> Result<(), Error> {
+        let node = self.top().find(path)?;
+        node.map_or(Ok(()), |node| saved_work(node, path).map(drop))
+    }
+}
+
+/// Whether `flow`, which is at `path`, has the nodes that `position` names.
+fn check_position(
+    flow: Named<'_>,
+    path: NodePath,
+    position: &[(String, u64)],
+) -> Result<(), Error> {
+    let Some(((name, _), rest)) = position.split_first() else {
+        return Ok(());
+    };
+    let path = path.with_name(name);
+    match flow.member_saved_as(name) {
+        Some(member) => check_position(member, path, rest),
+        None => Err(missing_node(&path)),
+    }
+}
+
+fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
+    let path = &piece.id.path;
+    let decodes = saved_work(node, path)?;
+    if let (Stage::Done(label), Some(Work::SubFlow { labels, .. })) = (&piece.stage, node.work())
+        && !labels.contains(&label.as_str())
+    {
+        let error = incompatible(path, "has saved an action that its sub-flow lacks");
+        return Err(error.because(format!("{label:?}")));
+    }
+    match (&piece.stage, node.sub_flow()) {
+        (Stage::Failed { .. }, None) => return Ok(()),
+        (Stage::Before(_), None) => {
+            return Err(incompatible(path, "has a saved sub-flow, but no `flow`"));
+        }
+        (Stage::Before(position), Some(flow)) => check_position(flow, path.clone(), position)?,
+        _ => {}
+    }
+    let saved = if piece.has_only_input() {
+        &piece.input
+    } else {
+        &piece.data
+    };
+    decodes(saved).map_err(|cause| incompatible(path, "cannot read its saved work").because(cause))
+}
+
+/// What reads the work that was saved for `node`.
+fn saved_work(node: Named<'_>, path: &NodePath) -> Result<Decoder, Error> {
+    node.checkpoint()
+        .ok_or_else(|| incompatible(path, "has saved work, but no `checkpoint` to use it"))
+}
+
+fn incompatible(path: &NodePath, what: &str) -> Error {
+    Error::of(ErrorKind::Incompatible, format!("`{path}` {what}")).at(path)
+}

@@ -1,0 +1,52 @@
+//! Whether a flow can pause at each of its gates without losing work.
+
+use super::lookup::Named;
+use crate::base::{Error, ErrorKind};
+use crate::node::outline::{Outline, Work};
+
+impl<'a> Named<'a> {
+    /// Refuses a gate whose pause would throw work away.
+    pub(crate) fn check_gates(self) -> Result<(), Error> {
+        self.check_gates_inside(&mut Vec::new())
+    }
+
+    /// `enclosing` holds the sub-flows around this node, outermost first.
+    fn check_gates_inside(self, enclosing: &mut Vec<Self>) -> Result<(), Error> {
+        let loses_work = |node: &Self| {
+            node.checkpoint().is_none()
+                && !matches!(node.work(), None | Some(Work::None | Work::Gate(_)))
+        };
+        let children = self.children();
+        let at_risk = match self.outline {
+            Outline::FanOut(_) => children.iter().copied().find(loses_work),
+            _ => Some(self).filter(loses_work),
+        };
+        if let Some(node) = at_risk
+            && let Some(gate) = self.first_gate(enclosing)
+        {
+            let name = node.name;
+            let summary = format!(
+                "the gate `{gate}` cannot pause without losing the work of `{name}`; add `checkpoint` to `{name}`"
+            );
+            return Err(Error::of(ErrorKind::Incompatible, summary).at(name));
+        }
+        let depth = enclosing.len();
+        enclosing.extend(self.sub_flow());
+        children
+            .into_iter()
+            .try_for_each(|child| child.check_gates_inside(enclosing))?;
+        enclosing.truncate(depth);
+        Ok(())
+    }
+
+    fn first_gate(self, enclosing: &[Self]) -> Option<&'a str> {
+        match self.work() {
+            Some(Work::Gate(_)) => Some(self.name),
+            Some(&Work::Recursion(depth)) => enclosing.get(depth)?.first_gate(&enclosing[..depth]),
+            _ => self
+                .children()
+                .into_iter()
+                .find_map(|child| child.first_gate(enclosing)),
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Finding nodes in a flow's outline.
+
+use crate::base::encoding::Decoder;
+use crate::base::{Error, NodePath};
+use crate::node::outline::{Outline, Work};
+use crate::record::{Position, missing_node};
+
+/// A node and its name, which is empty for a flow that is run or returned as a whole.
+#[derive(Clone, Copy)]
+pub(crate) struct Named<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) outline: &'a Outline,
+}
+
+impl<'a> Named<'a> {
+    pub(super) fn new(name: &'a str, outline: &'a Outline) -> Self {
+        Self { name, outline }
+    }
+
+    /// The nodes directly inside this one. A fan-out is one of them, and its branches are in it.
+    pub(super) fn children(self) -> Vec<Self> {
+        match self.outline {
+            Outline::Flow(members) => members
+                .iter()
+                .map(|member| Named {
+                    name: member.site.name,
+                    outline: &member.outline,
+                })
+                .collect(),
+            Outline::FanOut(branches) => branches
+                .iter()
+                .map(|(name, outline)| Named { name, outline })
+                .collect(),
+            Outline::Step { .. } => self.sub_flow().into_iter().collect(),
+        }
+    }
+
+    pub(crate) fn work(self) -> Option<&'a Work> {
+        let Outline::Step { work, .. } = self.outline else {
+            return None;
+        };
+        Some(work)
+    }
+
+    pub(crate) fn sub_flow(self) -> Option<Self> {
+        let Work::SubFlow { name, outline, .. } = self.work()? else {
+            return None;
+        };
+        Some(Named { name, outline })
+    }
+
+    /// With `checkpoint`, what reads the work that it saves.
+    pub(super) fn checkpoint(self) -> Option<Decoder> {
+        let Outline::Step { checkpoint, .. } = self.outline else {
+            return None;
+        };
+        *checkpoint
+    }
+
+    /// For a gate, what reads its answer.
+    pub(super) fn gate(self) -> Option<Decoder> {
+        let Work::Gate(decoder) = self.work()? else {
+            return None;
+        };
+        Some(*decoder)
+    }
+
+    /// Where a new run of this node stands.
+    pub(crate) fn first_position(self) -> Position {
+        let Outline::Flow(_) = self.outline else {
+            return Vec::new();
+        };
+        let first = self.children()[0];
+        [vec![(first.name.to_owned(), 0)], first.first_position()].concat()
+    }
+
+    /// The member of this flow at which a stored run that names `saved` stands.
+    pub(super) fn member_saved_as(self, saved: &str) -> Option<Self> {
+        let Outline::Flow(members) = self.outline else {
+            return None;
+        };
+        let member = members
+            .iter()
+            .find(|member| member.site.was_saved_as(saved))?;
+        Some(Self::new(member.site.name, &member.outline))
+    }
+
+    /// The node at a stored `path`.
+    ///
+    /// Gives `None` past a recursion, where the outline ends. The run checks that part as it goes.
+    pub(crate) fn find(self, path: &NodePath) -> Result<Option<Self>, Error> {
+        // `inside` is where the next name is looked for. If that `is_whole`, it was run or returned
+        // as a whole, and unless it is a flow, the next name is its own.
+        let (mut node, mut inside, mut is_whole) = (self, Some(self), true);
+        for name in path.names() {
+            if let Some(Work::Recursion(_)) = node.work() {
+                return Ok(None);
+            }
+            let found = match inside {
+                Some(top) if is_whole && !top.name.is_empty() => {
+                    Some(top).filter(|top| top.name == name)
+                }
+                Some(flow) => flow.member(name),
+                None => None,
+            };
+            node = found.ok_or_else(|| missing_node(path))?;
+            is_whole = node.work().is_some();
+            inside = if is_whole {
+                node.sub_flow()
+            } else {
+                Some(node)
+            };
+        }
+        Ok(Some(node).filter(|node| !matches!(node.work(), Some(Work::Recursion(_)))))
+    }
+
+    fn member(self, name: &str) -> Option<Self> {
+        self.children()
+            .into_iter()
+            .find_map(|child| match child.outline {
+                Outline::FanOut(_) => child.member(name),
+                _ => Some(child).filter(|child| child.name == name),
+            })
+    }
+}

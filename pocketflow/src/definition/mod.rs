@@ -1,0 +1,13 @@
+//! A flow as a store needs it, and the checks that a stored run still fits it.
+
+mod compatibility;
+mod gates;
+mod lookup;
+mod values;
+
+pub(crate) use self::compatibility::Definition;
+#[cfg(feature = "__remote")]
+pub(crate) use self::lookup::Named;
+#[cfg(feature = "sqlite")]
+pub(crate) use self::values::unreadable_answer;
+pub use self::values::{action, decode_state, encode_state};

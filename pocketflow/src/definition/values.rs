@@ -1,0 +1,43 @@
+//! A stored run's state, action and answers, with an error for each that cannot be read or saved.
+
+use std::fmt::Display;
+
+use crate::base::encoding::Codec;
+use crate::base::{Action, Error, ErrorKind, NodePath};
+
+pub(crate) fn unreadable_answer(path: &NodePath, cause: String) -> Error {
+    Error::of(
+        ErrorKind::BadAnswer,
+        format!("`{path}` cannot read the answer"),
+    )
+    .at(path)
+    .because(cause)
+}
+
+/// Encodes the state that `run` starts with.
+pub fn encode_state<S>(codec: &Codec<S>, state: &S, run: &impl Display) -> Result<Vec<u8>, Error> {
+    (codec.encode)(state).map_err(|cause| {
+        Error::of(
+            ErrorKind::Store,
+            format!("the state of {run} cannot be saved"),
+        )
+        .because(cause)
+    })
+}
+
+pub fn decode_state<S>(codec: &Codec<S>, bytes: &[u8], run: &impl Display) -> Result<S, Error> {
+    (codec.decode)(bytes).map_err(|cause| {
+        let summary = format!("the stored state of {run} does not fit its type");
+        Error::of(ErrorKind::Incompatible, summary).because(cause)
+    })
+}
+
+/// The action that a stored run ended with.
+pub fn action<A: Action>(label: &str) -> Result<A, Error> {
+    A::from_label(label).ok_or_else(|| {
+        Error::of(
+            ErrorKind::Incompatible,
+            format!("the stored run ended with {label:?}, but this flow has no such action"),
+        )
+    })
+}

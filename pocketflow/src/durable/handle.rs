@@ -1,0 +1,122 @@
+//! `Durable`, through which users start, resume and look at stored runs.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::admit::Request;
+use super::backend::Backend;
+use super::drive::Drive;
+use super::stored_flow::StoredFlow;
+use crate::base::encoding::{self, Codec};
+use crate::base::{Action, Error};
+use crate::definition::{Definition, decode_state};
+use crate::node::BoxNode;
+use crate::record::{SavedStep, Status};
+
+/// A flow whose runs are stored, from [`Node::durable`](crate::Node::durable). Clones share the flow and the store.
+///
+/// Each step is saved before the next one starts, and a saved step never runs again. The step that
+/// is in flight at a crash does run again, with the same [`key`](crate::NodeContext::key).
+/// A run's id may be any text.
+pub struct Durable<S, A = ()>(Arc<StoredFlow<S, A>>);
+
+impl<S: Send + 'static, A: Action> Durable<S, A> {
+    pub(crate) fn new(
+        flow: BoxNode<S, A>,
+        codec: Codec<S>,
+        store: Arc<dyn Backend>,
+        name: &str,
+    ) -> Self {
+        Self(Arc::new(StoredFlow {
+            definition: Definition::new(flow, codec),
+            store,
+            name: name.into(),
+        }))
+    }
+
+    /// Stores a new run and drives it. An id that is taken gives `AlreadyExists`.
+    pub fn start<'a>(&self, id: impl AsRef<str>, state: S) -> Drive<'a, S, A> {
+        Drive::new(&self.0, id, Request::Start(state))
+    }
+
+    /// Drives a run on from its last saved step. A finished run is only reported, and so is a
+    /// paused one, unless [`answer_with`](Drive::answer_with) is given.
+    pub fn resume<'a>(&self, id: impl AsRef<str>) -> Drive<'a, S, A> {
+        Drive::new(&self.0, id, Request::Resume)
+    }
+
+    /// Saves the answer to one of a run's open questions, and drives the run on.
+    ///
+    /// A second or stale answer gives `NotAsked` or `Busy`. One that does not decode, or that the
+    /// gate's `post` refuses, gives `BadAnswer` and leaves the question open.
+    pub fn answer<'a>(
+        &self,
+        id: impl AsRef<str>,
+        question_id: impl AsRef<str>,
+        value: impl Serialize,
+    ) -> Drive<'a, S, A> {
+        let request = Request::Answer {
+            question: question_id.as_ref().to_owned(),
+            value: encoding::to_value(&value),
+        };
+        Drive::new(&self.0, id, request)
+    }
+
+    /// The condition of a run.
+    pub async fn status(&self, id: impl AsRef<str>) -> Result<Status, Error> {
+        self.0.store.status(self.0.run_name(id)).await
+    }
+
+    /// The state after a run's last saved step.
+    pub async fn state(&self, id: impl AsRef<str>) -> Result<S, Error> {
+        let run = self.0.run_name(id);
+        let bytes = self.0.store.state(run.clone()).await?;
+        decode_state(&self.0.definition.codec, &bytes, &run)
+    }
+
+    /// Every run of this flow with its status, oldest first. No state is loaded.
+    pub async fn list(&self) -> Result<Vec<(String, Status)>, Error> {
+        self.0.store.list(Arc::clone(&self.0.name)).await
+    }
+
+    /// Removes a run and frees its space. A run that is being driven gives `Busy`.
+    pub async fn delete(&self, id: impl AsRef<str>) -> Result<(), Error> {
+        self.0.store.delete(self.0.run_name(id)).await
+    }
+
+    /// A run's saved steps, oldest first. The steps of sub-flows are not among them.
+    pub async fn history(&self, id: impl AsRef<str>) -> Result<Vec<SavedStep>, Error> {
+        self.0.store.history(self.0.run_name(id)).await
+    }
+
+    /// Makes a `Ready` run that stands just after step `step` of another; step 0 is the start.
+    /// No answers or keys carry over, and its history begins with that step.
+    pub async fn fork(
+        &self,
+        id: impl AsRef<str>,
+        step: u64,
+        new_id: impl AsRef<str>,
+    ) -> Result<(), Error> {
+        self.0
+            .store
+            .fork(self.0.run_name(id), step, self.0.run_name(new_id))
+            .await
+    }
+}
+
+impl<S, A> Clone for Durable<S, A> {
+    fn clone(&self) -> Self {
+        Self(Arc::clone(&self.0))
+    }
+}
+
+impl<S, A> fmt::Debug for Durable<S, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Durable")
+            .field("name", &self.0.name)
+            .field("store", &self.0.store)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,152 @@
+//! Fan-out, `[b, c]`: the branches work at the same time over `&S`, then each `post` has its turn.
+//!
+//! Together the branches have the phases of one node, so they take their step as any node does.
+
+use std::future::Future;
+use std::marker::PhantomData;
+
+use futures_util::future::try_join;
+use futures_util::{FutureExt, TryFutureExt};
+
+use crate::base::Error;
+use crate::base::encoding::Saver;
+use crate::node::outline::{Outline, Outliner, Work};
+use crate::node::step::{Phases, run_phases};
+use crate::node::{Node, outline_of};
+use crate::runtime::{Scope, boundary, trace};
+
+pub struct FanOut<B>(pub(crate) B);
+
+impl<B: Branches<S>, S> Phases<S, (), B::Output> for FanOut<B> {
+    fn prep_and_work<'a>(
+        &'a self,
+        state: &'a S,
+        scope: &'a Scope<'a>,
+    ) -> impl Future<Output = Result<B::Output, Error>> + Send {
+        let work = self.0.work(state, scope);
+        work.map(|outputs| outputs?.ok_or_else(Error::waiting))
+    }
+
+    fn post(
+        &self,
+        state: &mut S,
+        outputs: B::Output,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<(), Error>> + Send {
+        self.0.post(state, outputs, scope)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
+    fn __name(&self) -> &'static str {
+        unreachable!("a fan-out exists only inside a flow, which names it")
+    }
+
+    fn __run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+        _: Saver<S>,
+    ) -> impl Future<Output = Result<(), Error>> + Send {
+        // Each branch ends its own step, so the fan-out has none to end.
+        run_phases(self, state, scope, |_, posted| posted)
+    }
+
+    fn __outline(&self, outliner: &mut Outliner) -> Outline {
+        let mut branches = Vec::new();
+        self.0.outline(outliner, &mut branches);
+        Outline::FanOut(branches)
+    }
+}
+
+/// Some of a fan-out's branches: one, or a [`Pair`] of halves.
+pub trait Branches<S>: Send + Sync {
+    type Output: Send;
+
+    /// `prep` and the work of each. Gives `None` if one must wait; the others still do theirs.
+    fn work(
+        &self,
+        state: &S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<Option<Self::Output>, Error>> + Send;
+
+    fn post(
+        &self,
+        state: &mut S,
+        output: Self::Output,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<(), Error>> + Send;
+
+    fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>);
+}
+
+pub struct Branch<N, Out> {
+    pub(crate) name: &'static str,
+    pub(crate) node: N,
+    pub(crate) output: PhantomData<fn(Out)>,
+}
+
+impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for Branch<N, Out> {
+    type Output = Out;
+
+    async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<Option<Out>, Error> {
+        let scope = scope.branch(self.name);
+        let is_saved = || is_saved(&outline_of(self.name, &self.node, &mut Outliner::default()));
+        if let Some((share, owner)) = scope.share()
+            && !share.runs_branch(owner, &scope.place, &is_saved)
+        {
+            return Ok(None);
+        }
+        let work = async { self.node.prep_and_work(state, &scope).await };
+        match trace::node(&scope, work).await {
+            Err(error) if error.is_waiting() => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    async fn post(&self, state: &mut S, output: Out, scope: &Scope<'_>) -> Result<(), Error> {
+        let scope = scope.branch(self.name);
+        let post = async { self.node.post(state, output, &scope).await };
+        boundary::end_step(&scope, trace::node(&scope, post).await)
+    }
+
+    fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>) {
+        branches.push((self.name, outline_of(self.name, &self.node, outliner)));
+    }
+}
+
+/// Whether a stored run keeps what this branch has done while another branch waits.
+fn is_saved(branch: &Outline) -> bool {
+    !matches!(branch, Outline::Step { checkpoint: None, work, .. } if !matches!(work, Work::Gate(_)))
+}
+
+pub struct Pair<L, R>(pub L, pub R);
+
+impl<L: Branches<S>, R: Branches<S>, S: Send> Branches<S> for Pair<L, R> {
+    type Output = (L::Output, R::Output);
+
+    fn work(
+        &self,
+        state: &S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<Option<Self::Output>, Error>> + Send {
+        try_join(self.0.work(state, scope), self.1.work(state, scope))
+            .map_ok(|(left, right)| left.zip(right))
+    }
+
+    async fn post(
+        &self,
+        state: &mut S,
+        (left, right): Self::Output,
+        scope: &Scope<'_>,
+    ) -> Result<(), Error> {
+        self.0.post(state, left, scope).await?;
+        self.1.post(state, right, scope).await
+    }
+
+    fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>) {
+        self.0.outline(outliner, branches);
+        self.1.outline(outliner, branches);
+    }
+}

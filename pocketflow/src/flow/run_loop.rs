@@ -1,0 +1,135 @@
+//! The loop of a flow: run a node, let its action pick the next, and repeat.
+
+use std::future::Future;
+
+use super::member::{Members, Next};
+use super::sync_loop::run_sync_nodes;
+use super::tree::Tree;
+use crate::base::Error;
+use crate::base::encoding::Saver;
+use crate::node::Node;
+use crate::node::outline::{Outline, Outliner};
+use crate::record::missing_node;
+use crate::runtime::{Progress, Scope, boundary};
+
+/// What `flow!` builds: its nodes and their edges, in a [`Tree`].
+pub struct Flow<T> {
+    pub(crate) members: T,
+}
+
+#[diagnostic::do_not_recommend]
+impl<A, B, C, D, E, F, G, H, S: Send, X> Node<S, X> for Flow<Tree<A, B, C, D, E, F, G, H>>
+where
+    A: Members<S, X>,
+    B: Members<S, X>,
+    C: Members<S, X>,
+    D: Members<S, X>,
+    E: Members<S, X>,
+    F: Members<S, X>,
+    G: Members<S, X>,
+    H: Members<S, X>,
+{
+    #[expect(
+        clippy::manual_async_fn,
+        reason = "an `async fn` would hold its arguments twice"
+    )]
+    fn __run(
+        &self,
+        state: &mut S,
+        outer: &Scope<'_>,
+        saver: Saver<S>,
+    ) -> impl Future<Output = Result<X, Error>> + Send {
+        async move {
+            let (mut index, visit) = first_node(&self.members, outer)?;
+            let mut scope = outer.member("", visit);
+            loop {
+                // This is only a shortcut. Without it, the code below would run the same nodes.
+                match run_sync_nodes(&self.members, index, state, &mut scope)? {
+                    Next::Node(next) => index = next,
+                    Next::End(action) => return Ok(action),
+                }
+
+                // Between two steps, a run may have to count, tell, yield or save.
+                if self.members.is_step(index) && boundary::has_work(&scope) {
+                    let site = self.members.site(index);
+                    scope.place.move_to(site.name);
+                    boundary::begin_step(state, &scope, saver, site.branches).await?;
+                }
+
+                // Run the node, and let its action pick an edge. Each part of the tree has a type
+                // of its own, and so an arm of its own.
+                let (part, at) = self.members.locate::<S, X>(index);
+                let next = match part {
+                    0 => {
+                        let action = self.members.0.run(at, state, &mut scope, saver).await?;
+                        self.members.0.edge(action)
+                    }
+                    1 => {
+                        let action = self.members.1.run(at, state, &mut scope, saver).await?;
+                        self.members.1.edge(action)
+                    }
+                    2 => {
+                        let action = self.members.2.run(at, state, &mut scope, saver).await?;
+                        self.members.2.edge(action)
+                    }
+                    3 => {
+                        let action = self.members.3.run(at, state, &mut scope, saver).await?;
+                        self.members.3.edge(action)
+                    }
+                    4 => {
+                        let action = self.members.4.run(at, state, &mut scope, saver).await?;
+                        self.members.4.edge(action)
+                    }
+                    5 => {
+                        let action = self.members.5.run(at, state, &mut scope, saver).await?;
+                        self.members.5.edge(action)
+                    }
+                    6 => {
+                        let action = self.members.6.run(at, state, &mut scope, saver).await?;
+                        self.members.6.edge(action)
+                    }
+                    _ => {
+                        let action = self.members.7.run(at, state, &mut scope, saver).await?;
+                        self.members.7.edge(action)
+                    }
+                };
+                match next {
+                    Next::Node(next) => index = next,
+                    Next::End(action) => return Ok(action),
+                }
+                scope.place.count_visits(1);
+            }
+        }
+    }
+
+    #[inline]
+    fn __is_step(&self) -> bool {
+        false
+    }
+
+    fn __name(&self) -> &'static str {
+        ""
+    }
+
+    fn __outline(&self, outliner: &mut Outliner) -> Outline {
+        let mut members = Vec::new();
+        self.members.outline(outliner, &mut members);
+        Outline::Flow(members)
+    }
+}
+
+/// The number of the node to begin with, and how many nodes have run before it. Both are 0, unless
+/// the run is being resumed.
+#[inline]
+fn first_node<T: Members<S, X>, S, X>(
+    members: &T,
+    scope: &Scope<'_>,
+) -> Result<(usize, u64), Error> {
+    let Some((name, visit)) = scope.progress.and_then(Progress::take_resume_point) else {
+        return Ok((0, 0));
+    };
+    match (0..T::LEN).find(|&index| members.site(index).was_saved_as(&name)) {
+        Some(index) => Ok((index, visit)),
+        None => Err(missing_node(&scope.place.node_path().with_name(&name))),
+    }
+}

@@ -1,0 +1,175 @@
+//! Holds a flow's members by value, in a tree with eight parts at each level.
+//!
+//! Finding a member by its number compiles to a `match`. The tree is wide because the compiler's
+//! recursion limit counts every level of a future's type, across all the flows that are nested.
+
+use std::convert::Infallible;
+use std::future::{Future, pending};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use super::member::{Members, Next};
+use crate::base::Error;
+use crate::base::encoding::Saver;
+use crate::node::outline::{MemberOutline, Outliner, Site};
+use crate::runtime::Scope;
+
+macro_rules! tree {
+    ($($part:ident $output:ident $field:tt),*) => {
+        /// Each part is a member, a smaller tree, or `()`. The members are numbered from the left.
+        pub struct Tree<$($part),*>($(pub $part),*);
+
+        impl<$($part),*> Tree<$($part),*> {
+            /// The part that holds the member numbered `index`, and the member's number within it.
+            ///
+            /// The compiler does not know that there is such a member, so what follows from that is
+            /// spelled out: the last part in use needs no test, and a part of one has only number 0.
+            #[inline(always)]
+            pub(super) fn locate<S, X>(&self, mut index: usize) -> (usize, usize)
+            where
+                $($part: Members<S, X>,)*
+            {
+                let (lengths, mut part) = ([$($part::LEN,)* 0], 0);
+                while lengths[part + 1] > 0 && index >= lengths[part] {
+                    index -= lengths[part];
+                    part += 1;
+                }
+                (part, if lengths[part] == 1 { 0 } else { index })
+            }
+        }
+
+        pin_project_lite::pin_project! {
+            /// The future of one part of a tree, and then its output.
+            #[project = Projected]
+            pub enum OneOf<$($part),*> {
+                $($part { #[pin] value: $part }),*
+            }
+        }
+
+        impl<$($part: Future<Output = Result<$output, Error>>, $output),*> Future for OneOf<$($part),*> {
+            type Output = Result<OneOf<$($output),*>, Error>;
+
+            #[inline]
+            fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+                match self.project() {
+                    $(Projected::$part { value } => value.poll(task).map_ok(|value| OneOf::$part { value }),)*
+                }
+            }
+        }
+
+        impl<$($part: Members<S, X>,)* S, X> Members<S, X> for Tree<$($part),*> {
+            const LEN: usize = 0 $(+ $part::LEN)*;
+            const HAS_SYNC: bool = $($part::HAS_SYNC)||*;
+
+            type Action = OneOf<$($part::Action),*>;
+
+            #[inline]
+            fn site(&self, index: usize) -> &'static Site {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return self.$field.site(index);
+                    };
+                )*
+                past_the_end(index)
+            }
+
+            #[inline]
+            fn is_step(&self, index: usize) -> bool {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return self.$field.is_step(index);
+                    };
+                )*
+                let _ = index;
+                true
+            }
+
+            #[inline]
+            fn run(
+                &self,
+                index: usize,
+                state: &mut S,
+                scope: &mut Scope<'_>, saver: Saver<S>
+            ) -> impl Future<Output = Result<Self::Action, Error>> + Send {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return apart(|| OneOf::$part { value: self.$field.run(index, state, scope, saver) });
+                    };
+                )*
+                past_the_end(index)
+            }
+
+            #[inline]
+            fn run_sync(&self, index: usize, state: &mut S, scope: &mut Scope<'_>) -> Option<Result<Next<X>, Error>> {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return self.$field.run_sync(index, state, scope);
+                    };
+                )*
+                past_the_end(index)
+            }
+
+            #[inline]
+            fn edge(&self, action: Self::Action) -> Next<X> {
+                match action {
+                    $(OneOf::$part { value } => self.$field.edge(value),)*
+                }
+            }
+
+            fn outline(&self, outliner: &mut Outliner, members: &mut Vec<MemberOutline>) {
+                $(self.$field.outline(outliner, members);)*
+            }
+        }
+    };
+}
+
+tree!(A OutA 0, B OutB 1, C OutC 2, D OutD 3, E OutE 4, F OutF 5, G OutG 6, H OutH 7);
+
+#[cold]
+fn past_the_end(index: usize) -> ! {
+    unreachable!("an edge leads {index} past the last node")
+}
+
+/// Builds a value in a stack frame of its own. A debug build would otherwise keep room for all
+/// eight futures at once.
+#[inline]
+fn apart<T>(build: impl FnOnce() -> T) -> T {
+    build()
+}
+
+/// Fills the unused parts of a tree.
+impl<S, X> Members<S, X> for () {
+    const LEN: usize = 0;
+    const HAS_SYNC: bool = false;
+
+    type Action = Infallible;
+
+    fn site(&self, index: usize) -> &'static Site {
+        past_the_end(index)
+    }
+
+    fn is_step(&self, _: usize) -> bool {
+        true
+    }
+
+    #[inline]
+    fn run(
+        &self,
+        _: usize,
+        _: &mut S,
+        _: &mut Scope<'_>,
+        _: Saver<S>,
+    ) -> impl Future<Output = Result<Infallible, Error>> + Send {
+        pending()
+    }
+
+    fn run_sync(&self, _: usize, _: &mut S, _: &mut Scope<'_>) -> Option<Result<Next<X>, Error>> {
+        None
+    }
+
+    fn edge(&self, action: Infallible) -> Next<X> {
+        match action {}
+    }
+
+    fn outline(&self, _: &mut Outliner, _: &mut Vec<MemberOutline>) {}
+}

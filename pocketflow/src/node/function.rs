@@ -1,0 +1,234 @@
+//! Plain functions and closures as nodes: a `post` alone.
+
+use std::future::Future;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::task::{self, Poll};
+
+use futures_util::future::lazy;
+
+use super::interface::Node;
+use super::outline::{Outline, Outliner, Work};
+use super::returns::{IntoCause, PostResult, failed};
+use crate::base::encoding::Saver;
+use crate::base::{Action, Error, Phase};
+use crate::runtime::boundary::end_step;
+use crate::runtime::{NodeContext, Scope, context, trace};
+
+/// Whether a function takes a context: `()` if not, [`NodeContext`] if so.
+pub trait MaybeContext: Send + Sync + 'static {
+    fn new(scope: &Scope<'_>) -> Self;
+}
+
+impl MaybeContext for () {
+    #[inline]
+    fn new(_: &Scope<'_>) {}
+}
+
+impl MaybeContext for NodeContext {
+    fn new(scope: &Scope<'_>) -> Self {
+        context(scope, Phase::Post, 1)
+    }
+}
+
+/// A function of the state and perhaps a context. Unlike `Fn`, its output may borrow from them.
+pub trait Call<State, Context> {
+    type Output;
+
+    fn call(&self, state: State, context: Context) -> Self::Output;
+}
+
+impl<F: Fn(State) -> R, State, R> Call<State, &()> for F {
+    type Output = R;
+
+    #[inline]
+    fn call(&self, state: State, (): &()) -> R {
+        self(state)
+    }
+}
+
+impl<'c, F: Fn(State, &'c NodeContext) -> R, State, R> Call<State, &'c NodeContext> for F {
+    type Output = R;
+
+    #[inline]
+    fn call(&self, state: State, context: &'c NodeContext) -> R {
+        self(state, context)
+    }
+}
+
+/// Marks a function that returns an `R`.
+pub struct Now<R>(PhantomData<R>);
+
+/// Marks a function that returns a future of an `R`.
+pub struct Later<R>(PhantomData<R>);
+
+/// Whether a function is sync, and the action that it gives in the end.
+pub trait Timing {
+    const SYNC: bool;
+
+    type Action;
+}
+
+impl<R: PostResult> Timing for Now<R> {
+    const SYNC: bool = true;
+
+    type Action = R::Action;
+}
+
+impl<R: PostResult> Timing for Later<R> {
+    const SYNC: bool = false;
+
+    type Action = R::Action;
+}
+
+/// `When` is [`Now`] or [`Later`], and `How` says how its error is kept.
+pub struct Function<F, Context, When, How>(F, PhantomData<fn(Context, When, How)>);
+
+impl<F, Context, When, How> Function<F, Context, When, How> {
+    pub(crate) fn new(function: F) -> Self {
+        Self(function, PhantomData)
+    }
+}
+
+#[inline]
+fn action<R: PostResult, How: IntoCause<R::Error>>(
+    returned: R,
+    scope: &Scope<'_>,
+) -> Result<R::Action, Error> {
+    returned
+        .into_result()
+        .map_err(|error| failed(scope, Phase::Post, How::into_cause(error)))
+}
+
+/// The step of a function, which has no `prep` and no work.
+pub trait FunctionStep<S, A> {
+    fn run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<A, Error>> + Send;
+
+    fn run_sync(&self, _: &mut S, _: &Scope<'_>) -> Result<A, Error> {
+        unreachable!("only a sync function is run at once")
+    }
+}
+
+impl<F, S, Context, R, How> FunctionStep<S, R::Action> for Function<F, Context, Now<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a Context, Output = R> + Sync,
+    S: Send,
+    Context: MaybeContext,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    #[inline]
+    fn run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<R::Action, Error>> + Send {
+        lazy(move |_| end_step(scope, self.run_sync(state, scope)))
+    }
+
+    #[inline]
+    fn run_sync(&self, state: &mut S, scope: &Scope<'_>) -> Result<R::Action, Error> {
+        action::<R, How>(self.0.call(state, &Context::new(scope)), scope)
+    }
+}
+
+impl<F, S, R, How> FunctionStep<S, R::Action> for Function<F, (), Later<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a (), Output: Future<Output = R> + Send> + Sync,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    #[inline]
+    fn run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<R::Action, Error>> + Send {
+        Then {
+            future: opaque(self.0.call(state, &())),
+            then: move |returned| end_step(scope, action::<R, How>(returned, scope)),
+        }
+    }
+}
+
+impl<F, S, R, How> FunctionStep<S, R::Action> for Function<F, NodeContext, Later<R>, How>
+where
+    F: for<'a> Call<&'a mut S, &'a NodeContext, Output: Future<Output = R> + Send> + Sync,
+    S: Send,
+    R: PostResult,
+    How: IntoCause<R::Error>,
+{
+    async fn run(&self, state: &mut S, scope: &Scope<'_>) -> Result<R::Action, Error> {
+        let returned = opaque(
+            self.0
+                .call(state, &<NodeContext as MaybeContext>::new(scope)),
+        )
+        .await;
+        end_step(scope, action::<R, How>(returned, scope))
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Maps a future's output. It is cheaper than an `async` block or `map`, which both keep a note
+    /// of whether they have finished.
+    struct Then<F, G> {
+        #[pin]
+        future: F,
+        then: G,
+    }
+}
+
+impl<F: Future, G: Fn(F::Output) -> T, T> Future for Then<F, G> {
+    type Output = T;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<T> {
+        let this = self.project();
+        this.future.poll(task).map(this.then)
+    }
+}
+
+/// Hides a future's type, which the compiler cannot follow across an await when it borrows.
+#[inline]
+fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<Output = R> + Send {
+    future
+}
+
+impl<F: Send + Sync, S: Send, A: Action, Context, When: Timing, How> Node<S, A>
+    for Function<F, Context, When, How>
+where
+    Self: FunctionStep<S, A>,
+{
+    const __SYNC: bool = When::SYNC;
+
+    #[inline]
+    fn __run_sync(&self, state: &mut S, scope: &Scope<'_>) -> Result<A, Error> {
+        self.run_sync(state, scope)
+    }
+
+    fn __name(&self) -> &'static str {
+        unreachable!("a function is a node only inside a flow, which names it")
+    }
+
+    #[inline]
+    fn __run(
+        &self,
+        state: &mut S,
+        scope: &Scope<'_>,
+        _: Saver<S>,
+    ) -> impl Future<Output = Result<A, Error>> + Send {
+        trace::node(scope, FunctionStep::run(self, state, scope))
+    }
+
+    fn __outline(&self, _: &mut Outliner) -> Outline {
+        Outline::Step {
+            batch: false,
+            checkpoint: None,
+            work: Work::None,
+        }
+    }
+}

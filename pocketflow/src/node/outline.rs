@@ -1,0 +1,91 @@
+//! The shape of a node as plain data, for what looks at a flow without running it.
+
+use crate::base::encoding::Decoder;
+use crate::record::saved_names;
+
+/// A node's place in a `flow!`, as it was written.
+pub struct Site {
+    pub name: &'static str,
+    /// The names of a fan-out's branches. Any other node has none.
+    pub branches: &'static [&'static str],
+    pub edges: &'static [Edge],
+}
+
+impl Site {
+    /// Whether a stored run that stands at `saved` stands here. A fan-out is the same place as long
+    /// as it keeps one of its branches.
+    pub(crate) fn was_saved_as(&self, saved: &str) -> bool {
+        saved_names(saved).any(|saved| saved == self.name || self.branches.contains(&saved))
+    }
+}
+
+pub struct Edge {
+    /// `None` stands for every action that has no edge of its own.
+    pub label: Option<&'static str>,
+    /// The number of a node, or `None` for the end of the flow.
+    pub to: Option<usize>,
+    /// What to call that end: the variant in `return Patch::Applied`, or else "end".
+    pub end: &'static str,
+}
+
+pub enum Outline {
+    Step {
+        batch: bool,
+        /// With `checkpoint`, what reads the work that it saves.
+        checkpoint: Option<Decoder>,
+        work: Work,
+    },
+    Flow(Vec<MemberOutline>),
+    FanOut(Vec<(&'static str, Outline)>),
+}
+
+/// What a step does between `prep` and `post`.
+pub enum Work {
+    None,
+    Exec,
+    /// With what reads its answer.
+    Gate(Decoder),
+    SubFlow {
+        name: &'static str,
+        labels: &'static [&'static str],
+        outline: Box<Outline>,
+    },
+    /// The same sub-flow as one further out, with that one's depth among the enclosing sub-flows.
+    Recursion(usize),
+}
+
+/// One node of a flow.
+pub struct MemberOutline {
+    pub(crate) site: &'static Site,
+    pub(crate) labels: &'static [&'static str],
+    pub(crate) outline: Outline,
+}
+
+/// Keeps an outline finite when a node's sub-flow holds that node again.
+#[derive(Default)]
+pub struct Outliner {
+    /// The name of the node that is being asked for its outline.
+    name: &'static str,
+    /// The type and name of each node whose sub-flow is being outlined.
+    open: Vec<(&'static str, &'static str)>,
+}
+
+impl Outliner {
+    /// Moves on to the node called `name`.
+    pub(super) fn at(&mut self, name: &'static str) -> &mut Self {
+        self.name = name;
+        self
+    }
+
+    /// Outlines the sub-flow of a node of type `N`, unless that would be a recursion.
+    pub fn sub_flow<N>(&mut self, outline: impl FnOnce(&mut Self) -> Work) -> Work {
+        let node = (std::any::type_name::<N>(), self.name);
+        if let Some(depth) = self.open.iter().position(|open| *open == node) {
+            return Work::Recursion(depth);
+        }
+        self.open.push(node);
+        let work = outline(self);
+        self.open.pop();
+        work
+    }
+}

@@ -1,0 +1,152 @@
+//! The work on one input: the tries of `exec`, then `fallback` if they have all failed.
+//!
+//! For a node with `attempts` and a `fallback`, `#[node]` writes in effect:
+//!
+//! ```text
+//! let result = tries(&policy, scope, |attempt| exec(&input)).await;
+//! or_fallback(result, |error| fallback(&input, error)).await
+//! ```
+
+use std::future::Future;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+
+use super::or_ready::OrReady;
+use super::policy::Policy;
+use crate::base::{Cause, Error, ErrorKind, EventKind};
+use crate::runtime::Scope;
+
+/// What to do about a failed try. A node's `retry = path` option names a `fn(&E) -> Retry`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retry {
+    /// The error is permanent: do not try again.
+    Never,
+    /// Try again after the pause that the node's options give.
+    #[default]
+    Backoff,
+    /// Try again after exactly this pause, as a `Retry-After` header asks.
+    After(Duration),
+}
+
+/// How one try failed.
+#[doc(hidden)]
+pub enum Failure {
+    /// `exec` returned an error, and the node's `retry` function has judged it.
+    Returned(Retry, Cause),
+    TimedOut(Duration),
+}
+
+/// Calls `exec` with the number of the try, from 1, until it succeeds or no try is left.
+#[doc(hidden)]
+#[expect(
+    clippy::manual_async_fn,
+    reason = "a declared `Send` holds where an inferred one cannot be proved"
+)]
+pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
+    policy: &Policy,
+    scope: &Scope<'_>,
+    mut exec: impl FnMut(u32) -> Try + Send,
+) -> impl Future<Output = Result<Out, Error>> + Send {
+    async move {
+        let mut attempt = 1;
+        loop {
+            let wait = match exec(attempt).await {
+                Ok(output) => return Ok(output),
+                Err(failure) => pause_before_next(failure, attempt, policy, scope)?,
+            };
+            if wait.is_zero() {
+                tokio::task::yield_now().await;
+            } else {
+                tokio::time::sleep(wait).await;
+            }
+            attempt += 1;
+        }
+    }
+}
+
+/// Decides what follows a failed try: a pause and another try, or the node's error.
+#[cold]
+fn pause_before_next(
+    failure: Failure,
+    attempt: u32,
+    policy: &Policy,
+    scope: &Scope<'_>,
+) -> Result<Duration, Error> {
+    scope.check_limit()?;
+    let wait = match failure {
+        _ if !policy.has_try_after(attempt) => return Err(failure.into_error(attempt, scope)),
+        Failure::Returned(Retry::Never, _) => return Err(failure.into_error(attempt, scope)),
+        Failure::Returned(Retry::After(wait), _) => wait,
+        Failure::Returned(Retry::Backoff, _) | Failure::TimedOut(_) => policy.pause_after(attempt),
+    };
+    scope.tell(|| EventKind::Retrying {
+        attempt,
+        wait,
+        message: failure.message(),
+    });
+    Ok(wait)
+}
+
+/// The result of a node without `attempts`, whose first try is its last.
+#[doc(hidden)]
+#[inline]
+pub fn only_try<Out>(tried: Result<Out, Failure>, scope: &Scope<'_>) -> Result<Out, Error> {
+    tried.map_err(|failure| failure.into_error(1, scope))
+}
+
+/// Gives one try its time limit.
+#[doc(hidden)]
+pub fn limit<F: Future>(
+    timeout: Duration,
+    exec: F,
+) -> impl Future<Output = Result<F::Output, Failure>> {
+    tokio::time::timeout(timeout, exec)
+        .map(move |result| result.map_err(|_| Failure::TimedOut(timeout)))
+}
+
+/// Lets `fallback` stand in for work that has failed. An error of the whole run passes it by.
+#[doc(hidden)]
+#[inline]
+pub fn or_fallback<Out, StandIn: Future<Output = Result<Out, Error>>>(
+    result: Result<Out, Error>,
+    fallback: impl FnOnce(Error) -> StandIn,
+) -> OrReady<StandIn, Result<Out, Error>> {
+    match result {
+        Err(error) if error.is_recoverable() => OrReady::work(fallback(error)),
+        result => OrReady::ready(result),
+    }
+}
+
+impl Failure {
+    fn message(&self) -> String {
+        match self {
+            Self::Returned(_, cause) => (**cause).as_ref().to_string(),
+            Self::TimedOut(limit) => format!("no result within {limit:?}"),
+        }
+    }
+
+    /// The node's error, when this was the last of `attempts` tries.
+    #[cold]
+    fn into_error(self, attempts: u32, scope: &Scope<'_>) -> Error {
+        if let Err(out_of_steps) = scope.check_limit() {
+            return out_of_steps;
+        }
+        let tries = match attempts {
+            1 => String::new(),
+            _ => format!(" after {attempts} tries"),
+        };
+        match self {
+            Self::Returned(_, cause) => {
+                let what = format!("failed in exec{tries}");
+                scope.place.error(ErrorKind::Failed, what).caused_by(cause)
+            }
+            Self::TimedOut(_) => {
+                let what = format!("timed out in exec{tries}: {}", self.message());
+                scope.place.error(ErrorKind::TimedOut, what)
+            }
+        }
+        .after(attempts)
+    }
+}

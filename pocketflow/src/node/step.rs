@@ -1,0 +1,97 @@
+//! One step: `prep` reads the state, the node works on that input, and `post` writes the state.
+//!
+//! `#[node]` implements [`Phases`] with the user's functions, and makes the type a `Node` by
+//! calling [`step`]. The work is most often `exec`, whose tries and `fallback` are in `retry.rs`.
+
+use std::future::Future;
+
+use super::or_ready::OrReady;
+use crate::base::{Action, Error};
+use crate::runtime::{Scope, boundary, trace};
+
+/// The phases of a node over the state `S`. `Out` is what `post` takes, and `A` is its action.
+///
+/// The types are parameters, not associated types, so that a public node may keep them private.
+pub trait Phases<S, A, Out>: Sync {
+    /// The half of the step that only reads the state. It is a call of [`prep_then`].
+    fn prep_and_work<'a>(
+        &'a self,
+        state: &'a S,
+        scope: &'a Scope<'a>,
+    ) -> impl Future<Output = Result<Out, Error>> + Send;
+
+    /// Writes the output to the state, and picks the action.
+    fn post(
+        &self,
+        state: &mut S,
+        output: Out,
+        scope: &Scope<'_>,
+    ) -> impl Future<Output = Result<A, Error>> + Send;
+}
+
+/// Calls `prep`, and gives its input to `work`. They are closures because the input may borrow from
+/// the node and the state, and may have a type with no name.
+///
+/// `prep` is called outside the future, which thus holds no `&State` and needs no `Sync` of it.
+#[inline]
+pub fn prep_then<In, Out, Work: Future<Output = Result<Out, Error>>>(
+    prep: impl FnOnce() -> Result<In, Error>,
+    work: impl FnOnce(In) -> Work,
+) -> OrReady<Work, Result<Out, Error>> {
+    match prep() {
+        Ok(input) => OrReady::work(work(input)),
+        Err(error) => OrReady::ready(Err(error)),
+    }
+}
+
+/// The step of a node, inside its tracing span.
+#[inline]
+pub fn step<N: Phases<S, A, Out>, S: Send, A: Action, Out: Send>(
+    node: &N,
+    state: &mut S,
+    scope: &Scope<'_>,
+) -> impl Future<Output = Result<A, Error>> + Send {
+    trace::node(scope, run_phases(node, state, scope, boundary::end_step))
+}
+
+/// Runs the phases in order, and hands what `post` gave to `end`.
+#[inline]
+#[expect(
+    clippy::manual_async_fn,
+    reason = "an `async fn` would hold its arguments twice"
+)]
+pub(crate) fn run_phases<N: Phases<S, A, Out>, S: Send, A, Out: Send>(
+    node: &N,
+    state: &mut S,
+    scope: &Scope<'_>,
+    end: impl FnOnce(&Scope<'_>, Result<A, Error>) -> Result<A, Error> + Copy + Send,
+) -> impl Future<Output = Result<A, Error>> + Send {
+    #[inline(always)]
+    async move {
+        let output = node
+            .prep_and_work(state, scope)
+            .await
+            .map_err(|error| scope.report(error))?;
+        scope.check_limit()?;
+        let posted = node.post(state, output, scope).await;
+        end(scope, posted)
+    }
+}
+
+macro_rules! forward_phases {
+    ($($pointer:ty),*) => {$(
+        impl<N: Phases<S, A, Out> + Send, S, A, Out> Phases<S, A, Out> for $pointer {
+            fn prep_and_work<'a>(&'a self, state: &'a S, scope: &'a Scope<'a>)
+            -> impl Future<Output = Result<Out, Error>> + Send {
+                N::prep_and_work(self, state, scope)
+            }
+
+            fn post(&self, state: &mut S, output: Out, scope: &Scope<'_>)
+            -> impl Future<Output = Result<A, Error>> + Send {
+                N::post(self, state, output, scope)
+            }
+        }
+    )*};
+}
+
+forward_phases!(&N, Box<N>, std::sync::Arc<N>);

@@ -1,0 +1,71 @@
+//! The three things that a run saves: steps, pieces and gates.
+
+use serde_json::Value;
+
+use super::stage::Stage;
+use crate::base::{Key, NodePath, Question};
+
+/// A finished step of the run's own flow.
+pub(crate) struct Step {
+    pub(crate) path: String,
+    pub(crate) action: String,
+    pub(crate) stage: Stage,
+    pub(crate) state: Vec<u8>,
+}
+
+/// The work of a `checkpoint` node on one input.
+#[derive(Clone)]
+pub struct Piece {
+    pub id: PieceId,
+    pub stage: Stage,
+    /// The output of `exec`, or the state of a sub-flow.
+    pub data: Vec<u8>,
+    /// The state that a sub-flow began with. It is saved once, before the first step.
+    pub input: Vec<u8>,
+}
+
+/// Which piece is meant, and where it belongs.
+#[derive(Clone)]
+pub struct PieceId {
+    pub key: Key,
+    /// The key of the run, or of the sub-flow's piece, whose step this is part of.
+    pub owner: Key,
+    pub path: NodePath,
+}
+
+impl Piece {
+    /// Whether this is a sub-flow that has begun, but has finished no step.
+    pub(crate) fn has_only_input(&self) -> bool {
+        matches!(&self.stage, Stage::Before(position) if position.is_empty())
+    }
+}
+
+/// One visit of a gate.
+#[derive(Clone)]
+pub struct Gate {
+    pub key: Key,
+    /// The key of the run, or of the sub-flow's piece, whose step this is part of.
+    pub owner: Key,
+    pub path: NodePath,
+    pub question_id: String,
+    /// What the gate's `prep` returned.
+    pub asked: Value,
+    pub answer: Option<Value>,
+}
+
+impl Gate {
+    /// The question as users see it.
+    pub fn question(&self) -> Question {
+        Question {
+            id: self.question_id.clone(),
+            path: self.path.to_string(),
+            value: self.asked.clone(),
+        }
+    }
+
+    /// Puts gates in the order of their items, whichever item happened to ask first.
+    #[cfg(feature = "__stored")]
+    pub(crate) fn sort(gates: &mut [Self]) {
+        gates.sort_by_cached_key(|gate| gate.path.items());
+    }
+}

@@ -1,0 +1,32 @@
+//! How far a flow has come.
+
+use crate::base::{Error, ErrorKind, NodePath};
+
+/// The node to run next in each nested flow, outermost first, with the number of its visit.
+pub type Position = Vec<(String, u64)>;
+
+/// How far a run, or a piece of `checkpoint` work, has come.
+#[derive(Clone, Debug)]
+pub enum Stage {
+    Before(Position),
+    /// It has ended, with the action that has this label.
+    Done(String),
+    /// It has ended with a failure that `keep_going` has kept.
+    Failed {
+        kind: ErrorKind,
+        path: String,
+        message: String,
+        attempts: u32,
+    },
+}
+
+/// The nodes that a name in a stored position stands for. A fan-out is stored as `[b, c]`.
+pub(crate) fn saved_names(saved: &str) -> impl Iterator<Item = &str> {
+    saved.trim_matches(['[', ']']).split(", ")
+}
+
+/// The error for a stored run that stands at a node which its flow no longer has.
+pub(crate) fn missing_node(path: &NodePath) -> Error {
+    let summary = format!("the stored run stands at `{path}`, but this flow has no such node");
+    Error::of(ErrorKind::Incompatible, summary).at(path)
+}

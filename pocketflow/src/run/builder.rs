@@ -1,0 +1,79 @@
+//! The builder of a plain run.
+
+use std::future::{Future, IntoFuture};
+use std::marker::PhantomData;
+use std::pin::Pin;
+
+use super::blocking::block_on;
+use super::driver::Driver;
+use super::options::{Options, builder_methods};
+use crate::base::Error;
+use crate::node::Node;
+use crate::runtime::{NodeContext, trace};
+
+/// A run that has not started yet, from [`Node::run`]. Await it, or call
+/// [`blocking`](Self::blocking). Either gives the action that the node or flow ended with.
+#[must_use = "a run does nothing until it is awaited, or `.blocking()` is called"]
+pub struct Run<'a, N, S, A = ()> {
+    node: &'a N,
+    state: &'a mut S,
+    options: Option<Box<Options<'a>>>,
+    action: PhantomData<fn() -> A>,
+}
+
+impl<'a, N, S, A> Run<'a, N, S, A> {
+    pub(crate) fn new(node: &'a N, state: &'a mut S) -> Self {
+        Self {
+            node,
+            state,
+            options: None,
+            action: PhantomData,
+        }
+    }
+
+    fn options(&mut self) -> &mut Options<'a> {
+        self.options.get_or_insert_default()
+    }
+
+    builder_methods!();
+
+    /// For a run started inside a node: takes on that node's path, observers, step limit, answerer and key.
+    pub fn within(mut self, cx: &NodeContext) -> Self {
+        let options = self.options();
+        options.monitor.caller = cx.monitor();
+        options.origin = cx.inner_origin();
+        self
+    }
+
+    /// Runs to the end on this thread, for code that is not async.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code. Await the run there.
+    #[track_caller]
+    pub fn blocking(self) -> Result<A, Error>
+    where
+        Self: IntoFuture<Output = Result<A, Error>>,
+    {
+        block_on(self.into_future())
+    }
+}
+
+impl<'a, N: Node<S, A>, S: Send, A: 'a> IntoFuture for Run<'a, N, S, A> {
+    type Output = Result<A, Error>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'a>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self {
+            node,
+            state,
+            options,
+            ..
+        } = self;
+        Box::pin(trace::run(async move {
+            let mut driver = Driver::new(options);
+            let result = driver.drive(node, state, None).await;
+            driver.end(result)
+        }))
+    }
+}

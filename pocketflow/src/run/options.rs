@@ -1,0 +1,90 @@
+//! What a run can be told before it starts.
+
+use std::future::Future;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+
+use super::answerer::answerer;
+use crate::base::Question;
+use crate::runtime::{MonitorSettings, Origin};
+
+#[derive(Default)]
+pub(crate) struct Options<'a> {
+    pub(crate) monitor: MonitorSettings,
+    pub(crate) origin: Origin,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) cancels: Vec<BoxFuture<'a, ()>>,
+    /// Serves the monitor's answerer, and never finishes.
+    pub(super) answering: Option<BoxFuture<'a, ()>>,
+}
+
+impl<'a> Options<'a> {
+    /// The options of a stored run, whose events carry its id.
+    #[cfg(feature = "__stored")]
+    pub(crate) fn of_run(id: std::sync::Arc<str>) -> Box<Self> {
+        let mut options = Box::<Self>::default();
+        options.monitor.run_id = Some(id);
+        options
+    }
+
+    pub(crate) fn answer_with<F>(&mut self, answer: impl FnMut(Question) -> F + Send + 'a)
+    where
+        F: Future<Output: Serialize> + Send + 'a,
+    {
+        let (answerer, answering) = answerer(answer);
+        (self.monitor.answerer, self.answering) = (Some(answerer), Some(answering));
+    }
+}
+
+/// The methods that the builders of plain and durable runs share. Both have `options()` and an `'a`.
+macro_rules! builder_methods {
+    () => {
+        /// Stops with [`OutOfSteps`](crate::ErrorKind::OutOfSteps) before step `steps + 1` of this
+        /// call. Steps count at every depth; a flow itself is no step. By default there is no limit.
+        pub fn max_steps(mut self, steps: usize) -> Self {
+            self.options().monitor.max_steps = Some(steps as u64);
+            self
+        }
+
+        /// Stops with [`OutOfTime`](crate::ErrorKind::OutOfTime) once the run has taken `limit`,
+        /// dropping the work in flight.
+        pub fn timeout(mut self, limit: std::time::Duration) -> Self {
+            self.options().timeout = Some(limit);
+            self
+        }
+
+        /// Stops with [`Cancelled`](crate::ErrorKind::Cancelled) as soon as `signal` finishes,
+        /// dropping the work in flight. With several signals, the first one stops the run.
+        pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
+            self.options()
+                .cancels
+                .push(Box::pin(futures_util::FutureExt::map(signal, drop)));
+            self
+        }
+
+        /// Adds an observer. It is called in the middle of the run, so it should return quickly.
+        pub fn observe(
+            mut self,
+            observer: impl FnMut(&crate::base::Event) + Send + 'static,
+        ) -> Self {
+            self.options().monitor.observers.push(Box::new(observer));
+            self
+        }
+
+        /// Answers gates in place, one question at a time, as a prompt in a terminal does.
+        pub fn answer_with<F>(
+            mut self,
+            answer: impl FnMut(crate::base::Question) -> F + Send + 'a,
+        ) -> Self
+        where
+            F: Future<Output: serde::Serialize> + Send + 'a,
+        {
+            self.options().answer_with(answer);
+            self
+        }
+    };
+}
+
+pub(crate) use builder_methods;

@@ -1,0 +1,125 @@
+//! What happens between two steps: saving the last, letting other tasks run, and counting the next.
+//!
+//! A step is saved when the next one is about to begin, because only then is it known, through any
+//! nesting of flows, which node comes next. The driver saves the last step of a run.
+
+use std::future::{Future, ready};
+
+use futures_util::future::Either;
+
+use super::progress::Progress;
+use super::scope::Scope;
+use crate::base::encoding::Saver;
+use crate::base::{Action, Error, EventKind};
+use crate::record::{Stage, missing_node};
+
+/// Whether the next step must wait for [`begin_step`]. Most steps of a run with no options need not.
+#[inline]
+pub(crate) fn has_work(scope: &Scope<'_>) -> bool {
+    scope.monitor.is_some() || !scope.pace.try_spend()
+}
+
+/// Does all that comes before the step at `scope`. For a fan-out, `branches` names its steps.
+#[cold]
+#[inline(never)]
+pub(crate) fn begin_step<'a, S>(
+    state: &S,
+    scope: &'a Scope<'a>,
+    saver: Saver<S>,
+    branches: &'static [&'static str],
+) -> impl Future<Output = Result<(), Error>> + Send + use<'a, S> {
+    let yields = should_yield(scope);
+    // The state is encoded outside the future, which would otherwise need it to be `Sync`.
+    let queued = match scope.progress {
+        None if !yields => return Either::Left(ready(announce_start(scope, branches))),
+        None => Ok(()),
+        Some(progress) => save_previous_step(progress, state, scope, saver),
+    };
+    Either::Right(async move {
+        queued?;
+        if let Some(progress) = scope.progress {
+            progress.saved(scope.monitor).await?;
+        }
+        if yields {
+            tokio::task::yield_now().await;
+        }
+        announce_start(scope, branches)
+    })
+}
+
+/// Counts a step or an item, and says whether to yield before it. A run that can be stopped always
+/// yields, since that is when it looks at its clock and its cancellation.
+#[inline]
+pub(crate) fn should_yield(scope: &Scope<'_>) -> bool {
+    scope.pace.ends_turn() || scope.monitor.is_some_and(|monitor| monitor.is_stoppable())
+}
+
+/// Queues the write of the state, with the step at `scope` as the one that comes next.
+fn save_previous_step<S>(
+    progress: &Progress,
+    state: &S,
+    scope: &Scope<'_>,
+    saver: Saver<S>,
+) -> Result<(), Error> {
+    // The saved position goes on into this node, so it was a flow when the run was saved.
+    if let Some((inner, _)) = progress.take_resume_point() {
+        return Err(missing_node(&scope.place.node_path().with_name(&inner)));
+    }
+    match saver.0 {
+        Some(encode) if progress.has_unsaved_step() => {
+            progress.save(Stage::Before(scope.place.position()), encode(state))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Counts a step and tells of it. A fan-out's branches are a step each, and all start or none does.
+#[inline]
+fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Error> {
+    let Some(monitor) = scope.monitor else {
+        return Ok(());
+    };
+    each_step(scope, branches, |step| {
+        monitor.count_step(|| step.place.path())
+    })?;
+    if let Some(progress) = scope.progress {
+        progress.begin_step(scope.place.path());
+    }
+    each_step(scope, branches, |step| {
+        step.tell(|| EventKind::Started);
+        Ok(())
+    })
+}
+
+#[inline]
+fn each_step(
+    scope: &Scope<'_>,
+    branches: &[&'static str],
+    visit: impl Fn(&Scope<'_>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    match branches {
+        [] => visit(scope),
+        names => names.iter().try_for_each(|name| visit(&scope.branch(name))),
+    }
+}
+
+/// Ends the step at `scope` with what its `post` gave.
+#[inline]
+pub(crate) fn end_step<A: Action>(scope: &Scope<'_>, posted: Result<A, Error>) -> Result<A, Error> {
+    let action = posted.map_err(|error| scope.report(error))?;
+    if scope.monitor.is_some() {
+        announce_finish(scope, action.label())?;
+    }
+    Ok(action)
+}
+
+#[cold]
+fn announce_finish(scope: &Scope<'_>, action: &'static str) -> Result<(), Error> {
+    scope.check_limit()?;
+    match scope.progress {
+        // Observers of a stored run hear of a step only once it is saved.
+        Some(progress) => progress.finish_step(scope.place.path(), action),
+        None => scope.tell(|| EventKind::Finished { action }),
+    }
+    Ok(())
+}

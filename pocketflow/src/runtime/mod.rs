@@ -1,0 +1,27 @@
+//! What surrounds a step while it runs: its place, the run's observers and limits, and saving.
+
+pub(crate) mod boundary;
+mod context;
+mod journal;
+mod monitor;
+mod pace;
+mod place;
+mod progress;
+#[doc(hidden)]
+mod scope;
+mod share;
+pub(crate) mod trace;
+
+pub use self::context::{NodeContext, context};
+#[cfg(feature = "__stored")]
+pub(crate) use self::journal::Journal;
+pub(crate) use self::monitor::{Answerer, Monitor, MonitorSettings};
+pub(crate) use self::pace::Pace;
+pub(crate) use self::place::Origin;
+#[cfg(feature = "__remote")]
+pub(crate) use self::place::Place;
+pub(crate) use self::progress::Progress;
+pub use self::scope::Scope;
+pub(crate) use self::share::Candidate;
+#[cfg(feature = "__remote")]
+pub(crate) use self::share::Share;

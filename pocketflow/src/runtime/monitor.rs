@@ -1,0 +1,190 @@
+//! The observers and limits of a run. A run with no options has no monitor, and pays for none.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::base::{Error, ErrorKind, Event, EventKind, PathText, Question, lock};
+
+type Observer = Box<dyn FnMut(&Event) + Send>;
+
+/// Takes a question, and where to send its answer.
+pub(crate) type Answerer =
+    mpsc::UnboundedSender<(Question, oneshot::Sender<Result<Value, String>>)>;
+
+#[derive(Default)]
+pub(crate) struct MonitorSettings {
+    /// The monitor of the run that this one is `within`.
+    pub(crate) caller: Option<Arc<Monitor>>,
+    pub(crate) run_id: Option<Arc<str>>,
+    pub(crate) observers: Vec<Observer>,
+    pub(crate) answerer: Option<Answerer>,
+    pub(crate) max_steps: Option<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Monitor {
+    caller: Option<Arc<Monitor>>,
+    run_id: Option<Arc<str>>,
+    observers: Mutex<Vec<Observer>>,
+    /// Whether this run or a caller has observers.
+    is_observed: bool,
+    /// Whether this run or a caller has a time limit or can be cancelled.
+    is_stoppable: bool,
+    answerer: Option<Answerer>,
+    max_steps: Option<u64>,
+    steps: AtomicU64,
+    /// Kept once the step limit is passed, so that no retry or `fallback` can hide that.
+    out_of_steps: OnceLock<Error>,
+    is_stopping: AtomicBool,
+    stopped_at: OnceLock<PathText>,
+}
+
+impl Monitor {
+    /// A run `within` another takes on whatever it has not been given itself.
+    pub(crate) fn new(settings: MonitorSettings, is_stoppable: bool) -> Self {
+        let caller = settings.caller.as_deref();
+        Self {
+            run_id: settings.run_id.or_else(|| caller?.run_id.clone()),
+            answerer: settings.answerer.or_else(|| caller?.answerer.clone()),
+            is_observed: !settings.observers.is_empty()
+                || caller.is_some_and(|caller| caller.is_observed),
+            is_stoppable: is_stoppable || caller.is_some_and(|caller| caller.is_stoppable),
+            observers: Mutex::new(settings.observers),
+            max_steps: settings.max_steps,
+            caller: settings.caller,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn answerer(&self) -> Option<&Answerer> {
+        self.answerer.as_ref()
+    }
+
+    #[inline]
+    fn with_callers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |monitor| monitor.caller.as_deref())
+    }
+}
+
+/// Events.
+impl Monitor {
+    /// Tells the observers of this run and of its callers. With none, `event` is not called.
+    pub(crate) fn tell(&self, event: impl FnOnce() -> (PathText, EventKind)) {
+        if self.is_observed {
+            let (path, kind) = event();
+            self.tell_in_place(|empty| *empty = path, || kind);
+        }
+    }
+
+    /// The same, with the path written straight into the event, since it is large to move.
+    #[inline]
+    pub(super) fn tell_in_place(
+        &self,
+        write_path: impl FnOnce(&mut PathText),
+        kind: impl FnOnce() -> EventKind,
+    ) {
+        if self.is_observed {
+            let mut event = self.event(kind());
+            write_path(&mut event.path);
+            self.send(&event);
+        }
+    }
+
+    #[inline]
+    fn event(&self, kind: EventKind) -> Event {
+        Event {
+            run_id: self.run_id.clone(),
+            path: PathText::default(),
+            kind,
+        }
+    }
+
+    fn send(&self, event: &Event) {
+        for monitor in self.with_callers() {
+            lock(&monitor.observers)
+                .iter_mut()
+                .for_each(|observer| observer(event));
+        }
+    }
+
+    /// Tells the observers of `error`, unless they have heard of it.
+    pub(crate) fn report(&self, error: &mut Error) {
+        if error.take_unreported() {
+            self.tell(|| {
+                let message = error.to_string();
+                (PathText::of(error.path()), EventKind::Failed { message })
+            });
+        }
+    }
+
+    /// Tells this run's own observers that it is over, and drops them.
+    pub(crate) fn end(&self) {
+        let observers = std::mem::take(&mut *lock(&self.observers));
+        for mut observer in observers {
+            observer(&self.event(EventKind::Ended));
+        }
+    }
+}
+
+/// The step limit.
+impl Monitor {
+    /// Counts a step against the limits of this run and of its callers.
+    #[inline]
+    pub(super) fn count_step(&self, path: impl Fn() -> PathText) -> Result<(), Error> {
+        for monitor in self.with_callers() {
+            if let Some(max) = monitor.max_steps
+                && monitor.steps.fetch_add(1, Relaxed) >= max
+            {
+                return Err(self.pass_limit(monitor, max, &path()));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn pass_limit(&self, limited: &Self, max: u64, path: &PathText) -> Error {
+        let summary = format!("the run reached its limit of {max} steps before `{path}`");
+        let error = limited.out_of_steps.get_or_init(|| {
+            let mut error = Error::of(ErrorKind::OutOfSteps, summary).at(path);
+            self.report(&mut error);
+            error
+        });
+        error.duplicate()
+    }
+
+    #[inline]
+    pub(super) fn check_limit(&self) -> Result<(), Error> {
+        self.with_callers()
+            .find_map(|monitor| monitor.out_of_steps.get())
+            .map_or(Ok(()), |error| Err(error.duplicate()))
+    }
+}
+
+/// Being stopped by a time limit or a cancellation.
+impl Monitor {
+    #[inline]
+    pub(super) fn is_stoppable(&self) -> bool {
+        self.is_stoppable
+    }
+
+    /// Call this just before the run's work is dropped.
+    pub(crate) fn begin_stopping(&self) {
+        self.is_stopping.store(true, Relaxed);
+    }
+
+    /// Keeps the first path that is given after the run has begun to stop.
+    #[inline]
+    pub(super) fn note_if_stopping(&self, path: impl FnOnce() -> PathText) {
+        if self.is_stopping.load(Relaxed) {
+            self.stopped_at.get_or_init(path);
+        }
+    }
+
+    /// Where the run was when it was stopped. It is empty if no node was running.
+    pub(crate) fn stopped_at(&self) -> &str {
+        self.stopped_at.get().map_or("", PathText::as_str)
+    }
+}

@@ -1,0 +1,173 @@
+//! Where in a run some work is.
+//!
+//! Places form a chain of borrows from the current node up to the run. Paths and keys are worked
+//! out from that chain when someone asks, so a step that needs neither pays for neither.
+
+use std::sync::OnceLock;
+
+use crate::base::{Error, ErrorKind, Key, NodePath, PathText};
+use crate::record::{PieceId, Position};
+
+/// The path and the key that those of a run's nodes start from. The default has an empty path,
+/// and draws a random key when one is first needed.
+#[derive(Default)]
+pub(crate) struct Origin(OnceLock<Box<(PathText, Key)>>);
+
+impl Origin {
+    pub(crate) fn new(path: PathText, key: Key) -> Self {
+        Self(Box::new((path, key)).into())
+    }
+
+    #[inline]
+    fn path(&self) -> Option<&PathText> {
+        let (path, _) = &**self.0.get()?;
+        (!path.is_empty()).then_some(path)
+    }
+
+    fn key(&self) -> Key {
+        let random = || Box::new((PathText::default(), Key::random()));
+        self.0.get_or_init(random).1
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Place<'a> {
+    role: Role<'a>,
+    /// It is empty for a flow that is run as a whole.
+    name: &'static str,
+    /// For a member, its visit: how many nodes its flow has run before. For an item, its index.
+    number: u64,
+}
+
+/// What is at a place, and what it is inside.
+#[derive(Clone, Copy)]
+enum Role<'a> {
+    /// The node that was run.
+    Top(&'a Origin),
+    /// A node of a flow.
+    Member(&'a Place<'a>),
+    /// An item of a batch.
+    Item(&'a Place<'a>),
+    /// Work that a node has in place of `exec`, such as its sub-flow.
+    Inner(&'a Place<'a>),
+    /// Saved `checkpoint` work, whose key follows its input and not its place.
+    Piece(&'a PieceId),
+}
+
+impl<'a> Place<'a> {
+    #[inline]
+    fn new(role: Role<'a>, name: &'static str, number: u64) -> Self {
+        Self { role, name, number }
+    }
+
+    pub(super) fn top(origin: &'a Origin, name: &'static str) -> Self {
+        Self::new(Role::Top(origin), name, 0)
+    }
+
+    pub(super) fn piece(id: &'a PieceId) -> Self {
+        Self::new(Role::Piece(id), "", 0)
+    }
+
+    #[inline]
+    pub(super) fn member(&'a self, name: &'static str, visit: u64) -> Self {
+        Self::new(Role::Member(self), name, visit)
+    }
+
+    pub(super) fn item(&'a self, index: usize) -> Self {
+        Self::new(Role::Item(self), "[]", index as u64)
+    }
+
+    pub(super) fn inner(&'a self, name: &'static str) -> Self {
+        Self::new(Role::Inner(self), name, 0)
+    }
+
+    /// Moves a member's place to another node of the same flow.
+    #[inline]
+    pub(crate) fn move_to(&mut self, name: &'static str) {
+        self.name = name;
+    }
+
+    /// Counts nodes that the flow has finished.
+    #[inline]
+    pub(crate) fn count_visits(&mut self, visits: u64) {
+        self.number += visits;
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub(super) fn is_piece(&self) -> bool {
+        matches!(self.role, Role::Piece(_))
+    }
+
+    /// What a resumed run needs to come back to this member, through the flows around it.
+    pub(super) fn position(&self) -> Position {
+        let Role::Member(flow) = self.role else {
+            return Vec::new();
+        };
+        let mut position = flow.position();
+        position.push((self.name.to_owned(), self.number));
+        position
+    }
+
+    /// The idempotency key of the work here. `docs/storage.md` fixes how it is derived.
+    pub(crate) fn key(&self) -> Key {
+        let outer = match self.role {
+            Role::Piece(id) => return id.key,
+            Role::Top(origin) => origin.key(),
+            Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.key(),
+        };
+        outer.derive(self.name.as_bytes(), self.number)
+    }
+
+    /// The path within this run, to be saved.
+    pub(crate) fn node_path(&self) -> NodePath {
+        match self.role {
+            Role::Top(_) => NodePath::default().with_name(self.name),
+            Role::Piece(id) => id.path.clone(),
+            Role::Item(batch) => batch.node_path().with_item(Some(self.number as usize)),
+            Role::Member(outer) | Role::Inner(outer) => outer.node_path().with_name(self.name),
+        }
+    }
+
+    /// The path to be shown. In a run `within` a node, it starts with that node's.
+    pub(crate) fn path(&self) -> PathText {
+        let mut path = PathText::default();
+        self.write_path(&mut path);
+        path
+    }
+
+    /// Fills in an empty `path`, which is too large to be moved cheaply.
+    #[inline]
+    pub(super) fn write_path(&self, path: &mut PathText) {
+        match self.role {
+            // Most paths are one name, which needs no copying.
+            Role::Member(Place {
+                role: Role::Top(origin),
+                name: "",
+                ..
+            }) if origin.path().is_none() => *path = PathText::Name(self.name),
+            _ => self.write_long_path(path),
+        }
+    }
+
+    fn write_long_path(&self, path: &mut PathText) {
+        match self.role {
+            Role::Top(origin) => *path = origin.path().cloned().unwrap_or_default(),
+            Role::Piece(id) => *path = PathText::of(&id.path),
+            Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.write_path(path),
+        }
+        match self.role {
+            Role::Item(_) => path.push_index(self.number),
+            _ => path.push_name(self.name),
+        }
+    }
+
+    /// An error of the node here. `what` completes a sentence that starts with its path.
+    #[cold]
+    pub(crate) fn error(&self, kind: ErrorKind, what: impl std::fmt::Display) -> Error {
+        let path = self.path();
+        Error::of(kind, format!("`{path}` {what}")).at(path)
+    }
+}

@@ -1,0 +1,118 @@
+//! What each piece of work is handed: its place, and the way to the rest of its run.
+
+use std::sync::Arc;
+
+use super::monitor::Monitor;
+use super::pace::Pace;
+use super::place::{Origin, Place};
+use super::progress::Progress;
+use super::share::Share;
+use crate::base::{Error, EventKind, Key};
+use crate::record::PieceId;
+
+pub struct Scope<'a> {
+    pub(crate) place: Place<'a>,
+    pub(crate) pace: &'a Pace,
+    /// The run's observers and limits, if it has any options.
+    pub(crate) monitor: Option<&'a Arc<Monitor>>,
+    /// What saves the steps here, if they are saved.
+    pub(crate) progress: Option<&'a Progress>,
+}
+
+/// Going into a node's parts.
+impl<'a> Scope<'a> {
+    /// The scope of the node called `name` that a run begins with.
+    pub(crate) fn top(
+        origin: &'a Origin,
+        name: &'static str,
+        pace: &'a Pace,
+        monitor: Option<&'a Arc<Monitor>>,
+        progress: Option<&'a Progress>,
+    ) -> Self {
+        Self {
+            place: Place::top(origin, name),
+            pace,
+            monitor,
+            progress,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn member(&'a self, name: &'static str, visit: u64) -> Self {
+        let place = self.place.member(name, visit);
+        Self { place, ..*self }
+    }
+
+    /// The scope of one branch of the fan-out here.
+    pub(crate) fn branch(&self, name: &'static str) -> Self {
+        let mut place = self.place;
+        place.move_to(name);
+        Self { place, ..*self }
+    }
+
+    pub(crate) fn item(&'a self, index: usize) -> Self {
+        let place = self.place.item(index);
+        Self { place, ..*self }
+    }
+
+    /// The scope of saved `checkpoint` work.
+    pub(crate) fn piece(&self, id: &'a PieceId, progress: &'a Progress) -> Self {
+        Self {
+            place: Place::piece(id),
+            progress: Some(progress),
+            ..*self
+        }
+    }
+
+    /// The driver's share of the run, if it has only a share, and the key that owns the work here.
+    pub(crate) fn share(&self) -> Option<(&'a dyn Share, Key)> {
+        let progress = self.progress?;
+        Some((progress.journal().share()?, progress.key()))
+    }
+
+    /// A sub-flow has a state of its own, so its steps are saved only as part of a piece.
+    pub(crate) fn sub_flow(&'a self, name: &'static str) -> Self {
+        Self {
+            place: self.place.inner(name),
+            progress: self.progress.filter(|_| self.place.is_piece()),
+            ..*self
+        }
+    }
+}
+
+/// Speaking to the monitor, if there is one.
+impl Scope<'_> {
+    /// Tells the observers of something that happened here. With none, `kind` is not called.
+    #[inline]
+    pub(crate) fn tell(&self, kind: impl FnOnce() -> EventKind) {
+        if let Some(monitor) = self.monitor {
+            monitor.tell_in_place(|path| self.place.write_path(path), kind);
+        }
+    }
+
+    /// Tells the observers of `error`, unless they have heard of it, and hands it back.
+    #[cold]
+    pub(crate) fn report(&self, mut error: Error) -> Error {
+        if let Some(monitor) = self.monitor {
+            monitor.report(&mut error);
+        }
+        error
+    }
+
+    /// Fails if the run has passed its step limit. A run `within` a node can pass it, and the
+    /// node might ignore that error, so the library asks after each of a node's functions.
+    #[inline]
+    pub(crate) fn check_limit(&self) -> Result<(), Error> {
+        self.monitor.map_or(Ok(()), |monitor| monitor.check_limit())
+    }
+}
+
+/// A run that is stopped drops its work, innermost first. That is how it learns where it was.
+impl Drop for Scope<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(monitor) = self.monitor {
+            monitor.note_if_stopping(|| self.place.path());
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Opening a store's file. Nothing is written to it until it is known to be ours.
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use crate::base::lock;
+use crate::store::fault::Fault;
+
+/// "PkFl" in ASCII.
+const APPLICATION_ID: i32 = 0x506b_466c;
+const FORMAT_VERSION: i32 = 1;
+
+/// How long to wait for another process's commit.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Gives the connection, and the file's path with links resolved.
+pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
+    create_if_missing(path)?;
+    let path = fs::canonicalize(path)?;
+    let metadata = fs::metadata(&path)?;
+    if !metadata.is_file() {
+        return Err(Fault::broken("it is not a file"));
+    }
+    let has_log = beside(&path, "-wal").exists();
+    let read_only = || Fault::broken("the file is read-only");
+    if metadata.permissions().readonly() {
+        return Err(read_only());
+    }
+
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut connection = Connection::open_with_flags(&path, flags)?;
+    if connection.is_readonly(rusqlite::MAIN_DB)? {
+        return Err(read_only());
+    }
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // Closing a file that we refuse must not fold its log into it.
+    let keep_log = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+    connection.set_db_config(keep_log, has_log)?;
+
+    // SQLite takes a file of one byte for an empty one.
+    if metadata.len() == 1 {
+        return Err(not_ours());
+    }
+    if is_blank(&connection)? {
+        lay_out(&mut connection)?;
+    } else if !has_log && metadata.len() % 512 != 0 {
+        // SQLite would fill the rest of the last page with zeros.
+        return Err(Fault::damaged("its end is cut off"));
+    }
+    connection.set_db_config(keep_log, false)?;
+    use_write_ahead_log(&connection)?;
+    // `fullfsync` is for macOS, whose plain sync leaves the data in the drive's cache.
+    connection.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;",
+    )?;
+    Ok((connection, path))
+}
+
+pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+fn create_if_missing(path: &Path) -> io::Result<()> {
+    // Closing any handle on a file drops the process's locks on it, so this one must be closed
+    // before another thread hands the file to SQLite.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = lock(&CREATING);
+    let mut options = OpenOptions::new();
+    options.write(true).create_new(true);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn not_ours() -> Fault {
+    Fault::broken("the file is not a pocketflow store")
+}
+
+/// True for an empty database, false for a store that this version reads, and otherwise a fault.
+fn is_blank(connection: &Connection) -> Result<bool, Fault> {
+    let header = connection.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| <(i32, i32, i64)>::try_from(row),
+    );
+    match header {
+        Ok((0, 0, 0)) => Ok(true),
+        Ok((APPLICATION_ID, FORMAT_VERSION, _)) => Ok(false),
+        Ok((APPLICATION_ID, version, _)) if version > FORMAT_VERSION => {
+            Err(Fault::broken(format!(
+                "the file has format version {version}, and this pocketflow reads up to version {FORMAT_VERSION}; use a newer one"
+            )))
+        }
+        Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
+            Err(error.into())
+        }
+        _ => Err(not_ours()),
+    }
+}
+
+fn lay_out(connection: &mut Connection) -> Result<(), Fault> {
+    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Another process may have been quicker.
+    if is_blank(&transaction)? {
+        transaction.execute_batch(include_str!("schema.sql"))?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
+    }
+    Ok(transaction.commit()?)
+}
+
+/// SQLite does not wait for other connections when it changes the journal mode, so this does.
+fn use_write_ahead_log(connection: &Connection) -> Result<(), Fault> {
+    let started = Instant::now();
+    loop {
+        match connection.query_row("PRAGMA journal_mode = WAL", [], |row| {
+            row.get::<_, String>(0)
+        }) {
+            Ok(mode) if mode == "wal" => return Ok(()),
+            Ok(_) => {
+                return Err(Fault::broken(
+                    "its file system does not support a write-ahead log",
+                ));
+            }
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}

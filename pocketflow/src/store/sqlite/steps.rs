@@ -1,0 +1,147 @@
+//! The rows of a run's saved steps, and of their states' chunks.
+
+use std::time::{Duration, SystemTime};
+
+use rusqlite::params;
+
+use super::db::Db;
+use crate::record::{SavedStep, Step};
+use crate::store::checksum::{checksum, verify};
+use crate::store::chunks::{Compared, Known, Tree};
+use crate::store::fault::Fault;
+use crate::store::stage::{stage_from_text, stage_to_text};
+
+/// A run's last step, which the next one links to and shares chunks with.
+pub(super) struct Tip {
+    row: Option<i64>,
+    next_number: i64,
+    known: Known,
+}
+
+impl Tip {
+    /// For a new run, whose first step will have this number.
+    pub(super) fn at(next_number: i64) -> Self {
+        Self {
+            row: None,
+            next_number,
+            known: Known::default(),
+        }
+    }
+
+    /// Does all the work on the next step that needs no database.
+    pub(super) fn prepare(&mut self, step: Step) -> NewStep {
+        let stage = stage_to_text(&step.stage);
+        NewStep {
+            path: step.path,
+            action: step.action,
+            sum: checksum(&[stage.as_bytes(), &step.state]),
+            stage,
+            state: self.known.compare(step.state),
+        }
+    }
+}
+
+pub(super) struct NewStep {
+    path: String,
+    action: String,
+    stage: String,
+    sum: i64,
+    state: Compared,
+}
+
+/// A step's row without its state.
+pub(super) struct Link {
+    pub(super) row: i64,
+    pub(super) step: SavedStep,
+    pub(super) chunks: (i64, i64),
+}
+
+impl Db {
+    /// Adds a step after `tip`, and gives its row.
+    pub(super) fn insert_step(&self, tip: &mut Tip, step: NewStep) -> Result<i64, Fault> {
+        let mut insert = self
+            .connection
+            .prepare_cached("INSERT INTO chunks (bytes) VALUES (?)")?;
+        let (Tree { root, depth }, added) = tip
+            .known
+            .store(step.state, |chunk| Ok(insert.insert([chunk])?))?;
+        let time = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_micros() as i64;
+        self.execute(
+            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![tip.row, tip.next_number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum],
+        )?;
+        let row = self.connection.last_insert_rowid();
+        (tip.row, tip.next_number) = (Some(row), tip.next_number + 1);
+        Ok(row)
+    }
+
+    pub(super) fn step(&self, row: i64) -> Result<(Step, Tip), Fault> {
+        let sql =
+            "SELECT number, path, action, stage, root, depth, checksum FROM steps WHERE step = ?";
+        let (number, path, action, stage, root, depth, sum): (i64, _, _, String, _, _, _) =
+            self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
+        let mut tip = Tip {
+            row: Some(row),
+            next_number: number + 1,
+            known: Known::default(),
+        };
+        let state = tip
+            .known
+            .load(Tree { root, depth }, |number| self.chunk(number))?;
+        verify(sum, &[stage.as_bytes(), &state], "a saved step")?;
+        Ok((
+            Step {
+                path,
+                action,
+                stage: stage_from_text(&stage)?,
+                state,
+            },
+            tip,
+        ))
+    }
+
+    fn chunk(&self, number: i64) -> Result<Option<Vec<u8>>, Fault> {
+        let mut rows = self.rows("SELECT bytes FROM chunks WHERE chunk = ?", [number])?;
+        Ok(rows.pop().map(|(bytes,)| bytes))
+    }
+
+    /// The steps up to the one at `last`, oldest first.
+    pub(super) fn links(&self, last: i64) -> Result<Vec<Link>, Fault> {
+        let sql = "SELECT previous, number, path, action, time, first_chunk, chunk_count FROM steps WHERE step = ?";
+        let mut links: Vec<Link> = Vec::new();
+        let mut next = Some(last);
+        while let Some(row) = next {
+            let (previous, number, path, action, time, first, count): (_, i64, _, _, i64, _, _) =
+                self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
+            let number = number.cast_unsigned();
+            if links
+                .last()
+                .is_some_and(|later| later.step.number.checked_sub(1) != Some(number))
+            {
+                return Err(missing_step());
+            }
+            let time = SystemTime::UNIX_EPOCH + Duration::from_micros(time.unsigned_abs());
+            links.push(Link {
+                row,
+                step: SavedStep {
+                    number,
+                    path,
+                    action,
+                    time,
+                },
+                chunks: (first, count),
+            });
+            next = previous;
+        }
+        links.reverse();
+        Ok(links)
+    }
+}
+
+fn missing_step() -> Fault {
+    Fault::damaged("a saved step is missing")
+}

@@ -1,0 +1,45 @@
+//! Sub-flows: a flow with a state of its own, in place of `exec`.
+
+use std::marker::PhantomData;
+
+use futures_util::future::BoxFuture;
+
+use crate::base::encoding::Saver;
+use crate::base::{Action, Error};
+use crate::node::outline::{Outliner, Work};
+use crate::node::{Node, outline_of, run_outside_flow};
+use crate::runtime::Scope;
+
+/// What a node's `flow` function returned.
+pub struct SubFlow<N, S, A>(N, PhantomData<fn(S, A)>);
+
+impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
+    pub(crate) fn new(node: N) -> Self {
+        Self(node, PhantomData)
+    }
+
+    /// Boxed, so that sub-flows can nest to any depth and recurse.
+    pub fn run<'a>(
+        &'a self,
+        state: &'a mut S,
+        scope: &'a Scope<'a>,
+        saver: Saver<S>,
+    ) -> BoxFuture<'a, Result<A, Error>>
+    where
+        A: 'a,
+    {
+        let scope = scope.sub_flow(self.0.__name());
+        Box::pin(run_outside_flow(&self.0, state, scope, saver))
+    }
+
+    pub fn outline(&self, outliner: &mut Outliner) -> Work
+    where
+        A: Action,
+    {
+        Work::SubFlow {
+            name: self.0.__name(),
+            labels: A::LABELS,
+            outline: Box::new(outline_of(self.0.__name(), &self.0, outliner)),
+        }
+    }
+}
