@@ -12,7 +12,8 @@ use crate::node::outline::{Outline, Outliner};
 use crate::record::missing_node;
 use crate::runtime::{Progress, Scope, boundary};
 
-/// What `flow!` builds: its nodes and their edges, in a [`Tree`].
+/// What `flow!` builds: its nodes and their edges, in a [`Tree`] with the parts `A` to `H`. A part is
+/// one node, or in a flow of more than eight, a further tree.
 pub struct Flow<T> {
     pub(crate) members: T,
 }
@@ -43,21 +44,21 @@ where
             let (mut index, visit) = first_node(&self.members, outer)?;
             let mut scope = outer.member("", visit);
             loop {
-                // This is only a shortcut. Without it, the code below would run the same nodes.
+                // A shortcut for a plain run with no options. In any other, it runs no node.
                 match run_sync_nodes(&self.members, index, state, &mut scope)? {
                     Next::Node(next) => index = next,
                     Next::End(action) => return Ok(action),
                 }
 
                 // Between two steps, a run may have to count, tell, yield or save.
-                if self.members.is_step(index) && boundary::has_work(&scope) {
+                if self.members.is_step(index) && boundary::must_begin(&scope) {
                     let site = self.members.site(index);
                     scope.place.move_to(site.name);
                     boundary::begin_step(state, &scope, saver, site.branches).await?;
                 }
 
-                // Run the node, and let its action pick an edge. Each part of the tree has a type
-                // of its own, and so an arm of its own.
+                // Run the node, and let its action pick an edge. It is number `at` in one of the
+                // tree's parts, each of which has a type of its own, and so an arm of its own.
                 let (part, at) = self.members.locate::<S, X>(index);
                 let next = match part {
                     0 => {

@@ -1,10 +1,16 @@
 //! The work on one input: the tries of `exec`, then `fallback` if they have all failed.
 //!
-//! For a node with `attempts` and a `fallback`, `#[node]` writes in effect:
+//! For a node with `attempts`, `timeout`, `retry` and a `fallback`, `#[node]` writes in effect:
 //!
 //! ```text
-//! let result = tries(&policy, scope, |attempt| exec(&input)).await;
-//! or_fallback(result, |error| fallback(&input, error)).await
+//! prep_then(|| prep(state), |input| async {
+//!     let one_try = |attempt| async {
+//!         let returned = limit(timeout, exec(&input)).await?;
+//!         returned.map_err(|error| Failure::Returned(retry(&error), error))
+//!     };
+//!     let result = tries(&policy, scope, one_try).await;
+//!     or_fallback(result, |error| fallback(&input, error)).await
+//! })
 //! ```
 
 use std::future::Future;
@@ -21,7 +27,7 @@ use crate::runtime::Scope;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Retry {
-    /// The error is permanent: do not try again.
+    /// The error is permanent: do not try again. A `fallback` still gets it.
     Never,
     /// Try again after the pause that the node's options give.
     #[default]
@@ -74,7 +80,7 @@ fn pause_before_next(
     policy: &Policy,
     scope: &Scope<'_>,
 ) -> Result<Duration, Error> {
-    scope.check_limit()?;
+    scope.check_step_limit()?;
     let wait = match failure {
         _ if !policy.has_try_after(attempt) => return Err(failure.into_error(attempt, scope)),
         Failure::Returned(Retry::Never, _) => return Err(failure.into_error(attempt, scope)),
@@ -106,7 +112,8 @@ pub fn limit<F: Future>(
         .map(move |result| result.map_err(|_| Failure::TimedOut(timeout)))
 }
 
-/// Lets `fallback` stand in for work that has failed. An error of the whole run passes it by.
+/// Lets `fallback` stand in for work that has failed. It gets the node's own failures and
+/// timeouts. What stops the whole run, such as the step limit, passes it by.
 #[doc(hidden)]
 #[inline]
 pub fn or_fallback<Out, StandIn: Future<Output = Result<Out, Error>>>(
@@ -130,7 +137,7 @@ impl Failure {
     /// The node's error, when this was the last of `attempts` tries.
     #[cold]
     fn into_error(self, attempts: u32, scope: &Scope<'_>) -> Error {
-        if let Err(out_of_steps) = scope.check_limit() {
+        if let Err(out_of_steps) = scope.check_step_limit() {
             return out_of_steps;
         }
         let tries = match attempts {

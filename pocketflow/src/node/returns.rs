@@ -53,7 +53,7 @@ pub trait IntoCause<E> {
 /// The error for a function that is tried only once, and has failed.
 #[cold]
 pub fn failed(scope: &Scope<'_>, phase: Phase, cause: Cause) -> Error {
-    scope.check_limit().err().unwrap_or_else(|| {
+    scope.check_step_limit().err().unwrap_or_else(|| {
         let what = format_args!("failed in {phase}");
         let error = scope.place.error(ErrorKind::Failed, what);
         error.caused_by(cause).after(1)

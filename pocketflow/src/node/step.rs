@@ -72,7 +72,8 @@ pub(crate) fn run_phases<N: Phases<S, A, Out>, S: Send, A, Out: Send>(
             .prep_and_work(state, scope)
             .await
             .map_err(|error| scope.report(error))?;
-        scope.check_limit()?;
+        // A run inside this node may have used up the steps, whatever the node made of that.
+        scope.check_step_limit()?;
         let posted = node.post(state, output, scope).await;
         end(scope, posted)
     }

@@ -38,10 +38,12 @@ impl Driver<'_> {
             .await;
         let result = result.and_then(|action| {
             let stage = Stage::Done(action.label().to_owned());
-            progress.save(stage, (codec.encode)(state)).map(|()| action)
+            progress
+                .queue_save(stage, (codec.encode)(state))
+                .map(|()| action)
         });
         // This also sees out a save that a cancellation has cut in on.
-        let error = match progress.saved(self.monitor()).await.and(result) {
+        let error = match progress.wait_until_saved(self.monitor()).await.and(result) {
             Ok(action) => return Ending::Finished(action),
             Err(error) => error,
         };

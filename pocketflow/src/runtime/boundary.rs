@@ -1,7 +1,8 @@
 //! What happens between two steps: saving the last, letting other tasks run, and counting the next.
 //!
 //! A step is saved when the next one is about to begin, because only then is it known, through any
-//! nesting of flows, which node comes next. The driver saves the last step of a run.
+//! nesting of flows, which node comes next. `run/stored.rs` saves the last step of a run. A step
+//! that fails or is cancelled is not saved, so a resume takes it again.
 
 use std::future::{Future, ready};
 
@@ -13,9 +14,11 @@ use crate::base::encoding::Saver;
 use crate::base::{Action, Error, EventKind};
 use crate::record::{Stage, missing_node};
 
-/// Whether the next step must wait for [`begin_step`]. Most steps of a run with no options need not.
+/// Whether the next step must wait for [`begin_step`]. If not, it is counted in the run's pace here.
+///
+/// A run with options has a monitor, and a stored run always has. Any other only yields at times.
 #[inline]
-pub(crate) fn has_work(scope: &Scope<'_>) -> bool {
+pub(crate) fn must_begin(scope: &Scope<'_>) -> bool {
     scope.monitor.is_some() || !scope.pace.try_spend()
 }
 
@@ -33,12 +36,13 @@ pub(crate) fn begin_step<'a, S>(
     let queued = match scope.progress {
         None if !yields => return Either::Left(ready(announce_start(scope, branches))),
         None => Ok(()),
-        Some(progress) => save_previous_step(progress, state, scope, saver),
+        Some(progress) => check_resumed_here(progress, scope)
+            .and_then(|()| save_previous_step(progress, state, scope, saver)),
     };
     Either::Right(async move {
         queued?;
         if let Some(progress) = scope.progress {
-            progress.saved(scope.monitor).await?;
+            progress.wait_until_saved(scope.monitor).await?;
         }
         if yields {
             tokio::task::yield_now().await;
@@ -54,6 +58,14 @@ pub(crate) fn should_yield(scope: &Scope<'_>) -> bool {
     scope.pace.ends_turn() || scope.monitor.is_some_and(|monitor| monitor.is_stoppable())
 }
 
+/// Refuses a run that was saved inside a nested flow which has since become this plain node.
+fn check_resumed_here(progress: &Progress, scope: &Scope<'_>) -> Result<(), Error> {
+    match progress.take_resume_point() {
+        Some((inner, _)) => Err(missing_node(&scope.place.node_path().with_name(&inner))),
+        None => Ok(()),
+    }
+}
+
 /// Queues the write of the state, with the step at `scope` as the one that comes next.
 fn save_previous_step<S>(
     progress: &Progress,
@@ -61,13 +73,9 @@ fn save_previous_step<S>(
     scope: &Scope<'_>,
     saver: Saver<S>,
 ) -> Result<(), Error> {
-    // The saved position goes on into this node, so it was a flow when the run was saved.
-    if let Some((inner, _)) = progress.take_resume_point() {
-        return Err(missing_node(&scope.place.node_path().with_name(&inner)));
-    }
     match saver.0 {
         Some(encode) if progress.has_unsaved_step() => {
-            progress.save(Stage::Before(scope.place.position()), encode(state))
+            progress.queue_save(Stage::Before(scope.place.position()), encode(state))
         }
         _ => Ok(()),
     }
@@ -83,7 +91,7 @@ fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Er
         monitor.count_step(|| step.place.path())
     })?;
     if let Some(progress) = scope.progress {
-        progress.begin_step(scope.place.path());
+        progress.note_started(scope.place.path());
     }
     each_step(scope, branches, |step| {
         step.tell(|| EventKind::Started);
@@ -115,10 +123,10 @@ pub(crate) fn end_step<A: Action>(scope: &Scope<'_>, posted: Result<A, Error>) -
 
 #[cold]
 fn announce_finish(scope: &Scope<'_>, action: &'static str) -> Result<(), Error> {
-    scope.check_limit()?;
+    scope.check_step_limit()?;
     match scope.progress {
-        // Observers of a stored run hear of a step only once it is saved.
-        Some(progress) => progress.finish_step(scope.place.path(), action),
+        // The next `begin_step` saves it, and only then do observers hear of it.
+        Some(progress) => progress.note_finished(scope.place.path(), action),
         None => scope.tell(|| EventKind::Finished { action }),
     }
     Ok(())

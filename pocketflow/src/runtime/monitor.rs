@@ -156,7 +156,7 @@ impl Monitor {
     }
 
     #[inline]
-    pub(super) fn check_limit(&self) -> Result<(), Error> {
+    pub(super) fn check_step_limit(&self) -> Result<(), Error> {
         self.with_callers()
             .find_map(|monitor| monitor.out_of_steps.get())
             .map_or(Ok(()), |error| Err(error.duplicate()))

@@ -79,11 +79,11 @@ impl Progress {
         lock(&self.steps).resume_at.pop_front()
     }
 
-    pub(super) fn begin_step(&self, path: PathText) {
+    pub(super) fn note_started(&self, path: PathText) {
         lock(&self.steps).current = path;
     }
 
-    pub(super) fn finish_step(&self, path: PathText, action: &'static str) {
+    pub(super) fn note_finished(&self, path: PathText, action: &'static str) {
         lock(&self.steps).unsaved.push((path, action));
     }
 
@@ -91,9 +91,12 @@ impl Progress {
         !lock(&self.steps).unsaved.is_empty()
     }
 
-    /// Queues the write of `data`, with `stage` as what comes next. [`saved`](Self::saved) waits
-    /// for it.
-    pub(crate) fn save(&self, stage: Stage, data: Result<Vec<u8>, String>) -> Result<(), Error> {
+    /// Queues the write of `data`, with `stage` as what comes next.
+    pub(crate) fn queue_save(
+        &self,
+        stage: Stage,
+        data: Result<Vec<u8>, String>,
+    ) -> Result<(), Error> {
         let steps = &mut *lock(&self.steps);
         let path = &steps.current;
         let data = data.map_err(|cause| {
@@ -124,7 +127,7 @@ impl Progress {
     }
 
     /// Waits for the queued write, if there is one, then tells observers of the step that it held.
-    pub(crate) fn saved(
+    pub(crate) fn wait_until_saved(
         &self,
         monitor: Option<&Arc<Monitor>>,
     ) -> impl Future<Output = Result<(), Error>> + Send {

@@ -102,8 +102,9 @@ impl Scope<'_> {
     /// Fails if the run has passed its step limit. A run `within` a node can pass it, and the
     /// node might ignore that error, so the library asks after each of a node's functions.
     #[inline]
-    pub(crate) fn check_limit(&self) -> Result<(), Error> {
-        self.monitor.map_or(Ok(()), |monitor| monitor.check_limit())
+    pub(crate) fn check_step_limit(&self) -> Result<(), Error> {
+        self.monitor
+            .map_or(Ok(()), |monitor| monitor.check_step_limit())
     }
 }
 

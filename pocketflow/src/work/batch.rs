@@ -45,7 +45,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
             let Some((index, result)) = running.next().await else {
                 break;
             };
-            scope.check_limit()?;
+            scope.check_step_limit()?;
             // An item that waits does not hold up the others.
             if !result.as_ref().is_err_and(Error::is_waiting) {
                 results[index] = Some(result?);

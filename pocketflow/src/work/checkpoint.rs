@@ -227,12 +227,12 @@ impl<W> Checkpoint<'_, W> {
     {
         let progress = self.piece.as_ref().map(|piece| &piece.progress);
         let queued = progress.zip(self.stage(result)).map(|(progress, stage)| {
-            progress.save(stage, self.step.work.encode(state, result.as_ref().ok()))
+            progress.queue_save(stage, self.step.work.encode(state, result.as_ref().ok()))
         });
         async move {
             queued.transpose()?;
             match progress {
-                Some(progress) => progress.saved(scope.monitor).await,
+                Some(progress) => progress.wait_until_saved(scope.monitor).await,
                 None => Ok(()),
             }
         }

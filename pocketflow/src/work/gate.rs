@@ -99,7 +99,7 @@ async fn answer_in_place(
 
 /// The error for a gate whose `post` has failed.
 pub fn refused(cause: Cause, scope: &Scope<'_>) -> Error {
-    scope.check_limit().err().unwrap_or_else(|| {
+    scope.check_step_limit().err().unwrap_or_else(|| {
         refusal("refused the answer in post", scope)
             .caused_by(cause)
             .after(1)
