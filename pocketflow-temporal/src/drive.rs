@@ -9,7 +9,6 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, select_all};
 use pocketflow::__private::remote::{self, Saved};
 use pocketflow::{Action, Error, ErrorKind, Outcome};
-use serde_json::Value;
 
 use crate::execution::{Condition, RunHandle};
 use crate::fault::Fault;
@@ -35,7 +34,7 @@ pub struct Drive<'a, S, A = ()> {
 pub(crate) enum Intent {
     Start(Vec<u8>),
     Resume,
-    Answer { question: String, value: Value },
+    Answer { question: String, value: String },
 }
 
 /// A [`Drive`] that has not been polled yet, so its options can still change.
@@ -166,7 +165,7 @@ async fn submit(run: &RunHandle, intent: Intent, ticket: Id) -> Result<Submitted
                 &question,
                 Answer {
                     ticket,
-                    value: (&value).into(),
+                    value: Json::from_encoded(value.as_bytes()),
                 },
             )
             .await?

@@ -75,6 +75,10 @@ impl Json {
         self.0.get().as_bytes()
     }
 
+    pub(crate) fn text(&self) -> &str {
+        self.0.get()
+    }
+
     pub(crate) fn value(&self) -> serde_json::Result<Value> {
         serde_json::from_slice(self.bytes())
     }

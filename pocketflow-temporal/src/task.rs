@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pocketflow::__private::remote::{
-    self, Assignment, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
+    self, Assignment, KeyScheme, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
 };
 use pocketflow::Error;
 use serde::{Deserialize, Serialize};
@@ -151,19 +151,20 @@ impl Task {
             input: finished.input.bytes().into(),
         });
         let gates = self.gates.iter().map(|gate| {
-            let answer = gate.answer.as_ref().map(|answer| answer.value.value());
+            let answer = gate.answer.as_ref().map(|answer| answer.value.text());
             Ok(remote::Gate {
                 key: gate.key.into(),
                 owner,
                 path: NodePath::from_stored(&gate.path),
                 question_id: gate.question.clone(),
                 asked: gate.value.value().map_err(unreadable)?,
-                answer: answer.transpose().map_err(unreadable)?,
+                answer: answer.map(str::to_owned),
             })
         });
         Ok(Assignment {
             run_id: run_id.into(),
             key: self.run.into(),
+            key_scheme: KeyScheme::V1,
             position: run_snapshot.position.clone(),
             state: run_snapshot.state.bytes().into(),
             route: route.clone().map(Waypoint::from).collect(),

@@ -142,14 +142,7 @@ impl RunWorkflow {
             let what = format!("the answer to `{path}` cannot be saved: with it, the run");
             return Err(Fault::too_large(what, size).at(path));
         }
-        let value = answer.value.value().map_err(|cause| {
-            Fault::new(
-                ErrorKind::BadAnswer,
-                format!("`{path}` cannot read the answer: {cause}"),
-            )
-            .at(path)
-        })?;
-        Ok(self.flow.check_answer(path, &value)?)
+        Ok(self.flow.check_answer(path, answer.value.text())?)
     }
 }
 

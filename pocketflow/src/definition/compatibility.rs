@@ -1,7 +1,5 @@
 //! Whether a stored run can go on in this build of its flow. Nothing is run.
 
-use serde_json::Value;
-
 use super::lookup::Named;
 use super::values::{action, unreadable_answer};
 use crate::base::encoding::{Codec, Decoder};
@@ -32,11 +30,11 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 
     /// Whether the gate at `path` can read `answer`.
-    pub(crate) fn check_answer(&self, path: &NodePath, answer: &Value) -> Result<(), Error> {
+    pub(crate) fn check_answer(&self, path: &NodePath, answer: &str) -> Result<(), Error> {
         let Some(decodes) = self.top().find(path)?.and_then(Named::gate) else {
             return Ok(());
         };
-        decodes(answer.to_string().as_bytes()).map_err(|cause| unreadable_answer(path, cause))
+        decodes(answer.as_bytes()).map_err(|cause| unreadable_answer(path, cause))
     }
 
     /// Whether this flow has every node that a stored run stands at, and reads what they saved.

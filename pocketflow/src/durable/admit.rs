@@ -2,8 +2,6 @@
 //!
 //! Every check is made before anything is written, so a request that is refused changes nothing.
 
-use serde_json::Value;
-
 use super::backend::{Lease, Loaded, RunName};
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind};
@@ -15,7 +13,7 @@ pub(super) enum Request<S> {
     Resume,
     Answer {
         question: String,
-        value: Result<Value, String>,
+        value: Result<String, String>,
     },
 }
 
@@ -131,7 +129,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         run: &RunName,
         gates: &mut [Gate],
         question: &str,
-        value: &Result<Value, String>,
+        value: &Result<String, String>,
     ) -> Result<Gate, Error> {
         let gate = gates
             .iter_mut()

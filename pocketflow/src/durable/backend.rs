@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key};
 use crate::record::{Gate, Piece, SavedStep, Stage, Status, Writer};
 
@@ -77,19 +78,22 @@ pub(crate) trait Lease: Send {
     /// The run's own key, from which those of its steps are derived.
     fn key(&self) -> Key;
 
+    fn key_scheme(&self) -> KeyScheme;
+
     fn writer(&self) -> Arc<dyn Writer>;
 
-    /// Saves how the run stands, with `questions` open, and frees it.
-    fn release(self: Box<Self>, status: Status, questions: Questions) -> Reply<()>;
+    /// Saves how the run stands, and frees it.
+    fn release(self: Box<Self>, status: Status, gates: GateChanges) -> Reply<()>;
 
     /// Notes that saving the flow's last step has freed the run in the same commit.
     fn released_by_last_step(self: Box<Self>);
 }
 
-/// The questions that are open when a driver lets go of a run.
-pub(crate) enum Questions {
-    /// The driver went as far as it could, so it has reached them all.
-    Only(Vec<Gate>),
-    /// It stopped early, so those that were open before stay open.
-    Also(Vec<Gate>),
+/// What a driver changes in a run's gates as it lets go. All others stay as they are.
+#[derive(Default)]
+pub(crate) struct GateChanges {
+    /// Gates that are new or different.
+    pub(crate) put: Vec<Gate>,
+    /// The owner and key of each gate whose question is withdrawn.
+    pub(crate) withdrawn: Vec<(Key, Key)>,
 }

@@ -59,7 +59,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     ) -> Drive<'a, S, A> {
         let request = Request::Answer {
             question: question_id.as_ref().to_owned(),
-            value: encoding::to_value(&value),
+            value: encoding::to_json(&value),
         };
         Drive::new(&self.0, id, request)
     }

@@ -41,7 +41,7 @@ impl Piece {
 }
 
 /// One visit of a gate.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Gate {
     pub key: Key,
     /// The key of the run, or of the sub-flow's piece, whose step this is part of.
@@ -50,7 +50,8 @@ pub struct Gate {
     pub question_id: String,
     /// What the gate's `prep` returned.
     pub asked: Value,
-    pub answer: Option<Value>,
+    /// The answer, as JSON text.
+    pub answer: Option<String>,
 }
 
 impl Gate {

@@ -4,7 +4,6 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::{BoxFuture, Either, select};
-use serde_json::Value;
 
 use super::capture::{Capture, FirstSave};
 use super::messages::{Assignment, Report};
@@ -23,7 +22,7 @@ pub trait Remote: Send + Sync {
     fn check_gates(&self) -> Result<(), Error>;
 
     /// Whether the gate at the stored `path` can read `answer`.
-    fn check_answer(&self, path: &str, answer: &Value) -> Result<(), Error>;
+    fn check_answer(&self, path: &str, answer: &str) -> Result<(), Error>;
 
     /// The path of the step that comes next for the piece at `path`, or if that is empty, the run.
     fn label(&self, path: NodePath, position: &Position) -> String;
@@ -43,7 +42,7 @@ impl<S: Send + 'static, A: Action> Remote for Definition<S, A> {
         self.top().check_gates()
     }
 
-    fn check_answer(&self, path: &str, answer: &Value) -> Result<(), Error> {
+    fn check_answer(&self, path: &str, answer: &str) -> Result<(), Error> {
         self.check_answer(&NodePath::from_stored(path), answer)
     }
 
@@ -103,7 +102,8 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         let (capture, first_save) = Capture::new(*key);
         let share = Arc::new(WorkerShare::new(*key, route, saved_first));
         let (pieces, gates) = (assignment.pieces.clone(), assignment.gates.clone());
-        let journal = Journal::new(capture.clone(), pieces, gates).limited_to(share.clone());
+        let journal = Journal::new(capture.clone(), pieces, gates, assignment.key_scheme)
+            .limited_to(share.clone());
 
         let mut driver = Driver::new(Some(options(assignment)));
         let position = assignment.position.clone();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Event, Key, NodePath};
 use crate::record::{Gate, Piece, Position, Stage};
 
@@ -11,6 +12,7 @@ pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 pub struct Assignment {
     pub run_id: Arc<str>,
     pub key: Key,
+    pub key_scheme: KeyScheme,
     /// Where the run's own flow stands. An empty position is the start.
     pub position: Position,
     pub state: Vec<u8>,

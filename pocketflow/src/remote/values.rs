@@ -10,8 +10,9 @@ pub fn error(kind: ErrorKind, message: String, path: &str, attempts: u32) -> Err
     Error::of(kind, message).at(path).after(attempts)
 }
 
-pub fn answer(value: &impl Serialize) -> Result<Value, Error> {
-    encoding::to_value(value).map_err(|cause| {
+/// An answer as JSON text.
+pub fn answer(value: &impl Serialize) -> Result<String, Error> {
+    encoding::to_json(value).map_err(|cause| {
         Error::of(ErrorKind::BadAnswer, "the answer cannot be saved").because(cause)
     })
 }

@@ -26,7 +26,7 @@ where
             if reply.is_closed() {
                 continue;
             }
-            let answered = answer(question).map(|answer| encoding::to_value(&answer));
+            let answered = answer(question).map(|answer| encoding::to_json(&answer));
             let answer = match select(pin!(answered), pin!(reply.closed())).await {
                 Either::Left((answer, _)) => answer,
                 Either::Right(_) => continue,

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use super::share::Share;
+use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
 use crate::record::{Gate, Piece, PieceId, Stage, Writer};
 
 pub(crate) struct Journal {
     writer: Arc<dyn Writer>,
+    key_scheme: KeyScheme,
     share: Option<Arc<dyn Share>>,
     /// By owner, then by key.
     pieces: Mutex<HashMap<Key, HashMap<Key, Piece>>>,
@@ -19,7 +21,12 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn new(writer: Arc<dyn Writer>, pieces: Vec<Piece>, gates: Vec<Gate>) -> Self {
+    pub(crate) fn new(
+        writer: Arc<dyn Writer>,
+        pieces: Vec<Piece>,
+        gates: Vec<Gate>,
+        key_scheme: KeyScheme,
+    ) -> Self {
         let mut by_owner: HashMap<Key, HashMap<Key, Piece>> = HashMap::new();
         for piece in pieces {
             let PieceId { owner, key, .. } = piece.id;
@@ -27,6 +34,7 @@ impl Journal {
         }
         Self {
             writer,
+            key_scheme,
             share: None,
             pieces: Mutex::new(by_owner),
             gates: Mutex::new(gates.into_iter().map(|gate| (gate.key, gate)).collect()),
@@ -42,6 +50,10 @@ impl Journal {
 
     pub(crate) fn share(&self) -> Option<&dyn Share> {
         self.share.as_deref()
+    }
+
+    pub(crate) fn key_scheme(&self) -> KeyScheme {
+        self.key_scheme
     }
 
     pub(crate) fn writer(&self) -> &dyn Writer {

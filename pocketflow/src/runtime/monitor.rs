@@ -3,16 +3,15 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::base::{Error, ErrorKind, Event, EventKind, PathText, Question, lock};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
 
-/// Takes a question, and where to send its answer.
+/// Takes a question, and where to send its answer as JSON text.
 pub(crate) type Answerer =
-    mpsc::UnboundedSender<(Question, oneshot::Sender<Result<Value, String>>)>;
+    mpsc::UnboundedSender<(Question, oneshot::Sender<Result<String, String>>)>;
 
 #[derive(Default)]
 pub(crate) struct MonitorSettings {

@@ -8,7 +8,7 @@ use std::future::Future;
 use std::sync::{Arc, Mutex};
 
 use super::saved_work::{Exec, Flow, SavedWork};
-use crate::base::encoding::{Codec, Saver, Shown};
+use crate::base::encoding::{Codec, KeyScheme, Saver, Shown};
 use crate::base::{Error, ErrorKind, Key, lock};
 use crate::record::{Piece, PieceId, Stage};
 use crate::runtime::{Candidate, Progress, Scope};
@@ -19,7 +19,7 @@ type Identity = Option<Result<Vec<u8>, String>>;
 
 /// The identity of the input of an `exec`.
 pub fn identity<In: Shown>(input: &In, scope: &Scope<'_>) -> Identity {
-    scope.progress.map(|_| input.identity())
+    Some(input.identity(scope.progress?.journal().key_scheme()))
 }
 
 /// The checkpoints of one step, whose work is of the kind `W`. In a plain run, they do nothing.
@@ -44,8 +44,9 @@ impl<S> Checkpoints<Flow<S>> {
     pub fn of_flow(codec: Codec<S>, keeps_failures: bool, step: &Scope<'_>) -> Self {
         let checkpoints = Self::new(Flow(codec), keeps_failures, step);
         if let Some((key, progress)) = checkpoints.key.zip(step.progress) {
-            let note = |piece: &Piece| checkpoints.note_former_key(key, piece);
             let journal = progress.journal();
+            let note =
+                |piece: &Piece| checkpoints.note_former_key(key, piece, journal.key_scheme());
             journal.read_pieces(progress.key(), step.place.name(), note);
         }
         checkpoints
@@ -53,9 +54,10 @@ impl<S> Checkpoints<Flow<S>> {
 
     /// A sub-flow's state type may have changed, as by a new field with a default. Reading a
     /// saved input with today's type keeps its work, and its key.
-    fn note_former_key(&self, step: Key, piece: &Piece) {
+    fn note_former_key(&self, step: Key, piece: &Piece, scheme: KeyScheme) {
         let codec = &self.work.0;
-        if let Ok(identity) = (codec.decode)(&piece.input).and_then(|old| (codec.identity)(&old))
+        if let Ok(identity) =
+            (codec.decode)(&piece.input).and_then(|old| (codec.identity)(&old, scheme))
             && identity != piece.input
         {
             let mut former_keys = lock(&self.former_keys);
@@ -65,8 +67,11 @@ impl<S> Checkpoints<Flow<S>> {
     }
 
     /// The identity of the state that a sub-flow begins with.
-    pub fn identity(&self, state: &S) -> Identity {
-        self.key.map(|_| (self.work.0.identity)(state))
+    pub fn identity(&self, state: &S, scope: &Scope<'_>) -> Identity {
+        Some((self.work.0.identity)(
+            state,
+            scope.progress?.journal().key_scheme(),
+        ))
     }
 
     pub fn saver(&self) -> Saver<S> {

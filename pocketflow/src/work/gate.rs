@@ -21,7 +21,7 @@ pub fn question<In: Shown>(input: &In, scope: &Scope<'_>) -> Result<Value, Error
 pub fn ask<'a, T: Answer>(asked: Value, scope: &'a Scope<'a>) -> BoxFuture<'a, Result<T, Error>> {
     Box::pin(async move {
         let answer = answer(visit(asked, scope), scope).await?;
-        T::from_value(answer).map_err(|cause| unreadable(cause, scope))
+        T::from_json(&answer).map_err(|cause| unreadable(cause, scope))
     })
 }
 
@@ -45,7 +45,7 @@ fn visit(asked: Value, scope: &Scope<'_>) -> Gate {
     }
 }
 
-async fn answer(gate: Gate, scope: &Scope<'_>) -> Result<Value, Error> {
+async fn answer(gate: Gate, scope: &Scope<'_>) -> Result<String, Error> {
     if let Some(answer) = gate.answer {
         return Ok(answer);
     }
@@ -70,7 +70,7 @@ async fn answer_in_place(
     mut gate: Gate,
     answerer: &Answerer,
     scope: &Scope<'_>,
-) -> Result<Value, Error> {
+) -> Result<String, Error> {
     // In a run `within` a node, the path that is shown starts with that node's.
     let question = Question {
         path: scope.place.path().to_string(),

@@ -55,7 +55,7 @@ pub fn around(result: TokenStream, task: &Task<'_>) -> TokenStream {
     let (identity, state) = match &task.worker {
         Worker::SubFlow(flow) => {
             let state = sub_flow_state(flow);
-            (code!(__checkpoints.identity(#state)), state)
+            (code!(__checkpoints.identity(#state, __scope)), state)
         }
         Worker::Exec(exec) => {
             let input = input_reference(&task.worker);

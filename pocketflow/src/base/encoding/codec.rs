@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::json::{self, decode, encode, identity};
+use super::identity::{KeyScheme, identity};
+use super::json::{self, decode, encode};
 
 /// Whether saved JSON decodes as some type, and if not, why.
 pub type Decoder = fn(&[u8]) -> Result<(), String>;
@@ -33,7 +34,7 @@ pub struct Codec<T> {
     pub(crate) encode: Encode<T>,
     pub(crate) decode: fn(&[u8]) -> Result<T, String>,
     /// Gives the bytes by which `checkpoint` recognises an input.
-    pub(crate) identity: Encode<T>,
+    pub(crate) identity: fn(&T, KeyScheme) -> Result<Vec<u8>, String>,
 }
 
 impl<T: Serialize + DeserializeOwned> Codec<T> {
@@ -57,7 +58,7 @@ impl<T> Codec<T> {
 )]
 pub trait Shown {
     fn to_value(&self) -> Result<Value, String>;
-    fn identity(&self) -> Result<Vec<u8>, String>;
+    fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -66,8 +67,8 @@ impl<T: Serialize> Shown for T {
         json::to_value(self)
     }
 
-    fn identity(&self) -> Result<Vec<u8>, String> {
-        json::identity(self)
+    fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String> {
+        identity(self, scheme)
     }
 }
 
@@ -76,13 +77,13 @@ impl<T: Serialize> Shown for T {
     label = "add `#[derive(serde::Deserialize)]` to this type"
 )]
 pub trait Answer: Sized {
-    fn from_value(value: Value) -> Result<Self, String>;
+    fn from_json(json: &str) -> Result<Self, String>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned> Answer for T {
-    fn from_value(value: Value) -> Result<T, String> {
-        serde_json::from_value(value).map_err(|error| error.to_string())
+    fn from_json(json: &str) -> Result<T, String> {
+        decode(json.as_bytes())
     }
 }
 

@@ -30,18 +30,12 @@ pub(crate) fn to_value(value: &impl Serialize) -> Result<Value, String> {
     serde_json::to_value(value).map_err(|error| error.to_string())
 }
 
-/// Bytes that are the same for two values exactly when they serialise the same. Keys are sorted,
-/// because a `HashMap` has another order in every process.
-pub(crate) fn identity(value: &impl Serialize) -> Result<Vec<u8>, String> {
-    // A `Value` cannot hold the largest 128-bit integers.
-    let Ok(mut sorted) = to_value(value) else {
-        return to_bytes(value);
-    };
-    sorted.sort_all_objects();
-    to_bytes(&sorted)
+/// A value as JSON text, which unlike a `Value` holds integers of any size.
+pub(crate) fn to_json(value: &impl Serialize) -> Result<String, String> {
+    String::from_utf8(to_bytes(value)?).map_err(|error| error.to_string())
 }
 
-fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>, String> {
+pub(super) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>, String> {
     lossless::check(value)?;
     let mut serializer = serde_json::Serializer::with_formatter(Limited(Vec::new()), ExactFloats);
     value

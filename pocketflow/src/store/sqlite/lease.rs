@@ -8,8 +8,9 @@ use super::runs::{Run, status_columns};
 use super::steps::Tip;
 use super::thread::Queue;
 use super::work::PieceRows;
+use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
-use crate::durable::backend::{Lease, Loaded, Questions, Reply, RunName, Ticket};
+use crate::durable::backend::{GateChanges, Lease, Loaded, Reply, RunName, Ticket};
 use crate::record::{Gate, Piece, Saving, Stage, Status, Step, Writer};
 use crate::store::fault::Fault;
 
@@ -122,17 +123,24 @@ impl Lease for Claim {
         self.writer.key
     }
 
+    fn key_scheme(&self) -> KeyScheme {
+        KeyScheme::V1
+    }
+
     fn writer(&self) -> Arc<dyn Writer> {
         Arc::clone(&self.writer) as _
     }
 
-    fn release(mut self: Box<Self>, status: Status, questions: Questions) -> Reply<()> {
+    fn release(mut self: Box<Self>, status: Status, gates: GateChanges) -> Reply<()> {
         let released = self.writer.write(move |db, run| {
-            let (Questions::Only(gates) | Questions::Also(gates)) = &questions;
-            if matches!(questions, Questions::Only(_)) {
-                db.execute("DELETE FROM gates WHERE run = ? AND answer IS NULL", [run])?;
+            for (owner, key) in gates.withdrawn {
+                let sql = "DELETE FROM gates WHERE run = ? AND owner = ? AND key = ?";
+                db.execute(sql, (run, owner.to_bytes(), key.to_bytes()))?;
             }
-            gates.iter().try_for_each(|gate| db.put_gate(run, gate))?;
+            gates
+                .put
+                .iter()
+                .try_for_each(|gate| db.put_gate(run, gate))?;
             db.free(run, &status)
         });
         Box::pin(async move {

@@ -4,7 +4,7 @@ use super::db::Db;
 use super::steps::{NewStep, Tip};
 use crate::base::{ErrorKind, Key};
 use crate::durable::backend::RunName;
-use crate::record::{SavedStep, Status};
+use crate::record::{Gate, SavedStep, Status};
 use crate::store::fault::Fault;
 
 pub(super) struct Run {
@@ -49,13 +49,11 @@ impl Db {
                 _ if self.drivers.is_driving(driver, row, lease)? => Status::Running,
                 "ready" => Status::Ready,
                 "paused" => {
-                    let open = self
-                        .gates(row)?
-                        .into_iter()
-                        .filter(|gate| gate.answer.is_none());
-                    Status::Paused {
-                        questions: open.map(|gate| gate.question()).collect(),
-                    }
+                    let mut open = self.gates(row)?;
+                    open.retain(|gate| gate.answer.is_none());
+                    Gate::sort(&mut open);
+                    let questions = open.iter().map(Gate::question).collect();
+                    Status::Paused { questions }
                 }
                 "finished" => Status::Finished,
                 "failed" => Status::Failed {

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
-
 use super::db::Db;
 use crate::base::{Key, NodePath};
 use crate::record::{Gate, Piece, PieceId, Stage};
@@ -92,11 +90,7 @@ impl Db {
 
     pub(super) fn put_gate(&self, run: i64, gate: &Gate) -> Result<(), Fault> {
         let (id, path) = (&gate.question_id, gate.path.to_string());
-        let (key, question, answer) = (
-            gate.key.to_bytes(),
-            gate.asked.to_string(),
-            gate.answer.as_ref().map(Value::to_string),
-        );
+        let (key, question, answer) = (gate.key.to_bytes(), gate.asked.to_string(), &gate.answer);
         let sum = checksum(&[
             &key,
             question.as_bytes(),
@@ -123,7 +117,7 @@ impl Db {
         .map(drop)
     }
 
-    /// A run's gates, with the open ones in the order in which they were reported.
+    /// A run's gates, in the order in which they were first saved.
     pub(super) fn gates(&self, run: i64) -> Result<Vec<Gate>, Fault> {
         let sql = "SELECT owner, key, question_id, path, question, answer, checksum FROM gates WHERE run = ? ORDER BY rowid";
         let parse = |text: &str| {
@@ -155,7 +149,7 @@ impl Db {
                 path: NodePath::from_stored(&path),
                 question_id: id,
                 asked: parse(&question)?,
-                answer: answer.map(parse).transpose()?,
+                answer: answer.map(str::to_owned),
             })
         };
         self.rows(sql, [run])?.into_iter().map(gate).collect()
