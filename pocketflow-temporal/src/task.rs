@@ -223,6 +223,7 @@ impl From<remote::Report> for Report {
                         };
                     }
                     Stage::Done(label) => End::Done(label),
+                    Stage::Items => unreachable!("a worker saves no keys of items"),
                     Stage::Failed {
                         kind,
                         path,

@@ -112,10 +112,11 @@ pub mod __private {
     pub use crate::node::returns::{IntoCause, PostResult, failed};
     pub use crate::node::step::{Phases, prep_then, step};
     pub use crate::node::sync_step::{at_once, now, sync_step};
-    pub use crate::runtime::{Scope, context};
+    pub use crate::runtime::{Scope, context, end_try};
     pub use crate::work::batch::{batch, keep, unzip};
     pub use crate::work::checkpoint::{Checkpoints, identity};
     pub use crate::work::gate::{ask, question, refused};
+    pub use crate::work::item_keys::item_keys;
 
     #[cfg(feature = "__remote")]
     pub mod remote {

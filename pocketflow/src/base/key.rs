@@ -28,6 +28,11 @@ impl Key {
         }))
     }
 
+    /// Half of the key, as the signed integer that databases store.
+    pub(crate) fn short(self) -> i64 {
+        self.0[0].cast_signed()
+    }
+
     /// A number in `0.0..1.0`.
     pub(crate) fn fraction(self) -> f64 {
         (self.0[0] >> 11) as f64 / (1_u64 << 53) as f64
@@ -49,11 +54,5 @@ impl Key {
     pub fn from_bytes(bytes: [u8; 16]) -> Self {
         let number = u128::from_be_bytes(bytes);
         Self([(number >> 64) as u64, number as u64])
-    }
-
-    /// Half of the key, as the signed integer that databases store.
-    #[cfg(feature = "sqlite")]
-    pub(crate) fn short(self) -> i64 {
-        self.0[0].cast_signed()
     }
 }

@@ -58,15 +58,22 @@ impl NodePath {
     }
 
     /// The index of the item that the path ends at, if it ends at one.
-    #[cfg(feature = "__remote")]
     pub(crate) fn item(&self) -> Option<usize> {
         self.0.last()?.item
     }
 
     /// The indices of the items on the way, outermost first.
-    #[cfg(feature = "__stored")]
-    pub(crate) fn items(&self) -> Vec<usize> {
-        self.0.iter().filter_map(|segment| segment.item).collect()
+    pub(crate) fn items(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().filter_map(|segment| segment.item)
+    }
+
+    pub(crate) fn is_inside(&self, outer: &Self) -> bool {
+        self.0.starts_with(&outer.0)
+    }
+
+    /// Puts `outer` in place of as many segments at the start, as when an item has moved.
+    pub(crate) fn move_inside(&mut self, outer: Self) {
+        self.0.splice(..outer.0.len().min(self.0.len()), outer.0);
     }
 }
 

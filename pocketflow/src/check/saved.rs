@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::encoding::{self, Codec, Decoder, Saved};
+use crate::base::encoding::{self, Codec, Decoder, KeyScheme, Saved, Shown};
 use crate::work::sub_flow::SubFlow;
 
 /// A type that a node stores.
@@ -43,3 +44,21 @@ pub trait FaultyStored: Sized {
 }
 
 impl<T> FaultyStored for Stored<T> {}
+
+/// An item of a batch, which may or may not have serde.
+pub struct BatchItem<'a, T>(pub &'a T);
+
+impl<T: Serialize> BatchItem<'_, T> {
+    pub fn item_identity(self) -> Option<Vec<u8>> {
+        Shown::identity(self.0, KeyScheme::V2).ok()
+    }
+}
+
+/// Takes the place of the method above for a type without serde.
+pub trait UnknownItem: Sized {
+    fn item_identity(self) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+impl<T> UnknownItem for BatchItem<'_, T> {}

@@ -1,5 +1,6 @@
 //! Whether a stored run can go on in this build of its flow. Nothing is run.
 
+use super::fan_outs::GrownFanOut;
 use super::lookup::Named;
 use super::values::{action, unreadable_answer};
 use crate::base::encoding::{Codec, Decoder};
@@ -38,31 +39,49 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 
     /// Whether this flow has every node that a stored run stands at, and reads what they saved.
+    /// `history` has the paths of its saved steps, if [`needs_history`](Self::needs_history).
     pub(crate) fn check_compatible(
         &self,
         stage: &Stage,
         pieces: &[Piece],
         gates: &[Gate],
+        history: Option<&[NodePath]>,
     ) -> Result<(), Error> {
         let top = self.top();
-        match stage {
-            Stage::Before(position) => {
-                check_position(top, NodePath::default().with_name(top.name), position)?
-            }
-            Stage::Done(label) => drop(action::<A>(label)?),
-            Stage::Failed { .. } => {}
+        if let Some(fan_out) = self.check_stage(stage)? {
+            fan_out.check(history)?;
         }
         for Gate { path, .. } in gates {
             if top.find(path)?.is_some_and(|node| node.gate().is_none()) {
                 return Err(missing_node(path));
             }
         }
-        for piece in pieces {
+        for piece in pieces
+            .iter()
+            .filter(|piece| !matches!(piece.stage, Stage::Items))
+        {
             if let Some(node) = top.find(&piece.id.path)? {
                 check_piece(node, piece)?;
             }
         }
         Ok(())
+    }
+
+    /// Whether it takes a run's history to tell if it can go on from `stage`.
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    pub(crate) fn needs_history(&self, stage: &Stage) -> bool {
+        matches!(self.check_stage(stage), Ok(Some(_)))
+    }
+
+    fn check_stage<'a>(&self, stage: &'a Stage) -> Result<Option<GrownFanOut<'a>>, Error> {
+        let top = self.top();
+        match stage {
+            Stage::Before(position) => {
+                check_position(top, &NodePath::default().with_name(top.name), position)
+            }
+            Stage::Done(label) => action::<A>(label).map(|_| None),
+            Stage::Failed { .. } | Stage::Items => Ok(None),
+        }
     }
 
     /// Whether the node at `path` still has the `checkpoint` under which its work was saved.
@@ -73,19 +92,23 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 }
 
-/// Whether `flow`, which is at `path`, has the nodes that `position` names.
-fn check_position(
+/// Whether `flow`, which is at `path`, has the nodes that `position` names. Gives the last of them
+/// if that is a fan-out which has grown.
+fn check_position<'a>(
     flow: Named<'_>,
-    path: NodePath,
-    position: &[(String, u64)],
-) -> Result<(), Error> {
-    let Some(((name, _), rest)) = position.split_first() else {
-        return Ok(());
+    path: &NodePath,
+    position: &'a [(String, u64)],
+) -> Result<Option<GrownFanOut<'a>>, Error> {
+    let Some((saved, rest)) = position.split_first() else {
+        return Ok(None);
     };
-    let path = path.with_name(name);
-    match flow.member_saved_as(name) {
-        Some(member) => check_position(member, path, rest),
-        None => Err(missing_node(&path)),
+    let inner = || path.clone().with_name(&saved.0);
+    let (site, member) = flow
+        .member_saved_as(&saved.0)
+        .ok_or_else(|| missing_node(&inner()))?;
+    match rest {
+        [] => Ok(GrownFanOut::at(path, site, saved)),
+        rest => check_position(member, &inner(), rest),
     }
 }
 
@@ -103,7 +126,9 @@ fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
         (Stage::Before(_), None) => {
             return Err(incompatible(path, "has a saved sub-flow, but no `flow`"));
         }
-        (Stage::Before(position), Some(flow)) => check_position(flow, path.clone(), position)?,
+        (Stage::Before(position), Some(flow)) => {
+            check_position(flow, path, position)?.map_or(Ok(()), |fan_out| fan_out.check(None))?;
+        }
         _ => {}
     }
     let saved = if piece.has_only_input() {

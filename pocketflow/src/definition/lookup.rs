@@ -2,7 +2,7 @@
 
 use crate::base::encoding::Decoder;
 use crate::base::{Error, NodePath};
-use crate::node::outline::{Outline, Work};
+use crate::node::outline::{MemberOutline, Outline, Site, Work};
 use crate::record::{Position, missing_node};
 
 /// A node and its name, which is empty for a flow that is run or returned as a whole.
@@ -10,11 +10,18 @@ use crate::record::{Position, missing_node};
 pub(crate) struct Named<'a> {
     pub(crate) name: &'a str,
     pub(crate) outline: &'a Outline,
+    /// Whether it was found as a branch of a fan-out.
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    is_branch: bool,
 }
 
 impl<'a> Named<'a> {
     pub(super) fn new(name: &'a str, outline: &'a Outline) -> Self {
-        Self { name, outline }
+        Self {
+            name,
+            outline,
+            is_branch: false,
+        }
     }
 
     /// The nodes directly inside this one. A fan-out is one of them, and its branches are in it.
@@ -22,14 +29,11 @@ impl<'a> Named<'a> {
         match self.outline {
             Outline::Flow(members) => members
                 .iter()
-                .map(|member| Named {
-                    name: member.site.name,
-                    outline: &member.outline,
-                })
+                .map(|member| Self::new(member.site.name, &member.outline))
                 .collect(),
             Outline::FanOut(branches) => branches
                 .iter()
-                .map(|(name, outline)| Named { name, outline })
+                .map(|(name, outline)| Self::new(name, outline))
                 .collect(),
             Outline::Step { .. } => self.sub_flow().into_iter().collect(),
         }
@@ -46,7 +50,7 @@ impl<'a> Named<'a> {
         let Work::SubFlow { name, outline, .. } = self.work()? else {
             return None;
         };
-        Some(Named { name, outline })
+        Some(Self::new(name, outline))
     }
 
     /// With `checkpoint`, what reads the work that it saves.
@@ -75,14 +79,23 @@ impl<'a> Named<'a> {
     }
 
     /// The member of this flow at which a stored run that names `saved` stands.
-    pub(super) fn member_saved_as(self, saved: &str) -> Option<Self> {
-        let Outline::Flow(members) = self.outline else {
-            return None;
-        };
-        let member = members
-            .iter()
-            .find(|member| member.site.was_saved_as(saved))?;
-        Some(Self::new(member.site.name, &member.outline))
+    pub(super) fn member_saved_as(self, saved: &str) -> Option<(&'static Site, Self)> {
+        let mut members = self.members().iter();
+        let member = members.find(|member| member.site.was_saved_as(saved))?;
+        Some((member.site, Self::new(member.site.name, &member.outline)))
+    }
+
+    fn members(self) -> &'a [MemberOutline] {
+        match self.outline {
+            Outline::Flow(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// Whether the node at `path` is known to take its step alone.
+    #[cfg(feature = "sqlite")]
+    pub(super) fn is_outside_fan_out(self, path: &NodePath) -> bool {
+        matches!(self.find(path), Ok(Some(node)) if !node.is_branch)
     }
 
     /// The node at a stored `path`.
@@ -115,11 +128,18 @@ impl<'a> Named<'a> {
     }
 
     fn member(self, name: &str) -> Option<Self> {
-        self.children()
-            .into_iter()
-            .find_map(|child| match child.outline {
-                Outline::FanOut(_) => child.member(name),
-                _ => Some(child).filter(|child| child.name == name),
+        self.members()
+            .iter()
+            .find_map(|member| match &member.outline {
+                Outline::FanOut(branches) => {
+                    let (name, outline) = branches.iter().find(|branch| branch.0 == name)?;
+                    let branch = Self::new(name, outline);
+                    Some(Self {
+                        is_branch: true,
+                        ..branch
+                    })
+                }
+                outline => (member.site.name == name).then(|| Self::new(member.site.name, outline)),
             })
     }
 }

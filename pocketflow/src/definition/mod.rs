@@ -1,8 +1,11 @@
 //! A flow as a store needs it, and the checks that a stored run still fits it.
 
 mod compatibility;
+mod fan_outs;
 mod gates;
 mod lookup;
+#[cfg(feature = "sqlite")]
+mod parked;
 mod values;
 
 pub(crate) use self::compatibility::Definition;

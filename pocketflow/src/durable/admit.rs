@@ -2,9 +2,9 @@
 //!
 //! Every check is made before anything is written, so a request that is refused changes nothing.
 
-use super::backend::{Lease, Loaded, RunName};
+use super::backend::{GateChanges, Lease, Loaded, RunName};
 use super::stored_flow::StoredFlow;
-use crate::base::{Action, Error, ErrorKind};
+use crate::base::{Action, Error, ErrorKind, NodePath};
 use crate::definition::{action, decode_state, encode_state, unreadable_answer};
 use crate::record::{Gate, Outcome, Piece, Stage, Status};
 
@@ -37,6 +37,8 @@ pub(super) struct Claimed<S> {
     pub(super) stage: Stage,
     pub(super) pieces: Vec<Piece>,
     pub(super) gates: Vec<Gate>,
+    /// What puts the run back as it was before the claim.
+    pub(super) undo: (Status, GateChanges),
 }
 
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
@@ -68,9 +70,11 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 .as_ref()
                 .map(|(question, value)| self.answered(run, &mut gates, question, value))
                 .transpose()?;
-            self.definition.check_compatible(&stage, &pieces, &gates)?;
+            let history = self.history_if_needed(run, &stage).await?;
+            self.definition
+                .check_compatible(&stage, &pieces, &gates, history.as_deref())?;
             let state = decode_state(&self.definition.codec, &state, run)?;
-            match (status, &stage) {
+            let status = match (status, &stage) {
                 (Status::Finished, Stage::Done(label)) => {
                     return Ok(Admitted::Settled(Outcome::Finished {
                         state,
@@ -82,8 +86,16 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 {
                     return Ok(Admitted::Settled(Outcome::Paused { state, questions }));
                 }
-                _ => {}
-            }
+                (status, _) => status,
+            };
+            let unanswered = answered.clone().map(|gate| Gate {
+                answer: None,
+                ..gate
+            });
+            let reopen = GateChanges {
+                put: Vec::from_iter(unanswered),
+                ..GateChanges::default()
+            };
             if let Some(lease) = ticket.claim(answered, intent.drives).await? {
                 return Ok(admitted(
                     Claimed {
@@ -92,11 +104,29 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                         stage,
                         pieces,
                         gates,
+                        undo: (status, reopen),
                     },
                     intent,
                 ));
             }
         }
+    }
+
+    async fn history_if_needed(
+        &self,
+        run: &RunName,
+        stage: &Stage,
+    ) -> Result<Option<Vec<NodePath>>, Error> {
+        if !self.definition.needs_history(stage) {
+            return Ok(None);
+        }
+        let steps = self.store.history(run.clone()).await?;
+        Ok(Some(
+            steps
+                .iter()
+                .map(|step| NodePath::from_stored(&step.path))
+                .collect(),
+        ))
     }
 
     async fn create(
@@ -118,6 +148,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 stage,
                 pieces: Vec::new(),
                 gates: Vec::new(),
+                undo: (Status::Ready, GateChanges::default()),
             },
             intent,
         ))

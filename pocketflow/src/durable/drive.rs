@@ -68,7 +68,11 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
             drives: false,
             has_answerer: self.options.monitor.answerer.is_some(),
         };
-        flow.admit(&run, request, intent).await.map(drop)
+        let admitted = flow.admit(&run, request, intent);
+        Driver::new(Some(self.options))
+            .wait_for_store(admitted)
+            .await
+            .map(drop)
     }
 
     /// Drives the run on this thread, for code that is not async.
@@ -106,7 +110,10 @@ impl<S: Send + 'static, A: Action> Plan<S, A> {
             has_answerer: options.monitor.answerer.is_some(),
         };
         let mut driver = Driver::new(Some(options));
-        let result = match flow.admit(&run, request, intent).await {
+        let result = match driver
+            .wait_for_store(flow.admit(&run, request, intent))
+            .await
+        {
             Ok(Admitted::Claimed(claimed)) => flow.drive(*claimed, &mut driver).await,
             Ok(Admitted::Settled(outcome)) => Ok(outcome),
             Ok(Admitted::Enqueued) => unreachable!("the intent was to drive"),

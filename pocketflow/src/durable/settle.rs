@@ -1,15 +1,16 @@
 //! Driving a run that has been claimed, and storing how it came to rest.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::admit::Claimed;
-use super::backend::GateChanges;
+use super::backend::{GateChanges, Lease};
 use super::stored_flow::StoredFlow;
-use crate::base::{Action, Error, ErrorKind, EventKind, Key, PathText, Question};
+use crate::base::{Action, Error, ErrorKind, EventKind, PathText, Question};
 use crate::definition::action;
 use crate::record::{Gate, Outcome, Stage, Status};
 use crate::run::{Driver, Ending};
-use crate::runtime::Journal;
+use crate::runtime::{Journal, OpenGates};
 
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     pub(super) async fn drive(
@@ -23,99 +24,111 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             stage,
             pieces,
             gates,
+            undo,
         } = claimed;
         let position = match stage {
             Stage::Before(position) => position,
             // A fork from the last step has nothing left to run.
-            Stage::Done(label) | Stage::Failed { message: label, .. } => {
+            Stage::Done(label) => {
                 let action = action(&label)?;
-                lease
-                    .release(Status::Finished, GateChanges::default())
-                    .await?;
+                let released = lease.release(Status::Finished, GateChanges::default());
+                driver.wait_for_store(released).await?;
                 return Ok(Outcome::Finished { state, action });
             }
+            Stage::Failed { .. } | Stage::Items => {
+                return Err(Error::of(
+                    ErrorKind::Store,
+                    "the stored run has the stage of a piece",
+                ));
+            }
         };
-        let before: HashMap<Key, Gate> =
-            gates.iter().map(|gate| (gate.key, gate.clone())).collect();
-        let journal = Journal::new(lease.writer(), pieces, gates, lease.key_scheme());
-        let ending =
-            driver.drive_stored(&self.definition, &mut state, lease.key(), position, journal);
+        let parked = match driver.monitor().and_then(|monitor| monitor.answerer()) {
+            Some(_) => HashMap::new(),
+            None => self.definition.top().parked_pieces(&pieces, &gates),
+        };
+        let journal = Journal::new(
+            lease.key(),
+            lease.key_scheme(),
+            lease.writer(),
+            pieces,
+            gates,
+        );
+        let journal = Arc::new(journal.with_parked(parked));
 
-        let (open, refusal) = match ending.await {
+        let ending = driver.drive_stored(&self.definition, &mut state, position, &journal);
+        match ending.await {
             Ending::Finished(action) => {
                 lease.released_by_last_step();
-                return Ok(Outcome::Finished { state, action });
+                Ok(Outcome::Finished { state, action })
             }
+            Ending::Waiting(gates) => {
+                let questions = pause(lease, gates, true, driver).await?;
+                Ok(Outcome::Paused { state, questions })
+            }
+            // The driver may not have reached every gate, so no question is withdrawn.
+            Ending::Refused(error, gates) => {
+                pause(lease, gates, false, driver).await.and(Err(error))
+            }
+            // Dropping the lease leaves the run as a crash does.
+            Ending::Interrupted(error) => Err(error),
             Ending::Failed(error) => {
+                let (status, gates) = match error.kind() {
+                    ErrorKind::Incompatible if !journal.has_written() => undo,
+                    ErrorKind::Incompatible => (Status::Ready, GateChanges::default()),
+                    ErrorKind::Cancelled => (Status::Cancelled, GateChanges::default()),
+                    _ => (
+                        Status::Failed {
+                            message: error.to_string(),
+                        },
+                        GateChanges::default(),
+                    ),
+                };
                 // If the status cannot be saved the run is left `Ready`, and its own error says more.
-                let _ = lease
-                    .release(status_after(&error), GateChanges::default())
-                    .await;
-                return Err(error);
+                let _ = driver.wait_for_store(lease.release(status, gates)).await;
+                Err(error)
             }
-            Ending::Waiting(gates) => (gates, None),
-            Ending::Refused(error, gates) => (gates, Some(error)),
-        };
-        let questions: Vec<Question> = open.iter().map(Gate::question).collect();
-        let is_new = |gate: &Gate| {
-            before
-                .get(&gate.key)
-                .is_none_or(|old| old.question_id != gate.question_id)
-        };
-        let new: Vec<Question> = open
-            .iter()
-            .filter(|gate| is_new(gate))
-            .map(Gate::question)
-            .collect();
-        let changes = gate_changes(before, open, refusal.as_ref());
-        lease
-            .release(
-                Status::Paused {
-                    questions: Vec::new(),
-                },
-                changes,
-            )
-            .await?;
-        new.iter().for_each(|question| announce(question, driver));
-        refusal.map_or(Ok(Outcome::Paused { state, questions }), Err)
+        }
     }
 }
 
-/// What to write so that the gates that are stored, `before`, include those that are `open` now.
-fn gate_changes(
-    mut before: HashMap<Key, Gate>,
-    mut open: Vec<Gate>,
-    refusal: Option<&Error>,
-) -> GateChanges {
-    // The gate that refused may have saved an answer since, if that was given in place.
-    let has_refused =
-        |gate: &Gate| refusal.is_some_and(|error| error.path() == gate.path.to_string());
-    open.retain(|gate| before.remove(&gate.key).as_ref() != Some(gate) || has_refused(gate));
-    // After a refusal the driver may not have reached every gate, so no question is withdrawn.
-    let left = before
+/// Saves the open questions, tells observers of the new ones, and gives them all. If `withdraws`,
+/// any other that is open in the store is removed.
+async fn pause(
+    lease: Box<dyn Lease>,
+    OpenGates { open, mut stored }: OpenGates,
+    withdraws: bool,
+    driver: &mut Driver<'_>,
+) -> Result<Vec<Question>, Error> {
+    let (mut changes, mut new) = (GateChanges::default(), Vec::new());
+    for gate in &open {
+        let before = stored.remove(&gate.key);
+        if before
+            .as_ref()
+            .is_none_or(|before| before.question_id != gate.question_id)
+        {
+            new.push(gate.question());
+        }
+        if before.as_ref() != Some(gate) {
+            changes.put.push(gate.clone());
+        }
+    }
+    let left = stored
         .into_values()
-        .filter(|gate| refusal.is_none() && gate.answer.is_none());
-    GateChanges {
-        put: open,
-        withdrawn: left.map(|gate| (gate.owner, gate.key)).collect(),
-    }
-}
+        .filter(|gate| withdraws && gate.answer.is_none());
+    changes
+        .withdrawn
+        .extend(left.map(|gate| (gate.owner, gate.key)));
 
-fn status_after(error: &Error) -> Status {
-    match error.kind() {
-        ErrorKind::Cancelled => Status::Cancelled,
-        _ => Status::Failed {
-            message: error.to_string(),
-        },
-    }
-}
-
-/// Tells the observers of a question, now that it is saved and can be answered.
-fn announce(question: &Question, driver: &Driver<'_>) {
+    let status = Status::Paused {
+        questions: Vec::new(),
+    };
+    driver
+        .wait_for_store(lease.release(status, changes))
+        .await?;
     if let Some(monitor) = driver.monitor() {
-        monitor.tell(|| {
-            let question = question.clone();
-            (PathText::of(&question.path), EventKind::Asked { question })
-        });
+        for question in new {
+            monitor.tell(|| (PathText::of(&question.path), EventKind::Asked { question }));
+        }
     }
+    Ok(open.into_iter().map(Gate::into_question).collect())
 }

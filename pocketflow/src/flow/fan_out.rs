@@ -4,16 +4,17 @@
 
 use std::future::Future;
 use std::marker::PhantomData;
+use std::pin::{Pin, pin};
 
-use futures_util::future::try_join;
-use futures_util::{FutureExt, TryFutureExt};
+use futures_util::FutureExt;
+use futures_util::future::{Either, select};
 
 use crate::base::Error;
 use crate::base::encoding::Saver;
 use crate::node::outline::{Outline, Outliner, Work};
 use crate::node::step::{Phases, run_phases};
 use crate::node::{Node, outline_of};
-use crate::runtime::{Scope, boundary, trace};
+use crate::runtime::{Scope, boundary, closing, trace};
 
 pub struct FanOut<B>(pub(crate) B);
 
@@ -92,6 +93,9 @@ impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for
 
     async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<Option<Out>, Error> {
         let scope = scope.branch(self.name);
+        if scope.is_closing() {
+            return Ok(None);
+        }
         let is_saved = || is_saved(&outline_of(self.name, &self.node, &mut Outliner::default()));
         if let Some((share, owner)) = scope.share()
             && !share.runs_branch(owner, &scope.place, &is_saved)
@@ -121,18 +125,31 @@ fn is_saved(branch: &Outline) -> bool {
     !matches!(branch, Outline::Step { checkpoint: None, work, .. } if !matches!(work, Work::Gate(_)))
 }
 
+/// Lets the `others` save what they have, before they are dropped on account of `error`.
+fn abandon(others: Pin<&mut impl Future>, error: Error, scope: &Scope<'_>) -> Error {
+    if let Some(monitor) = scope.monitor_if_saving() {
+        let _ = closing::last_poll(monitor, others);
+    }
+    error
+}
+
 pub struct Pair<L, R>(pub L, pub R);
 
-impl<L: Branches<S>, R: Branches<S>, S: Send> Branches<S> for Pair<L, R> {
+impl<L: Branches<S>, R: Branches<S>, S: Send + Sync> Branches<S> for Pair<L, R> {
     type Output = (L::Output, R::Output);
 
-    fn work(
-        &self,
-        state: &S,
-        scope: &Scope<'_>,
-    ) -> impl Future<Output = Result<Option<Self::Output>, Error>> + Send {
-        try_join(self.0.work(state, scope), self.1.work(state, scope))
-            .map_ok(|(left, right)| left.zip(right))
+    async fn work(&self, state: &S, scope: &Scope<'_>) -> Result<Option<Self::Output>, Error> {
+        let (left, right) = (
+            pin!(self.0.work(state, scope)),
+            pin!(self.1.work(state, scope)),
+        );
+        let (left, right) = match select(left, right).await {
+            Either::Left((Ok(left), right)) => (left, right.await?),
+            Either::Right((Ok(right), left)) => (left.await?, right),
+            Either::Left((Err(error), right)) => return Err(abandon(right, error, scope)),
+            Either::Right((Err(error), left)) => return Err(abandon(left, error, scope)),
+        };
+        Ok(left.zip(right))
     }
 
     async fn post(

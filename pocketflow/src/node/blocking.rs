@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use tokio::task::AbortHandle;
 
-use super::retry::{Failure, Retry, limit};
-use crate::base::DynError;
+use super::retry::{Failure, limit};
 use crate::runtime::trace;
 
 /// Keeps a try that is still queued from ever starting. One that has started runs on.
@@ -32,9 +31,7 @@ pub fn blocking<T: Send + 'static>(
         };
         joined.map_err(|error| match error.try_into_panic() {
             Ok(panic) => std::panic::resume_unwind(panic),
-            Err(shutdown) => {
-                Failure::Returned(Retry::Never, Box::new(Box::<DynError>::from(shutdown)))
-            }
+            Err(_) => Failure::RuntimeGone,
         })
     }
 }

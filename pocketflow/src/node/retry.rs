@@ -20,8 +20,10 @@ use futures_util::FutureExt;
 
 use super::or_ready::OrReady;
 use super::policy::Policy;
+use super::returns::overriding_error;
 use crate::base::{Cause, Error, ErrorKind, EventKind};
 use crate::runtime::Scope;
+use crate::runtime::closing::shutdown_error;
 
 /// What to do about a failed try. A node's `retry = path` option names a `fn(&E) -> Retry`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,6 +44,8 @@ pub enum Failure {
     /// `exec` returned an error, and the node's `retry` function has judged it.
     Returned(Retry, Cause),
     TimedOut(Duration),
+    /// A `blocking` try never began, because the runtime is being dropped.
+    RuntimeGone,
 }
 
 /// Calls `exec` with the number of the try, from 1, until it succeeds or no try is left.
@@ -67,6 +71,9 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
             } else {
                 tokio::time::sleep(wait).await;
             }
+            if scope.is_closing() {
+                return Err(Error::waiting());
+            }
             attempt += 1;
         }
     }
@@ -80,13 +87,18 @@ fn pause_before_next(
     policy: &Policy,
     scope: &Scope<'_>,
 ) -> Result<Duration, Error> {
-    scope.check_step_limit()?;
     let wait = match failure {
-        _ if !policy.has_try_after(attempt) => return Err(failure.into_error(attempt, scope)),
-        Failure::Returned(Retry::Never, _) => return Err(failure.into_error(attempt, scope)),
-        Failure::Returned(Retry::After(wait), _) => wait,
-        Failure::Returned(Retry::Backoff, _) | Failure::TimedOut(_) => policy.pause_after(attempt),
+        _ if !policy.has_try_after(attempt) => None,
+        Failure::Returned(Retry::Never, _) | Failure::RuntimeGone => None,
+        Failure::Returned(Retry::After(wait), _) => Some(wait),
+        Failure::Returned(Retry::Backoff, _) | Failure::TimedOut(_) => {
+            Some(policy.pause_after(attempt))
+        }
     };
+    let Some(wait) = wait else {
+        return Err(failure.into_error(attempt, scope));
+    };
+    overriding_error(scope).map_or(Ok(()), Err)?;
     scope.tell(|| EventKind::Retrying {
         attempt,
         wait,
@@ -131,14 +143,15 @@ impl Failure {
         match self {
             Self::Returned(_, cause) => (**cause).as_ref().to_string(),
             Self::TimedOut(limit) => format!("no result within {limit:?}"),
+            Self::RuntimeGone => shutdown_error().to_string(),
         }
     }
 
     /// The node's error, when this was the last of `attempts` tries.
     #[cold]
     fn into_error(self, attempts: u32, scope: &Scope<'_>) -> Error {
-        if let Err(out_of_steps) = scope.check_step_limit() {
-            return out_of_steps;
+        if let Some(error) = overriding_error(scope) {
+            return error;
         }
         let tries = match attempts {
             1 => String::new(),
@@ -149,6 +162,7 @@ impl Failure {
                 let what = format!("failed in exec{tries}");
                 scope.place.error(ErrorKind::Failed, what).caused_by(cause)
             }
+            Self::RuntimeGone => return shutdown_error(),
             Self::TimedOut(_) => {
                 let what = format!("timed out in exec{tries}: {}", self.message());
                 scope.place.error(ErrorKind::TimedOut, what)

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use crate::base::{Action, Cause, Error, ErrorKind, Phase};
-use crate::runtime::Scope;
+use crate::runtime::{Scope, closing};
 
 /// What `post` may return.
 #[diagnostic::on_unimplemented(
@@ -53,9 +53,23 @@ pub trait IntoCause<E> {
 /// The error for a function that is tried only once, and has failed.
 #[cold]
 pub fn failed(scope: &Scope<'_>, phase: Phase, cause: Cause) -> Error {
-    scope.check_step_limit().err().unwrap_or_else(|| {
+    overriding_error(scope).unwrap_or_else(|| {
         let what = format_args!("failed in {phase}");
         let error = scope.place.error(ErrorKind::Failed, what);
         error.caused_by(cause).after(1)
     })
+}
+
+/// What to report in place of a failure at `scope`, if the run is stopping for a reason of its own.
+/// That reason may be the failure's cause, so no retry, `fallback` or `keep_going` gets to see it.
+#[cold]
+pub(crate) fn overriding_error(scope: &Scope<'_>) -> Option<Error> {
+    if let Err(out_of_steps) = scope.check_step_limit() {
+        return Some(out_of_steps);
+    }
+    if scope.is_closing() {
+        return Some(Error::waiting());
+    }
+    let is_stored = scope.monitor?.journal().is_some();
+    (is_stored && closing::is_runtime_shutting_down()).then(closing::shutdown_error)
 }

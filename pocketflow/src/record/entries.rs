@@ -1,5 +1,7 @@
 //! The three things that a run saves: steps, pieces and gates.
 
+use std::cmp::Ordering;
+
 use serde_json::Value;
 
 use super::stage::Stage;
@@ -57,16 +59,23 @@ pub struct Gate {
 impl Gate {
     /// The question as users see it.
     pub fn question(&self) -> Question {
+        self.clone().into_question()
+    }
+
+    pub(crate) fn into_question(self) -> Question {
         Question {
-            id: self.question_id.clone(),
+            id: self.question_id,
             path: self.path.to_string(),
-            value: self.asked.clone(),
+            value: self.asked,
         }
     }
 
     /// Puts gates in the order of their items, whichever item happened to ask first.
-    #[cfg(feature = "__stored")]
     pub(crate) fn sort(gates: &mut [Self]) {
-        gates.sort_by_cached_key(|gate| gate.path.items());
+        gates.sort_by(Self::by_item);
+    }
+
+    pub(crate) fn by_item(&self, other: &Self) -> Ordering {
+        self.path.items().cmp(other.path.items())
     }
 }

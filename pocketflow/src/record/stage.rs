@@ -18,6 +18,8 @@ pub enum Stage {
         message: String,
         attempts: u32,
     },
+    /// It is no work, but the keys that a batch has given to its items.
+    Items,
 }
 
 /// The nodes that a name in a stored position stands for. A fan-out is stored as `[b, c]`.

@@ -27,7 +27,8 @@ pub trait Remote: Send + Sync {
     /// The path of the step that comes next for the piece at `path`, or if that is empty, the run.
     fn label(&self, path: NodePath, position: &Position) -> String;
 
-    /// An error means that the run does not fit this flow, and that no work was done.
+    /// An error means that the step is for another worker: the run does not fit this flow, or this
+    /// worker is shutting down.
     fn advance<'a>(&'a self, assignment: &'a Assignment) -> BoxFuture<'a, Result<Report, Error>>;
 }
 
@@ -69,7 +70,7 @@ impl<S: Send + 'static, A: Action> Remote for Definition<S, A> {
     fn advance<'a>(&'a self, assignment: &'a Assignment) -> BoxFuture<'a, Result<Report, Error>> {
         Box::pin(trace::run(async move {
             let stage = Stage::Before(assignment.position.clone());
-            self.check_compatible(&stage, &assignment.pieces, &assignment.gates)?;
+            self.check_compatible(&stage, &assignment.pieces, &assignment.gates, None)?;
             for waypoint in &assignment.route {
                 self.check_checkpoint(&waypoint.path)?;
             }
@@ -102,12 +103,12 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         let (capture, first_save) = Capture::new(*key);
         let share = Arc::new(WorkerShare::new(*key, route, saved_first));
         let (pieces, gates) = (assignment.pieces.clone(), assignment.gates.clone());
-        let journal = Journal::new(capture.clone(), pieces, gates, assignment.key_scheme)
-            .limited_to(share.clone());
+        let journal = Journal::new(*key, assignment.key_scheme, capture.clone(), pieces, gates);
+        let journal = Arc::new(journal.limited_to(share.clone()));
 
         let mut driver = Driver::new(Some(options(assignment)));
         let position = assignment.position.clone();
-        let driving = driver.drive_stored(self, &mut state, *key, position, journal);
+        let driving = driver.drive_stored(self, &mut state, position, &journal);
         let end = match select(pin!(driving), first_save).await {
             Either::Left((ending, _)) => Either::Right(ending),
             Either::Right((save, _)) => Either::Left(save.expect("`capture` holds the sender")),
@@ -146,8 +147,11 @@ impl<A> Pass<A> {
             {
                 return Err(error);
             }
+            (Either::Right(Ending::Interrupted(error)), _) => return Err(error),
             (Either::Right(Ending::Failed(error)), _) => Report::Failed(error),
-            (Either::Right(Ending::Refused(error, gates)), _) => refusal(error, &gates, assignment),
+            (Either::Right(Ending::Refused(error, gates)), _) => {
+                refusal(error, &gates.open, assignment)
+            }
             (_, Some(key)) => Report::Missed { key },
             (Either::Left(FirstSave { key, stage, data }), _) => Report::Saved {
                 key,
@@ -157,7 +161,7 @@ impl<A> Pass<A> {
             },
             (Either::Right(Ending::Waiting(gates)), _) => Report::Waits {
                 plans: found.plans,
-                gates,
+                gates: gates.open,
                 input: found.passed.last().copied().and_then(input_of),
             },
             (Either::Right(Ending::Finished(_)), _) => unreachable!("no captured save ever ends"),

@@ -90,7 +90,7 @@ impl Share for WorkerShare {
         match piece.saved {
             // Its result only needs reading.
             Some(Stage::Done(_) | Stage::Failed { .. }) => return Some(piece.key),
-            Some(Stage::Before(_)) => {}
+            Some(_) => {}
             None if found.new_items == MAX_NEW_ITEMS => return None,
             None => found.new_items += 1,
         }

@@ -40,5 +40,5 @@ pub fn failed_status(message: String) -> Status {
 }
 
 fn item_indices(question: &Question) -> Vec<usize> {
-    NodePath::from_stored(&question.path).items()
+    NodePath::from_stored(&question.path).items().collect()
 }

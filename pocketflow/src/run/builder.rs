@@ -40,7 +40,7 @@ impl<'a, N, S, A> Run<'a, N, S, A> {
     /// For a run started inside a node: takes on that node's path, observers, step limit, answerer and key.
     pub fn within(mut self, cx: &NodeContext) -> Self {
         let options = self.options();
-        options.monitor.caller = cx.monitor();
+        cx.adopt(&mut options.monitor);
         options.origin = cx.inner_origin();
         self
     }

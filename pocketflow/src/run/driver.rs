@@ -15,7 +15,7 @@ pub(crate) struct Driver<'a> {
     pub(super) origin: Origin,
     pace: Pace,
     monitor: Option<Arc<Monitor>>,
-    stop: Option<Box<Stop<'a>>>,
+    pub(super) stop: Option<Box<Stop<'a>>>,
 }
 
 impl<'a> Driver<'a> {

@@ -10,13 +10,18 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, Sleep};
 
 use crate::base::{Error, ErrorKind};
-use crate::runtime::Monitor;
+use crate::runtime::{Monitor, closing};
 
 /// What can stop a run.
 pub(super) struct Stop<'a> {
     deadline: Option<(Duration, Pin<Box<Sleep>>)>,
     cancels: Vec<BoxFuture<'a, ()>>,
     monitor: Arc<Monitor>,
+    /// Kept once it is known, since a finished future must not be polled again.
+    reason: Option<Reason>,
+    /// Finishes when the run has waited long enough for its store after being stopped.
+    #[cfg(feature = "__stored")]
+    grace: Option<futures_util::future::Fuse<tokio::sync::oneshot::Receiver<()>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,10 +41,44 @@ impl<'a> Stop<'a> {
             deadline: timeout.map(|limit| (limit, Box::pin(tokio::time::sleep(limit)))),
             cancels,
             monitor,
+            reason: None,
+            #[cfg(feature = "__stored")]
+            grace: None,
         }
     }
 
     fn reason(&mut self, task: &mut Context<'_>) -> Option<Reason> {
+        self.reason = self.reason.or_else(|| self.new_reason(task));
+        self.reason
+    }
+
+    /// The run's error, once it has been stopped and its store has had a moment more.
+    ///
+    /// That moment lets a healthy store save how the run ended. It is real time, since a paused
+    /// clock would skip it while the store's thread works.
+    #[cfg(feature = "__stored")]
+    pub(super) fn poll_given_up(&mut self, task: &mut Context<'_>) -> Poll<Error> {
+        use futures_util::FutureExt;
+        use futures_util::future::FusedFuture;
+
+        let Some(reason) = self.reason(task) else {
+            return Poll::Pending;
+        };
+        let grace = self.grace.get_or_insert_with(|| {
+            let (over, grace) = tokio::sync::oneshot::channel();
+            let _ = std::thread::Builder::new().spawn(move || {
+                std::thread::sleep(Duration::from_millis(500));
+                drop(over);
+            });
+            grace.fuse()
+        });
+        if !grace.is_terminated() && grace.poll_unpin(task).is_pending() {
+            return Poll::Pending;
+        }
+        Poll::Ready(self.error(reason).because("its store is still busy"))
+    }
+
+    fn new_reason(&mut self, task: &mut Context<'_>) -> Option<Reason> {
         let mut cancels = self.cancels.iter_mut();
         if cancels.any(|cancel| cancel.as_mut().poll(task).is_ready()) {
             return Some(Reason::Cancelled);
@@ -96,6 +135,12 @@ impl<T, F: Future<Output = Result<T, Error>>> Future for UntilStopped<'_, '_, F>
         {
             // As the work is dropped, it tells the monitor where it was.
             stop.monitor.begin_stopping();
+            if stop.monitor.is_stored()
+                && let Some(work) = this.work.as_mut().as_pin_mut()
+                && let Poll::Ready(Ok(ended)) = closing::last_poll(&stop.monitor, work)
+            {
+                return Poll::Ready(Ok(ended));
+            }
             this.work.set(None);
             return Poll::Ready(Err(stop.error(reason)));
         }

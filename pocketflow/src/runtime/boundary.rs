@@ -87,8 +87,16 @@ fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Er
     let Some(monitor) = scope.monitor else {
         return Ok(());
     };
+    if scope.is_closing() {
+        return Err(Error::waiting());
+    }
     each_step(scope, branches, |step| {
-        monitor.count_step(|| step.place.path())
+        // A gate that is only passed by again is no new work.
+        let gates = step.progress.map(|progress| &progress.journal().gates);
+        match gates.is_some_and(|gates| gates.is_unanswered(|| step.place.key())) {
+            true => Ok(()),
+            false => monitor.count_step(|| step.place.path()),
+        }
     })?;
     if let Some(progress) = scope.progress {
         progress.note_started(scope.place.path());

@@ -1,12 +1,12 @@
 //! What a node's functions can learn about their run, and say to it.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 
-use super::monitor::Monitor;
+use super::call::Call;
+use super::monitor::{Monitor, MonitorSettings};
 use super::place::Origin;
 use super::scope::Scope;
 use crate::base::{EventKind, Key, PathText, Phase};
@@ -21,17 +21,32 @@ pub struct NodeContext {
     phase: Phase,
     attempt: u32,
     /// Made on first need, so that a context that is only borrowed costs no allocation.
-    link: OnceLock<Arc<Link>>,
-    /// The run holds the original for as long as it waits for the call, so dropping it tells the
-    /// clones that the call is abandoned.
-    is_original: bool,
+    call: OnceLock<Arc<Call>>,
+    role: Role,
 }
 
-/// What a context shares with its clones.
-#[derive(Default)]
-struct Link {
-    abandoned: AtomicBool,
-    inner_runs: AtomicU64,
+/// What dropping a context tells its clones.
+#[derive(Clone, Copy)]
+enum Role {
+    /// Nothing, since it is a clone itself.
+    Copy,
+    /// That the run has stopped waiting for the call.
+    Original,
+    /// That too, and that the call was a try which has not succeeded.
+    Try,
+}
+
+/// Drops the context of a try that has returned `tried`.
+#[doc(hidden)]
+#[inline]
+pub fn end_try<Out, Failure>(
+    mut context: NodeContext,
+    tried: Result<Out, Failure>,
+) -> Result<Out, Failure> {
+    if tried.is_ok() {
+        context.role = Role::Original;
+    }
+    tried
 }
 
 /// The context for one call of a node's function at `scope`.
@@ -43,8 +58,11 @@ pub fn context(scope: &Scope<'_>, phase: Phase, attempt: u32) -> NodeContext {
         key: scope.place.key(),
         phase,
         attempt,
-        link: OnceLock::new(),
-        is_original: true,
+        call: OnceLock::new(),
+        role: match phase {
+            Phase::Exec => Role::Try,
+            _ => Role::Original,
+        },
     }
 }
 
@@ -57,28 +75,21 @@ impl NodeContext {
     /// Streams `value` to the run's observers at once, as [`EventKind::Output`].
     ///
     /// With no observer it is not serialised. If it has no JSON form, observers get
-    /// `{"error": "…"}` in its place.
+    /// `{"error": "…"}` in its place. Once a try has failed or timed out, its clones tell nothing.
     pub fn emit(&self, value: impl Serialize) {
         let Some(monitor) = &self.monitor else { return };
-        monitor.tell(|| {
+        monitor.tell_from(self.call.get().map(Arc::as_ref), &self.path, || {
             let value = serde_json::to_value(value)
                 .unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }));
-            (
-                self.path.clone(),
-                EventKind::Output {
-                    attempt: self.attempt,
-                    value,
-                },
-            )
+            let attempt = self.attempt;
+            EventKind::Output { attempt, value }
         });
     }
 
     /// Whether the run has stopped waiting for the call that was given this context. Work on
     /// another thread checks its clone to stop early, after a timeout or a cancellation.
     pub fn is_cancelled(&self) -> bool {
-        self.link
-            .get()
-            .is_some_and(|link| link.abandoned.load(Relaxed))
+        self.call.get().is_some_and(|call| call.is_over())
     }
 
     /// An idempotency key, as 32 hexadecimal digits. It is the same for every try of one piece of
@@ -87,19 +98,21 @@ impl NodeContext {
         self.key.to_string()
     }
 
-    pub(crate) fn monitor(&self) -> Option<Arc<Monitor>> {
-        self.monitor.clone()
+    /// Makes `settings` those of a run `within` this call.
+    pub(crate) fn adopt(&self, settings: &mut MonitorSettings) {
+        settings.caller.clone_from(&self.monitor);
+        settings.call = Some(Arc::clone(self.call()));
     }
 
     /// The path and key of the next run `within` this call. A retry counts from the start again.
     pub(crate) fn inner_origin(&self) -> Origin {
-        let count = self.link().inner_runs.fetch_add(1, Relaxed);
+        let count = self.call().count_inner_run();
         let name = format!("(within {})", self.phase);
         Origin::new(self.path.clone(), self.key.derive(name.as_bytes(), count))
     }
 
-    fn link(&self) -> &Arc<Link> {
-        self.link.get_or_init(Arc::default)
+    fn call(&self) -> &Arc<Call> {
+        self.call.get_or_init(Arc::default)
     }
 }
 
@@ -108,8 +121,8 @@ impl Clone for NodeContext {
         Self {
             monitor: self.monitor.clone(),
             path: self.path.clone(),
-            link: OnceLock::from(Arc::clone(self.link())),
-            is_original: false,
+            call: OnceLock::from(Arc::clone(self.call())),
+            role: Role::Copy,
             ..*self
         }
     }
@@ -123,16 +136,18 @@ impl Default for NodeContext {
             key: Key::random(),
             phase: Phase::Exec,
             attempt: 1,
-            link: OnceLock::new(),
-            is_original: false,
+            call: OnceLock::new(),
+            role: Role::Copy,
         }
     }
 }
 
 impl Drop for NodeContext {
     fn drop(&mut self) {
-        if let (true, Some(link)) = (self.is_original, self.link.get()) {
-            link.abandoned.store(true, Relaxed);
+        match (self.role, self.call.get()) {
+            (Role::Original, Some(call)) => call.end(false),
+            (Role::Try, Some(call)) => call.end(true),
+            _ => {}
         }
     }
 }

@@ -1,44 +1,68 @@
-//! What one driver knows of a stored run: the work saved before, and the gates that wait now.
+//! What one driver knows of a stored run's step in flight, and its way to write to the run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use super::gates::Gates;
 use super::share::Share;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
-use crate::record::{Gate, Piece, PieceId, Stage, Writer};
+use crate::record::{Gate, Piece, PieceId, Saving, Stage, Step, Writer};
 
 pub(crate) struct Journal {
+    pub(crate) run_key: Key,
+    pub(crate) key_scheme: KeyScheme,
+    pub(crate) gates: Gates,
     writer: Arc<dyn Writer>,
-    key_scheme: KeyScheme,
+    has_written: AtomicBool,
     share: Option<Arc<dyn Share>>,
-    /// By owner, then by key.
-    pieces: Mutex<HashMap<Key, HashMap<Key, Piece>>>,
-    /// The gates that have been asked, with their answers if they have any.
-    gates: Mutex<HashMap<Key, Gate>>,
-    /// The gates that need an answer, which the driver saves when it stops.
-    waiting: Mutex<Vec<Gate>>,
+    pieces: Mutex<HashMap<Key, Piece>>,
+    /// The keys of the pieces that were in the store, by owner.
+    owned: HashMap<Key, Vec<Key>>,
+    /// The pieces with an answer at any depth that no gate has taken yet, by owner.
+    answered: HashMap<Key, Vec<PieceId>>,
+    /// The pieces that can do nothing until one question is answered, with the key of its gate.
+    parked: HashMap<Key, Key>,
 }
 
 impl Journal {
     pub(crate) fn new(
+        run_key: Key,
+        key_scheme: KeyScheme,
         writer: Arc<dyn Writer>,
         pieces: Vec<Piece>,
         gates: Vec<Gate>,
-        key_scheme: KeyScheme,
     ) -> Self {
-        let mut by_owner: HashMap<Key, HashMap<Key, Piece>> = HashMap::new();
-        for piece in pieces {
-            let PieceId { owner, key, .. } = piece.id;
-            by_owner.entry(owner).or_default().insert(key, piece);
+        let pieces: HashMap<_, _> = pieces
+            .into_iter()
+            .map(|piece| (piece.id.key, piece))
+            .collect();
+        let mut owned: HashMap<Key, Vec<Key>> = HashMap::new();
+        for Piece { id, .. } in pieces.values() {
+            owned.entry(id.owner).or_default().push(id.key);
+        }
+        let (mut answered, mut seen) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for gate in gates.iter().filter(|gate| gate.answer.is_some()) {
+            let mut owner = gate.owner;
+            while let Some(Piece { id, .. }) = pieces.get(&owner)
+                && seen.insert(owner)
+            {
+                owner = id.owner;
+                answered.entry(owner).or_default().push(id.clone());
+            }
         }
         Self {
-            writer,
+            run_key,
             key_scheme,
+            gates: Gates::new(gates),
+            writer,
+            has_written: AtomicBool::new(false),
             share: None,
-            pieces: Mutex::new(by_owner),
-            gates: Mutex::new(gates.into_iter().map(|gate| (gate.key, gate)).collect()),
-            waiting: Mutex::default(),
+            pieces: Mutex::new(pieces),
+            owned,
+            answered,
+            parked: HashMap::new(),
         }
     }
 
@@ -48,59 +72,81 @@ impl Journal {
         Self { share, ..self }
     }
 
+    /// Lets the driver pass by the `parked` pieces, each of which waits at the gate with that key.
+    pub(crate) fn with_parked(self, parked: HashMap<Key, Key>) -> Self {
+        Self { parked, ..self }
+    }
+
     pub(crate) fn share(&self) -> Option<&dyn Share> {
         self.share.as_deref()
     }
+}
 
-    pub(crate) fn key_scheme(&self) -> KeyScheme {
-        self.key_scheme
-    }
-
-    pub(crate) fn writer(&self) -> &dyn Writer {
-        &*self.writer
-    }
-
-    /// Reads each saved piece of `owner` that belongs to the node `name`, in order of their paths.
+/// The saved pieces.
+impl Journal {
+    /// Reads each piece of `owner` that belongs to the node `name`, in order of their paths.
     pub(crate) fn read_pieces(&self, owner: Key, name: &str, read: impl FnMut(&Piece)) {
         let pieces = lock(&self.pieces);
-        let owned = pieces.get(&owner).into_iter().flat_map(HashMap::values);
-        let mut found: Vec<&Piece> = owned.filter(|piece| piece.id.path.node() == name).collect();
+        let owned = self.owned.get(&owner).into_iter().flatten();
+        let mut found: Vec<&Piece> = owned.filter_map(|key| pieces.get(key)).collect();
+        found.retain(|piece| piece.id.path.node() == name);
         found.sort_by_key(|piece| &piece.id.path);
         found.into_iter().for_each(read);
     }
 
-    pub(crate) fn stage_of(&self, owner: Key, key: Key) -> Option<Stage> {
-        Some(lock(&self.pieces).get(&owner)?.get(&key)?.stage.clone())
+    /// The pieces of `owner` and of the node `name` that hold an answer.
+    pub(crate) fn answered_pieces(&self, owner: Key, name: &str) -> impl Iterator<Item = &PieceId> {
+        let answered = self.answered.get(&owner).into_iter().flatten();
+        answered.filter(move |id| id.path.node() == name && self.has_piece(id.key))
     }
 
-    /// Hands out a saved piece, once.
-    pub(crate) fn take_piece(&self, id: &PieceId) -> Option<Piece> {
-        lock(&self.pieces).get_mut(&id.owner)?.remove(&id.key)
+    pub(crate) fn has_piece(&self, key: Key) -> bool {
+        lock(&self.pieces).contains_key(&key)
     }
 
-    pub(crate) fn gate(&self, key: Key) -> Option<Gate> {
-        lock(&self.gates).get(&key).cloned()
+    pub(crate) fn stage_of(&self, key: Key) -> Option<Stage> {
+        Some(lock(&self.pieces).get(&key)?.stage.clone())
     }
 
-    /// Notes a gate that was answered in place, so that a refusal can reopen it.
-    pub(crate) fn note_asked(&self, gate: Gate) {
-        lock(&self.gates).insert(gate.key, gate);
+    /// Hands out a piece, once.
+    pub(crate) fn take_piece(&self, key: Key) -> Option<Piece> {
+        lock(&self.pieces).remove(&key)
     }
 
-    /// Notes a gate that has no answer yet.
-    pub(crate) fn wait_at(&self, gate: Gate) {
-        lock(&self.waiting).push(gate);
+    /// Keeps a piece that this driver may ask for again.
+    pub(crate) fn keep_piece(&self, piece: Piece) {
+        lock(&self.pieces).insert(piece.id.key, piece);
     }
 
-    /// Throws away a gate's answer, and leaves its question open.
-    pub(crate) fn reopen(&self, key: Key) {
-        if let Some(gate) = lock(&self.gates).remove(&key) {
-            let answer = None;
-            self.wait_at(Gate { answer, ..gate });
+    /// The gate at which the piece with this key waits, if it has nothing else to do.
+    pub(crate) fn parked_at(&self, key: Key) -> Option<Gate> {
+        self.gates.stored(*self.parked.get(&key)?)
+    }
+
+    pub(crate) fn has_written(&self) -> bool {
+        self.has_written.load(Relaxed)
+    }
+}
+
+/// As in the store, a save removes the pieces that it replaces. A loop may come to their node again.
+impl Writer for Journal {
+    fn save_step(&self, step: Step) -> Saving {
+        self.has_written.store(true, Relaxed);
+        lock(&self.pieces).clear();
+        self.writer.save_step(step)
+    }
+
+    fn save_piece(&self, piece: Piece) -> Saving {
+        self.has_written.store(true, Relaxed);
+        for key in self.owned.get(&piece.id.key).into_iter().flatten() {
+            self.take_piece(*key);
         }
+        self.writer.save_piece(piece)
     }
 
-    pub(crate) fn take_waiting(&self) -> Vec<Gate> {
-        std::mem::take(&mut lock(&self.waiting))
+    fn save_gate(&self, gate: Gate) -> Saving {
+        self.has_written.store(true, Relaxed);
+        self.gates.note_stored(gate.clone());
+        self.writer.save_gate(gate)
     }
 }

@@ -1,7 +1,10 @@
 //! What surrounds a step while it runs: its place, the run's observers and limits, and saving.
 
 pub(crate) mod boundary;
+mod call;
+pub(crate) mod closing;
 mod context;
+mod gates;
 mod journal;
 mod monitor;
 mod pace;
@@ -12,14 +15,14 @@ mod scope;
 mod share;
 pub(crate) mod trace;
 
-pub use self::context::{NodeContext, context};
+pub use self::context::{NodeContext, context, end_try};
+#[cfg(feature = "__stored")]
+pub(crate) use self::gates::OpenGates;
 #[cfg(feature = "__stored")]
 pub(crate) use self::journal::Journal;
 pub(crate) use self::monitor::{Answerer, Monitor, MonitorSettings};
 pub(crate) use self::pace::Pace;
-pub(crate) use self::place::Origin;
-#[cfg(feature = "__remote")]
-pub(crate) use self::place::Place;
+pub(crate) use self::place::{Origin, Place};
 pub(crate) use self::progress::Progress;
 pub use self::scope::Scope;
 pub(crate) use self::share::Candidate;

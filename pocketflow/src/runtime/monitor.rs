@@ -1,10 +1,12 @@
 //! The observers and limits of a run. A run with no options has no monitor, and pays for none.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::call::Call;
+use super::journal::Journal;
 use crate::base::{Error, ErrorKind, Event, EventKind, PathText, Question, lock};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
@@ -17,6 +19,8 @@ pub(crate) type Answerer =
 pub(crate) struct MonitorSettings {
     /// The monitor of the run that this one is `within`.
     pub(crate) caller: Option<Arc<Monitor>>,
+    /// The call that started this run, if it is `within` a node.
+    pub(crate) call: Option<Arc<Call>>,
     pub(crate) run_id: Option<Arc<str>>,
     pub(crate) observers: Vec<Observer>,
     pub(crate) answerer: Option<Answerer>,
@@ -26,6 +30,9 @@ pub(crate) struct MonitorSettings {
 #[derive(Default)]
 pub(crate) struct Monitor {
     caller: Option<Arc<Monitor>>,
+    call: Option<Arc<Call>>,
+    /// Of a stored run, while it is driven. A context may keep the monitor for longer.
+    journal: OnceLock<Weak<Journal>>,
     run_id: Option<Arc<str>>,
     observers: Mutex<Vec<Observer>>,
     /// Whether this run or a caller has observers.
@@ -38,6 +45,7 @@ pub(crate) struct Monitor {
     /// Kept once the step limit is passed, so that no retry or `fallback` can hide that.
     out_of_steps: OnceLock<Error>,
     is_stopping: AtomicBool,
+    is_closing: AtomicBool,
     stopped_at: OnceLock<PathText>,
 }
 
@@ -54,12 +62,27 @@ impl Monitor {
             observers: Mutex::new(settings.observers),
             max_steps: settings.max_steps,
             caller: settings.caller,
+            call: settings.call,
             ..Self::default()
         }
     }
 
     pub(crate) fn answerer(&self) -> Option<&Answerer> {
         self.answerer.as_ref()
+    }
+
+    pub(crate) fn set_journal(&self, journal: &Arc<Journal>) {
+        self.journal.get_or_init(|| Arc::downgrade(journal));
+    }
+
+    pub(crate) fn is_stored(&self) -> bool {
+        self.journal.get().is_some()
+    }
+
+    /// The journal of the stored run that this one is, or is `within`.
+    pub(crate) fn journal(&self) -> Option<Arc<Journal>> {
+        self.with_callers()
+            .find_map(|monitor| monitor.journal.get()?.upgrade())
     }
 
     #[inline]
@@ -78,7 +101,21 @@ impl Monitor {
         }
     }
 
-    /// The same, with the path written straight into the event, since it is large to move.
+    /// The same for an event of `call`, which nobody hears of once that call is discarded.
+    pub(super) fn tell_from(
+        &self,
+        call: Option<&Call>,
+        path: &PathText,
+        kind: impl FnOnce() -> EventKind,
+    ) {
+        if self.is_observed {
+            let mut event = self.event(kind());
+            event.path.clone_from(path);
+            self.send(&event, call);
+        }
+    }
+
+    /// Like `tell`, with the path written straight into the event, since it is large to move.
     #[inline]
     pub(super) fn tell_in_place(
         &self,
@@ -88,7 +125,7 @@ impl Monitor {
         if self.is_observed {
             let mut event = self.event(kind());
             write_path(&mut event.path);
-            self.send(&event);
+            self.send(&event, None);
         }
     }
 
@@ -101,11 +138,15 @@ impl Monitor {
         }
     }
 
-    fn send(&self, event: &Event) {
+    fn send<'a>(&'a self, event: &Event, mut call: Option<&'a Call>) {
         for monitor in self.with_callers() {
-            lock(&monitor.observers)
-                .iter_mut()
-                .for_each(|observer| observer(event));
+            // Under the lock, so that the event cannot come after that of the next try.
+            let mut observers = lock(&monitor.observers);
+            if call.is_some_and(Call::is_discarded) {
+                return;
+            }
+            observers.iter_mut().for_each(|observer| observer(event));
+            call = monitor.call.as_deref();
         }
     }
 
@@ -167,6 +208,18 @@ impl Monitor {
     #[inline]
     pub(super) fn is_stoppable(&self) -> bool {
         self.is_stoppable
+    }
+
+    #[inline]
+    pub(super) fn is_closing(&self) -> bool {
+        self.is_closing.load(Relaxed)
+    }
+
+    pub(super) fn while_closing<T>(&self, last_poll: impl FnOnce() -> T) -> T {
+        let was_closing = self.is_closing.swap(true, Relaxed);
+        let polled = last_poll();
+        self.is_closing.store(was_closing, Relaxed);
+        polled
     }
 
     /// Call this just before the run's work is dropped.

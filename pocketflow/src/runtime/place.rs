@@ -48,6 +48,8 @@ enum Role<'a> {
     Member(&'a Place<'a>),
     /// An item of a batch.
     Item(&'a Place<'a>),
+    /// An item whose key is derived from this number, and not from its index.
+    MovedItem(&'a Place<'a>, u32),
     /// Work that a node has in place of `exec`, such as its sub-flow.
     Inner(&'a Place<'a>),
     /// Saved `checkpoint` work, whose key follows its input and not its place.
@@ -73,8 +75,9 @@ impl<'a> Place<'a> {
         Self::new(Role::Member(self), name, visit)
     }
 
-    pub(super) fn item(&'a self, index: usize) -> Self {
-        Self::new(Role::Item(self), "[]", index as u64)
+    pub(super) fn item(&'a self, index: usize, key_number: Option<u32>) -> Self {
+        let role = key_number.map_or(Role::Item(self), |number| Role::MovedItem(self, number));
+        Self::new(role, "[]", index as u64)
     }
 
     pub(super) fn inner(&'a self, name: &'static str) -> Self {
@@ -115,6 +118,9 @@ impl<'a> Place<'a> {
     pub(crate) fn key(&self) -> Key {
         let outer = match self.role {
             Role::Piece(id) => return id.key,
+            Role::MovedItem(batch, number) => {
+                return batch.key().derive(self.name.as_bytes(), number.into());
+            }
             Role::Top(origin) => origin.key(),
             Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.key(),
         };
@@ -126,7 +132,9 @@ impl<'a> Place<'a> {
         match self.role {
             Role::Top(_) => NodePath::default().with_name(self.name),
             Role::Piece(id) => id.path.clone(),
-            Role::Item(batch) => batch.node_path().with_item(Some(self.number as usize)),
+            Role::Item(batch) | Role::MovedItem(batch, _) => {
+                batch.node_path().with_item(Some(self.number as usize))
+            }
             Role::Member(outer) | Role::Inner(outer) => outer.node_path().with_name(self.name),
         }
     }
@@ -156,10 +164,13 @@ impl<'a> Place<'a> {
         match self.role {
             Role::Top(origin) => *path = origin.path().cloned().unwrap_or_default(),
             Role::Piece(id) => *path = PathText::of(&id.path),
-            Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.write_path(path),
+            Role::Member(outer)
+            | Role::Item(outer)
+            | Role::MovedItem(outer, _)
+            | Role::Inner(outer) => outer.write_path(path),
         }
         match self.role {
-            Role::Item(_) => path.push_index(self.number),
+            Role::Item(_) | Role::MovedItem(..) => path.push_index(self.number),
             _ => path.push_name(self.name),
         }
     }

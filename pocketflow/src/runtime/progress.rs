@@ -10,7 +10,7 @@ use std::task::{Poll, ready};
 use super::journal::Journal;
 use super::monitor::Monitor;
 use crate::base::{Error, ErrorKind, EventKind, Key, PathText, lock};
-use crate::record::{Piece, PieceId, Position, Saving, Stage, Step};
+use crate::record::{Piece, PieceId, Position, Saving, Stage, Step, Writer};
 
 pub(crate) struct Progress {
     journal: Arc<Journal>,
@@ -20,8 +20,8 @@ pub(crate) struct Progress {
 
 /// Where a step is written.
 enum Destination {
-    /// It is added to the history of the run with this key.
-    History(Key),
+    /// It is added to the run's history.
+    History,
     /// It replaces what this piece has saved before.
     Piece(Arc<PieceId>),
 }
@@ -38,10 +38,10 @@ struct Steps {
 }
 
 impl Progress {
-    pub(crate) fn of_run(journal: Arc<Journal>, key: Key) -> Self {
+    pub(crate) fn of_run(journal: Arc<Journal>) -> Self {
         Self {
             journal,
-            destination: Destination::History(key),
+            destination: Destination::History,
             steps: Mutex::default(),
         }
     }
@@ -65,7 +65,7 @@ impl Progress {
     /// The key that owns the pieces and gates of these steps.
     pub(crate) fn key(&self) -> Key {
         match &self.destination {
-            Destination::History(key) => *key,
+            Destination::History => self.journal.run_key,
             Destination::Piece(id) => id.key,
         }
     }
@@ -103,9 +103,9 @@ impl Progress {
             let summary = format!("the result of `{path}` cannot be saved");
             Error::of(ErrorKind::Store, summary).at(path).because(cause)
         })?;
-        let writer = self.journal.writer();
+        let writer = &self.journal;
         steps.saving = Some(match &self.destination {
-            Destination::History(_) => writer.save_step(Step {
+            Destination::History => writer.save_step(Step {
                 path: path.to_string(),
                 action: steps.unsaved.last().map_or("", |last| last.1).to_owned(),
                 stage,

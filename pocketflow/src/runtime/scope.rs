@@ -50,8 +50,9 @@ impl<'a> Scope<'a> {
         Self { place, ..*self }
     }
 
-    pub(crate) fn item(&'a self, index: usize) -> Self {
-        let place = self.place.item(index);
+    /// The item's key is derived from `key_number`, or without one, from its index.
+    pub(crate) fn item(&'a self, index: usize, key_number: Option<u32>) -> Self {
+        let place = self.place.item(index, key_number);
         Self { place, ..*self }
     }
 
@@ -105,6 +106,17 @@ impl Scope<'_> {
     pub(crate) fn check_step_limit(&self) -> Result<(), Error> {
         self.monitor
             .map_or(Ok(()), |monitor| monitor.check_step_limit())
+    }
+
+    /// Whether the work here is having its last poll, and must begin nothing. See `closing.rs`.
+    #[inline]
+    pub(crate) fn is_closing(&self) -> bool {
+        self.monitor.is_some_and(|monitor| monitor.is_closing())
+    }
+
+    /// The monitor, if the work here has results to save before it is dropped.
+    pub(crate) fn monitor_if_saving(&self) -> Option<&Monitor> {
+        self.progress.and(self.monitor).map(Arc::as_ref)
     }
 }
 

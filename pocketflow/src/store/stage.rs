@@ -9,6 +9,7 @@ use crate::record::Stage;
 pub(super) fn stage_to_text(stage: &Stage) -> String {
     match stage {
         Stage::Before(position) => json!(["before", position]),
+        Stage::Items => json!(["items", null]),
         Stage::Done(label) => json!(["done", label]),
         Stage::Failed {
             kind,
@@ -33,6 +34,7 @@ pub(super) fn stage_from_text(text: &str) -> Result<Stage, Fault> {
         let kind = match name.as_str() {
             "before" => return serde_json::from_value(details).ok().map(Stage::Before),
             "done" => return serde_json::from_value(details).ok().map(Stage::Done),
+            "items" => return Some(Stage::Items),
             "failed" => ErrorKind::Failed,
             "timed_out" => ErrorKind::TimedOut,
             _ => return None,

@@ -1,14 +1,17 @@
 //! Batches: the same work for many items, a bounded number at a time.
 
-use std::future::Future;
+use std::future::{Future, poll_fn};
+use std::pin::Pin;
+use std::task::{Context, Poll};
 
+use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
 
 use crate::base::{Error, ErrorKind, EventKind};
-use crate::runtime::{Scope, boundary, trace};
+use crate::runtime::{Scope, boundary, closing, trace};
 
-/// Runs `work` on each item, and gives the results in the items' order.
+/// Runs `work` on each item, and gives the results in the items' order. `key_numbers` is from
+/// `item_keys`.
 #[expect(
     clippy::manual_async_fn,
     reason = "a declared `Send` holds where an inferred one cannot be proved"
@@ -16,6 +19,7 @@ use crate::runtime::{Scope, boundary, trace};
 pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + Send>(
     scope: &'a Scope<'a>,
     items: Vec<In>,
+    key_numbers: Vec<u32>,
     concurrency: usize,
     mut work: impl FnMut(In, Scope<'a>) -> F + Send,
 ) -> impl Future<Output = Result<Vec<Out>, Error>> + Send {
@@ -36,34 +40,82 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
         let mut running = FuturesUnordered::new();
         let mut done = 0;
         scope.tell(|| EventKind::Progress { done, total });
-        loop {
+        let ended = loop {
             // A new item queues behind those that are awake, so a failure is seen before it starts.
             for (index, item) in waiting.by_ref().take(concurrency - running.len()) {
-                let future = trace::item(scope, index, work(item, scope.item(index)));
-                running.push(future.map(move |result| (index, result)));
+                let future = work(item, scope.item(index, key_numbers.get(index).copied()));
+                running.push(Item {
+                    index,
+                    has_begun: false,
+                    future: trace::item(scope, index, future),
+                });
             }
-            let Some((index, result)) = running.next().await else {
-                break;
+            let next = poll_fn(|task| match scope.is_closing() {
+                true => Poll::Ready(None),
+                false => running.poll_next_unpin(task),
+            });
+            let Some((index, result)) = next.await else {
+                break Ok(());
             };
-            scope.check_step_limit()?;
-            // An item that waits does not hold up the others.
-            if !result.as_ref().is_err_and(Error::is_waiting) {
-                results[index] = Some(result?);
-                done += 1;
-                scope.tell(|| EventKind::Progress { done, total });
-            } else if let Some((share, owner)) = scope.share()
-                && share.has_found_item(owner)
-            {
-                break;
+            match scope.check_step_limit().and(result) {
+                Ok(output) => {
+                    results[index] = Some(output);
+                    done += 1;
+                    scope.tell(|| EventKind::Progress { done, total });
+                }
+                Err(error) if !error.is_waiting() => break Err(error),
+                // An item that waits does not hold up the others, unless it was the one sought.
+                Err(_)
+                    if scope
+                        .share()
+                        .is_some_and(|(share, owner)| share.has_found_item(owner)) =>
+                {
+                    break Ok(());
+                }
+                Err(_) => {}
             }
             if boundary::should_yield(scope) {
                 tokio::task::yield_now().await;
             }
-        }
+        };
+        save_arrivals(&mut running, scope);
+        ended?;
         results
             .into_iter()
             .collect::<Option<_>>()
             .ok_or_else(Error::waiting)
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The work on one item, which gives the item's index with its result.
+    struct Item<F> {
+        index: usize,
+        has_begun: bool,
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Future for Item<F> {
+    type Output = (usize, F::Output);
+
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        *this.has_begun = true;
+        this.future.poll(task).map(|result| (*this.index, result))
+    }
+}
+
+/// Lets the items that are still in flight save what they have, before the batch drops them.
+fn save_arrivals<F: Future>(running: &mut FuturesUnordered<Item<F>>, scope: &Scope<'_>) {
+    if let Some(monitor) = scope.monitor_if_saving() {
+        for item in Pin::new(running)
+            .iter_pin_mut()
+            .filter(|item| item.has_begun)
+        {
+            let _ = closing::last_poll(monitor, item);
+        }
     }
 }
 

@@ -3,14 +3,14 @@
 //! For each input, `#[node]` opens a [`Checkpoint`] and asks it to `recall` a result. If there is
 //! none, it does the work in the checkpoint's `scope`, and then calls `save`.
 
-use std::collections::{HashMap, VecDeque};
 use std::future::Future;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::saved_work::{Exec, Flow, SavedWork};
-use crate::base::encoding::{Codec, KeyScheme, Saver, Shown};
-use crate::base::{Error, ErrorKind, Key, lock};
-use crate::record::{Piece, PieceId, Stage};
+use super::piece_keys::PieceKeys;
+use super::saved_work::{Exec, Flow, Reread, SavedWork};
+use crate::base::encoding::{Codec, Saver, Shown};
+use crate::base::{Error, ErrorKind, Key};
+use crate::record::{Piece, PieceId, Stage, Writer};
 use crate::runtime::{Candidate, Progress, Scope};
 
 /// The bytes by which an input is recognised, or why it has none. It is `None` where steps are not
@@ -19,19 +19,15 @@ type Identity = Option<Result<Vec<u8>, String>>;
 
 /// The identity of the input of an `exec`.
 pub fn identity<In: Shown>(input: &In, scope: &Scope<'_>) -> Identity {
-    Some(input.identity(scope.progress?.journal().key_scheme()))
+    Some(input.identity(scope.progress?.journal().key_scheme))
 }
 
 /// The checkpoints of one step, whose work is of the kind `W`. In a plain run, they do nothing.
 pub struct Checkpoints<W> {
     work: W,
     keeps_failures: bool,
-    /// What the keys of the step's pieces are derived from, if the step is saved.
-    key: Option<Key>,
-    /// How often each input has come up, since equal inputs are still separate work.
-    repeats: Mutex<HashMap<Key, u64>>,
-    /// The keys of sub-flows that were saved when their input serialised otherwise, by that input.
-    former_keys: Mutex<HashMap<Key, VecDeque<Key>>>,
+    /// It is `None` where steps are not saved.
+    keys: Option<PieceKeys>,
 }
 
 impl<Out> Checkpoints<Exec<Out>> {
@@ -42,27 +38,29 @@ impl<Out> Checkpoints<Exec<Out>> {
 
 impl<S> Checkpoints<Flow<S>> {
     pub fn of_flow(codec: Codec<S>, keeps_failures: bool, step: &Scope<'_>) -> Self {
-        let checkpoints = Self::new(Flow(codec), keeps_failures, step);
-        if let Some((key, progress)) = checkpoints.key.zip(step.progress) {
-            let journal = progress.journal();
-            let note =
-                |piece: &Piece| checkpoints.note_former_key(key, piece, journal.key_scheme());
-            journal.read_pieces(progress.key(), step.place.name(), note);
-        }
-        checkpoints
+        Self::new(Flow(codec), keeps_failures, step)
     }
 
-    /// A sub-flow's state type may have changed, as by a new field with a default. Reading a
-    /// saved input with today's type keeps its work, and its key.
-    fn note_former_key(&self, step: Key, piece: &Piece, scheme: KeyScheme) {
-        let codec = &self.work.0;
-        if let Ok(identity) =
-            (codec.decode)(&piece.input).and_then(|old| (codec.identity)(&old, scheme))
-            && identity != piece.input
-        {
-            let mut former_keys = lock(&self.former_keys);
-            let keys = former_keys.entry(step.derive(&identity, 0)).or_default();
-            keys.push_back(piece.id.key);
+    /// Refuses to go on if an answer has been given to a sub-flow whose input is not among `inputs`.
+    /// It would be dropped, and the work before its gate would be paid for again.
+    pub fn check_answers<In>(
+        &self,
+        inputs: &mut [In],
+        state: impl Fn(&mut In) -> &mut S,
+        step: &Scope<'_>,
+    ) -> Result<(), Error> {
+        let Some(keys) = self.keys.as_ref().filter(|_| step.share().is_none()) else {
+            return Ok(());
+        };
+        let identity = |input: &mut In| self.identity(state(input), step)?.ok();
+        match keys.unclaimed_answer(inputs, identity, &self.work, step) {
+            None => Ok(()),
+            Some(path) => {
+                let summary = format!(
+                    "`{path}` has an answer, but `prep` no longer gives the input that asked for it; `prep` must give the same input each time, so keep ids and times in the state"
+                );
+                Err(Error::of(ErrorKind::Incompatible, summary).at(path))
+            }
         }
     }
 
@@ -70,7 +68,7 @@ impl<S> Checkpoints<Flow<S>> {
     pub fn identity(&self, state: &S, scope: &Scope<'_>) -> Identity {
         Some((self.work.0.identity)(
             state,
-            scope.progress?.journal().key_scheme(),
+            scope.progress?.journal().key_scheme,
         ))
     }
 
@@ -81,30 +79,38 @@ impl<S> Checkpoints<Flow<S>> {
 
 impl<W> Checkpoints<W> {
     fn new(work: W, keeps_failures: bool, step: &Scope<'_>) -> Self {
-        let key = || step.place.key().derive(b"(checkpoint)", 0);
         Self {
             work,
             keeps_failures,
-            key: step.progress.map(|_| key()),
-            repeats: Mutex::default(),
-            former_keys: Mutex::default(),
+            keys: step.progress.map(|_| PieceKeys::new(&step.place)),
         }
     }
 
     /// The checkpoint of the input with this `identity`, whose work is at `scope`.
-    pub fn open(&self, identity: Identity, scope: &Scope<'_>) -> Result<Checkpoint<'_, W>, Error> {
+    pub fn open(&self, identity: Identity, scope: &Scope<'_>) -> Result<Checkpoint<'_, W>, Error>
+    where
+        W: Reread,
+    {
         let step = self;
-        let (Some(key), Some(owner), Some(identity)) = (self.key, scope.progress, identity) else {
+        let (Some(keys), Some(owner), Some(identity)) = (&self.keys, scope.progress, identity)
+        else {
             return Ok(Checkpoint { step, piece: None });
         };
         let input = identity.map_err(|cause| {
             let what = "has an input that cannot be saved";
             scope.place.error(ErrorKind::Store, what).because(cause)
         })?;
+        let key = self.key_to_run(keys.next(&input, &self.work, owner), owner, scope)?;
+        let path = scope.place.node_path();
+        if let Some(mut gate) = owner.journal().parked_at(key) {
+            gate.path.move_inside(path);
+            owner.journal().gates.wait_at(gate);
+            return Err(Error::waiting());
+        }
         let id = Arc::new(PieceId {
-            key: self.key_of(key.derive(&input, 0), owner, scope)?,
+            key,
             owner: owner.key(),
-            path: scope.place.node_path(),
+            path,
         });
         let progress = owner.of_piece(Arc::clone(&id));
         let piece = Some(Box::new(OpenPiece {
@@ -115,30 +121,22 @@ impl<W> Checkpoints<W> {
         Ok(Checkpoint { step, piece })
     }
 
-    /// The key of the next piece whose input has the key `input`. A piece that is not this
-    /// driver's share waits.
-    fn key_of(&self, input: Key, owner: &Progress, scope: &Scope<'_>) -> Result<Key, Error> {
-        let repeat = *lock(&self.repeats)
-            .entry(input)
-            .and_modify(|count| *count += 1)
-            .or_default();
-        let former = lock(&self.former_keys)
-            .get_mut(&input)
-            .and_then(VecDeque::pop_front);
-        let key = former.unwrap_or_else(|| input.derive(b"", repeat));
+    /// The key under which to run `piece`. One that is not this driver's share waits.
+    fn key_to_run(
+        &self,
+        mut piece: Candidate,
+        owner: &Progress,
+        scope: &Scope<'_>,
+    ) -> Result<Key, Error> {
         let Some(share) = owner.journal().share() else {
-            return Ok(key);
+            return Ok(piece.key);
         };
-        let saved = owner.journal().stage_of(owner.key(), key);
-        let saved = saved.filter(|stage| self.accepts(stage));
-        let candidate = Candidate {
-            key,
-            input,
-            repeat,
-            saved,
-        };
+        piece.saved = owner
+            .journal()
+            .stage_of(piece.key)
+            .filter(|stage| self.accepts(stage));
         share
-            .runs_piece(owner.key(), &scope.place, candidate)
+            .runs_piece(owner.key(), &scope.place, piece)
             .ok_or_else(Error::waiting)
     }
 
@@ -183,7 +181,7 @@ impl<W> Checkpoint<'_, W> {
         let Some(open) = &self.piece else {
             return Ok(None);
         };
-        let saved = open.progress.journal().take_piece(&open.id);
+        let saved = open.progress.journal().take_piece(open.id.key);
         let Some(piece) = saved.filter(|piece| self.step.accepts(&piece.stage)) else {
             if W::HAS_STEPS {
                 open.save_input();
@@ -208,6 +206,7 @@ impl<W> Checkpoint<'_, W> {
                 None
             }
             Stage::Done(label) => Some(Ok(work.output(&label, data).map_err(unreadable)?)),
+            Stage::Items => None,
             // The cause of a kept failure survives only as text.
             Stage::Failed {
                 kind,
@@ -231,9 +230,21 @@ impl<W> Checkpoint<'_, W> {
         W: SavedWork<S, Out>,
     {
         let progress = self.piece.as_ref().map(|piece| &piece.progress);
-        let queued = progress.zip(self.stage(result)).map(|(progress, stage)| {
-            progress.queue_save(stage, self.step.work.encode(state, result.as_ref().ok()))
-        });
+        let queued = self
+            .piece
+            .as_ref()
+            .zip(self.stage(result))
+            .map(|(piece, stage)| {
+                // A sub-flow that has failed may have left gates waiting beside the failure.
+                piece
+                    .progress
+                    .journal()
+                    .gates
+                    .withdraw_inside(&piece.id.path);
+                piece
+                    .progress
+                    .queue_save(stage, self.step.work.encode(state, result.as_ref().ok()))
+            });
         async move {
             queued.transpose()?;
             match progress {
@@ -266,7 +277,7 @@ impl<W> Checkpoint<'_, W> {
 impl OpenPiece {
     /// Queues the first save of a sub-flow, by which a later build with a changed type finds it.
     fn save_input(&self) {
-        let saving = self.progress.journal().writer().save_piece(Piece {
+        let saving = self.progress.journal().save_piece(Piece {
             id: PieceId::clone(&self.id),
             stage: Stage::Before(Vec::new()),
             data: Vec::new(),

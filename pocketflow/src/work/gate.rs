@@ -6,7 +6,8 @@ use tokio::sync::oneshot;
 
 use crate::base::encoding::{Answer, Shown};
 use crate::base::{Cause, Error, ErrorKind, EventKind, Key, Question};
-use crate::record::Gate;
+use crate::node::returns::overriding_error;
+use crate::record::{Gate, Writer};
 use crate::runtime::{Answerer, Progress, Scope};
 
 /// The gate's input as the value of its question.
@@ -30,7 +31,7 @@ fn visit(asked: Value, scope: &Scope<'_>) -> Gate {
     let (key, path) = (scope.place.key(), scope.place.node_path());
     match scope
         .progress
-        .and_then(|progress| progress.journal().gate(key))
+        .and_then(|progress| progress.journal().gates.stored(key))
     {
         // An answer is only good for the question that was shown. Its item may have moved since.
         Some(gate) if gate.asked == asked => Gate { path, ..gate },
@@ -55,7 +56,7 @@ async fn answer(gate: Gate, scope: &Scope<'_>) -> Result<String, Error> {
     ) {
         (Some(answerer), _) => answer_in_place(gate, answerer, scope).await,
         (None, Some(progress)) => {
-            progress.journal().wait_at(gate);
+            progress.journal().gates.wait_at(gate);
             Err(Error::waiting())
         }
         (None, None) => Err(scope.place.error(
@@ -88,18 +89,21 @@ async fn answer_in_place(
         )
     })?;
     let journal = scope.progress.map(Progress::journal);
-    journal.inspect(|journal| journal.note_asked(gate.clone()));
-    let answer = answer.map_err(|cause| unreadable(cause, scope))?;
+    let answer = answer.map_err(|cause| {
+        let error = unreadable(cause, scope);
+        journal.inspect(|journal| journal.gates.wait_at(gate.clone()));
+        error
+    })?;
     if let Some(journal) = journal {
         gate.answer = Some(answer.clone());
-        journal.writer().save_gate(gate).await?;
+        journal.save_gate(gate).await?;
     }
     Ok(answer)
 }
 
 /// The error for a gate whose `post` has failed.
 pub fn refused(cause: Cause, scope: &Scope<'_>) -> Error {
-    scope.check_step_limit().err().unwrap_or_else(|| {
+    overriding_error(scope).unwrap_or_else(|| {
         refusal("refused the answer in post", scope)
             .caused_by(cause)
             .after(1)
@@ -112,8 +116,10 @@ fn unreadable(cause: String, scope: &Scope<'_>) -> Error {
 
 /// Opens the question again, and gives the error that says why.
 fn refusal(what: &str, scope: &Scope<'_>) -> Error {
-    if let Some(progress) = scope.progress {
-        progress.journal().reopen(scope.place.key());
+    if let Some(gates) = scope.progress.map(|progress| &progress.journal().gates)
+        && let Some(gate) = gates.stored(scope.place.key())
+    {
+        gates.wait_at(gate);
     }
     scope.place.error(ErrorKind::BadAnswer, what)
 }

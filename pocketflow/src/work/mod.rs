@@ -3,5 +3,8 @@
 pub(crate) mod batch;
 pub(crate) mod checkpoint;
 pub(crate) mod gate;
+pub(crate) mod item_keys;
+mod nesting;
+mod piece_keys;
 mod saved_work;
 pub(crate) mod sub_flow;

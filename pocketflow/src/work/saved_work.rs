@@ -1,7 +1,7 @@
 //! The two kinds of work that `checkpoint` saves, and all that differs between them.
 
 use crate::base::Action;
-use crate::base::encoding::Codec;
+use crate::base::encoding::{Codec, KeyScheme};
 
 /// Work that may change a state `S`, and ends with an `Out`. A piece holds it as a label and data.
 pub trait SavedWork<S, Out> {
@@ -17,6 +17,22 @@ pub trait SavedWork<S, Out> {
     fn restore(&self, state: &mut S, data: &[u8]) -> Result<(), String>;
 
     fn output(&self, label: &str, data: &[u8]) -> Result<Out, String>;
+}
+
+/// Reading the input that a piece has saved, with the type that the input has today.
+pub trait Reread {
+    /// The identity that the `saved` input has now. Only sub-flows save theirs.
+    fn identity_now(&self, _saved: &[u8], _: KeyScheme) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+impl<Out> Reread for Exec<Out> {}
+
+impl<S> Reread for Flow<S> {
+    fn identity_now(&self, saved: &[u8], scheme: KeyScheme) -> Option<Vec<u8>> {
+        (self.0.identity)(&(self.0.decode)(saved).ok()?, scheme).ok()
+    }
 }
 
 /// The tries of `exec`, which have no state. The output is the data.

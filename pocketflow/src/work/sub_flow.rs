@@ -2,10 +2,9 @@
 
 use std::marker::PhantomData;
 
-use futures_util::future::BoxFuture;
-
+use super::nesting::Nested;
+use crate::base::Action;
 use crate::base::encoding::Saver;
-use crate::base::{Action, Error};
 use crate::node::outline::{Outliner, Work};
 use crate::node::{Node, outline_of, run_outside_flow};
 use crate::runtime::Scope;
@@ -24,12 +23,15 @@ impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
         state: &'a mut S,
         scope: &'a Scope<'a>,
         saver: Saver<S>,
-    ) -> BoxFuture<'a, Result<A, Error>>
+    ) -> Nested<'a, A>
     where
         A: 'a,
     {
-        let scope = scope.sub_flow(self.0.__name());
-        Box::pin(run_outside_flow(&self.0, state, scope, saver))
+        let inner = scope.sub_flow(self.0.__name());
+        Nested::new(
+            Box::pin(run_outside_flow(&self.0, state, inner, saver)),
+            scope,
+        )
     }
 
     pub fn outline(&self, outliner: &mut Outliner) -> Work

@@ -149,8 +149,11 @@ async fn a_kept_failure_is_tried_again_once_keep_going_is_removed() {
     );
     let work = calls.saved_work("work");
     let new = flow! { [work, Note] }.durable(disk.open(), "f");
-    let _ = new.answer("r", &asked.id, "hi").await;
-    finished(new.resume("r").await);
+    assert_eq!(
+        finished(new.answer("r", &asked.id, "hi").await),
+        ["work", "hi"]
+    );
+    assert_eq!(calls.count("work"), 2);
 }
 
 #[tokio::test]

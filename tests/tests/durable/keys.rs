@@ -53,7 +53,7 @@ async fn a_checkpoint_items_key_follows_its_input_and_duplicates_differ() {
 }
 
 #[tokio::test]
-async fn any_other_items_key_follows_its_index() {
+async fn so_does_any_other_items_key() {
     struct Plain(Calls, Inbox);
     #[node(batch)]
     impl Plain {
@@ -71,8 +71,8 @@ async fn any_other_items_key_follows_its_index() {
     inbox.set(&["b", "a"]);
     finished(runs.resume("r").await);
     let (a, b) = (calls.keys("a"), calls.keys("b"));
-    assert_eq!((&a[0], &b[0]), (&b[1], &a[1]));
-    assert_ne!(a[0], a[1]);
+    assert_eq!((&a[0], &b[0]), (&a[1], &b[1]));
+    assert_ne!(a[0], b[0]);
 }
 
 #[tokio::test]

@@ -2,6 +2,9 @@
 
 mod answer_with;
 mod answers;
+mod arrivals;
+mod busy_store;
+mod changed_flows;
 mod checkpoints;
 mod drivers;
 mod edge_cases;
@@ -9,9 +12,12 @@ mod edits;
 mod events;
 mod fixtures;
 mod forks;
+mod item_keys;
 mod keys;
+mod many_gates;
 mod nested_gates;
 mod random_values;
 mod runs;
+mod shutdown;
 mod stops;
 mod values;

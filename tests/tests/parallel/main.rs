@@ -1,7 +1,9 @@
 //! How batches, sub-flows, fan-outs and blocking work behave.
 
+mod abandoned_tries;
 mod batches;
 mod blocking;
+mod deep_recursion;
 mod events;
 mod fan_out;
 mod fixtures;

@@ -37,13 +37,12 @@ pub fn context(phase: &Phase<'_>, attempt: &TokenStream) -> TokenStream {
 }
 
 /// Calls `phase` on the run's own thread. A future is checked to be `Send`, but is not awaited.
-pub fn call_here(
+pub fn call_with_context(
     phase: &Phase<'_>,
     arguments: &[TokenStream],
-    attempt: &TokenStream,
+    context: TokenStream,
 ) -> TokenStream {
-    let context = context(phase, attempt);
-    let call = call(phase, code!(self), arguments, code!(&#context));
+    let call = call(phase, code!(self), arguments, context);
     if phase.is_async() {
         at!(phase.span()=> __private::sendable(#call))
     } else {
@@ -86,7 +85,11 @@ pub fn call_once_with_error(
     attempt: &TokenStream,
     error: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
-    let returned = awaited(phase, call_here(phase, &arguments, attempt));
+    let context = context(phase, attempt);
+    let returned = awaited(
+        phase,
+        call_with_context(phase, &arguments, code!(&#context)),
+    );
     let error = error(cause(phase));
     code! {{
         let __returned = __private::Returned(#returned).into_result();

@@ -38,12 +38,30 @@ pub fn declare(task: &Task<'_>) -> Option<TokenStream> {
         Worker::Exec(_) => code!(of_exec),
         Worker::SubFlow(_) => code!(of_flow),
     };
+    let check_answers = check_answers(task);
     // With the user's own span, the error leaves out the lines about macro expansion.
     let codec = quote::quote_spanned!(span=> codec(__stored));
     let stored_name = syn::Ident::new("__stored", span);
     Some(at! {span=>
         let #stored_name = #stored;
         let __checkpoints = &__private::Checkpoints::#new(__private::#codec, #keeps_failures, __scope);
+        #check_answers
+    })
+}
+
+/// Statements that refuse an answer which belongs to none of the inputs, before any work begins.
+fn check_answers(task: &Task<'_>) -> Option<TokenStream> {
+    let Worker::SubFlow(flow) = &task.worker else {
+        return None;
+    };
+    let inputs = match task.batch {
+        Some(_) => code!(&mut __input),
+        None => code!(::core::slice::from_mut(&mut __input)),
+    };
+    let state = at!(flow.result_span()=> __private::Both(__flow, __item).state());
+    Some(code! {
+        let mut __input = __input;
+        __checkpoints.check_answers(#inputs, |__item| #state, __scope)?;
     })
 }
 

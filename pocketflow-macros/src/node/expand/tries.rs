@@ -5,7 +5,9 @@
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
-use super::call::{awaited, call, call_here, call_once, cause, context, input_argument, nameable};
+use super::call::{
+    awaited, call, call_once, call_with_context, cause, context, input_argument, nameable,
+};
 use crate::node::description::{Exec, Task, Worker};
 use crate::node::phase::{Kind, Phase};
 use crate::tokens::{at, code, option};
@@ -122,29 +124,36 @@ fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
         __private::Returned(__returned).into_result().map_err(|__error| __private::Failure::Returned(#retry, #cause))
     };
 
-    let call = call_here(phase, &lent_argument(phase), attempt);
-    let waited = if exec.blocking {
-        on_thread(exec, attempt)
-    } else if let Some(timeout) = &exec.timeout {
-        at!(phase.span()=> let __waited = __private::limit(#timeout, #call).await;)
-    } else {
-        let returned = awaited(phase, call);
-        return code!({ let __returned = #returned; #classify });
+    let call = call_with_context(phase, &lent_argument(phase), code!(&__context));
+    let waited = match &exec.timeout {
+        _ if exec.blocking => Some(on_thread(exec)),
+        Some(timeout) => {
+            Some(at!(phase.span()=> let __waited = __private::limit(#timeout, #call).await;))
+        }
+        None => None,
     };
-    code!({ #waited __waited.and_then(|__returned| #classify) })
+    let returned = awaited(phase, call);
+    let tried = match waited {
+        Some(waited) => code!({ #waited __waited.and_then(|__returned| #classify) }),
+        None => code!({ let __returned = #returned; #classify }),
+    };
+    if !phase.takes_context {
+        return tried;
+    }
+    let context = context(phase, attempt);
+    code!({ let __context = #context; let __tried = #tried; __private::end_try(__context, __tried) })
 }
 
 /// One try on a blocking thread, which gets clones of the node and the context. The original
 /// context stays in the future, so that dropping the future tells the thread's clone to stop.
-fn on_thread(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
+fn on_thread(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
     let node = phase
         .takes_self
         .then(|| at!(phase.span()=> let __node = __private::copied::<Self>(self);));
-    let context = phase.takes_context.then(|| {
-        let context = context(phase, attempt);
-        code!(let __original = #context; let __context = ::core::clone::Clone::clone(&__original);)
-    });
+    let context = phase
+        .takes_context
+        .then(|| code!(let __context = ::core::clone::Clone::clone(&__context);));
     let lend = lend_to_exec(exec);
     let call = call(
         phase,

@@ -159,14 +159,34 @@ fn each_item(task: &Task<'_>, batch: &Batch, post_takes: &PostTakes) -> TokenStr
     } else {
         (code!(__output), None)
     };
+    let key_numbers = key_numbers(task);
     at! {task.worker.phase().span()=>
-        let __output = __private::batch(__scope, __input, #concurrency, move |__input, __scope| async move {
+        let __key_numbers = #key_numbers;
+        let __output = __private::batch(__scope, __input, __key_numbers, #concurrency, move |__input, __scope| async move {
             let __scope = &__scope;
             #one_input
             ::core::result::Result::Ok(#item)
         }).await?;
         #unzip
     }
+}
+
+/// The numbers from which the items' keys are derived. They matter only if some code can see a key.
+fn key_numbers(task: &Task<'_>) -> TokenStream {
+    let sees_keys = matches!(task.worker, Worker::SubFlow(_))
+        || task.worker.phase().takes_context
+        || task
+            .fallback
+            .as_ref()
+            .is_some_and(|fallback| fallback.takes_context);
+    if !sees_keys {
+        return code!(__private::Vec::new());
+    }
+    let has_checkpoint = task.checkpoint.is_some();
+    code! {{
+        let __saved = __private::item_keys(__scope, &__input, #has_checkpoint, |__item| __private::BatchItem(__item).item_identity());
+        __saved.await?
+    }}
 }
 
 /// The tuple of what `post` takes after the state.

@@ -1,0 +1,32 @@
+//! Finding the pieces that a driver need not enter, because all they would do is ask again.
+
+use std::collections::HashMap;
+
+use super::lookup::Named;
+use crate::base::{Key, NodePath};
+use crate::record::{Gate, Piece, PieceId};
+
+impl Named<'_> {
+    /// The key of each piece whose step is nothing but one open question, with that of the gate.
+    ///
+    /// Without this, each answer to a batch of gates would run the `prep` of all the others.
+    pub(crate) fn parked_pieces(self, pieces: &[Piece], gates: &[Gate]) -> HashMap<Key, Key> {
+        let ids: HashMap<Key, &PieceId> = pieces
+            .iter()
+            .map(|piece| (piece.id.key, &piece.id))
+            .collect();
+        let is_whole_step =
+            |path: &NodePath| path.item().is_none() && self.is_outside_fan_out(path);
+        let mut parked = HashMap::with_capacity(gates.len());
+        for gate in gates.iter().filter(|gate| gate.answer.is_none()) {
+            let (mut owner, mut path) = (gate.owner, &gate.path);
+            while let Some(id) = ids.get(&owner)
+                && is_whole_step(path)
+                && parked.insert(owner, gate.key).is_none()
+            {
+                (owner, path) = (id.owner, &id.path);
+            }
+        }
+        parked
+    }
+}
