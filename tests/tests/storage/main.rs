@@ -4,3 +4,4 @@ mod changed_types;
 mod files;
 mod format_1;
 mod growth;
+mod migration;

@@ -14,12 +14,13 @@ use crate::durable::backend::{GateChanges, Lease, Loaded, Reply, RunName, Ticket
 use crate::record::{Gate, Piece, Saving, Stage, Status, Step, Writer};
 use crate::store::fault::Fault;
 
-/// Writes to one run, for as long as the run's `lease` column holds this number.
+/// Writes to one run, for as long as the run's `lease_token` column holds this number.
 struct RunWriter {
     queue: Queue,
     run: i64,
     lease: i64,
     key: Key,
+    key_scheme: KeyScheme,
     /// Whether the step in flight may have pieces or gates to remove.
     has_work: AtomicBool,
     tip: Arc<Mutex<Tip>>,
@@ -101,12 +102,12 @@ impl Ticket for Unclaimed {
             let (run, old, lease) = (writer.run, writer.lease, Key::random().short());
             if is_takeover {
                 // The old driver may have written since the run was read. Shut it out, then read again.
-                let sql = "UPDATE runs SET driver = NULL, lease = ? WHERE run = ? AND lease = ?";
+                let sql = "UPDATE runs SET driver = NULL, lease_token = ? WHERE run = ? AND lease_token = ?";
                 return db.execute(sql, (lease, run, old)).map(|_| None);
             }
             let driver = drives.then(|| db.drivers.own()).transpose()?;
-            let sql = "UPDATE runs SET status = 'ready', message = NULL, driver = ?, lease = ?
-                       WHERE run = ? AND lease = ?";
+            let sql = "UPDATE runs SET status = 'ready', message = NULL, driver = ?, lease_token = ?
+                       WHERE run = ? AND lease_token = ?";
             if db.execute(sql, (driver, lease, run, old))? == 0 {
                 return Ok(None);
             }
@@ -124,7 +125,7 @@ impl Lease for Claim {
     }
 
     fn key_scheme(&self) -> KeyScheme {
-        KeyScheme::V1
+        self.writer.key_scheme
     }
 
     fn writer(&self) -> Arc<dyn Writer> {
@@ -183,6 +184,7 @@ impl RunWriter {
             run: run.row,
             lease: run.lease,
             key: run.key,
+            key_scheme: run.key_scheme,
             has_work: AtomicBool::new(false),
             tip: Arc::new(Mutex::new(tip)),
             piece_rows: Arc::default(),
@@ -198,7 +200,7 @@ impl RunWriter {
     fn write(&self, work: impl FnOnce(&Db, i64) -> Result<(), Fault> + Send + 'static) -> Saving {
         let (run, lease) = (self.run, self.lease);
         self.queue.write(move |db| {
-            let sql = "SELECT 1 FROM runs WHERE run = ? AND lease = ?";
+            let sql = "SELECT 1 FROM runs WHERE run = ? AND lease_token = ?";
             if db.rows::<(i64,)>(sql, (run, lease))?.is_empty() {
                 return Err(Fault::broken(
                     "this driver has lost its run, which another has taken over or deleted",

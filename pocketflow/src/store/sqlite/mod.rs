@@ -2,6 +2,7 @@
 
 mod db;
 mod drivers;
+mod format;
 mod handle;
 mod lease;
 mod open;

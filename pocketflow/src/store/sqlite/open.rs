@@ -7,14 +7,11 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::format;
 use crate::base::lock;
 use crate::store::fault::Fault;
-
-/// "PkFl" in ASCII.
-const APPLICATION_ID: i32 = 0x506b_466c;
-const FORMAT_VERSION: i32 = 1;
 
 /// How long to wait for another process's commit.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -46,10 +43,12 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
 
     // SQLite takes a file of one byte for an empty one.
     if metadata.len() == 1 {
-        return Err(not_ours());
+        return Err(format::not_ours());
     }
-    if is_blank(&connection)? {
-        lay_out(&mut connection)?;
+    let version = format::version(&connection)?;
+    if version == 0 {
+        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+        format::migrate(&mut connection)?;
     } else if !has_log && metadata.len() % 512 != 0 {
         // SQLite would fill the rest of the last page with zeros.
         return Err(Fault::damaged("its end is cut off"));
@@ -60,6 +59,9 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
     connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;",
     )?;
+    if (1..format::LATEST).contains(&version) {
+        format::migrate(&mut connection)?;
+    }
     Ok((connection, path))
 }
 
@@ -82,45 +84,6 @@ fn create_if_missing(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
         _ => Ok(()),
     }
-}
-
-fn not_ours() -> Fault {
-    Fault::broken("the file is not a pocketflow store")
-}
-
-/// True for an empty database, false for a store that this version reads, and otherwise a fault.
-fn is_blank(connection: &Connection) -> Result<bool, Fault> {
-    let header = connection.query_row(
-        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
-         FROM pragma_application_id, pragma_user_version",
-        [],
-        |row| <(i32, i32, i64)>::try_from(row),
-    );
-    match header {
-        Ok((0, 0, 0)) => Ok(true),
-        Ok((APPLICATION_ID, FORMAT_VERSION, _)) => Ok(false),
-        Ok((APPLICATION_ID, version, _)) if version > FORMAT_VERSION => {
-            Err(Fault::broken(format!(
-                "the file has format version {version}, and this pocketflow reads up to version {FORMAT_VERSION}; use a newer one"
-            )))
-        }
-        Err(error) if error.sqlite_error_code() != Some(ErrorCode::NotADatabase) => {
-            Err(error.into())
-        }
-        _ => Err(not_ours()),
-    }
-}
-
-fn lay_out(connection: &mut Connection) -> Result<(), Fault> {
-    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    // Another process may have been quicker.
-    if is_blank(&transaction)? {
-        transaction.execute_batch(include_str!("schema.sql"))?;
-        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-        transaction.pragma_update(None, "user_version", FORMAT_VERSION)?;
-    }
-    Ok(transaction.commit()?)
 }
 
 /// SQLite does not wait for other connections when it changes the journal mode, so this does.

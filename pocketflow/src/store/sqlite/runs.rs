@@ -2,6 +2,7 @@
 
 use super::db::Db;
 use super::steps::{NewStep, Tip};
+use crate::base::encoding::KeyScheme;
 use crate::base::{ErrorKind, Key};
 use crate::durable::backend::RunName;
 use crate::record::{Gate, SavedStep, Status};
@@ -11,6 +12,7 @@ pub(super) struct Run {
     pub(super) row: i64,
     id: String,
     pub(super) key: Key,
+    pub(super) key_scheme: KeyScheme,
     pub(super) status: Status,
     pub(super) last_step: i64,
     /// Whether a driver has marked it, alive or not.
@@ -33,14 +35,15 @@ pub(super) fn status_columns(status: &Status) -> (&'static str, Option<&str>) {
 impl Db {
     fn runs(&self, condition: &str, parameters: impl rusqlite::Params) -> Result<Vec<Run>, Fault> {
         let sql = format!(
-            "SELECT run, id, key, status, message, last_step, driver, lease FROM runs WHERE {condition}"
+            "SELECT run, id, key, status, message, last_step, driver, lease_token, key_scheme FROM runs WHERE {condition}"
         );
-        let run = |(row, id, key, status, message, last_step, driver, lease): (
+        let run = |(row, id, key, status, message, last_step, driver, lease, key_scheme): (
             _,
             _,
             _,
             String,
             Option<String>,
+            _,
             _,
             _,
             _,
@@ -66,6 +69,11 @@ impl Db {
                 row,
                 id,
                 key: Key::from_bytes(key),
+                key_scheme: match key_scheme {
+                    1_i64 => KeyScheme::V1,
+                    2 => KeyScheme::V2,
+                    _ => return Err(Fault::damaged("a run's key scheme cannot be read")),
+                },
                 status,
                 last_step,
                 has_driver: driver.is_some(),
@@ -114,8 +122,16 @@ impl Db {
         }
         let (key, step) = (Key::random(), self.insert_step(tip, first)?);
         self.execute(
-            "INSERT INTO runs (flow, id, key, status, last_step, driver, lease) VALUES (?, ?, ?, 'ready', ?, ?, ?)",
-            (&*name.flow, &*name.id, key.to_bytes(), step, driver, Key::random().short()),
+            "INSERT INTO runs (flow, id, key, status, last_step, driver, lease_token, key_scheme)
+             VALUES (?, ?, ?, 'ready', ?, ?, ?, 2)",
+            (
+                &*name.flow,
+                &*name.id,
+                key.to_bytes(),
+                step,
+                driver,
+                Key::random().short(),
+            ),
         )?;
         self.run(name)
     }

@@ -218,7 +218,7 @@ impl Db {
         let mut abandoned = std::mem::take(&mut self.drivers.abandoned);
         let free = |&run_and_lease: &(i64, i64)| {
             self.execute(
-                "UPDATE runs SET driver = NULL WHERE run = ? AND lease = ?",
+                "UPDATE runs SET driver = NULL WHERE run = ? AND lease_token = ?",
                 run_and_lease,
             )
         };
