@@ -8,7 +8,11 @@ use crate::base::{Error, ErrorKind};
 pub(super) enum Fault {
     /// The request was wrong, as for a run that does not exist.
     Refused(Error),
-    /// The store itself has failed.
+    /// Something that was saved cannot be read back. It holds the whole message.
+    Damaged(String),
+    /// The disk has no room left.
+    Full,
+    /// The store has failed in another way.
     Broken(Box<dyn std::error::Error + Send + Sync>),
 }
 
@@ -22,18 +26,17 @@ impl Fault {
     }
 
     pub(super) fn damaged(what: &str) -> Self {
-        Self::broken(format!("the file is damaged: {what}"))
+        Self::Damaged(format!("the file is damaged: {what}"))
     }
 
     /// `verb` is what could not be done to `store`, such as "read".
     pub(super) fn into_error(self, verb: &str, store: impl fmt::Display) -> Error {
-        match self {
-            Self::Refused(error) => error,
-            Self::Broken(cause) => {
-                Error::of(ErrorKind::Store, format!("cannot {verb} the store {store}"))
-                    .because(cause)
-            }
-        }
+        let cause = match self {
+            Self::Refused(error) => return error,
+            Self::Broken(cause) => cause,
+            Self::Damaged(_) | Self::Full => self.to_string().into(),
+        };
+        Error::of(ErrorKind::Store, format!("cannot {verb} the store {store}")).because(cause)
     }
 }
 
@@ -41,6 +44,8 @@ impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Refused(error) => error.fmt(f),
+            Self::Damaged(message) => message.fmt(f),
+            Self::Full => f.write_str("database or disk is full"),
             Self::Broken(cause) => cause.fmt(f),
         }
     }

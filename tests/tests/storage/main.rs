@@ -1,7 +1,14 @@
-//! The store as a file: what it refuses, how it grows, and that old files still open.
+//! The store as a file: what it refuses, how it grows, how it is shared, and that old files open.
 
 mod changed_types;
+mod damage;
 mod files;
 mod format_1;
+mod full_disk;
 mod growth;
+#[cfg(unix)]
+mod lost_files;
+mod memory;
 mod migration;
+mod pieces;
+mod stalls;

@@ -1,15 +1,18 @@
-//! The connection, as the store's thread lends it to each request.
+//! A connection, as the store's threads lend it to each request.
 
-use rusqlite::{Connection, Params};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, Params, Row, ffi};
 
 use super::drivers::Drivers;
 use crate::store::fault::Fault;
 
+/// How long to wait for another process's commit.
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
 pub(super) struct Db {
     pub(super) connection: Connection,
     pub(super) drivers: Drivers,
-    /// Set by a write that has freed space, to hand that back to the file system.
-    pub(super) should_shrink: bool,
 }
 
 impl Db {
@@ -20,20 +23,64 @@ impl Db {
     /// The rows of a query, each as a tuple.
     pub(super) fn rows<T>(&self, sql: &str, parameters: impl Params) -> Result<Vec<T>, Fault>
     where
-        T: for<'a> TryFrom<&'a rusqlite::Row<'a>, Error = rusqlite::Error>,
+        T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>,
     {
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let rows = statement.query_map(parameters, |row| T::try_from(row))?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        self.map_rows(sql, parameters, |row| Ok(T::try_from(row)?))
     }
+
+    pub(super) fn map_rows<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> Result<T, Fault>,
+    ) -> Result<Vec<T>, Fault> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        statement.query_and_then(parameters, read)?.collect()
+    }
+
+    /// Runs a pragma that does its work as its rows are read.
+    pub(super) fn run_pragma(&self, pragma: &str) -> Result<(), Fault> {
+        self.map_rows(pragma, [], |_| Ok(())).map(drop)
+    }
+
+    /// Runs `work` so that it gives up at once on a lock that another connection holds.
+    pub(super) fn without_waiting<T>(&self, work: impl FnOnce() -> T) -> Result<T, Fault> {
+        self.connection.busy_timeout(Duration::ZERO)?;
+        let result = work();
+        self.connection.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(result)
+    }
+}
+
+/// Borrows a column that holds text.
+pub(super) fn text<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a str, Fault> {
+    let text = row.get_ref(column)?.as_str();
+    text.map_err(|_| Fault::damaged("saved text cannot be read"))
 }
 
 impl From<rusqlite::Error> for Fault {
     fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{
+            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, SqliteFailure,
+            Utf8Error,
+        };
         // As text, so that rusqlite's version is no part of this library's API.
-        match error.sqlite_error_code() {
-            Some(rusqlite::ErrorCode::DatabaseCorrupt) => Self::damaged(&error.to_string()),
-            _ => Self::broken(error.to_string()),
+        let cause = error.to_string();
+        match error {
+            SqliteFailure(error, _) if error.code == ErrorCode::DatabaseCorrupt => {
+                Self::damaged(&cause)
+            }
+            SqliteFailure(error, _)
+                if error.code == ErrorCode::DiskFull
+                    || i32::from(error.extended_code) == ffi::SQLITE_IOERR_SHMSIZE =>
+            {
+                Self::Full
+            }
+            FromSqlConversionFailure(..)
+            | IntegralValueOutOfRange(..)
+            | InvalidColumnType(..)
+            | Utf8Error(..) => Self::damaged(&cause),
+            _ => Self::broken(cause),
         }
     }
 }

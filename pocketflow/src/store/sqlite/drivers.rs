@@ -7,81 +7,95 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::open::beside;
+use super::files::beside;
 use crate::base::Key;
 
 pub(super) struct Drivers {
-    folder: PathBuf,
-    own: Option<(i64, File)>,
+    /// A store in memory has no other drivers, and so no folder.
+    folder: Option<PathBuf>,
+    number: i64,
+    /// This store's locked file, once it has driven a run.
+    file: Option<File>,
     /// The runs, each with its lease, whose driver in this process was dropped. They stay here
     /// until a commit has marked them as free.
     pub(super) abandoned: Vec<(i64, i64)>,
 }
 
 impl Drivers {
-    pub(super) fn new(store: &Path) -> Self {
+    pub(super) fn new(store: Option<&Path>) -> Self {
         Self {
-            folder: beside(store, "-drivers"),
-            own: None,
+            folder: store.map(|store| beside(store, "-drivers")),
+            number: Key::random().short(),
+            file: None,
             abandoned: Vec::new(),
+        }
+    }
+
+    /// What is known now, for a read on another thread.
+    pub(super) fn snapshot(&self) -> Self {
+        Self {
+            folder: self.folder.clone(),
+            number: self.number,
+            file: None,
+            abandoned: self.abandoned.clone(),
         }
     }
 
     /// This store's number. Call it in a write transaction, which keeps another store from
     /// sweeping the new file away before it is locked.
     pub(super) fn own(&mut self) -> io::Result<i64> {
-        match self.own {
-            Some((number, _)) if self.file(number).exists() => return Ok(number),
-            _ => {}
-        }
         // If the file has been removed under us, other stores take us for dead. It comes back.
-        let number = self
-            .own
-            .as_ref()
-            .map_or_else(|| Key::random().short(), |own| own.0);
-        let file = loop {
-            match fs::create_dir(&self.folder) {
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-                _ => {}
-            }
-            match File::create(self.file(number)) {
-                // A store that was closing has just removed the folder.
-                Err(error)
-                    if error.kind() == io::ErrorKind::NotFound
-                        && self.folder.symlink_metadata().is_err() => {}
-                file => break file?,
-            }
-        };
-        file.lock()?;
-        self.own = Some((number, file));
-        self.sweep();
-        Ok(number)
+        if let Some(folder) = &self.folder
+            && !(self.file.is_some() && file_of(folder, self.number).exists())
+        {
+            self.file = Some(create_locked(folder, self.number)?);
+            sweep(folder);
+        }
+        Ok(self.number)
     }
 
     pub(super) fn is_driving(&self, driver: Option<i64>, run: i64, lease: i64) -> io::Result<bool> {
-        match (driver, &self.own) {
-            (None, _) => Ok(false),
-            (Some(driver), Some((own, _))) if driver == *own => {
+        match (driver, &self.folder) {
+            (Some(driver), _) if driver == self.number => {
                 Ok(!self.abandoned.contains(&(run, lease)))
             }
-            (Some(driver), _) => is_locked(&self.file(driver)),
+            (Some(driver), Some(folder)) => is_locked(&file_of(folder, driver)),
+            _ => Ok(false),
         }
     }
+}
 
-    fn file(&self, number: i64) -> PathBuf {
-        self.folder.join(format!("{number:016x}"))
-    }
+fn file_of(folder: &Path, number: i64) -> PathBuf {
+    folder.join(format!("{number:016x}"))
+}
 
-    /// Removes the files of dead drivers. One that stays does no harm.
-    fn sweep(&self) {
-        for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
-            let is_driver = entry
-                .file_name()
-                .to_str()
-                .is_some_and(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok());
-            if is_driver && is_locked(&entry.path()).is_ok_and(|locked| !locked) {
-                let _ = fs::remove_file(entry.path());
-            }
+fn create_locked(folder: &Path, number: i64) -> io::Result<File> {
+    let file = loop {
+        match fs::create_dir(folder) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
+        match File::create(file_of(folder, number)) {
+            // A store that was closing has just removed the folder.
+            Err(error)
+                if error.kind() == io::ErrorKind::NotFound
+                    && folder.symlink_metadata().is_err() => {}
+            file => break file?,
+        }
+    };
+    file.lock()?;
+    Ok(file)
+}
+
+/// Removes the files of dead drivers. One that stays does no harm.
+fn sweep(folder: &Path) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let is_driver = entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.len() == 16 && u64::from_str_radix(name, 16).is_ok());
+        if is_driver && is_locked(&entry.path()).is_ok_and(|locked| !locked) {
+            let _ = fs::remove_file(entry.path());
         }
     }
 }
@@ -97,10 +111,10 @@ fn is_locked(path: &Path) -> io::Result<bool> {
 
 impl Drop for Drivers {
     fn drop(&mut self) {
-        if let Some((number, file)) = self.own.take() {
+        if let (Some(file), Some(folder)) = (self.file.take(), &self.folder) {
             drop(file);
-            let _ = fs::remove_file(self.file(number));
-            let _ = fs::remove_dir(&self.folder);
+            let _ = fs::remove_file(file_of(folder, self.number));
+            let _ = fs::remove_dir(folder);
         }
     }
 }

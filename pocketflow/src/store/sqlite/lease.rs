@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::db::Db;
-use super::runs::{Run, status_columns};
+use super::queue::Queue;
+use super::runs::{Run, paused_at, status_columns};
 use super::steps::Tip;
-use super::thread::Queue;
 use super::work::PieceRows;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
@@ -57,7 +57,10 @@ pub(super) fn load(queue: &Queue, name: RunName) -> Reply<Loaded> {
                 writer,
                 is_takeover,
             }),
-            status: run.status,
+            status: match run.status {
+                Status::Paused { .. } => paused_at(&gates),
+                status => status,
+            },
             stage,
             state,
             pieces,
@@ -223,11 +226,7 @@ impl Writer for RunWriter {
             }
             let row = db.insert_step(&mut lock(&tip), step)?;
             db.execute("UPDATE runs SET last_step = ? WHERE run = ?", (row, run))?;
-            if has_work {
-                db.clear(run, None)
-            } else {
-                Ok(())
-            }
+            if has_work { db.clear_run(run) } else { Ok(()) }
         })
     }
 
@@ -235,7 +234,7 @@ impl Writer for RunWriter {
         let rows = Arc::clone(&self.piece_rows);
         self.has_work.store(true, Relaxed);
         self.write(move |db, run| {
-            db.clear(run, Some(piece.id.key))?;
+            db.clear_owned_by(run, piece.id.key)?;
             db.put_piece(run, &mut lock(&rows), &piece)
         })
     }

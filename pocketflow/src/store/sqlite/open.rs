@@ -9,15 +9,50 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::db::BUSY_TIMEOUT;
+use super::files::{Files, beside};
 use super::format;
 use crate::base::lock;
 use crate::store::fault::Fault;
 
-/// How long to wait for another process's commit.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+const IN_MEMORY: &str = ":memory:";
 
-/// Gives the connection, and the file's path with links resolved.
-pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
+pub(super) struct Opened {
+    pub(super) connection: Connection,
+    /// With links resolved.
+    pub(super) path: PathBuf,
+    /// Unless the store is in memory, its files and a second connection, for reading.
+    pub(super) on_disk: Option<(Files, Connection)>,
+}
+
+pub(super) fn open(path: &Path) -> Result<Opened, Fault> {
+    if path.as_os_str() != IN_MEMORY {
+        return open_file(path);
+    }
+    let mut connection = connect(path)?;
+    lay_out(&mut connection)?;
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
+    Ok(Opened {
+        connection,
+        path: path.to_owned(),
+        on_disk: None,
+    })
+}
+
+fn connect(path: &Path) -> Result<Connection, Fault> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    Ok(connection)
+}
+
+fn lay_out(connection: &mut Connection) -> Result<(), Fault> {
+    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
+    format::migrate(connection)
+}
+
+fn open_file(path: &Path) -> Result<Opened, Fault> {
     create_if_missing(path)?;
     let path = fs::canonicalize(path)?;
     let metadata = fs::metadata(&path)?;
@@ -30,13 +65,10 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
         return Err(read_only());
     }
 
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let mut connection = Connection::open_with_flags(&path, flags)?;
+    let mut connection = connect(&path)?;
     if connection.is_readonly(rusqlite::MAIN_DB)? {
         return Err(read_only());
     }
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
     // Closing a file that we refuse must not fold its log into it.
     let keep_log = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
     connection.set_db_config(keep_log, has_log)?;
@@ -45,10 +77,8 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
     if metadata.len() == 1 {
         return Err(format::not_ours());
     }
-    let version = format::version(&connection)?;
-    if version == 0 {
-        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL")?;
-        format::migrate(&mut connection)?;
+    if format::version(&connection)? == 0 {
+        lay_out(&mut connection)?;
     } else if !has_log && metadata.len() % 512 != 0 {
         // SQLite would fill the rest of the last page with zeros.
         return Err(Fault::damaged("its end is cut off"));
@@ -59,16 +89,30 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
     connection.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST;",
     )?;
-    if (1..format::LATEST).contains(&version) {
-        format::migrate(&mut connection)?;
-    }
-    Ok((connection, path))
-}
+    // What undoes a savepoint must not need room on a disk that may be full.
+    connection.execute_batch("PRAGMA temp_store = MEMORY")?;
 
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
+    // Reading makes a connection open the log.
+    let version = format::version(&connection)?;
+    let files = Files::hold(&path)?;
+    let finish = |connection: &mut Connection| {
+        if version < format::LATEST {
+            format::migrate(connection)?;
+        }
+        let reader = connect(&path)?;
+        format::version(&reader).map(|_| reader)
+    };
+    match finish(&mut connection) {
+        Ok(reader) => Ok(Opened {
+            connection,
+            path,
+            on_disk: Some((files, reader)),
+        }),
+        Err(fault) => {
+            files.close_with(connection);
+            Err(fault)
+        }
+    }
 }
 
 fn create_if_missing(path: &Path) -> io::Result<()> {

@@ -1,6 +1,8 @@
-//! Looking at runs, and making and removing them.
+//! Looking at runs, and making them.
 
-use super::db::Db;
+use rusqlite::{Params, Row};
+
+use super::db::{Db, text};
 use super::steps::{NewStep, Tip};
 use crate::base::encoding::KeyScheme;
 use crate::base::{ErrorKind, Key};
@@ -10,9 +12,9 @@ use crate::store::fault::Fault;
 
 pub(super) struct Run {
     pub(super) row: i64,
-    id: String,
     pub(super) key: Key,
     pub(super) key_scheme: KeyScheme,
+    /// The questions of a paused run are left out.
     pub(super) status: Status,
     pub(super) last_step: i64,
     /// Whether a driver has marked it, alive or not.
@@ -32,76 +34,108 @@ pub(super) fn status_columns(status: &Status) -> (&'static str, Option<&str>) {
     }
 }
 
+pub(super) fn not_found(name: &RunName) -> Fault {
+    Fault::refused(ErrorKind::NotFound, format!("{name} does not exist"))
+}
+
+pub(super) fn busy(name: &RunName) -> Fault {
+    let summary = format!("{name} is being driven by another task or process");
+    Fault::refused(ErrorKind::Busy, summary)
+}
+
+/// The status of a run that waits at those of `gates` that have no answer.
+pub(super) fn paused_at(gates: &[Gate]) -> Status {
+    let mut open: Vec<&Gate> = gates.iter().filter(|gate| gate.answer.is_none()).collect();
+    // This is the order of `Gate::sort`, without a copy of each gate.
+    open.sort_by_cached_key(|gate| gate.path.items());
+    let questions = open.into_iter().map(Gate::question).collect();
+    Status::Paused { questions }
+}
+
 impl Db {
-    fn runs(&self, condition: &str, parameters: impl rusqlite::Params) -> Result<Vec<Run>, Fault> {
+    /// Reads each run that meets `condition`. The rows have the columns that `decode` takes.
+    fn runs<T>(
+        &self,
+        condition: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row<'_>) -> Result<T, Fault>,
+    ) -> Result<Vec<T>, Fault> {
         let sql = format!(
-            "SELECT run, id, key, status, message, last_step, driver, lease_token, key_scheme FROM runs WHERE {condition}"
+            "SELECT id, run, key, key_scheme, status, message, last_step, driver, lease_token
+             FROM runs WHERE {condition}"
         );
-        let run = |(row, id, key, status, message, last_step, driver, lease, key_scheme): (
-            _,
-            _,
-            _,
-            String,
-            Option<String>,
-            _,
-            _,
-            _,
-            _,
-        )| {
-            let status = match status.as_str() {
-                _ if self.drivers.is_driving(driver, row, lease)? => Status::Running,
-                "ready" => Status::Ready,
-                "paused" => {
-                    let mut open = self.gates(row)?;
-                    open.retain(|gate| gate.answer.is_none());
-                    Gate::sort(&mut open);
-                    let questions = open.iter().map(Gate::question).collect();
-                    Status::Paused { questions }
-                }
-                "finished" => Status::Finished,
-                "failed" => Status::Failed {
-                    message: message.unwrap_or_default(),
-                },
-                "cancelled" => Status::Cancelled,
-                _ => return Err(Fault::damaged("a run's status cannot be read")),
-            };
-            Ok(Run {
-                row,
-                id,
-                key: Key::from_bytes(key),
-                key_scheme: match key_scheme {
-                    1_i64 => KeyScheme::V1,
-                    2 => KeyScheme::V2,
-                    _ => return Err(Fault::damaged("a run's key scheme cannot be read")),
-                },
-                status,
-                last_step,
-                has_driver: driver.is_some(),
-                lease,
-            })
+        self.map_rows(&sql, parameters, read)
+    }
+
+    fn named<T>(
+        &self,
+        name: &RunName,
+        read: impl FnMut(&Row<'_>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let found = self
+            .runs("flow = ? AND id = ?", (&*name.flow, &*name.id), read)?
+            .pop();
+        found.ok_or_else(|| not_found(name))
+    }
+
+    fn decode(&self, columns: &Row<'_>) -> Result<Run, Fault> {
+        let (row, driver, lease) = (columns.get(1)?, columns.get(7)?, columns.get(8)?);
+        let key_scheme = match columns.get::<_, i64>(3)? {
+            1 => KeyScheme::V1,
+            2 => KeyScheme::V2,
+            _ => return Err(Fault::damaged("a run's key scheme cannot be read")),
         };
-        self.rows(&sql, parameters)?.into_iter().map(run).collect()
+        let status = match text(columns, 4)? {
+            _ if self.drivers.is_driving(driver, row, lease)? => Status::Running,
+            "ready" => Status::Ready,
+            "paused" => paused_at(&[]),
+            "finished" => Status::Finished,
+            "failed" => Status::Failed {
+                message: columns.get::<_, Option<_>>(5)?.unwrap_or_default(),
+            },
+            "cancelled" => Status::Cancelled,
+            "deleting" => {
+                let message = "the run is partly deleted; delete it again";
+                return Err(Fault::Damaged(message.to_owned()));
+            }
+            _ => return Err(Fault::damaged("a run's status cannot be read")),
+        };
+        Ok(Run {
+            row,
+            key: Key::from_bytes(columns.get(2)?),
+            key_scheme,
+            status,
+            last_step: columns.get(6)?,
+            has_driver: driver.is_some(),
+            lease,
+        })
     }
 
-    fn find(&self, name: &RunName) -> Result<Option<Run>, Fault> {
-        Ok(self
-            .runs("flow = ? AND id = ?", (&*name.flow, &*name.id))?
-            .pop())
+    /// The status that users see: with the questions of a paused run, and `Failed` for a damaged one.
+    fn full_status(&self, columns: &Row<'_>) -> Result<Status, Fault> {
+        let status = self.decode(columns).and_then(|run| match run.status {
+            Status::Paused { .. } => Ok(paused_at(&self.gates(run.row)?)),
+            status => Ok(status),
+        });
+        match status {
+            Err(Fault::Damaged(message)) => Ok(Status::Failed { message }),
+            status => status,
+        }
     }
 
-    pub(super) fn run(&self, name: &RunName) -> Result<Run, Fault> {
-        self.find(name)?
-            .ok_or_else(|| Fault::refused(ErrorKind::NotFound, format!("{name} does not exist")))
+    pub(super) fn status(&self, name: &RunName) -> Result<Status, Fault> {
+        self.named(name, |columns| self.full_status(columns))
+    }
+
+    fn run(&self, name: &RunName) -> Result<Run, Fault> {
+        self.named(name, |columns| self.decode(columns))
     }
 
     /// A run that nobody is driving.
     pub(super) fn idle_run(&self, name: &RunName) -> Result<Run, Fault> {
         let run = self.run(name)?;
         if run.status == Status::Running {
-            return Err(Fault::refused(
-                ErrorKind::Busy,
-                format!("{name} is being driven by another task or process"),
-            ));
+            return Err(busy(name));
         }
         Ok(run)
     }
@@ -114,7 +148,11 @@ impl Db {
         first: NewStep,
         driver: Option<i64>,
     ) -> Result<Run, Fault> {
-        if self.find(name)?.is_some() {
+        let sql = "SELECT 1 FROM runs WHERE flow = ? AND id = ?";
+        if !self
+            .rows::<(i64,)>(sql, (&*name.flow, &*name.id))?
+            .is_empty()
+        {
             return Err(Fault::refused(
                 ErrorKind::AlreadyExists,
                 format!("{name} already exists"),
@@ -141,8 +179,13 @@ impl Db {
     }
 
     pub(super) fn list(&self, flow: &str) -> Result<Vec<(String, Status)>, Fault> {
-        let runs = self.runs("flow = ? ORDER BY run", [flow])?;
-        Ok(runs.into_iter().map(|run| (run.id, run.status)).collect())
+        self.runs("flow = ? ORDER BY run", [flow], |columns| {
+            let id = columns.get_ref(0)?.as_bytes().unwrap_or_default();
+            Ok((
+                String::from_utf8_lossy(id).into(),
+                self.full_status(columns)?,
+            ))
+        })
     }
 
     pub(super) fn history(&self, name: &RunName) -> Result<Vec<SavedStep>, Fault> {
@@ -166,20 +209,5 @@ impl Db {
         let mut tip = Tip::at(number.cast_signed());
         let first = tip.prepare(self.step(link.row)?.0);
         self.insert_run(new_name, &mut tip, first, None).map(drop)
-    }
-
-    pub(super) fn delete(&mut self, name: &RunName) -> Result<(), Fault> {
-        let run = self.idle_run(name)?;
-        for link in self.links(run.last_step)? {
-            self.execute(
-                "DELETE FROM chunks WHERE chunk >= ?1 AND chunk < ?1 + ?2",
-                link.chunks,
-            )?;
-            self.execute("DELETE FROM steps WHERE step = ?", [link.row])?;
-        }
-        self.clear(run.row, None)?;
-        self.execute("DELETE FROM runs WHERE run = ?", [run.row])?;
-        self.should_shrink = true;
-        Ok(())
     }
 }

@@ -53,7 +53,6 @@ pub(super) struct NewStep {
 pub(super) struct Link {
     pub(super) row: i64,
     pub(super) step: SavedStep,
-    pub(super) chunks: (i64, i64),
 }
 
 impl Db {
@@ -111,11 +110,11 @@ impl Db {
 
     /// The steps up to the one at `last`, oldest first.
     pub(super) fn links(&self, last: i64) -> Result<Vec<Link>, Fault> {
-        let sql = "SELECT previous, number, path, action, time, first_chunk, chunk_count FROM steps WHERE step = ?";
+        let sql = "SELECT previous, number, path, action, time FROM steps WHERE step = ?";
         let mut links: Vec<Link> = Vec::new();
         let mut next = Some(last);
         while let Some(row) = next {
-            let (previous, number, path, action, time, first, count): (_, i64, _, _, i64, _, _) =
+            let (previous, number, path, action, time): (_, i64, _, _, i64) =
                 self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
             let number = number.cast_unsigned();
             if links
@@ -133,7 +132,6 @@ impl Db {
                     action,
                     time,
                 },
-                chunks: (first, count),
             });
             next = previous;
         }

@@ -1,0 +1,222 @@
+//! The store's write transactions, and the care of its files around them.
+
+use rusqlite::ErrorCode;
+
+use super::db::Db;
+use super::delete::ALL_ROWS;
+use super::files::Files;
+use super::queue::Job;
+use crate::durable::backend::RunName;
+use crate::store::fault::Fault;
+
+pub(super) struct Committer {
+    pub(super) db: Db,
+    /// A store in memory has none.
+    files: Option<Files>,
+}
+
+impl Committer {
+    pub(super) fn new(db: Db, files: Option<Files>) -> Self {
+        Self { db, files }
+    }
+
+    pub(super) fn has_runs_to_free(&self) -> bool {
+        !self.db.drivers.abandoned.is_empty()
+    }
+
+    /// Begins a transaction, which `commit_jobs` or `commit_deletes` must end. Gives false if
+    /// another connection is writing.
+    pub(super) fn try_begin(&mut self) -> Result<bool, Fault> {
+        if !self.files.as_ref().map_or(Ok(true), Files::try_take_turn)? {
+            return Ok(false);
+        }
+        let begin = || {
+            let statement = self.db.connection.prepare_cached("BEGIN IMMEDIATE");
+            match statement.and_then(|mut statement| statement.execute([])) {
+                Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                    Ok(false)
+                }
+                result => Ok(result.map(|_| true)?),
+            }
+        };
+        let begun = self
+            .check_files()
+            .and_then(|()| self.db.without_waiting(begin)?);
+        if !matches!(begun, Ok(true)) {
+            self.end_turn();
+        }
+        begun
+    }
+
+    pub(super) fn commit_jobs(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Fault> {
+        let committed = self.commit(|db| {
+            jobs.iter_mut()
+                .try_for_each(|job| db.in_savepoint(|db| job.run(db)))
+        });
+        if let (Some(files), Ok(())) = (&mut self.files, &committed) {
+            files.top_up_reserve();
+        }
+        self.end_turn();
+        committed
+    }
+
+    /// Gives a result for each run.
+    pub(super) fn commit_deletes(&mut self, names: &[RunName]) -> Vec<Result<(), Fault>> {
+        let mut results = Vec::new();
+        let committed = self.commit(|db| {
+            names.iter().try_for_each(|name| {
+                db.in_savepoint(|db| {
+                    results.push(db.delete(name, ALL_ROWS).map(drop));
+                    matches!(results.last(), Some(Ok(())))
+                })
+            })
+        });
+        if committed.is_err() {
+            results.clear();
+        }
+        let mut results = results.into_iter();
+        let settle = |name| match results.next() {
+            Some(result @ (Ok(()) | Err(Fault::Refused(_)))) => result,
+            Some(Err(Fault::Damaged(_))) => self.delete_damaged(name),
+            _ => self.without_spilling(|this| this.delete_on_full_disk(name)),
+        };
+        let results: Vec<_> = names.iter().map(settle).collect();
+        if results.iter().any(Result::is_ok) {
+            self.shrink();
+        }
+        self.end_turn();
+        results
+    }
+
+    /// SQLite refuses to delete a row that its index lacks, so this first rebuilds the indexes.
+    fn delete_damaged(&mut self, name: &RunName) -> Result<(), Fault> {
+        self.transaction(|db| {
+            db.connection.execute_batch("REINDEX")?;
+            db.delete(name, ALL_ROWS).map(drop)
+        })
+    }
+
+    /// A delete needs room in the log for the pages that it changes. This frees the reserve, and
+    /// then takes the run in ever smaller parts until one fits.
+    fn delete_on_full_disk(&mut self, name: &RunName) -> Result<(), Fault> {
+        self.free_reserve();
+        let mut rows = ALL_ROWS;
+        loop {
+            let _ = self.empty_log();
+            let part = self.transaction(|db| {
+                let is_gone = db.delete(name, rows)?;
+                db.run_pragma("PRAGMA incremental_vacuum")?;
+                Ok(is_gone)
+            });
+            match part {
+                Ok(false) => {}
+                Err(Fault::Full) if rows > 1 => rows = (rows / 4).min(1024),
+                result => break result.map(drop),
+            }
+        }
+    }
+
+    /// Hands free pages back to the file system. If that fails, other runs can still use them.
+    fn shrink(&mut self) {
+        if let Err(Fault::Full) = self.vacuum() {
+            self.free_reserve();
+            let _ = self.empty_log();
+            let _ = self.without_spilling(|this| this.vacuum());
+        }
+    }
+
+    fn vacuum(&self) -> Result<(), Fault> {
+        let vacuum = || self.db.run_pragma("PRAGMA incremental_vacuum");
+        self.db
+            .without_waiting(vacuum)
+            .flatten()
+            .and(self.empty_log())
+    }
+
+    /// Keeps changed pages in memory until their commit, which skips those past the file's new end.
+    fn without_spilling(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
+        self.db.run_pragma("PRAGMA cache_spill = OFF")?;
+        let result = work(self);
+        self.db.run_pragma("PRAGMA cache_spill = ON").and(result)
+    }
+
+    /// Moves the log into the file, as far as it can without waiting for a reader.
+    fn empty_log(&self) -> Result<(), Fault> {
+        let checkpoint = || self.db.run_pragma("PRAGMA wal_checkpoint(TRUNCATE)");
+        self.db.without_waiting(checkpoint)?
+    }
+
+    /// A further transaction, while this store still has its turn.
+    fn transaction<T>(
+        &mut self,
+        work: impl FnOnce(&mut Db) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        self.check_files()?;
+        self.db.execute("BEGIN IMMEDIATE", [])?;
+        self.commit(work)
+    }
+
+    /// Does `work` in the open transaction, frees the abandoned runs too, and commits or rolls back.
+    fn commit<T>(&mut self, work: impl FnOnce(&mut Db) -> Result<T, Fault>) -> Result<T, Fault> {
+        let db = &mut self.db;
+        let committed = work(db).and_then(|result| {
+            let sql = "UPDATE runs SET driver = NULL WHERE run = ? AND lease_token = ?";
+            let mut abandoned = db.drivers.abandoned.iter();
+            let are_freed = abandoned.all(|&entry| db.execute(sql, entry).is_ok());
+            db.execute("COMMIT", [])?;
+            if are_freed {
+                db.drivers.abandoned.clear();
+            }
+            Ok(result)
+        });
+        if committed.is_err() {
+            let _ = db.execute("ROLLBACK", []);
+        }
+        self.check_files()?;
+        committed
+    }
+
+    /// Fails if a commit would go to a file that nobody can open again.
+    fn check_files(&self) -> Result<(), Fault> {
+        let checked = self.files.as_ref().map_or(Ok(()), Files::check);
+        if checked.is_err() {
+            // What is already in the log can still be read through the open handle, and saved.
+            let _ = self.empty_log();
+        }
+        checked
+    }
+
+    fn free_reserve(&mut self) {
+        self.files.iter_mut().for_each(Files::free_reserve);
+    }
+
+    fn end_turn(&self) {
+        self.files.iter().for_each(Files::end_turn);
+    }
+
+    pub(super) fn close(self) {
+        if let Some(files) = self.files {
+            files.close_with(self.db);
+        }
+    }
+}
+
+impl Db {
+    /// Undoes what `work` did if it gives false, and leaves the rest of the transaction as it is.
+    fn in_savepoint(&mut self, work: impl FnOnce(&mut Self) -> bool) -> Result<(), Fault> {
+        self.execute("SAVEPOINT job", [])?;
+        if !work(self) {
+            // After some faults, such as a full disk, SQLite rolls everything back by itself.
+            if self.connection.is_autocommit() {
+                return Err(Fault::broken(
+                    "another write in the same commit failed; the disk may be full",
+                ));
+            }
+            self.execute("ROLLBACK TO job", [])?;
+        }
+        self.execute("RELEASE job", []).map(drop)
+    }
+}

@@ -1,0 +1,160 @@
+//! The requests that the store's threads take, and the queue that carries them there.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+
+use futures_util::FutureExt;
+use tokio::sync::oneshot;
+
+use super::db::Db;
+use crate::durable::backend::{Reply, RunName};
+use crate::store::fault::Fault;
+
+/// Some work on the database, and someone who waits for its result.
+pub(super) trait Job: Send {
+    fn is_awaited(&self) -> bool;
+
+    /// Gives whether it succeeded.
+    fn run(&mut self, db: &mut Db) -> bool;
+
+    /// Sends the result, or `failure` if the job's transaction did not commit.
+    fn reply(self: Box<Self>, failure: Option<&Fault>);
+}
+
+type Replier<T> = oneshot::Sender<Result<T, Fault>>;
+
+struct Call<F, T> {
+    work: Option<F>,
+    result: Option<Result<T, Fault>>,
+    reply: Replier<T>,
+}
+
+impl<F: FnOnce(&mut Db) -> Result<T, Fault> + Send, T: Send> Job for Call<F, T> {
+    fn is_awaited(&self) -> bool {
+        !self.reply.is_closed()
+    }
+
+    fn run(&mut self, db: &mut Db) -> bool {
+        self.result = self.work.take().map(|work| work(db));
+        matches!(self.result, Some(Ok(_)))
+    }
+
+    fn reply(self: Box<Self>, failure: Option<&Fault>) {
+        let _ = self.reply.send(match (self.result, failure) {
+            (Some(result), None) => result,
+            (Some(Err(own)), _) if !matches!(own, Fault::Refused(_)) => Err(own),
+            (_, failure) => Err(Fault::broken(
+                failure.map(Fault::to_string).unwrap_or_default(),
+            )),
+        });
+    }
+}
+
+pub(super) enum Read {
+    Short(Box<dyn Job>),
+    Long(Box<dyn Job>),
+}
+
+pub(super) enum Write {
+    Job(Box<dyn Job>),
+    Delete(RunName, Replier<()>),
+}
+
+impl Write {
+    pub(super) fn fail(self, fault: &Fault) {
+        match self {
+            Self::Job(job) => job.reply(Some(fault)),
+            Self::Delete(_, reply) => drop(reply.send(Err(Fault::broken(fault.to_string())))),
+        }
+    }
+}
+
+pub(super) enum Message {
+    Read(Read),
+    Write(Write),
+    Abandon { run: i64, lease: i64 },
+    Close,
+}
+
+/// Sends work to the store's threads, without keeping them alive.
+#[derive(Clone)]
+pub(super) struct Queue {
+    sender: Sender<Message>,
+    pub(super) path: Arc<Path>,
+}
+
+impl Queue {
+    pub(super) fn new(path: &Path) -> (Self, Receiver<Message>) {
+        let (sender, messages) = mpsc::channel();
+        let path = path.into();
+        (Self { sender, path }, messages)
+    }
+
+    /// Queues `work` now. It sees every write that was queued before it, unless those are stuck
+    /// behind another process.
+    pub(super) fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Fault> + Send + 'static,
+    ) -> Reply<T> {
+        self.ask("read", |reply| Message::Read(Read::Short(job(work, reply))))
+    }
+
+    /// As [`read`](Self::read), for work that may take long, and must not hold up other runs.
+    pub(super) fn read_aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Fault> + Send + 'static,
+    ) -> Reply<T> {
+        self.ask("read", |reply| Message::Read(Read::Long(job(work, reply))))
+    }
+
+    /// Queues `work` now. It takes effect whole or not at all, and the reply follows the commit.
+    pub(super) fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Fault> + Send + 'static,
+    ) -> Reply<T> {
+        self.ask("write to", |reply| {
+            Message::Write(Write::Job(job(work, reply)))
+        })
+    }
+
+    pub(super) fn delete(&self, run: RunName) -> Reply<()> {
+        self.ask("write to", |reply| {
+            Message::Write(Write::Delete(run, reply))
+        })
+    }
+
+    pub(super) fn abandon(&self, run: i64, lease: i64) {
+        let _ = self.sender.send(Message::Abandon { run, lease });
+    }
+
+    pub(super) fn close(&self) {
+        let _ = self.sender.send(Message::Close);
+    }
+
+    fn ask<T: Send + 'static>(
+        &self,
+        verb: &'static str,
+        message: impl FnOnce(Replier<T>) -> Message,
+    ) -> Reply<T> {
+        let (reply, result) = oneshot::channel();
+        let _ = self.sender.send(message(reply));
+        let path = Arc::clone(&self.path);
+        Box::pin(result.map(move |result| {
+            result
+                .unwrap_or_else(|_| Err(Fault::broken("it has been closed")))
+                .map_err(|fault| fault.into_error(verb, path.display()))
+        }))
+    }
+}
+
+fn job<T: Send + 'static>(
+    work: impl FnOnce(&mut Db) -> Result<T, Fault> + Send + 'static,
+    reply: Replier<T>,
+) -> Box<dyn Job> {
+    Box::new(Call {
+        work: Some(work),
+        result: None,
+        reply,
+    })
+}

@@ -1,0 +1,75 @@
+//! Deleting runs when there is no room left.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind::StorageFull, Read};
+use std::path::Path;
+
+use pocketflow::prelude::*;
+use pocketflow::{Durable, ErrorKind, Sqlite};
+use pocketflow_tests::Random;
+use tempfile::TempDir;
+
+const DISK_BYTES: usize = 16 << 20;
+
+fn keep(_: &mut String) {}
+
+fn notes(folder: &Path) -> Durable<String> {
+    flow! { keep }.durable(Sqlite::open(folder.join("runs.db")).unwrap(), "notes")
+}
+
+fn text(seed: usize, length: usize) -> String {
+    let mut random = Random::new(seed as u64);
+    let letter = |_| char::from(b'a' + random.below(26) as u8);
+    (0..length).map(letter).collect()
+}
+
+/// Starts runs of this size until one fails, and gives how many finished.
+async fn fill_with_runs(notes: &Durable<String>, size: usize) -> usize {
+    for id in 0..DISK_BYTES / size {
+        if let Err(error) = notes.start(id.to_string(), text(id, size)).await {
+            assert_eq!(error.kind(), ErrorKind::Store, "{error}");
+            return id;
+        }
+    }
+    panic!("the disk is larger than 16 MB")
+}
+
+fn take_what_is_left(folder: &Path) {
+    let mut zeros = std::io::repeat(0).take(DISK_BYTES as u64);
+    let mut file = File::create(folder.join("other")).unwrap();
+    let error = std::io::copy(&mut zeros, &mut file).unwrap_err();
+    assert_eq!(error.kind(), StorageFull);
+}
+
+#[tokio::test]
+#[ignore = "needs SMALL_DISK, a folder on a file system of 16 MB; `.ci/small-disk` makes one"]
+async fn deleting_gets_a_store_out_of_a_full_disk() {
+    let disk = std::env::var("SMALL_DISK").expect("SMALL_DISK is not set");
+    for (size, is_reopened) in [
+        (6_000_000, false),
+        (6_000_000, true),
+        (300_000, true),
+        (10_000, false),
+    ] {
+        let case = format!("{size} bytes, reopened: {is_reopened}");
+        let folder = TempDir::new_in(&disk).unwrap();
+        let mut store = notes(folder.path());
+        let finished = fill_with_runs(&store, size).await;
+        assert!(finished > 0, "{case}");
+        if is_reopened {
+            drop(store);
+            store = notes(folder.path());
+        }
+        take_what_is_left(folder.path());
+
+        for (id, _) in store.list().await.unwrap() {
+            let state = store.state(&id).await.unwrap();
+            assert!(state == text(id.parse().unwrap(), size), "{case}");
+            let deleted = store.delete(&id).await;
+            deleted.unwrap_or_else(|error| panic!("{case}, run {id}: {error}"));
+        }
+        let length = fs::metadata(folder.path().join("runs.db")).unwrap().len();
+        assert!(length < 64_000, "{case}: {length}");
+        store.start("after", text(0, size / 2)).await.unwrap();
+    }
+}
