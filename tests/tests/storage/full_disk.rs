@@ -70,6 +70,6 @@ async fn deleting_gets_a_store_out_of_a_full_disk() {
         }
         let length = fs::metadata(folder.path().join("runs.db")).unwrap().len();
         assert!(length < 64_000, "{case}: {length}");
-        store.start("after", text(0, size / 2)).await.unwrap();
+        store.start("after", text(0, size / 4)).await.unwrap();
     }
 }

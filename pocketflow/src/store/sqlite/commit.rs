@@ -16,7 +16,8 @@ pub(super) struct Committer {
 }
 
 impl Committer {
-    pub(super) fn new(db: Db, files: Option<Files>) -> Self {
+    pub(super) fn new(db: Db, mut files: Option<Files>) -> Self {
+        files.iter_mut().for_each(Files::top_up_reserve);
         Self { db, files }
     }
 

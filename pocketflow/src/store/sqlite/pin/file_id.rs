@@ -4,9 +4,9 @@ use std::path::Path;
 use std::{fs, io};
 
 /// A device and an inode.
-pub(in crate::store::sqlite) type FileId = (u64, u64);
+pub(crate) type FileId = (u64, u64);
 
-pub(in crate::store::sqlite) fn file_id(path: &Path) -> io::Result<FileId> {
+pub(crate) fn file_id(path: &Path) -> io::Result<FileId> {
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;

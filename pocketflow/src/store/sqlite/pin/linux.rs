@@ -14,7 +14,6 @@ use nix::libc::{F_RDLCK, F_UNLCK, F_WRLCK, SEEK_SET, c_int, flock};
 
 use super::file_id::{FileId, file_id};
 use crate::base::lock;
-use crate::store::fault::Fault;
 
 /// The bytes that every SQLite connection locks while it is open, in the database and in the index.
 const DATABASE_BYTES: Range<i64> = 0x4000_0002..0x4000_0200;
@@ -35,15 +34,11 @@ struct Handle {
     index: PathBuf,
 }
 
-pub(in crate::store::sqlite) struct Pin(Vec<Handle>);
+pub(crate) struct Pin(Vec<Handle>);
 
 impl Pin {
     /// `log` identifies the log and its index.
-    pub(in crate::store::sqlite) fn new(
-        database: &Path,
-        index: &Path,
-        log: [FileId; 2],
-    ) -> Result<Self, Fault> {
+    pub(crate) fn new(database: &Path, index: &Path, log: [FileId; 2]) -> io::Result<Self> {
         let mut pin = Self(Vec::new());
         for path in [database, index] {
             pin.0.push(Handle::open(path, index)?);
@@ -61,14 +56,14 @@ impl Pin {
         match has_other_log() {
             // A system without these locks gives `EINVAL`.
             Ok(false) | Err(Errno::EINVAL) => Ok(pin),
-            Ok(true) => Err(Fault::broken(
+            Ok(true) => Err(io::Error::other(
                 "its log was removed while it was open elsewhere; close it there first",
             )),
-            Err(error) => Err(io::Error::from(error).into()),
+            Err(error) => Err(error.into()),
         }
     }
 
-    pub(in crate::store::sqlite) fn release(&self) {
+    pub(crate) fn release(&self) {
         for handle in &self.0 {
             let _ = handle.set(F_UNLCK, 0..LOG_MARKS.end);
         }
