@@ -58,7 +58,7 @@ pub(super) fn load(queue: &Queue, name: RunName) -> Reply<Loaded> {
                 is_takeover,
             }),
             status: match run.status {
-                Status::Paused { .. } => paused_at(&gates),
+                Status::Paused { .. } => paused_at(gates.clone()),
                 status => status,
             },
             stage,

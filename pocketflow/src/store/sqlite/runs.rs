@@ -44,11 +44,10 @@ pub(super) fn busy(name: &RunName) -> Fault {
 }
 
 /// The status of a run that waits at those of `gates` that have no answer.
-pub(super) fn paused_at(gates: &[Gate]) -> Status {
-    let mut open: Vec<&Gate> = gates.iter().filter(|gate| gate.answer.is_none()).collect();
-    // This is the order of `Gate::sort`, without a copy of each gate.
-    open.sort_by_cached_key(|gate| gate.path.items());
-    let questions = open.into_iter().map(Gate::question).collect();
+pub(super) fn paused_at(mut gates: Vec<Gate>) -> Status {
+    gates.retain(|gate| gate.answer.is_none());
+    Gate::sort(&mut gates);
+    let questions = gates.iter().map(Gate::question).collect();
     Status::Paused { questions }
 }
 
@@ -88,7 +87,7 @@ impl Db {
         let status = match text(columns, 4)? {
             _ if self.drivers.is_driving(driver, row, lease)? => Status::Running,
             "ready" => Status::Ready,
-            "paused" => paused_at(&[]),
+            "paused" => paused_at(Vec::new()),
             "finished" => Status::Finished,
             "failed" => Status::Failed {
                 message: columns.get::<_, Option<_>>(5)?.unwrap_or_default(),
@@ -114,7 +113,7 @@ impl Db {
     /// The status that users see: with the questions of a paused run, and `Failed` for a damaged one.
     fn full_status(&self, columns: &Row<'_>) -> Result<Status, Fault> {
         let status = self.decode(columns).and_then(|run| match run.status {
-            Status::Paused { .. } => Ok(paused_at(&self.gates(run.row)?)),
+            Status::Paused { .. } => Ok(paused_at(self.gates(run.row)?)),
             status => Ok(status),
         });
         match status {
