@@ -183,17 +183,29 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.summary)?;
-        let mut shown = String::new();
-        for cause in self.causes() {
-            // Many errors already end with their source's message.
-            let text = cause.to_string();
-            if !shown.ends_with(&text) {
-                write!(f, ": {text}")?;
-                shown = text;
-            }
+        let messages: Vec<_> = self.causes().map(ToString::to_string).collect();
+        if messages.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        write!(f, ": {}", join_once(&messages))
     }
+}
+
+/// Joins the messages of a chain of causes. Many errors already end with their source's message,
+/// and an [`Error`] ends with those of all its causes.
+fn join_once(messages: &[String]) -> String {
+    let (mut joined, mut source) = (String::new(), "");
+    for message in messages.iter().rev() {
+        joined = if message.ends_with(&joined) {
+            message.clone()
+        } else if message.ends_with(source) {
+            format!("{message}{}", &joined[source.len()..])
+        } else {
+            format!("{message}: {joined}")
+        };
+        source = message;
+    }
+    joined
 }
 
 impl fmt::Debug for Error {

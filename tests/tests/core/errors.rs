@@ -148,3 +148,32 @@ fn an_error_keeps_its_cause_inside_anyhow() {
     let error = anyhow::Error::new(Error::new(Status(500)));
     assert_eq!(error.root_cause().downcast_ref(), Some(&Status(500)));
 }
+
+#[test]
+fn an_error_that_causes_another_gives_each_cause_once() {
+    let inner = || Error::new(anyhow::Error::new(Status(404)).context("no page"));
+    let expected = "a node failed: a node failed: no page: status 404";
+    assert_eq!(Error::new(inner()).to_string(), expected);
+    assert_eq!(
+        Error::new(anyhow::Error::new(inner())).to_string(),
+        expected
+    );
+
+    let explained = anyhow::Error::new(inner()).context("no report");
+    let outer = Error::new(explained);
+    assert_eq!(
+        outer.to_string(),
+        "a node failed: no report: a node failed: no page: status 404"
+    );
+    assert_eq!(outer.downcast_ref(), Some(&Status(404)));
+}
+
+#[test]
+fn a_cause_that_quotes_its_source_is_not_followed_by_it() {
+    let cause = anyhow::Error::new(Status(404)).context("no page");
+    let error = Error::new(cause.context("no report: no page"));
+    assert_eq!(
+        error.to_string(),
+        "a node failed: no report: no page: status 404"
+    );
+}
