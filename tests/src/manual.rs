@@ -39,6 +39,9 @@ mod storage {}
 #[doc = include_str!("../../docs/sub-flows.md")]
 mod sub_flows {}
 
+#[doc = include_str!("../../docs/values.md")]
+mod values {}
+
 #[doc = include_str!("../../docs/first-flow.md")]
 mod first_flow {}
 

@@ -28,7 +28,7 @@ pub async fn stored<T: Serialize + DeserializeOwned + Send + 'static>(
     Ok(runs.state("r").await.expect("what was saved can be read"))
 }
 
-async fn assert_refused<T: Serialize + DeserializeOwned + Send + 'static>(value: T, why: &str) {
+pub async fn assert_refused<T: Serialize + DeserializeOwned + Send + 'static>(value: T, why: &str) {
     assert_says(&fails(stored(value).await.map(drop), ErrorKind::Store), why);
 }
 

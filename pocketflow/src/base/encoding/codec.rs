@@ -6,8 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::identity::{KeyScheme, identity};
-use super::json::{self, decode, encode};
+use super::identity::{KeyScheme, identity, state_identity};
+use super::json::{decode, decode_plainly};
+use super::question::question_value;
+use super::round_trip::encode;
 
 /// Whether saved JSON decodes as some type, and if not, why.
 pub type Decoder = fn(&[u8]) -> Result<(), String>;
@@ -41,7 +43,7 @@ impl<T: Serialize + DeserializeOwned> Codec<T> {
     pub(crate) const JSON: Self = Self {
         encode,
         decode,
-        identity,
+        identity: state_identity,
     };
 }
 
@@ -64,7 +66,7 @@ pub trait Shown {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> Shown for T {
     fn to_value(&self) -> Result<Value, String> {
-        json::to_value(self)
+        question_value(self)
     }
 
     fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String> {
@@ -83,7 +85,7 @@ pub trait Answer: Sized {
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned> Answer for T {
     fn from_json(json: &str) -> Result<T, String> {
-        decode(json.as_bytes())
+        decode_plainly(json.as_bytes())
     }
 }
 

@@ -1,42 +1,45 @@
-//! Values as JSON, refusing any that would not come back as they went in.
+//! Writing and reading JSON with `serde_json`.
 
 use std::io;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::limits::{MAX_BYTES, too_large};
-use super::lossless;
-
-/// Encodes a value that will be read back, and proves now that it can be.
-pub(super) fn encode<T: Serialize + DeserializeOwned>(value: &T) -> Result<Vec<u8>, String> {
-    let bytes = to_bytes(value)?;
-    decodes::<T>(&bytes).map_err(|cause| format!("it could not be read back: {cause}"))?;
-    Ok(bytes)
-}
+use super::survey::{Survey, survey};
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_json::from_slice(bytes).map_err(|error| error.to_string())
 }
 
+/// Leaves the line and column out of an error, for JSON that the user never saw as text.
+pub(super) fn decode_plainly<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        let place = format!(" at line {} column {}", error.line(), error.column());
+        error.to_string().trim_end_matches(&place).to_owned()
+    })
+}
+
 pub(crate) fn decodes<T: DeserializeOwned>(bytes: &[u8]) -> Result<(), String> {
-    decode::<T>(bytes).map(drop)
+    decode_plainly::<T>(bytes).map(drop)
 }
 
-pub(crate) fn to_value(value: &impl Serialize) -> Result<Value, String> {
-    lossless::check(value)?;
-    serde_json::to_value(value).map_err(|error| error.to_string())
-}
-
-/// A value as JSON text, which unlike a `Value` holds integers of any size.
+/// An answer as JSON text, which unlike a `Value` holds integers of any size.
 pub(crate) fn to_json(value: &impl Serialize) -> Result<String, String> {
-    String::from_utf8(to_bytes(value)?).map_err(|error| error.to_string())
+    let survey = survey(value)?;
+    survey.refuse_deep_raw_value()?;
+    // The type that will read the answer is not known here, so no `Some(None)` is sure to last.
+    survey
+        .refuse_nulls_lost_in(&Survey::default())
+        .map_err(|cause| {
+            format!("{cause}. To send `null` there, pass the answer through `json!`")
+        })?;
+    String::from_utf8(write(value)?).map_err(|error| error.to_string())
 }
 
-pub(super) fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>, String> {
-    lossless::check(value)?;
+/// The value must have passed `survey`.
+pub(super) fn write(value: &impl Serialize) -> Result<Vec<u8>, String> {
     let mut serializer = serde_json::Serializer::with_formatter(Limited(Vec::new()), ExactFloats);
     value
         .serialize(&mut serializer)

@@ -2,8 +2,12 @@
 
 pub(crate) const MAX_BYTES: usize = 256 << 20;
 
-/// Below the 128 levels at which `serde_json` stops reading.
+/// Below the 128 levels at which `serde_json` stops reading, to leave room for what wraps a value.
 pub(super) const MAX_DEPTH: usize = 100;
+
+pub(super) fn too_deep() -> String {
+    format!("it is nested deeper than the limit of {MAX_DEPTH} levels")
+}
 
 pub(super) fn too_large() -> String {
     format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)

@@ -1,10 +1,16 @@
 //! Turning users' values into JSON and back.
 
+mod canonical;
 mod codec;
 mod identity;
 mod json;
 mod limits;
-mod lossless;
+mod losses;
+mod question;
+mod round_trip;
+mod survey;
+mod tree;
+mod tree_builder;
 
 pub use self::codec::{Answer, Codec, Decoder, Saved, Saver, Shown};
 pub use self::identity::KeyScheme;

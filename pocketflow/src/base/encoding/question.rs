@@ -1,0 +1,59 @@
+//! A gate's question as the `Value` that is shown, stored, and compared on a resume.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::canonical::{canonical, key_text};
+use super::json::decodes;
+use super::survey::survey;
+use super::tree::Tree;
+use super::tree_builder::tree_of;
+
+pub(super) fn question_value(question: &impl Serialize) -> Result<Value, String> {
+    survey(question)?.refuse_deep_raw_value()?;
+    let value = to_value(tree_of(question)?).map_err(|error| error.to_string())?;
+    decodes::<Value>(value.to_string().as_bytes())
+        .map_err(|cause| format!("it could not be read back: {cause}"))?;
+    Ok(value)
+}
+
+/// Gives what `serde_json::to_value` does, so that stored questions still match, but sorts sets
+/// and shows an integer that is too large as its digits.
+fn to_value(tree: Tree) -> serde_json::Result<Value> {
+    let digits = |number: &dyn ToString| Value::String(number.to_string());
+    Ok(match tree {
+        Tree::Null(_) => Value::Null,
+        Tree::Bool(value) => value.into(),
+        Tree::Signed(number) => serde_json::to_value(number).unwrap_or_else(|_| digits(&number)),
+        Tree::Unsigned(number) => serde_json::to_value(number).unwrap_or_else(|_| digits(&number)),
+        Tree::Single(number) => number.into(),
+        Tree::Double(number) => number.into(),
+        Tree::Decimal(json) | Tree::Raw(json) => serde_json::from_str(&json)?,
+        Tree::Text(text) => text.into(),
+        Tree::Name(name) => name.into(),
+        Tree::List(elements) => elements
+            .into_iter()
+            .map(to_value)
+            .collect::<Result<_, _>>()?,
+        Tree::Set(mut elements) => {
+            elements.sort_by_cached_key(canonical);
+            to_value(Tree::List(elements))?
+        }
+        Tree::Object(object) => {
+            let entry = |(key, value)| Ok((to_key(key)?, to_value(value)?));
+            object
+                .entries
+                .into_iter()
+                .map(entry)
+                .collect::<serde_json::Result<_>>()?
+        }
+    })
+}
+
+fn to_key(key: Tree) -> serde_json::Result<String> {
+    match key {
+        Tree::Single(number) => serde_json::to_string(&number),
+        Tree::Double(number) => serde_json::to_string(&number),
+        key => Ok(key_text(&key).into_owned()),
+    }
+}
