@@ -28,6 +28,7 @@ mod connection;
 mod drive;
 mod execution;
 mod fault;
+mod format;
 mod message;
 mod names;
 mod record;

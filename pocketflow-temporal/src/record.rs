@@ -14,15 +14,12 @@ use pocketflow::{Error, ErrorKind, Question};
 use serde::{Deserialize, Serialize};
 
 use crate::fault::{Fault, error};
+use crate::format::Format;
 use crate::message::{Id, Json, Message};
-
-/// The version of the stored format. It covers the JSON of records and tasks, and also the order in
-/// which tasks are handed out, because Temporal replays that order.
-pub(crate) const FORMAT: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
-    format: u32,
+    pub(crate) format: Format,
     /// The run's key, which is also the key of the frame of the run's own flow.
     pub(crate) key: Id,
     /// How many snapshots have been taken in the run. Each new one gets its number from this.
@@ -156,7 +153,7 @@ impl Record {
             ..Frame::default()
         };
         Self {
-            format: FORMAT,
+            format: Format::LATEST,
             key,
             snapshot_count: 0,
             frames: [(key, frame)].into(),
@@ -263,21 +260,17 @@ impl Gate {
     }
 }
 
-/// Reads a record or a task, and refuses one whose format is not [`FORMAT`].
+/// Reads a record or a task, and refuses one whose format this build does not know.
 pub(crate) fn read_versioned<T: serde::de::DeserializeOwned>(
     message: &Message,
 ) -> Result<T, Error> {
     #[derive(Deserialize)]
     struct Versioned {
-        format: u32,
+        format: Format,
     }
 
     let Versioned { format } = message.read().map_err(unreadable)?;
-    if format != FORMAT {
-        let message =
-            format!("the stored run has format {format}, and this build reads format {FORMAT}");
-        return Err(error(ErrorKind::Incompatible, message));
-    }
+    format.check_known()?;
     message.read().map_err(unreadable)
 }
 

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use pocketflow::__private::remote::{
-    self, Assignment, KeyScheme, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
+    self, Assignment, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
 };
 use pocketflow::Error;
 use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
+use crate::format::Format;
 use crate::message::{Id, Json};
 use crate::record::{
-    End, FORMAT, FinishedPiece, Gate, Item, PieceAddress, Queue, Record, Snapshot, unreadable,
+    End, FinishedPiece, Gate, Item, PieceAddress, Queue, Record, Snapshot, unreadable,
 };
 
 /// The activity's input. It asks for the next step of the run's own flow or of a piece.
@@ -20,7 +21,8 @@ use crate::record::{
 /// them. Otherwise the history would store them again for every item of a batch.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Task {
-    format: u32,
+    /// The format of the run, so that a worker takes the steps of every run that it can read.
+    format: Format,
     /// The step's path, for Temporal's UI and for messages.
     pub(crate) label: String,
     run: Id,
@@ -86,7 +88,7 @@ impl Task {
             )
         };
         Self {
-            format: FORMAT,
+            format: record.format,
             label,
             run: record.key,
             route: route.iter().map(numbered).collect(),
@@ -164,7 +166,7 @@ impl Task {
         Ok(Assignment {
             run_id: run_id.into(),
             key: self.run.into(),
-            key_scheme: KeyScheme::V1,
+            key_scheme: self.format.key_scheme(),
             position: run_snapshot.position.clone(),
             state: run_snapshot.state.bytes().into(),
             route: route.clone().map(Waypoint::from).collect(),

@@ -22,7 +22,7 @@ use temporalio_sdk::{
 use crate::activity_definition::{HEARTBEAT_TIMEOUT, StepActivity};
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
-use crate::record::{End, FORMAT, Record};
+use crate::record::{End, Record};
 use crate::request::Request;
 use crate::schedule::Schedule;
 use crate::task::{Report, Task};
@@ -62,7 +62,8 @@ impl RunWorkflow {
             // If an execution's first workflow task only rejects answers, the server discards it,
             // and the SDK then loses its place in the history. The server keeps a task that issues
             // any command, so this one writes a memo.
-            ctx.upsert_memo([("pocketflow_format", Some(MemoValue::new(FORMAT)))])?;
+            let format = MemoValue::new(record.format.number());
+            ctx.upsert_memo([("pocketflow_format", Some(format))])?;
         }
         ctx.state_mut(|state| state.schedule = Some(Schedule::new(record)));
         let (record, is_done) = run_until_close(ctx).await;

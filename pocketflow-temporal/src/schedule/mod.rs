@@ -1,7 +1,7 @@
 //! Decides which tasks of a run start next. It runs no nodes, and makes no calls to Temporal.
 //!
 //! Temporal replays these decisions against a run's history, so they must not change for a
-//! [`FORMAT`](crate::record::FORMAT) that has been released.
+//! [`Format`](crate::format::Format) that has been released.
 
 mod reports;
 
