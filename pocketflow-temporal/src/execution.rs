@@ -9,16 +9,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
+use pocketflow::__private::remote::Key;
 use pocketflow::{Error, ErrorKind};
 use temporalio_client::errors::{
     WorkflowInteractionError, WorkflowStartError, WorkflowUpdateError,
 };
+use temporalio_client::tonic::{Code, Status};
 use temporalio_client::{
-    HistoryEventFilterType, NamespacedClient, WorkflowExecutionDescription, WorkflowExecutionInfo,
-    WorkflowExecutionStatus, WorkflowFetchHistoryOptions, WorkflowHandle, WorkflowIdReusePolicy,
-    WorkflowStartOptions,
+    HistoryEventFilterType, NamespacedClient, WorkflowExecuteUpdateOptions,
+    WorkflowExecutionDescription, WorkflowExecutionInfo, WorkflowExecutionStatus,
+    WorkflowFetchHistoryOptions, WorkflowHandle, WorkflowIdReusePolicy, WorkflowStartOptions,
 };
 use temporalio_common::protos::temporal::api::common::v1::Payloads;
+use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
@@ -32,6 +35,9 @@ use crate::workflow::RunWorkflow;
 
 /// A waiting client gives up once workers have found the same step incompatible this many times.
 const MAX_INCOMPATIBLE_ATTEMPTS: i32 = 3;
+
+/// How long a client waits before it repeats a call that the server cannot serve yet.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct RunHandle {
     pub(crate) client: temporalio_client::Client,
@@ -98,6 +104,10 @@ impl RunHandle {
                 format!("{self} is not waiting for an answer to the question {question:?}");
             error(ErrorKind::NotAsked, message)
         };
+        // With one id for all tries, the server takes the answer once however often it is sent.
+        let options = WorkflowExecuteUpdateOptions::builder()
+            .update_id(Key::from(answer.ticket).to_string())
+            .build();
         let request = Message::of(&Request::Answer {
             question: question.to_owned(),
             answer,
@@ -108,7 +118,7 @@ impl RunHandle {
         loop {
             let handle = self.handle(None);
             let failure = match handle
-                .execute_update(RunWorkflow::answer, request.clone(), Default::default())
+                .execute_update(RunWorkflow::answer, request.clone(), options.clone())
                 .await
             {
                 Ok(execution) => return Ok(execution),
@@ -117,6 +127,10 @@ impl RunHandle {
                     (_, true) => continue,
                     (_, false) => return Err(not_asked()),
                 },
+                Err(WorkflowUpdateError::Rpc(status)) if is_refused_for_now(&status) => {
+                    tokio::time::sleep(RETRY_INTERVAL).await;
+                    continue;
+                }
                 Err(cause) => {
                     return Err(unavailable(
                         format_args!("{self} could not be answered"),
@@ -253,6 +267,17 @@ impl RunHandle {
     }
 
     async fn wait_for_close(&self, execution: &str) -> Result<Closed, Error> {
+        loop {
+            match self.poll_for_close(execution).await? {
+                Some(closed) => return Ok(closed),
+                None => tokio::time::sleep(RETRY_INTERVAL).await,
+            }
+        }
+    }
+
+    /// The server holds this call until the execution closes. For one that is paused in Temporal it
+    /// replies at once with no closing event, and this gives `None`.
+    async fn poll_for_close(&self, execution: &str) -> Result<Option<Closed>, Error> {
         let options = WorkflowFetchHistoryOptions::builder()
             .wait_new_event(true)
             .event_filter_type(HistoryEventFilterType::CloseEvent);
@@ -263,7 +288,7 @@ impl RunHandle {
             .map_err(|cause| self.call_failed(&cause))?;
         let ended =
             |how: &str| Closed::EndedFromOutside(error(ErrorKind::Store, format!("{self} {how}")));
-        Ok(match event.and_then(|event| event.attributes) {
+        Ok(Some(match event.and_then(|event| event.attributes) {
             Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
                 Closed::AtRest(read_record(completed.result)?)
             }
@@ -276,8 +301,13 @@ impl RunHandle {
             Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => ended(
                 &format!("was terminated in Temporal: {}", terminated.reason),
             ),
-            _ => ended("was ended in Temporal, without a result"),
-        })
+            Some(
+                Attributes::WorkflowExecutionFailedEventAttributes(_)
+                | Attributes::WorkflowExecutionTimedOutEventAttributes(_)
+                | Attributes::WorkflowExecutionCanceledEventAttributes(_),
+            ) => ended("was ended in Temporal, without a result"),
+            _ => return Ok(None),
+        }))
     }
 
     /// Gives an error once workers have repeatedly found that the run is not compatible with their
@@ -290,27 +320,29 @@ impl RunHandle {
                 continue;
             };
             for activity in described.into_raw().pending_activities {
-                if let Some(failure) = activity.last_failure
-                    && let Some(FailureInfo::ApplicationFailureInfo(info)) = &failure.failure_info
-                    && info.r#type == INCOMPATIBLE
+                if let Some(message) = activity.last_failure.and_then(incompatibility)
                     && activity.attempt
                         >= *first_seen
                             .entry(activity.activity_id)
                             .or_insert(activity.attempt)
                             + MAX_INCOMPATIBLE_ATTEMPTS
                 {
-                    return error(ErrorKind::Incompatible, failure.message);
+                    return error(ErrorKind::Incompatible, message);
                 }
             }
         }
     }
 
-    /// Gives the id of the latest execution, and whether it is still open.
+    /// Gives the id of the latest execution, and whether it is still open. One that an operator
+    /// has paused in Temporal is.
     async fn latest_execution(&self) -> Result<(String, bool), Error> {
         loop {
             let latest = self.describe(None).await?;
             if latest.status() != WorkflowExecutionStatus::ContinuedAsNew {
-                let is_open = latest.status() == WorkflowExecutionStatus::Running;
+                let is_open = matches!(
+                    latest.status(),
+                    WorkflowExecutionStatus::Running | WorkflowExecutionStatus::Paused
+                );
                 return Ok((latest.run_id().to_owned(), is_open));
             }
         }
@@ -360,6 +392,31 @@ impl RunHandle {
 impl fmt::Display for RunHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the run {:?} of {:?}", self.id, self.flow)
+    }
+}
+
+/// The message of an activity's failure, if it says that the run does not fit the worker's flow.
+/// The server wraps a failure that it finds too large in one of its own.
+fn incompatibility(failure: Failure) -> Option<String> {
+    match failure.failure_info {
+        Some(FailureInfo::ApplicationFailureInfo(info)) if info.r#type == INCOMPATIBLE => {
+            Some(failure.message)
+        }
+        _ => incompatibility(*failure.cause?),
+    }
+}
+
+/// Whether the server has refused an update only for now.
+fn is_refused_for_now(status: &Status) -> bool {
+    let says = |words| status.message().contains(words);
+    match status.code() {
+        // The server holds ten updates for a run at once. gRPC uses this code for a size limit too.
+        Code::ResourceExhausted => !says("larger than max"),
+        // A workflow task fails on each worker that is too old to read the run.
+        Code::FailedPrecondition => says("is paused") || says("Task in failed state"),
+        // The server drops the updates that wait, for example when a workflow task times out.
+        Code::Unavailable => says("update was aborted"),
+        _ => false,
     }
 }
 

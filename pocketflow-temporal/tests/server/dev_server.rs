@@ -81,10 +81,30 @@ impl DevServer {
             .unwrap();
         assert!(
             output.status.success(),
-            "{}",
+            "{arguments:?}: {}",
             String::from_utf8_lossy(&output.stderr)
         );
         serde_json::from_slice(&output.stdout).unwrap_or_default()
+    }
+
+    /// Pauses a workflow, as an operator can in Temporal's UI.
+    pub async fn pause(&self, workflow_id: &str) {
+        // The server cannot pause an execution until a worker has begun its first workflow task.
+        eventually(async || {
+            let shown = self.cli(&["workflow", "show", "-w", workflow_id]).await;
+            let mut events = shown["events"].as_array()?.iter();
+            events
+                .any(|event| event["eventType"] == "EVENT_TYPE_WORKFLOW_TASK_COMPLETED")
+                .then_some(())
+        })
+        .await;
+        self.cli(&["workflow", "pause", "-w", workflow_id, "--reason", "test"])
+            .await;
+    }
+
+    pub async fn unpause(&self, workflow_id: &str) {
+        self.cli(&["workflow", "unpause", "-w", workflow_id, "--reason", "test"])
+            .await;
     }
 
     /// The histories of a run that has finished, oldest first.
@@ -138,6 +158,10 @@ async fn launch(port: u16, folder: &Path) -> Option<Child> {
         .args([
             "--dynamic-config-value",
             "frontend.enableServerVersionCheck=false",
+        ])
+        .args([
+            "--dynamic-config-value",
+            "frontend.WorkflowPauseEnabled=true",
         ])
         .arg("--db-filename")
         .arg(folder.join("temporal.db"))

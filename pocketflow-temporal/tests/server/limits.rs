@@ -1,9 +1,13 @@
-//! Temporal's limits on histories and payloads.
+//! Temporal's limits on histories, payloads, updates and ids.
 
+use std::time::Duration;
+
+use futures::future::join_all;
 use pocketflow::prelude::*;
 use pocketflow::{ErrorKind, Status};
 
-use crate::engine::{Calls, finished, paused, serve, server};
+use crate::deploys::{Approve, draft};
+use crate::engine::{Calls, Deployed, finished, paused, serve, server};
 
 #[tokio::test]
 #[ignore = "needs the `temporal` program"]
@@ -184,5 +188,61 @@ async fn a_state_just_under_the_limit_pauses_and_refuses_an_answer_that_would_pa
     assert_eq!(
         finished(runs.answer("run", &question.id, "y").await).len(),
         1_990_001
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn more_answers_than_the_server_holds_at_once_wait_their_turn() {
+    struct Each;
+
+    #[node(batch, checkpoint, concurrency = 11)]
+    impl Each {
+        fn prep(_: &String) -> Vec<String> {
+            vec![String::new(); 11]
+        }
+
+        fn flow() -> impl Node<String> {
+            Approve
+        }
+
+        fn post(text: &mut String, words: Vec<String>) {
+            *text = words.concat();
+        }
+    }
+
+    let (_server, temporal) = server().await;
+    let runs = temporal.client::<String, ()>("flow");
+    let worker = Deployed::new(&temporal, Each);
+    let questions = paused(runs.start("run", String::new()).await);
+    worker.stop().await;
+
+    let answers = questions.iter().zip('a'..);
+    let answers = answers.map(|(question, word)| runs.answer("run", &question.id, word).enqueue());
+    let answered = tokio::spawn(join_all(answers));
+    // Temporal's SDK repeats a refused call by itself, for up to about 18 seconds.
+    tokio::time::sleep(Duration::from_secs(22)).await;
+    serve(&temporal, Each);
+    for result in answered.await.unwrap() {
+        result.unwrap();
+    }
+    assert_eq!(finished(runs.resume("run").await), "abcdefghijk");
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn an_id_past_the_server_s_limit_is_refused_at_the_start() {
+    let (_server, temporal) = server().await;
+    let runs = serve(&temporal, flow! { draft });
+    let longest = "x".repeat(1_000 - "flow/".len());
+    assert_eq!(
+        finished(runs.start(&longest, String::new()).await),
+        "draft "
+    );
+    let error = runs.start(longest + "x", String::new()).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Store);
+    assert!(
+        error.to_string().contains("length exceeds limit"),
+        "{error}"
     );
 }

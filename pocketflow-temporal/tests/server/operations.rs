@@ -1,6 +1,7 @@
 //! What only Temporal has: its UI and command line, workers' settings, and `cancel`.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use pocketflow::prelude::*;
@@ -252,4 +253,66 @@ async fn a_worker_that_could_not_work_says_why() {
     let error = Temporal::connect_to(&address).await.unwrap_err();
     let expected = format!("could not connect to Temporal at http://{address}: Connection refused");
     assert!(error.to_string().starts_with(&expected), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_run_that_is_paused_in_temporal_is_still_open() {
+    let (server, temporal) = server().await;
+    let runs = serve(&temporal, flow! { draft >> Approve });
+    let asked = paused(runs.start("run", String::new()).await);
+
+    server.pause("flow/run").await;
+    let status = tokio::time::timeout(Duration::from_secs(30), runs.status("run")).await;
+    assert!(
+        matches!(status.unwrap().unwrap(), Status::Paused { questions, .. } if questions == asked)
+    );
+    assert_eq!(runs.state("run").await.unwrap(), "draft ");
+    runs.cancel("run").await.unwrap();
+    server.unpause("flow/run").await;
+    eventually(async || (runs.status("run").await.unwrap() == Status::Cancelled).then_some(()))
+        .await;
+    assert_eq!(paused(runs.resume("run").await), asked);
+
+    server.pause("flow/run").await;
+    let answered = tokio::spawn(runs.answer("run", &asked[0].id, "ok"));
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    server.unpause("flow/run").await;
+    assert_eq!(finished(answered.await.unwrap()), "draft ok");
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_run_that_is_paused_in_temporal_in_mid_step_goes_on_afterwards() {
+    struct Slow(Calls);
+
+    #[node]
+    impl Slow {
+        async fn exec(&self) {
+            self.0.note("began");
+            while self.0.count("released") == 0 {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        }
+    }
+
+    let (server, temporal) = server().await;
+    let calls = Calls::default();
+    let slow = Slow(calls.clone());
+    let runs = serve(&temporal, flow! { slow >> draft });
+    let started = tokio::spawn(runs.start("run", String::new()));
+    eventually(async || (calls.count("began") == 1).then_some(())).await;
+
+    server.pause("flow/run").await;
+    // The step sends a heartbeat in this time, and so would hear of a cancellation.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    assert_eq!(runs.status("run").await.unwrap(), Status::Running);
+    assert_eq!(
+        runs.state("run").await.unwrap_err().kind(),
+        ErrorKind::Store
+    );
+    calls.note("released");
+    server.unpause("flow/run").await;
+    assert_eq!(finished(started.await.unwrap()), "draft ");
+    assert_eq!(calls.count("began"), 1);
 }
