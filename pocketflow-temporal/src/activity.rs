@@ -25,6 +25,9 @@ use crate::workflow::RunWorkflow;
 /// How many snapshots a worker caches for each flow.
 const CACHED_SNAPSHOTS: usize = 32;
 
+/// The longest message in an activity's failure. The server cuts the end off a failure over 4 KB.
+const MAX_FAILURE_BYTES: usize = 1_000;
+
 /// The id of a workflow execution, and the number of one of its snapshots.
 type SnapshotName = (String, u64);
 
@@ -99,8 +102,14 @@ impl StepRunner {
             &self.runtime,
         );
         let label = &task.label;
-        let report = match running.join_next().await.expect("one task was spawned") {
-            Ok(report) => report?.into(),
+        let joined = running.join_next().await.expect("one task was spawned");
+        // A shutdown cancels what a node has spawned. The failure that follows is not the node's
+        // own, and `fallback` or `keep_going` may have turned it into a result, so nothing counts.
+        if is_shutting_down(&self.runtime).await {
+            return Err(error(ErrorKind::Store, "the worker is stopping"));
+        }
+        let report = match joined {
+            Ok(report) => task.report(report?)?,
             Err(stopped) => match stopped.try_into_panic() {
                 Ok(panic) => Report::Failed(panicked(label, &*panic)),
                 Err(stopped) => return Err(unavailable("the worker is stopping", &stopped)),
@@ -169,6 +178,17 @@ impl StepRunner {
     }
 }
 
+/// Tokio tells this only by cancelling new tasks at once. It closes to async and to blocking tasks
+/// at different moments, so both are tried. This never waits for a runtime that a node blocks.
+async fn is_shutting_down(runtime: &Handle) -> bool {
+    for probe in [runtime.spawn(async {}), runtime.spawn_blocking(|| {})] {
+        if probe.is_finished() && probe.await.is_err() {
+            return true;
+        }
+    }
+    false
+}
+
 fn panicked(label: &str, panic: &(dyn Any + Send)) -> Fault {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text
@@ -187,9 +207,20 @@ fn activity_failure(error: Error) -> ActivityError {
     } else {
         "Unavailable"
     };
-    let message = Fault::from(error).message;
+    let message = without_middle(error.to_string());
     ApplicationFailure::builder(std::io::Error::other(message))
         .type_name(kind.to_owned())
         .build()
         .into()
+}
+
+/// Makes a long message fit in an activity's failure. It keeps both ends, because serde quotes the
+/// value that it found before it names the type that it expected.
+fn without_middle(mut message: String) -> String {
+    if message.len() > MAX_FAILURE_BYTES {
+        let start = message.floor_char_boundary(MAX_FAILURE_BYTES / 2);
+        let end = message.ceil_char_boundary(message.len() - MAX_FAILURE_BYTES / 2);
+        message.replace_range(start..end, "…");
+    }
+    message
 }

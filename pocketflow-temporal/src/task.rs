@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pocketflow::__private::remote::{
     self, Assignment, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
 };
-use pocketflow::Error;
+use pocketflow::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
@@ -174,6 +174,29 @@ impl Task {
             gates: gates.collect::<Result<_, Error>>()?,
             observer,
         })
+    }
+
+    /// Converts what the library reports for this task.
+    ///
+    /// If `prep` no longer gives a piece's input, the piece is normally dropped and the new input
+    /// is worked on. With an answer in the piece, that would lose the answer and pay for the work
+    /// again, so the step is left to a worker whose `prep` still gives the input.
+    pub(crate) fn report(&self, report: remote::Report) -> Result<Report, Error> {
+        let mut route = self.route.iter().map(|(address, _)| address);
+        if let remote::Report::Missed { key } = report
+            && self.gates.iter().any(|gate| gate.answer.is_some())
+            && let Some(missed) = route.find(|address| address.key() == key.into())
+        {
+            let path = missed.path().to_string();
+            let message = format!(
+                "`{path}` has an answer for an input that its `prep` no longer gives; with \
+                 `checkpoint`, `prep` must give the same input whenever it sees the same state"
+            );
+            return Err(Fault::new(ErrorKind::Incompatible, message)
+                .at(&path)
+                .into());
+        }
+        Ok(report.into())
     }
 }
 

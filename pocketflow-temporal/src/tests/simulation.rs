@@ -7,7 +7,7 @@ use pocketflow::__private::remote::Remote;
 use crate::message::{Id, Message};
 use crate::record::{Record, read_versioned};
 use crate::schedule::Schedule;
-use crate::task::{Report, Task};
+use crate::task::Task;
 
 pub(super) struct Simulation {
     flow: Arc<dyn Remote>,
@@ -55,7 +55,8 @@ impl Simulation {
             })
             .collect();
         let assignment = task.assignment(&owners, "run", None).unwrap();
-        Message::of(&Report::from(self.flow.advance(&assignment).await.unwrap()))
+        let report = self.flow.advance(&assignment).await.unwrap();
+        Message::of(&task.report(report).unwrap())
     }
 
     pub(super) async fn finish(&mut self, place: usize) {

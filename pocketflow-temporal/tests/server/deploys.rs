@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::dev_server::eventually;
 use crate::engine::{Calls, Deployed, finished, paused, serve, server};
 
+/// A client that would otherwise wait for ever gives up after this long.
+const PATIENCE: Duration = Duration::from_secs(40);
+
 pub struct Approve;
 
 #[node(ask)]
@@ -158,4 +161,106 @@ async fn a_worker_that_is_told_to_stop_sees_its_step_out() {
     serve(&temporal, flow! { slow >> draft });
     assert_eq!(finished(runs.resume("run").await), "draft ");
     assert_eq!(calls.all(), ["began", "ended"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_long_field_that_has_changed_type_is_incompatible() {
+    let (_server, temporal) = server().await;
+    let count = |number: &mut u32| *number += 1;
+    let changed = Deployed::new(&temporal, flow! { count });
+    let runs = temporal.client::<String, ()>("flow");
+    let started = runs.start("run", "é".repeat(2_500)).timeout(PATIENCE);
+    let error = started.await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Incompatible, "{error}");
+    assert!(error.to_string().contains("expected u32"), "{error}");
+    changed.stop().await;
+
+    let count = draft;
+    serve(&temporal, flow! { count });
+    assert!(finished(runs.resume("run").await).ends_with("édraft "));
+}
+
+/// Its sub-flow begins with the id that the node holds.
+struct Order(&'static str, Calls);
+
+#[node(checkpoint)]
+impl Order {
+    fn prep(&self, _: &String) -> String {
+        self.0.to_owned()
+    }
+
+    fn flow(&self) -> impl Node<String> {
+        let draft = |id: &mut String| _ = self.1.note(id);
+        flow! { draft >> Approve }
+    }
+
+    fn post(text: &mut String, order: String) {
+        *text = order;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn an_answer_that_no_input_claims_is_incompatible_and_is_kept() {
+    let (_server, temporal) = server().await;
+    let (drafts, runs) = (Calls::default(), temporal.client::<String, ()>("flow"));
+    let first = Deployed::new(&temporal, Order("first", drafts.clone()));
+    let question = paused(runs.start("run", String::new()).await).remove(0);
+    first.stop().await;
+
+    let second = Deployed::new(&temporal, Order("second", drafts.clone()));
+    let error = runs.answer("run", &question.id, " ok").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Incompatible);
+    assert!(
+        error.to_string().starts_with("`Order` has an answer"),
+        "{error}"
+    );
+    second.stop().await;
+
+    serve(&temporal, Order("first", drafts.clone()));
+    assert_eq!(finished(runs.resume("run").await), "first ok");
+    assert_eq!(drafts.all(), ["first"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_saved_failure_of_a_sub_flow_is_tried_again_once_keep_going_is_removed() {
+    macro_rules! build {
+        ($calls:expr, $output:ty, $($option:ident)?) => {{
+            struct Each(Calls);
+
+            #[node(batch, checkpoint, $($option)?)]
+            impl Each {
+                fn prep(_: &String) -> Vec<String> { vec!["flaky".into(), "sound".into()] }
+
+                fn flow(&self) -> impl Node<String> {
+                    let call = |name: &mut String| match (self.0.note(&name), name.as_str()) {
+                        (1, "flaky") => Err("down"),
+                        _ => Ok(()),
+                    };
+                    flow! { call >> Approve }
+                }
+
+                fn post(text: &mut String, parts: Vec<$output>) { *text = format!("{parts:?}") }
+            }
+
+            Each($calls.clone())
+        }};
+    }
+
+    let (_server, temporal) = server().await;
+    let (calls, runs) = (Calls::default(), temporal.client::<String, ()>("flow"));
+    let keeping = build!(calls, Result<String, pocketflow::Error>, keep_going);
+    let old = Deployed::new(&temporal, keeping);
+    let sound = paused(runs.start("run", String::new()).await).remove(0);
+    old.stop().await;
+
+    serve(&temporal, build!(calls, String,));
+    let flaky = paused(runs.answer("run", &sound.id, "!").await).remove(0);
+    assert_eq!(
+        finished(runs.answer("run", &flaky.id, "?").await),
+        r#"["flaky?", "sound!"]"#
+    );
+    assert_eq!(calls.all(), ["flaky", "sound", "flaky"]);
 }

@@ -10,3 +10,4 @@ mod fleet;
 mod limits;
 mod operations;
 mod races;
+mod shutdown;
