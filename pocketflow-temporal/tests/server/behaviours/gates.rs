@@ -15,6 +15,8 @@ on_both_engines!(
     of_eight_racing_answers_one_is_taken,
     items_wait_at_gates_of_their_own,
     a_fan_out_asks_all_its_questions_at_once,
+    an_answer_may_be_a_128_bit_integer,
+    a_long_answer_of_another_type_is_a_bad_answer,
 );
 
 /// Questions have random ids.
@@ -174,4 +176,39 @@ async fn a_fan_out_asks_all_its_questions_at_once(
     let prices = finished(runs.answer("run", &questions[0], 5).await);
     assert_eq!(prices, [5, 1, 99]);
     (shown(&questions), prices)
+}
+
+async fn an_answer_may_be_a_128_bit_integer(engine: &Engine) -> impl PartialEq + Debug + use<> {
+    struct Serial;
+
+    #[node(ask)]
+    impl Serial {
+        fn prep(serials: &Vec<u128>) -> usize {
+            serials.len()
+        }
+
+        fn post(serials: &mut Vec<u128>, serial: u128) {
+            serials.push(serial);
+        }
+    }
+
+    // In a fan-out, the first answer stays stored while the run waits for the second.
+    let (begin, again) = (|_: &mut Vec<u128>| {}, Serial);
+    let runs = engine.runs(flow! { begin >> [Serial, again] });
+    let questions = paused(runs.start("run", Vec::new()).await);
+    paused(runs.answer("run", &questions[0], u128::MAX).await);
+    let serials = finished(runs.answer("run", &questions[1], u128::MAX - 1).await);
+    assert_eq!(serials, [u128::MAX, u128::MAX - 1]);
+    serials
+}
+
+async fn a_long_answer_of_another_type_is_a_bad_answer(
+    engine: &Engine,
+) -> impl PartialEq + Debug + use<> {
+    let runs = engine.runs(Price);
+    let questions = paused(runs.start("run", Vec::new()).await);
+    let answered = runs.answer("run", &questions[0], "x".repeat(5_000)).await;
+    let refused = seen(answered.unwrap_err());
+    assert_eq!(refused.0, ErrorKind::BadAnswer);
+    refused
 }

@@ -19,6 +19,7 @@ macro_rules! on_both_engines {
     )*};
 }
 
+mod abandoned;
 mod batches;
 mod gates;
 mod steps;
