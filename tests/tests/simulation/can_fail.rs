@@ -1,0 +1,115 @@
+//! The checks notice a store that has been tampered with, and a run that strays from its plan.
+
+use crate::audit::{Audit, Rule};
+use crate::model;
+use crate::plan::{Batch, Disturbance, Plan, Quirks, Shape, Task, Work};
+use crate::trial::Trial;
+
+fn call(id: u32) -> Shape {
+    Shape::Step(Task::call(id))
+}
+
+fn gate(id: u32) -> Task {
+    Task {
+        work: Work::Gate,
+        ..Task::call(id)
+    }
+}
+
+fn plan(flow: Shape) -> Plan {
+    Plan {
+        seed: 0,
+        flow,
+        quirks: Quirks::default(),
+        disturbances: Vec::new(),
+    }
+}
+
+/// Fails the last item of a `checkpoint` batch, runs `sql`, and finishes the run.
+fn broken_after(sql: &str) -> Option<Rule> {
+    let batch = Shape::Step(Task {
+        batch: Some(Batch {
+            items: 4,
+            concurrency: 1,
+        }),
+        checkpoint: true,
+        ..Task::call(2)
+    });
+    let mut trial = Trial::new(&plan(call(1).then(batch)));
+    trial.drive(Some(Disturbance::Outage(4))).unwrap();
+    trial.store.execute(sql).unwrap();
+    trial.finish().err().map(|breach| breach.rule)
+}
+
+/// Runs the flow `real`, and holds it to the flow `planned`.
+fn broken_by(real: Shape, planned: Shape) -> Rule {
+    let mut trial = Trial::new(&plan(real));
+    trial.plan.flow = planned;
+    trial.finish().unwrap_err().rule
+}
+
+#[test]
+fn an_untouched_store_passes() {
+    assert_eq!(broken_after("SELECT 1"), None);
+}
+
+#[test]
+fn lost_items_are_noticed() {
+    assert_eq!(
+        broken_after("DELETE FROM pieces"),
+        Some(Rule::SavedWorkNeverRunsAgain)
+    );
+}
+
+#[test]
+fn lost_steps_are_noticed() {
+    let sql = "UPDATE runs SET last_step = 1";
+    assert_eq!(broken_after(sql), Some(Rule::SavedWorkNeverRunsAgain));
+}
+
+#[test]
+fn changed_keys_are_noticed() {
+    let sql = "UPDATE runs SET key = zeroblob(16)";
+    assert_eq!(broken_after(sql), Some(Rule::OneKeyPerWork));
+}
+
+#[test]
+fn skipped_work_is_noticed() {
+    assert_eq!(
+        broken_by(call(1), call(1).then(call(2))),
+        Rule::StateIsAsUndisturbed
+    );
+}
+
+#[test]
+fn extra_work_is_noticed() {
+    assert_eq!(
+        broken_by(call(1).then(call(2)), call(1)),
+        Rule::NoOtherEffectHappens
+    );
+}
+
+#[test]
+fn an_extra_or_missing_question_is_noticed() {
+    let (one, two) = (Shape::Step(gate(1)), Shape::FanOut(gate(1), gate(2)));
+    assert_eq!(
+        broken_by(two.clone(), one.clone()),
+        Rule::QuestionsAreAsUndisturbed
+    );
+    assert_eq!(broken_by(one, two), Rule::QuestionsAreAsUndisturbed);
+}
+
+#[test]
+fn one_key_for_two_inputs_is_noticed() {
+    let mut audit = Audit::default();
+    audit.note_call("<a>", "key");
+    audit.note_call("<b>", "key");
+    assert_eq!(audit.check_calls().unwrap_err().rule, Rule::OneInputPerKey);
+}
+
+#[test]
+fn a_result_without_its_effect_is_noticed() {
+    let expected = model::expected(&plan(call(1)), &|_| true);
+    let breach = Audit::default().check_end(&expected.state, &expected);
+    assert_eq!(breach.unwrap_err().rule, Rule::EveryEffectHappens);
+}

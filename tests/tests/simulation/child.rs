@@ -1,0 +1,25 @@
+//! Another process, which opens the store at its first argument and prints the status of its run.
+//!
+//! If there is a second argument, it first finishes a run of its own under that id.
+
+use pocketflow::{Error, Sqlite, prelude::*};
+
+fn count(n: &mut u32) {
+    *n += 1;
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), Error> {
+    let mut arguments = std::env::args().skip(1);
+    let store = Sqlite::open(arguments.next().expect("a store's path"))?;
+    if let Some(id) = arguments.next() {
+        let runs = flow! { count }.durable(store.clone(), "other");
+        runs.start(id, 0).await?;
+    }
+    let runs = flow! { count }.durable(store, "simulated");
+    for (id, status) in runs.list().await? {
+        runs.history(id).await?;
+        println!("{status:?}");
+    }
+    Ok(())
+}

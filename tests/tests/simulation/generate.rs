@@ -1,0 +1,184 @@
+//! The plan of a seed.
+
+use pocketflow_tests::Random;
+
+use crate::model;
+use crate::plan::{Batch, Disturbance, Incident, OnFailure, Plan, Quirks, Shape, Task, Work};
+
+pub fn plan(seed: u64) -> Plan {
+    let mut generator = Generator {
+        random: Random::new(seed),
+        last_id: 0,
+    };
+    let top = Surroundings {
+        depth: 0,
+        can_pause: true,
+        recovers: false,
+    };
+    let (quirks, disturbances) = (generator.quirks(), generator.disturbances());
+    loop {
+        generator.last_id = 0;
+        let plan = Plan {
+            seed,
+            flow: generator.shape(top),
+            quirks,
+            disturbances: disturbances.clone(),
+        };
+        let expected = model::expected(&plan, &|_| true);
+        if (4..=40).contains(&expected.calls.len()) && expected.state.results.len() <= 40 {
+            return plan;
+        }
+    }
+}
+
+struct Generator {
+    random: Random,
+    last_id: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Surroundings {
+    depth: usize,
+    /// Whether a gate here could pause without losing work.
+    can_pause: bool,
+    /// Whether a `fallback` or `keep_going` would catch a failure here.
+    recovers: bool,
+}
+
+impl Generator {
+    fn id(&mut self) -> u32 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn shape(&mut self, mut around: Surroundings) -> Shape {
+        around.depth += 1;
+        match self.random.below(5 + around.depth * 2) {
+            _ if around.depth > 5 => Shape::Step(self.task(around)),
+            0..=3 => self.shape(around).then(self.shape(around)),
+            4 => Shape::Loop(self.id(), Box::new(self.shape(around))),
+            5..=7 => {
+                around.can_pause &= !self.random.one_in(4);
+                Shape::FanOut(self.branch(around), self.branch(around))
+            }
+            _ => Shape::Step(self.task(around)),
+        }
+    }
+
+    fn task(&mut self, around: Surroundings) -> Task {
+        if around.can_pause && self.random.one_in(5) {
+            return self.gate();
+        }
+        let ways = [
+            OnFailure::Stop,
+            OnFailure::Stop,
+            OnFailure::Fallback,
+            OnFailure::KeepGoing,
+        ];
+        let task = Task {
+            batch: self.random.one_in(2).then(|| self.batch()),
+            checkpoint: !self.random.one_in(3),
+            on_failure: *self.random.pick(&ways),
+            ..Task::call(self.id())
+        };
+        if around.depth < 5 && self.random.one_in(2) {
+            return self.with_sub_flow(task, around);
+        }
+        let blocking = self.random.one_in(3);
+        self.with_call(task, blocking, around)
+    }
+
+    /// One of the kinds of node that `flows::Branch` has a type for.
+    fn branch(&mut self, around: Surroundings) -> Task {
+        let mut task = Task::call(self.id());
+        task.checkpoint = true;
+        match self.random.below(if around.depth < 5 { 6 } else { 4 }) {
+            0 | 1 if around.can_pause => self.gate(),
+            0 | 1 => {
+                (task.batch, task.checkpoint) = (Some(self.batch()), false);
+                self.with_call(task, false, around)
+            }
+            2 | 3 => self.with_call(task, false, around),
+            4 => self.with_sub_flow(task, around),
+            _ => {
+                (task.batch, task.on_failure) = (Some(self.batch()), OnFailure::KeepGoing);
+                self.with_sub_flow(task, around)
+            }
+        }
+    }
+
+    fn gate(&mut self) -> Task {
+        Task {
+            work: Work::Gate,
+            ..Task::call(self.id())
+        }
+    }
+
+    fn with_call(&mut self, task: Task, blocking: bool, around: Surroundings) -> Task {
+        let may_fail = around.recovers || task.on_failure != OnFailure::Stop;
+        let work = Work::Call {
+            blocking,
+            refused_one_in: (may_fail && self.random.one_in(2)).then(|| 1 + self.random.below(3)),
+        };
+        Task { work, ..task }
+    }
+
+    fn with_sub_flow(&mut self, task: Task, mut around: Surroundings) -> Task {
+        around.can_pause &= task.checkpoint;
+        around.recovers |= task.on_failure != OnFailure::Stop;
+        let work = Work::SubFlow(Box::new(self.shape(around)));
+        Task { work, ..task }
+    }
+
+    fn batch(&mut self) -> Batch {
+        Batch {
+            items: *self.random.pick(&[0, 1, 2, 2, 2, 3, 3, 3, 4, 6]),
+            concurrency: *self.random.pick(&[1, 2, 3, 8]),
+        }
+    }
+
+    fn quirks(&mut self) -> Quirks {
+        Quirks {
+            shuffled_items: !self.random.one_in(3),
+            equal_items: self.random.one_in(5),
+            wide_numbers: self.random.one_in(3),
+            wide_answers: self.random.one_in(8),
+            lossy_outputs: self.random.one_in(40),
+        }
+    }
+
+    /// A plan draws on only a few kinds, so that it often has one kind several times in a row.
+    fn disturbances(&mut self) -> Vec<Disturbance> {
+        let kinds: Vec<_> = (0..=self.random.below(5))
+            .map(|_| self.random.below(14))
+            .collect();
+        (0..3 + self.random.below(14))
+            .map(|_| {
+                let kind = *self.random.pick(&kinds);
+                self.disturbance(kind)
+            })
+            .collect()
+    }
+
+    fn disturbance(&mut self, kind: usize) -> Disturbance {
+        let reach = *self.random.pick(&[6, 12, 30]);
+        let point = self.random.below(reach);
+        let after_polls = |incident| Disturbance::AfterPolls(point, incident);
+        match kind {
+            0 => Disturbance::Enqueue,
+            1 => Disturbance::StepLimit(point / 2),
+            2 | 3 => Disturbance::Outage(point / 3),
+            4 => Disturbance::FullDisk {
+                rows: point,
+                rolls_back: self.random.one_in(2),
+            },
+            5 => Disturbance::Reopen,
+            6 | 7 => after_polls(Incident::DropDrive),
+            8 | 9 => after_polls(Incident::Cancel),
+            10 => after_polls(Incident::DropRuntime),
+            11 => after_polls(Incident::OtherProcessReads),
+            12 => after_polls(Incident::OtherProcessWrites),
+            _ => after_polls(Incident::ReadFolder),
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Random durable flows under random stops, checked against a model of an undisturbed run.
+//!
+//! A seed gives a `Plan`: a flow, and what disturbs each of its drives. A `Trial` carries it out.
+//!
+//! | Variable | Effect |
+//! |---|---|
+//! | `SIMULATION_SEEDS=7` or `0..5000` | Runs these seeds in place of the usual ones |
+//! | `SIMULATION_SHRINK=1` | Cuts each failing plan down before it is printed |
+//! | `TMPDIR=/dev/shm` | Keeps the stores in memory, which is quicker |
+//!
+//! A seed fixes the plan and the order of replies. It cannot fix the timing of the store's thread
+//! and of `blocking` tries, or the order of a hash map, so a failure may take a few runs to repeat.
+
+mod audit;
+mod can_fail;
+mod drive;
+mod flows;
+mod generate;
+mod model;
+mod nodes;
+mod plan;
+mod seeds;
+mod service;
+mod shrink;
+mod state;
+mod store;
+mod trial;
+mod values;

@@ -1,0 +1,240 @@
+//! A node for each kind of task. Options are fixed at compile time, so each mix needs its own type.
+
+use pocketflow::{BoxNode, Error, Retry, prelude::*};
+use tokio::sync::oneshot;
+
+use crate::plan::{OnFailure, Quirks, Task, Work};
+use crate::service::{Caller, Reply, Trouble, World};
+use crate::state::{Receipt, Request, State};
+
+/// What a node knows of the flow around it.
+#[derive(Clone)]
+pub struct Setting {
+    pub world: World,
+    pub quirks: Quirks,
+    /// Whether each sub-flow around it has `checkpoint`.
+    pub is_saved: bool,
+    /// Whether a sub-flow around it has a `fallback` or `keep_going`.
+    pub recovers: bool,
+}
+
+/// What each type of node holds.
+#[derive(Clone)]
+pub struct Parts {
+    pub task: Task,
+    pub setting: Setting,
+    pub sub_flow: Option<BoxNode<State>>,
+}
+
+impl Setting {
+    pub fn inside(&self, task: &Task) -> Self {
+        Self {
+            is_saved: self.is_saved && task.checkpoint,
+            recovers: self.recovers || task.on_failure != OnFailure::Stop,
+            ..self.clone()
+        }
+    }
+}
+
+/// What `prep` gives: a request, or the state of a sub-flow.
+trait Input: Sized {
+    type Output;
+
+    fn all(state: &State, parts: &Parts) -> Vec<Self>;
+    fn post(self, state: &mut State, output: Option<Self::Output>);
+}
+
+impl Input for Request {
+    type Output = Receipt;
+
+    fn all(state: &State, parts: &Parts) -> Vec<Self> {
+        state.requests(&parts.task, parts.setting.quirks)
+    }
+
+    fn post(self, state: &mut State, receipt: Option<Receipt>) {
+        state.take_receipt(self, receipt);
+    }
+}
+
+impl Input for State {
+    type Output = ();
+
+    fn all(state: &State, parts: &Parts) -> Vec<Self> {
+        state.sub_states(&parts.task, parts.setting.quirks)
+    }
+
+    fn post(self, state: &mut State, action: Option<()>) {
+        state.take_sub_state(self, action);
+    }
+}
+
+impl Parts {
+    fn prep<In: Input>(&self, state: &State) -> Vec<In> {
+        let mut items = In::all(state, self);
+        if self.setting.quirks.shuffled_items {
+            self.setting.world.service().random.shuffle(&mut items);
+        }
+        items
+    }
+
+    fn concurrency(&self) -> usize {
+        self.task.batch.unwrap().concurrency
+    }
+
+    fn call(&self, request: &Request, cx: &NodeContext) -> oneshot::Receiver<Reply> {
+        let inside = self.setting.inside(&self.task);
+        // A reply to a thread has not reached the run until that thread has woken up.
+        let is_blocking = matches!(self.task.work, Work::Call { blocking: true, .. });
+        let caller = Caller {
+            recovers: inside.recovers,
+            saves_replies: inside.is_saved && !is_blocking,
+        };
+        self.setting.world.service().call(request, caller, cx)
+    }
+
+    /// It emits the work that is saved once observers hear that this step has finished.
+    fn post<In: Input>(
+        &self,
+        state: &mut State,
+        items: impl IntoIterator<Item = (In, Option<In::Output>)>,
+        cx: &NodeContext,
+    ) {
+        for (input, output) in items {
+            input.post(state, output);
+        }
+        state.end_turn();
+        if self.setting.is_saved {
+            cx.emit(state.finished_work());
+        }
+    }
+}
+
+fn retry(trouble: &Trouble) -> Retry {
+    match trouble {
+        Trouble::LostReply => Retry::After(std::time::Duration::ZERO),
+        Trouble::Outage | Trouble::Refused => Retry::Never,
+    }
+}
+
+/// Defines the node `$name`. Each rule turns one word into the options and functions that it needs.
+macro_rules! define {
+    ($name:ident: call $($rest:ident)*) => {
+        define!(@ $name, Request, Receipt, Some, [attempts = 2, retry = retry,] {
+            async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Receipt, Trouble> {
+                self.0.call(request, cx).await.unwrap_or(Err(Trouble::Outage))
+            }
+        } $($rest)*);
+    };
+    ($name:ident: blocking_call $($rest:ident)*) => {
+        define!(@ $name, Request, Receipt, Some, [blocking, attempts = 2, retry = retry,] {
+            fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Receipt, Trouble> {
+                self.0.call(request, cx).blocking_recv().unwrap_or(Err(Trouble::Outage))
+            }
+        } $($rest)*);
+    };
+    ($name:ident: sub_flow $($rest:ident)*) => {
+        define!(@ $name, State, (), Some, [] {
+            fn flow(&self) -> BoxNode<State> {
+                self.0.sub_flow.clone().unwrap()
+            }
+        } $($rest)*);
+    };
+    ($name:ident: gate) => {
+        define!(@ $name, Request, Receipt, Some, [ask] {} single);
+    };
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] $work:tt checkpoint $($rest:ident)*) => {
+        define!(@ $name, $in, $out, $kept, [$($option)* checkpoint,] $work $($rest)*);
+    };
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] $work:tt keep_going $($rest:ident)*) => {
+        define!(@ $name, $in, Result<$out, Error>, Result::ok, [$($option)* keep_going,] $work $($rest)*);
+    };
+    (@ $name:ident, Request, $out:ty, $kept:expr, $options:tt { $($work:tt)* } fallback $($rest:ident)*) => {
+        define!(@ $name, Request, $out, $kept, $options {
+            $($work)*
+            fn fallback(_: &Request, _: Error) -> Receipt {
+                Receipt::of_fallback()
+            }
+        } $($rest)*);
+    };
+    (@ $name:ident, State, $out:ty, $kept:expr, $options:tt { $($work:tt)* } fallback $($rest:ident)*) => {
+        define!(@ $name, State, $out, $kept, $options {
+            $($work)*
+            fn fallback(_: &State, _: Error) {}
+        } $($rest)*);
+    };
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] { $($work:tt)* } single) => {
+        #[derive(Clone)]
+        pub struct $name(pub Parts);
+
+        #[node($($option)*)]
+        impl $name {
+            fn prep(&self, state: &State) -> $in {
+                self.0.prep(state).remove(0)
+            }
+
+            $($work)*
+
+            fn post(&self, state: &mut State, input: $in, output: $out, cx: &NodeContext) {
+                self.0.post(state, [(input, $kept(output))], cx);
+            }
+        }
+    };
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] { $($work:tt)* } batch) => {
+        #[derive(Clone)]
+        pub struct $name(pub Parts);
+
+        #[node($($option)* batch, concurrency = self.0.concurrency())]
+        impl $name {
+            fn prep(&self, state: &State) -> Vec<$in> {
+                self.0.prep(state)
+            }
+
+            $($work)*
+
+            fn post(&self, state: &mut State, inputs: Vec<$in>, outputs: Vec<$out>, cx: &NodeContext) {
+                self.0.post(state, inputs.into_iter().zip(outputs.into_iter().map($kept)), cx);
+            }
+        }
+    };
+}
+
+define!(Gate: gate);
+define!(Calls: call batch);
+define!(SavedCall: call checkpoint single);
+define!(SavedSubFlow: sub_flow checkpoint single);
+define!(KeptSubFlows: sub_flow checkpoint keep_going batch);
+
+/// Gathers the words for `define!` from the task, one question at a time.
+macro_rules! choose {
+    ($parts:ident, $work:ident) => {
+        match $parts.task.on_failure {
+            OnFailure::Stop => choose!(@checkpoint $parts, $work),
+            OnFailure::Fallback => choose!(@checkpoint $parts, $work fallback),
+            OnFailure::KeepGoing => choose!(@checkpoint $parts, $work keep_going),
+        }
+    };
+    (@checkpoint $parts:ident, $($word:ident)*) => {
+        match $parts.task.checkpoint {
+            true => choose!(@batch $parts, $($word)* checkpoint),
+            false => choose!(@batch $parts, $($word)*),
+        }
+    };
+    (@batch $parts:ident, $($word:ident)*) => {
+        if $parts.task.batch.is_some() {
+            define!(Items: $($word)* batch);
+            Items($parts).boxed()
+        } else {
+            define!(Single: $($word)* single);
+            Single($parts).boxed()
+        }
+    };
+}
+
+pub fn boxed(parts: Parts) -> BoxNode<State> {
+    match parts.task.work {
+        Work::Gate => Gate(parts).boxed(),
+        Work::Call { blocking: true, .. } => choose!(parts, blocking_call),
+        Work::Call { .. } => choose!(parts, call),
+        Work::SubFlow(_) => choose!(parts, sub_flow),
+    }
+}

@@ -1,0 +1,147 @@
+//! The store of a trial. Nothing else here knows that it is a SQLite file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pocketflow::{BoxNode, Durable, Error, Sqlite, prelude::*};
+use rusqlite::Connection;
+use tempfile::TempDir;
+
+use crate::audit::{Breach, Rule};
+use crate::state::State;
+
+pub struct Store {
+    folder: TempDir,
+    runs_of_others: usize,
+    was_read_as_files: bool,
+}
+
+fn damaged(error: impl ToString) -> Breach {
+    Rule::StoreStaysWhole.broken(error)
+}
+
+impl Store {
+    pub fn new() -> Self {
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            runs_of_others: 0,
+            was_read_as_files: false,
+        }
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("runs.db")
+    }
+
+    /// Any earlier handle must have been dropped.
+    pub fn open(&mut self, flow: &BoxNode<State>) -> Result<Durable<State>, Breach> {
+        self.was_read_as_files = false;
+        let store = Sqlite::open(self.path()).map_err(damaged)?;
+        Ok(flow.clone().durable(store, "simulated"))
+    }
+
+    /// A handle whose locks are gone may give `Store` until it is opened again.
+    pub fn may_have_lost_its_locks(&self) -> bool {
+        self.was_read_as_files
+    }
+
+    /// Waits for the writes that are queued, by queueing one that changes nothing.
+    pub async fn catch_up(runs: &Durable<State>) {
+        let _: Result<(), Error> = runs.delete("no such run").await;
+    }
+
+    pub fn execute(&self, sql: &str) -> Result<(), Breach> {
+        let connection = Connection::open(self.path()).map_err(damaged)?;
+        let sql = format!("PRAGMA synchronous = OFF; BEGIN IMMEDIATE; {sql}; COMMIT");
+        connection.execute_batch(&sql).map_err(damaged)
+    }
+
+    fn query(&self, sql: &str) -> Result<Vec<String>, Breach> {
+        let connection = Connection::open(self.path()).map_err(damaged)?;
+        let mut statement = connection.prepare(sql).map_err(damaged)?;
+        let rows = statement.query_map([], |row| row.get(0)).map_err(damaged)?;
+        rows.collect::<Result<_, _>>().map_err(damaged)
+    }
+
+    /// The work that checkpoints hold, which no public method shows.
+    pub fn checkpointed_work(&self) -> Result<Vec<String>, Breach> {
+        let text = self
+            .query("SELECT CAST(data AS TEXT) FROM pieces")?
+            .concat();
+        let names = text.split('"').filter(|word| word.starts_with("</"));
+        Ok(names.map(str::to_owned).collect())
+    }
+
+    /// Makes every write fail, by triggers, once `rows` more rows have changed.
+    pub fn fill_disk(&self, rows: usize, rolls_back: bool) -> Result<(), Breach> {
+        let raise = if rolls_back { "ROLLBACK" } else { "ABORT" };
+        let mut sql = format!("CREATE TABLE room AS SELECT {rows} AS rows_left");
+        let tables =
+            "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'";
+        for table in self.query(tables)? {
+            for change in ["INSERT", "UPDATE", "DELETE"] {
+                sql += &format!(
+                    "; CREATE TRIGGER full_{change}_{table} BEFORE {change} ON {table} BEGIN
+                         SELECT RAISE({raise}, 'the disk is full') FROM room WHERE rows_left = 0;
+                         UPDATE room SET rows_left = rows_left - 1;
+                     END"
+                );
+            }
+        }
+        self.execute(&sql)
+    }
+
+    pub fn make_room(&self) -> Result<(), Breach> {
+        let sql =
+            "SELECT 'DROP TRIGGER ' || name || ';' FROM sqlite_schema WHERE name LIKE 'full%'";
+        self.execute(&(self.query(sql)?.concat() + "DROP TABLE room"))
+    }
+
+    /// Reads every file, as a backup or a search through the folder would.
+    pub fn read_files(&mut self) {
+        fn read(path: &Path) {
+            match fs::read_dir(path) {
+                Ok(entries) => entries.for_each(|entry| read(&entry.unwrap().path())),
+                // A file may be gone by now.
+                Err(_) => drop(fs::read(path)),
+            }
+        }
+        read(self.folder.path());
+        self.was_read_as_files = true;
+    }
+
+    /// Has another process open the store, and gives the status of the run as that process saw it.
+    pub fn visit(&mut self, writes: bool) -> Result<String, Breach> {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_simulation-child"));
+        command.arg(self.path());
+        if writes {
+            self.runs_of_others += 1;
+            command.arg(self.runs_of_others.to_string());
+        }
+        let output = command.output().unwrap();
+        let errors = || {
+            format!(
+                "another process: {}",
+                String::from_utf8_lossy(&output.stderr)
+            )
+        };
+        Rule::StoreStaysWhole.require(output.status.success(), errors)?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    /// Once every run has finished, the file is sound, and holds them all and no leftovers.
+    pub fn check_at_rest(&self) -> Result<(), Breach> {
+        let found = self.query(
+            "SELECT format('%s, %d finished, %d pieces, %d gates',
+                (SELECT integrity_check FROM pragma_integrity_check),
+                (SELECT count(*) FROM runs WHERE status = 'finished'),
+                (SELECT count(*) FROM pieces), (SELECT count(*) FROM gates))",
+        )?;
+        let wanted = format!(
+            "ok, {} finished, 0 pieces, 0 gates",
+            self.runs_of_others + 1
+        );
+        Rule::StoreStaysWhole.require(found[0] == wanted, || format!("{found:?}, not {wanted}"))
+    }
+}
