@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
-use crate::audit::{Breach, Rule};
+use crate::audit::{Breach, Rule, name_of};
 use crate::plan::{Disturbance, Incident};
 use crate::service::World;
 use crate::state::State;
@@ -61,7 +61,7 @@ impl Driver<'_> {
     ) -> Result<Ending, Breach> {
         let drive = drive.observe(note_saved_steps(self.world.clone()));
         match disturbance {
-            None | Some(Disturbance::Reopen) => self.poll(drive, None),
+            None | Some(Disturbance::Reopen | Disturbance::BadAnswer) => self.poll(drive, None),
             Some(Disturbance::Enqueue) => {
                 Ok(Ending::Enqueued(self.runtime.block_on(drive.enqueue())))
             }
@@ -76,6 +76,13 @@ impl Driver<'_> {
                 self.runtime.block_on(Store::catch_up(self.runs));
                 self.store.make_room()?;
                 Ok(ending)
+            }
+            Some(Disturbance::AnsweringInPlace(polls, incident)) => {
+                let world = self.world.clone();
+                let drive = drive.answer_with(move |question| {
+                    std::future::ready(world.service().answer_in_place(name_of(&question)))
+                });
+                self.poll(drive, Some((polls, incident)))
             }
             Some(Disturbance::AfterPolls(polls, incident)) => {
                 self.poll(drive, Some((polls, incident)))

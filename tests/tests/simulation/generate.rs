@@ -150,7 +150,7 @@ impl Generator {
     /// A plan draws on only a few kinds, so that it often has one kind several times in a row.
     fn disturbances(&mut self) -> Vec<Disturbance> {
         let kinds: Vec<_> = (0..=self.random.below(5))
-            .map(|_| self.random.below(14))
+            .map(|_| self.random.below(18))
             .collect();
         (0..3 + self.random.below(14))
             .map(|_| {
@@ -178,7 +178,10 @@ impl Generator {
             10 => after_polls(Incident::DropRuntime),
             11 => after_polls(Incident::OtherProcessReads),
             12 => after_polls(Incident::OtherProcessWrites),
-            _ => after_polls(Incident::ReadFolder),
+            13 => after_polls(Incident::ReadFolder),
+            14 => Disturbance::AnsweringInPlace(point, Incident::DropDrive),
+            15 => Disturbance::AnsweringInPlace(point, Incident::Cancel),
+            _ => Disturbance::BadAnswer,
         }
     }
 }

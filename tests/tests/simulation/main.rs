@@ -11,6 +11,7 @@
 //! A seed fixes the plan and the order of replies. It cannot fix the timing of the store's thread
 //! and of `blocking` tries, or the order of a hash map, so a failure may take a few runs to repeat.
 
+mod answers;
 mod audit;
 mod can_fail;
 mod drive;

@@ -139,9 +139,6 @@ macro_rules! define {
             }
         } $($rest)*);
     };
-    ($name:ident: gate) => {
-        define!(@ $name, Request, Receipt, Some, [ask] {} single);
-    };
     (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] $work:tt checkpoint $($rest:ident)*) => {
         define!(@ $name, $in, $out, $kept, [$($option)* checkpoint,] $work $($rest)*);
     };
@@ -198,7 +195,28 @@ macro_rules! define {
     };
 }
 
-define!(Gate: gate);
+pub struct Gate(pub Parts);
+
+#[node(ask)]
+impl Gate {
+    fn prep(&self, state: &State) -> Request {
+        self.0.prep(state).remove(0)
+    }
+
+    fn post(
+        &self,
+        state: &mut State,
+        question: Request,
+        answer: Receipt,
+        cx: &NodeContext,
+    ) -> Result<(), Trouble> {
+        let is_good = answer.is_for(&question);
+        // This comes first even for a bad answer, since the run must drop what `post` wrote.
+        self.0.post(state, [(question, Some(answer))], cx);
+        is_good.then_some(()).ok_or(Trouble::Refused)
+    }
+}
+
 define!(Calls: call batch);
 define!(SavedCall: call checkpoint single);
 define!(SavedSubFlow: sub_flow checkpoint single);

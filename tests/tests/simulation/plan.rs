@@ -84,6 +84,10 @@ pub enum Disturbance {
     },
     /// This happens once the drive has been polled so many times.
     AfterPolls(usize, Incident),
+    /// The same, in a drive that answers its questions with `answer_with`.
+    AnsweringInPlace(usize, Incident),
+    /// If the drive gives an answer, it is one that the gate's `post` refuses.
+    BadAnswer,
     /// The store is closed and opened again before the drive.
     Reopen,
 }

@@ -52,6 +52,8 @@ pub struct Service {
     calls_until_outage: Option<usize>,
     held: Vec<Held>,
     arrived: Vec<String>,
+    /// The gates that `answer_with` has answered in this drive.
+    pub answered_in_place: Vec<String>,
 }
 
 struct Held {
@@ -71,6 +73,7 @@ impl World {
             calls_until_outage: None,
             held: Vec::new(),
             arrived: Vec::new(),
+            answered_in_place: Vec::new(),
         })))
     }
 
@@ -117,6 +120,11 @@ impl Service {
             return Err(Trouble::LostReply);
         }
         Ok(receipt.clone())
+    }
+
+    pub fn answer_in_place(&mut self, name: &str) -> Receipt {
+        self.answered_in_place.push(name.to_owned());
+        Receipt::of_gate(name, self.quirks)
     }
 
     pub fn fail_after(&mut self, calls: usize) {

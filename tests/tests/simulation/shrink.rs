@@ -66,6 +66,7 @@ fn bring_forward(disturbance: &mut Disturbance) {
     if let Disturbance::StepLimit(point)
     | Disturbance::Outage(point)
     | Disturbance::FullDisk { rows: point, .. }
+    | Disturbance::AnsweringInPlace(point, _)
     | Disturbance::AfterPolls(point, _) = disturbance
     {
         *point = *point * 2 / 3;

@@ -63,6 +63,14 @@ impl Receipt {
         Self::new("fallback", false)
     }
 
+    pub fn bad_answer() -> Self {
+        Self::new("bad", false)
+    }
+
+    pub fn is_for(&self, request: &Request) -> bool {
+        self.name == request.name
+    }
+
     fn new(name: &str, is_wide: bool) -> Self {
         Self {
             name: name.to_owned(),

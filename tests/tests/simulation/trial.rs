@@ -1,11 +1,11 @@
 //! Taking one run from its start to its end, a drive at a time, as an application would.
 
-use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use pocketflow::{BoxNode, Drive, Durable, Error, ErrorKind, Outcome, Question, Status};
 use tokio::runtime::Runtime;
 
+use crate::answers::Answers;
 use crate::audit::{Breach, Rule, name_of};
 use crate::drive::{Driver, Ending, PATIENCE, new_runtime};
 use crate::flows;
@@ -29,7 +29,7 @@ pub struct Trial {
     pub store: Store,
     /// The status after the last drive, or `None` while the store has no such run.
     status: Option<Status>,
-    answered: HashSet<String>,
+    answers: Answers,
     /// The store has refused a value that would not have come back whole, as it should.
     was_refused: bool,
 }
@@ -50,7 +50,7 @@ impl Trial {
             runs: None,
             store: Store::new(),
             status: None,
-            answered: HashSet::new(),
+            answers: Answers::default(),
             was_refused: false,
         }
     }
@@ -79,7 +79,8 @@ impl Trial {
             self.reopen()?;
         }
         let question = self.next_question();
-        let drive = self.request(question.as_ref());
+        let is_bad = disturbance == Some(Disturbance::BadAnswer);
+        let drive = self.request(question.as_ref(), is_bad);
         let mut driver = Driver {
             runtime: &mut self.runtime,
             runs: self.runs.as_ref().unwrap(),
@@ -96,19 +97,19 @@ impl Trial {
             Ending::Enqueued(result) => result.as_ref().err(),
             Ending::Dropped => None,
         };
-        error.map_or(Ok(()), |error| self.check_cause(error, disturbance))?;
         let kind = error.map(Error::kind);
         let is_crash = matches!(ending, Ending::Dropped) || kind == Some(ErrorKind::Store);
+        if let Some(question) = question {
+            let is_confirmed = !is_crash && kind != Some(ErrorKind::Cancelled);
+            self.answers.note(name_of(&question), is_confirmed, is_bad);
+        }
+        for name in self.world.service().answered_in_place.drain(..) {
+            self.answers.note(&name, false, false);
+        }
+        error.map_or(Ok(()), |error| self.check_cause(error, disturbance))?;
         let saved = self.look()?;
         if !is_crash {
             self.world.service().audit.note_arrived(arrived);
-        }
-        // A drive that was cut short may not have got as far as saving its answer.
-        let may_be_unsaved = is_crash || kind == Some(ErrorKind::Cancelled);
-        if let Some(question) = question
-            && !(may_be_unsaved && self.open_questions().contains(&question))
-        {
-            self.answered.insert(name_of(&question).to_owned());
         }
         if let Ending::Returned(result) = ending
             && let Ok(outcome) = *result
@@ -137,9 +138,10 @@ impl Trial {
         self.open_questions().iter().min_by_key(rank).cloned()
     }
 
-    fn request(&self, question: Option<&Question>) -> Drive<'static, State> {
+    fn request(&self, question: Option<&Question>, is_bad: bool) -> Drive<'static, State> {
         let (runs, quirks) = (self.runs.as_ref().unwrap(), self.plan.quirks);
         match (question, &self.status) {
+            (Some(question), _) if is_bad => runs.answer(RUN, &question.id, Receipt::bad_answer()),
             (Some(question), _) => runs.answer(
                 RUN,
                 &question.id,
@@ -155,7 +157,9 @@ impl Trial {
         let has_cause = match (error.kind(), cause) {
             (ErrorKind::OutOfSteps, Some(Disturbance::StepLimit(_)))
             | (ErrorKind::Cancelled, Some(Disturbance::AfterPolls(_, Incident::Cancel)))
+            | (ErrorKind::Cancelled, Some(Disturbance::AnsweringInPlace(_, Incident::Cancel)))
             | (ErrorKind::Store, Some(Disturbance::FullDisk { .. })) => true,
+            (ErrorKind::BadAnswer, _) if message.contains("Refused") => self.answers.has_bad_one(),
             (ErrorKind::Failed, Some(Disturbance::Outage(_))) => message.contains("Outage"),
             (ErrorKind::Store, _) if message.contains("cannot be saved") => {
                 self.was_refused = true;
@@ -185,9 +189,14 @@ impl Trial {
                 self.reopen()?;
                 return self.look();
             }
-            Err(error) => return Err(Rule::StoreStaysWhole.broken(error)),
+            Err(error) => return Err(Rule::StoreStaysWhole.broken(format!("{error:?}"))),
         };
         Rule::StatusIsTrue.require(status != Status::Running, || "it stays Running".into())?;
+        if let Status::Paused { questions, .. } = &status {
+            questions
+                .iter()
+                .for_each(|question| self.answers.note_open(name_of(question)));
+        }
         self.status = Some(status);
         let mut saved = self.store.checkpointed_work()?;
         saved.extend(state.finished_work());
@@ -196,7 +205,7 @@ impl Trial {
     }
 
     fn expected(&self) -> Expected {
-        model::expected(&self.plan, &|name| self.answered.contains(name))
+        model::expected(&self.plan, &|name| self.answers.has(name))
     }
 
     /// Checks what a drive returned, and that the store says the same.
