@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use pocketflow::{BoxNode, Durable, Error, Sqlite, prelude::*};
-use rusqlite::Connection;
+use rusqlite::{Connection, Row};
 use tempfile::TempDir;
 
 use crate::audit::{Breach, Rule};
@@ -60,15 +60,15 @@ impl Store {
     fn query(&self, sql: &str) -> Result<Vec<String>, Breach> {
         let connection = Connection::open(self.path()).map_err(damaged)?;
         let mut statement = connection.prepare(sql).map_err(damaged)?;
-        let rows = statement.query_map([], |row| row.get(0)).map_err(damaged)?;
+        let read =
+            |row: &Row| Ok(String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?).into_owned());
+        let rows = statement.query_map([], read).map_err(damaged)?;
         rows.collect::<Result<_, _>>().map_err(damaged)
     }
 
     /// The work that checkpoints hold, which no public method shows.
     pub fn checkpointed_work(&self) -> Result<Vec<String>, Breach> {
-        let text = self
-            .query("SELECT CAST(data AS TEXT) FROM pieces")?
-            .concat();
+        let text = self.query("SELECT data FROM pieces")?.concat();
         let names = text.split('"').filter(|word| word.starts_with("</"));
         Ok(names.map(str::to_owned).collect())
     }
