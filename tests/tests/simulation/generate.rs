@@ -1,5 +1,7 @@
 //! The plan of a seed.
 
+use std::cell::Cell;
+
 use pocketflow_tests::Random;
 
 use crate::model;
@@ -9,6 +11,7 @@ pub fn plan(seed: u64) -> Plan {
     let mut generator = Generator {
         random: Random::new(seed),
         last_id: 0,
+        favours_gates: seed % 3 == 2,
     };
     let top = Surroundings {
         depth: 0,
@@ -24,8 +27,13 @@ pub fn plan(seed: u64) -> Plan {
             quirks,
             disturbances: disturbances.clone(),
         };
-        let expected = model::expected(&plan, &|_| true);
-        if (4..=40).contains(&expected.calls.len()) && expected.state.results.len() <= 40 {
+        // Gates count too, also those of work that fails, since each answer takes a drive.
+        let gates = Cell::new(0);
+        let expected = model::expected(&plan, &|_| {
+            gates.set(gates.get() + 1);
+            true
+        });
+        if (4..=40).contains(&expected.calls.len()) && gates.get() <= 30 {
             return plan;
         }
     }
@@ -34,6 +42,8 @@ pub fn plan(seed: u64) -> Plan {
 struct Generator {
     random: Random,
     last_id: u32,
+    /// Gates deep inside batches are otherwise rare, since each level needs `checkpoint`.
+    favours_gates: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -66,7 +76,10 @@ impl Generator {
     }
 
     fn task(&mut self, around: Surroundings) -> Task {
-        if around.can_pause && self.random.one_in(5) {
+        if self.favours_gates && around.can_pause && around.depth < 5 && self.random.one_in(2) {
+            return self.batch_that_can_pause(around);
+        }
+        if around.can_pause && self.random.one_in(if self.favours_gates { 2 } else { 5 }) {
             return self.gate();
         }
         let ways = [
@@ -105,6 +118,17 @@ impl Generator {
                 self.with_sub_flow(task, around)
             }
         }
+    }
+
+    fn batch_that_can_pause(&mut self, around: Surroundings) -> Task {
+        let ways = [OnFailure::Stop, OnFailure::Fallback, OnFailure::KeepGoing];
+        let task = Task {
+            batch: Some(self.batch()),
+            checkpoint: true,
+            on_failure: *self.random.pick(&ways),
+            ..Task::call(self.id())
+        };
+        self.with_sub_flow(task, around)
     }
 
     fn gate(&mut self) -> Task {
