@@ -144,7 +144,9 @@ impl Service {
         self.random.shuffle(&mut self.held);
         let count = *self.random.pick(&[1, 1, 2, usize::MAX]);
         for held in self.held.drain(..count.min(self.held.len())) {
-            let is_to_be_saved = held.reply.is_ok() && held.caller.saves_replies;
+            // The store must refuse a lossy output, so that work has to run again.
+            let is_to_be_saved =
+                held.reply.is_ok() && held.caller.saves_replies && !self.quirks.lossy_outputs;
             if held.sender.send(held.reply).is_ok() && is_to_be_saved {
                 self.arrived.push(held.name);
             }
