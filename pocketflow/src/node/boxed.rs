@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::interface::Node;
-use super::outline::{Outline, Outliner};
+use super::outline::{Moment, Outline, Outliner};
 use crate::base::Error;
 use crate::base::encoding::Saver;
 use crate::runtime::Scope;
@@ -14,7 +14,7 @@ use crate::runtime::Scope;
 /// Any node over `S` with action `A`, from [`Node::boxed`]. Clones share the node.
 ///
 /// Entering it costs one allocation and one dynamic call; the steps inside it cost neither.
-pub struct BoxNode<S, A = ()>(Arc<dyn Erased<S, A>>);
+pub struct BoxNode<S, A = ()>(Arc<dyn Erased<S, A>>, Moment);
 
 trait Erased<S, A>: Send + Sync {
     fn is_step(&self) -> bool;
@@ -61,7 +61,7 @@ impl<N: Node<S, A>, S, A> Erased<S, A> for N {
 
 impl<S, A> BoxNode<S, A> {
     pub(crate) fn new(node: impl Node<S, A> + 'static) -> Self {
-        Self(Arc::new(node))
+        Self(Arc::new(node), Moment::now())
     }
 }
 
@@ -80,13 +80,13 @@ impl<S: Send, A: 'static> Node<S, A> for BoxNode<S, A> {
     }
 
     fn __outline(&self, outliner: &mut Outliner) -> Outline {
-        (*self.0).outline(outliner)
+        outliner.in_box(self.1, |outliner| (*self.0).outline(outliner))
     }
 }
 
 impl<S, A> Clone for BoxNode<S, A> {
     fn clone(&self) -> Self {
-        Self(Arc::clone(&self.0))
+        Self(Arc::clone(&self.0), self.1)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The shape of a node as plain data, for what looks at a flow without running it.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use crate::base::encoding::Decoder;
 use crate::record::saved_names;
 
@@ -61,16 +63,58 @@ pub struct MemberOutline {
     pub(crate) outline: Outline,
 }
 
+/// When a node was boxed, among all such moments.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct Moment(usize);
+
+impl Moment {
+    pub(super) fn now() -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Self(COUNT.fetch_add(1, Relaxed))
+    }
+}
+
 /// Keeps an outline finite when a node's sub-flow holds that node again.
-#[derive(Default)]
+///
+/// A node counts as the same if it has the same type and name. But nodes that hold their sub-flows
+/// in boxes can be nested to some depth without any recursion, so it must be in the same box too.
 pub struct Outliner {
+    began: Moment,
+    /// The innermost box around the node that was there before. A recursion makes new ones for ever.
+    holder: Option<Moment>,
     /// The name of the node that is being asked for its outline.
     name: &'static str,
-    /// The type and name of each node whose sub-flow is being outlined.
-    open: Vec<(&'static str, &'static str)>,
+    /// The type, name and holder of each node whose sub-flow is being outlined.
+    open: Vec<(&'static str, &'static str, Option<Moment>)>,
+}
+
+impl Default for Outliner {
+    fn default() -> Self {
+        Self {
+            began: Moment::now(),
+            holder: None,
+            name: "",
+            open: Vec::new(),
+        }
+    }
 }
 
 impl Outliner {
+    /// Outlines what was `boxed` at that moment.
+    pub(super) fn in_box(
+        &mut self,
+        boxed: Moment,
+        outline: impl FnOnce(&mut Self) -> Outline,
+    ) -> Outline {
+        let outer = self.holder;
+        if boxed < self.began {
+            self.holder = Some(boxed);
+        }
+        let outline = outline(self);
+        self.holder = outer;
+        outline
+    }
+
     /// Moves on to the node called `name`.
     pub(super) fn at(&mut self, name: &'static str) -> &mut Self {
         self.name = name;
@@ -79,7 +123,7 @@ impl Outliner {
 
     /// Outlines the sub-flow of a node of type `N`, unless that would be a recursion.
     pub fn sub_flow<N>(&mut self, outline: impl FnOnce(&mut Self) -> Work) -> Work {
-        let node = (std::any::type_name::<N>(), self.name);
+        let node = (std::any::type_name::<N>(), self.name, self.holder);
         if let Some(depth) = self.open.iter().position(|open| *open == node) {
             return Work::Recursion(depth);
         }

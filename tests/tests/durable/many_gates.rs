@@ -150,3 +150,14 @@ async fn a_saved_question_takes_no_answer_once_its_work_has_failed() {
         ErrorKind::NotAsked,
     );
 }
+
+#[tokio::test]
+async fn a_node_nested_in_one_of_its_own_type_and_name_is_no_recursion() {
+    let (disk, calls) = (Disk::new(), Calls::default());
+    let (plain, sub) = (calls.work("plain"), Rescued(calls.work("inner").boxed()));
+    let sub = Rescued(flow! { [plain, sub] >> Note }.boxed());
+    let flow = flow! { sub };
+    assert!(!flow.mermaid().contains("recursive"));
+    let asked = question(flow.durable(disk.open(), "f").start("r", vec![]).await);
+    assert_eq!(asked.path, "sub/Note");
+}
