@@ -81,9 +81,10 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                         action: action(label)?,
                     }));
                 }
-                (Status::Paused { questions }, _)
+                (Status::Paused { .. }, _)
                     if answer.is_none() && !(intent.has_answerer && intent.drives) =>
                 {
+                    let questions = Gate::open_questions(gates);
                     return Ok(Admitted::Settled(Outcome::Paused { state, questions }));
                 }
                 (status, _) => status,

@@ -55,6 +55,7 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
 /// A run as it was read, without a claim on it.
 pub(crate) struct Loaded {
     pub(crate) ticket: Box<dyn Ticket>,
+    /// If it is `Paused`, the questions are left out: they are in `gates`.
     pub(crate) status: Status,
     pub(crate) stage: Stage,
     pub(crate) state: Vec<u8>,

@@ -70,11 +70,14 @@ impl Gate {
         }
     }
 
-    /// Puts gates in the order of their items, whichever item happened to ask first.
-    pub(crate) fn sort(gates: &mut [Self]) {
+    /// The questions of those `gates` that have no answer, in the order of their items.
+    pub(crate) fn open_questions(mut gates: Vec<Self>) -> Vec<Question> {
+        gates.retain(|gate| gate.answer.is_none());
         gates.sort_by(Self::by_item);
+        gates.into_iter().map(Self::into_question).collect()
     }
 
+    /// Orders gates by their items, whichever item happened to ask first.
     pub(crate) fn by_item(&self, other: &Self) -> Ordering {
         self.path.items().cmp(other.path.items())
     }

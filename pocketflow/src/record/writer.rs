@@ -13,7 +13,7 @@ pub(crate) trait Writer: Send + Sync {
     /// Also removes all of the run's pieces and gates.
     fn save_step(&self, step: Step) -> Saving;
 
-    /// Also removes the pieces and gates that this piece owns.
+    /// Also removes the pieces and gates that this piece owns, at any depth.
     fn save_piece(&self, piece: Piece) -> Saving;
 
     fn save_gate(&self, gate: Gate) -> Saving;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::db::Db;
 use super::queue::Queue;
-use super::runs::{Run, paused_at, status_columns};
+use super::runs::{Run, status_columns};
 use super::steps::Tip;
 use super::work::PieceRows;
 use crate::base::encoding::KeyScheme;
@@ -57,10 +57,7 @@ pub(super) fn load(queue: &Queue, name: RunName) -> Reply<Loaded> {
                 writer,
                 is_takeover,
             }),
-            status: match run.status {
-                Status::Paused { .. } => paused_at(gates.clone()),
-                status => status,
-            },
+            status: run.status,
             stage,
             state,
             pieces,

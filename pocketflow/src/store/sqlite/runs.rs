@@ -44,10 +44,8 @@ pub(super) fn busy(name: &RunName) -> Fault {
 }
 
 /// The status of a run that waits at those of `gates` that have no answer.
-pub(super) fn paused_at(mut gates: Vec<Gate>) -> Status {
-    gates.retain(|gate| gate.answer.is_none());
-    Gate::sort(&mut gates);
-    let questions = gates.iter().map(Gate::question).collect();
+fn paused_at(gates: Vec<Gate>) -> Status {
+    let questions = Gate::open_questions(gates);
     Status::Paused { questions }
 }
 
