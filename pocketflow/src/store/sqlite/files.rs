@@ -34,7 +34,7 @@ impl Files {
         Ok(Self {
             log: File::open(log)?,
             pin: Pin::new(path, index, [*log_id, *index_id])?,
-            reserve: Reserve::new(beside(path, "-reserve")),
+            reserve: Reserve::new(beside(path, "-drivers")),
             opened,
         })
     }

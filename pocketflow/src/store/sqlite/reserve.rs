@@ -4,20 +4,23 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+const NAME: &str = "reserve";
+
 /// Room for the pages that a delete changes. The reserve grows in steps of this size.
 const MARGIN: u64 = 256 << 10;
 const MAX_BYTES: u64 = 8 << 20;
 
 /// A file of zeros, which the stores that have one database open share.
 pub(super) struct Reserve {
-    path: PathBuf,
+    /// The drivers' folder. Programs that skip a store's files already know of that one.
+    folder: PathBuf,
     /// The size that was last asked of the file.
     wanted: u64,
 }
 
 impl Reserve {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, wanted: 0 }
+    pub(super) fn new(folder: PathBuf) -> Self {
+        Self { folder, wanted: 0 }
     }
 
     /// A log can be emptied only once its new pages fit in the database, so the reserve is as
@@ -30,16 +33,21 @@ impl Reserve {
     }
 
     fn grow_to(&self, bytes: u64) -> io::Result<()> {
+        fs::create_dir(&self.folder).or_else(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists => Ok(()),
+            _ => Err(error),
+        })?;
         let mut file = OpenOptions::new()
             .append(true)
             .create(true)
-            .open(&self.path)?;
+            .open(self.folder.join(NAME))?;
         let missing = bytes.saturating_sub(file.metadata()?.len());
         file.write_all(&vec![0; missing as usize])
     }
 
     pub(super) fn free(&mut self) {
         self.wanted = 0;
-        let _ = fs::remove_file(&self.path);
+        let _ = fs::remove_file(self.folder.join(NAME));
+        let _ = fs::remove_dir(&self.folder);
     }
 }
