@@ -57,6 +57,7 @@ pub struct Service {
 }
 
 struct Held {
+    context: NodeContext,
     name: String,
     caller: Caller,
     reply: Reply,
@@ -97,6 +98,7 @@ impl Service {
             self.held.push(Held {
                 name: request.name.clone(),
                 caller,
+                context: cx.clone(),
                 reply,
                 sender,
             });
@@ -131,8 +133,9 @@ impl Service {
         self.calls_until_outage = Some(calls);
     }
 
+    /// The thread of an abandoned `blocking` try still waits for its reply, but its run does not.
     pub fn has_waiting_caller(&self) -> bool {
-        self.held.iter().any(|held| !held.sender.is_closed())
+        self.held.iter().any(|held| !held.context.is_cancelled())
     }
 
     /// Sends one reply or several at once, in a random order. It gives false if none was held.
