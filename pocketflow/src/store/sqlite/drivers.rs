@@ -7,7 +7,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::files::beside;
+use super::companions::{create_if_missing, drivers_folder};
 use crate::base::Key;
 
 pub(super) struct Drivers {
@@ -24,7 +24,7 @@ pub(super) struct Drivers {
 impl Drivers {
     pub(super) fn new(store: Option<&Path>) -> Self {
         Self {
-            folder: store.map(|store| beside(store, "-drivers")),
+            folder: store.map(drivers_folder),
             number: Key::random().short(),
             file: None,
             abandoned: Vec::new(),
@@ -71,10 +71,7 @@ fn file_of(folder: &Path, number: i64) -> PathBuf {
 
 fn create_locked(folder: &Path, number: i64) -> io::Result<File> {
     let file = loop {
-        match fs::create_dir(folder) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-            _ => {}
-        }
+        create_if_missing(folder)?;
         match File::create(file_of(folder, number)) {
             // A store that was closing has just removed the folder.
             Err(error)

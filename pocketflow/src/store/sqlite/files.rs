@@ -4,15 +4,10 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::companions::{beside, drivers_folder};
 use super::pin::{FileId, Pin, file_id};
 use super::reserve::Reserve;
 use crate::store::fault::Fault;
-
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
 
 pub(super) struct Files {
     /// The database, its log and the log's index, each with what it was when it was opened.
@@ -34,7 +29,7 @@ impl Files {
         Ok(Self {
             log: File::open(log)?,
             pin: Pin::new(path, index, [*log_id, *index_id])?,
-            reserve: Reserve::new(beside(path, "-drivers")),
+            reserve: Reserve::new(drivers_folder(path)),
             opened,
         })
     }

@@ -1,6 +1,7 @@
 //! The SQLite store: one file, with a thread that writes to it and one that makes the long reads.
 
 mod commit;
+mod companions;
 mod db;
 mod delete;
 mod drivers;

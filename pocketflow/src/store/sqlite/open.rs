@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
+use super::companions::beside;
 use super::db::BUSY_TIMEOUT;
-use super::files::{Files, beside};
+use super::files::Files;
 use super::format;
 use crate::base::lock;
 use crate::store::fault::Fault;

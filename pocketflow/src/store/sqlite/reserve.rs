@@ -4,6 +4,8 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use super::companions::create_if_missing;
+
 const NAME: &str = "reserve";
 
 /// Room for the pages that a delete changes. The reserve grows in steps of this size.
@@ -33,10 +35,7 @@ impl Reserve {
     }
 
     fn grow_to(&self, bytes: u64) -> io::Result<()> {
-        fs::create_dir(&self.folder).or_else(|error| match error.kind() {
-            io::ErrorKind::AlreadyExists => Ok(()),
-            _ => Err(error),
-        })?;
+        create_if_missing(&self.folder)?;
         let mut file = OpenOptions::new()
             .append(true)
             .create(true)
