@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pocketflow::__private::remote::{Observer, Remote};
+use pocketflow::__private::remote::{Observer, Remote, is_shutting_down};
 use pocketflow::{Error, ErrorKind};
 use temporalio_client::WorkflowQueryOptions;
 use temporalio_macros::activities;
@@ -105,7 +105,7 @@ impl StepRunner {
         let joined = running.join_next().await.expect("one task was spawned");
         // A shutdown cancels what a node has spawned. The failure that follows is not the node's
         // own, and `fallback` or `keep_going` may have turned it into a result, so nothing counts.
-        if is_shutting_down(&self.runtime).await {
+        if is_shutting_down(&self.runtime) {
             return Err(error(ErrorKind::Store, "the worker is stopping"));
         }
         let report = match joined {
@@ -176,17 +176,6 @@ impl StepRunner {
         cache.push_back((name, Arc::clone(&cell)));
         cell
     }
-}
-
-/// Tokio tells this only by cancelling new tasks at once. It closes to async and to blocking tasks
-/// at different moments, so both are tried. This never waits for a runtime that a node blocks.
-async fn is_shutting_down(runtime: &Handle) -> bool {
-    for probe in [runtime.spawn(async {}), runtime.spawn_blocking(|| {})] {
-        if probe.is_finished() && probe.await.is_err() {
-            return true;
-        }
-    }
-    false
 }
 
 fn panicked(label: &str, panic: &(dyn Any + Send)) -> Fault {

@@ -16,3 +16,4 @@ pub use crate::base::encoding::{KeyScheme, Saved};
 pub use crate::base::{Key, NodePath};
 pub use crate::definition::{action, decode_state, encode_state};
 pub use crate::record::{Gate, Piece, PieceId, Position, Stage};
+pub use crate::runtime::closing::is_shutting_down;

@@ -7,6 +7,7 @@ use std::future::Future;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
+use futures_util::FutureExt;
 use tokio::runtime::Handle;
 
 use super::monitor::Monitor;
@@ -19,16 +20,18 @@ pub(crate) fn last_poll<F: Future>(monitor: &Monitor, work: Pin<&mut F>) -> Poll
     monitor.while_closing(|| work.poll(&mut Context::from_waker(Waker::noop())))
 }
 
-/// Whether the runtime is being dropped. Timers, files and tasks then fail, which is no fault of
-/// a node's. Tokio shows this only by cancelling whatever is spawned.
-pub(crate) fn is_runtime_shutting_down() -> bool {
-    use futures_util::FutureExt;
+/// Whether `runtime` is being dropped. Timers, files and tasks then fail, which is no fault of a
+/// node's. Tokio shows this only by cancelling whatever is spawned, and it closes to async and to
+/// blocking tasks at different moments.
+pub fn is_shutting_down(runtime: &Handle) -> bool {
+    let probes = [runtime.spawn(async {}), runtime.spawn_blocking(|| {})];
+    let mut probes = probes.into_iter().map(tokio::task::unconstrained);
+    probes.any(|probe| matches!(probe.now_or_never(), Some(Err(_))))
+}
 
-    Handle::try_current().is_ok_and(|runtime| {
-        let probes = [runtime.spawn(async {}), runtime.spawn_blocking(|| {})];
-        let mut probes = probes.into_iter().map(tokio::task::unconstrained);
-        probes.any(|probe| matches!(probe.now_or_never(), Some(Err(_))))
-    })
+/// The same for the runtime that this thread is in, if there is one.
+pub(crate) fn is_runtime_shutting_down() -> bool {
+    Handle::try_current().is_ok_and(|runtime| is_shutting_down(&runtime))
 }
 
 pub(crate) fn shutdown_error() -> Error {
