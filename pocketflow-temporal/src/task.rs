@@ -160,7 +160,10 @@ impl Task {
                 path: NodePath::from_stored(&gate.path),
                 question_id: gate.question.clone(),
                 asked: gate.value.value().map_err(unreadable)?,
+                awaits: remote::Awaits::Answer,
+                due: None,
                 answer: answer.map(str::to_owned),
+                has_expired: false,
             })
         });
         Ok(Assignment {

@@ -81,9 +81,9 @@ pub use run::Run;
 pub use runtime::NodeContext;
 #[cfg(feature = "sqlite")]
 pub use {
-    durable::{Drive, Durable},
-    record::SavedStep,
-    store::Sqlite,
+    durable::{Delivery, Drive, Durable, DurableWorker, Find},
+    record::{RunInfo, SavedStep},
+    store::{Sqlite, Store},
 };
 
 /// What nearly every file that defines a node or a flow needs.
@@ -98,6 +98,8 @@ pub mod __private {
     pub use std::sync::Arc;
     pub use std::vec::Vec;
 
+    pub use serde::de::IgnoredAny;
+
     pub use crate::base::encoding::{Answer, Saved, Saver, Shown};
     pub use crate::base::label::*;
     pub use crate::base::{Error, Phase};
@@ -106,16 +108,21 @@ pub mod __private {
     };
     pub use crate::flow::{Next, Pair, Tree, always};
     pub use crate::node::blocking::{blocking, unshare};
-    pub use crate::node::outline::{Edge, Outline, Outliner, Site, Work};
+    pub use crate::node::outline::{Edge, Outline, Outliner, Site, Wait, Work};
     pub use crate::node::policy::Policy;
     pub use crate::node::retry::{Failure, Retry, limit, only_try, or_fallback, tries};
     pub use crate::node::returns::{IntoCause, PostResult, failed};
     pub use crate::node::step::{Phases, prep_then, step};
     pub use crate::node::sync_step::{at_once, now, sync_step};
+    pub use crate::record::Awaits;
     pub use crate::runtime::{Scope, context, end_try};
+    #[cfg(feature = "sqlite")]
+    pub use crate::store::open_with_clock;
     pub use crate::work::batch::{batch, keep, unzip};
     pub use crate::work::checkpoint::{Checkpoints, identity};
-    pub use crate::work::gate::{ask, question, refused};
+    pub use crate::work::gate::{
+        question, receive, receive_within, refused, signal, sleep, wake_time,
+    };
     pub use crate::work::item_keys::item_keys;
 
     #[cfg(feature = "__remote")]

@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const MAX_LINES: usize = 300;
+const MAX_LINES: usize = 400;
 
 const SUMMARY: &str =
     "How to design and write LLM workflows and agents with the Rust library pocketflow";
@@ -116,8 +116,16 @@ fn the_guide_names_every_builder_method() {
 
 #[test]
 fn the_guide_names_every_durable_method() {
-    let source =
-        read("pocketflow/src/durable/handle.rs") + &read("pocketflow/src/durable/drive.rs");
+    let files = [
+        "handle",
+        "operate",
+        "drive",
+        "delivery",
+        "find",
+        "worker/builder",
+    ];
+    let source = files.map(|file| read(&format!("pocketflow/src/durable/{file}.rs")));
+    let source = source.concat();
     let mut methods = public_methods(&source);
     // The guide lists those that every builder has once, with a plain run's.
     let run = builder_source();

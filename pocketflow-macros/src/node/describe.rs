@@ -3,10 +3,10 @@
 use syn::ext::IdentExt;
 
 use super::description::{
-    Batch, Checkpoint, Exec, Node, Post, PostTakes, Retry, Task, Work, Worker,
+    Batch, Checkpoint, Exec, Gate, Node, Post, PostTakes, Received, Retry, Task, Time, Work, Worker,
 };
 use super::item::Impl;
-use super::options::{OptionName, Options};
+use super::options::{OptionName, Options, Setting};
 use super::phase::{Kind, Phase, Phases};
 use super::types::{last_name, with_lifetime};
 
@@ -25,12 +25,8 @@ pub fn node<'a>(block: &'a Impl, phases: &Phases<'a>, options: &Options) -> Node
 }
 
 fn work<'a>(phases: &Phases<'a>, options: &Options, post: Option<&Post<'a>>) -> Work<'a> {
-    if options.has(OptionName::Ask) {
-        let answer = post.and_then(|post| post.takes.types().pop());
-        let answer = answer.expect("`check` refuses a gate whose `post` takes no answer");
-        return Work::Gate {
-            answer: Box::new(answer.clone()),
-        };
+    if let Some(setting) = options.gate() {
+        return Work::Gate(Box::new(gate(setting, options, post)));
     }
     let worker = match (phases.get(Kind::Exec), phases.get(Kind::Flow)) {
         (Some(phase), _) => Worker::Exec(exec(phase, options)),
@@ -52,6 +48,26 @@ fn work<'a>(phases: &Phases<'a>, options: &Options, post: Option<&Post<'a>>) -> 
     }))
 }
 
+fn gate(setting: &Setting, options: &Options, post: Option<&Post<'_>>) -> Gate {
+    let time = |setting: &Setting| Time {
+        duration: setting.value.clone(),
+        text: setting.text.clone().unwrap_or_default(),
+    };
+    let received = post.and_then(|post| post.takes.types().pop());
+    let received = received.map(|ty| Received {
+        ty: ty.clone(),
+        deadline: options.get(OptionName::Deadline).map(time),
+    });
+    match setting.name {
+        OptionName::Sleep => Gate::Sleep((!setting.value.is_empty()).then(|| time(setting))),
+        OptionName::Signal => Gate::Signal {
+            name: setting.text.clone().unwrap_or_default(),
+            received,
+        },
+        _ => Gate::Question(received.expect("`check` refuses a `post` that takes no answer")),
+    }
+}
+
 fn exec<'a>(phase: &Phase<'a>, options: &Options) -> Exec<'a> {
     Exec {
         phase: phase.clone(),
@@ -70,7 +86,7 @@ fn exec<'a>(phase: &Phase<'a>, options: &Options) -> Exec<'a> {
 fn post<'a>(phases: &Phases<'a>, options: &Options) -> Option<Post<'a>> {
     let phase = phases.get(Kind::Post)?.clone();
     let nameable = |ty| Box::new(with_lifetime(ty, &phase.signature.generics, "'static"));
-    let takes_input = phases.post_takes_input(options.has(OptionName::Ask));
+    let takes_input = phases.post_takes_input(options.gate().is_some());
     let takes = match phase.parameters[..] {
         [_state, input, output] => PostTakes::InputAndOutput(nameable(input), nameable(output)),
         [_state, input] if takes_input => PostTakes::Input(nameable(input)),

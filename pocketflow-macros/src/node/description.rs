@@ -23,11 +23,34 @@ pub struct Node<'a> {
 pub enum Work<'a> {
     /// The input goes straight to `post`.
     None,
-    /// The input is a question for a person, and the output is their answer.
-    Gate {
-        answer: Box<Type>,
-    },
+    Gate(Box<Gate>),
     Task(Box<Task<'a>>),
+}
+
+/// Work that is only waiting.
+pub enum Gate {
+    /// The input is a question for a person, and the output is their answer.
+    Question(Received),
+    /// There is no output if `post` takes none.
+    Signal {
+        name: String,
+        received: Option<Received>,
+    },
+    /// With no time, the input says how long.
+    Sleep(Option<Time>),
+}
+
+/// The answer or signal that a gate gives to `post`.
+pub struct Received {
+    /// With a deadline, it is an `Option`.
+    pub ty: Type,
+    pub deadline: Option<Time>,
+}
+
+pub struct Time {
+    pub duration: TokenStream,
+    /// As it was written, such as "48h". It is empty for an expression.
+    pub text: String,
 }
 
 /// Work that runs `exec` or a sub-flow on each input.
@@ -90,7 +113,7 @@ impl<'a> Node<'a> {
     pub fn task(&self) -> Option<&Task<'a>> {
         match &self.work {
             Work::Task(task) => Some(task),
-            Work::None | Work::Gate { .. } => None,
+            Work::None | Work::Gate(_) => None,
         }
     }
 
@@ -121,7 +144,7 @@ impl Work<'_> {
     pub fn can_wait(&self) -> bool {
         match self {
             Self::None => false,
-            Self::Gate { .. } => true,
+            Self::Gate(_) => true,
             Self::Task(task) => {
                 task.worker.can_wait()
                     || task.fallback.as_ref().is_some_and(Phase::is_async)

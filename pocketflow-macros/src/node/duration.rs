@@ -1,12 +1,13 @@
-//! Durations as options write them: `"250ms"`, `"1.5s"`, `"2m"`, `"1h"`.
+//! Durations as options write them: `"250ms"`, `"1.5s"`, `"2m"`, `"1h"`, `"3d"`.
 
 use std::time::Duration;
 
-const UNITS: [(&str, u128); 4] = [
+const UNITS: [(&str, u128); 5] = [
     ("ms", 1_000_000),
     ("s", 1_000_000_000),
     ("m", 60_000_000_000),
     ("h", 3_600_000_000_000),
+    ("d", 86_400_000_000_000),
 ];
 
 pub fn parse(text: &str) -> Option<Duration> {

@@ -27,6 +27,9 @@ pub enum OptionName {
     KeepGoing,
     Checkpoint,
     Ask,
+    Signal,
+    Sleep,
+    Deadline,
     Crate,
 }
 
@@ -36,6 +39,9 @@ enum Takes {
     Nothing,
     Count,
     Duration,
+    /// A duration, or no value.
+    AnyDuration,
+    Name,
     Factor,
     Function,
     Path,
@@ -58,6 +64,9 @@ const OPTIONS: &[(&str, OptionName, Takes, &str)] = &[
     ("keep_going", OptionName::KeepGoing, Takes::Nothing, ""),
     ("checkpoint", OptionName::Checkpoint, Takes::Nothing, ""),
     ("ask", OptionName::Ask, Takes::Nothing, ""),
+    ("signal", OptionName::Signal, Takes::Name, "\"delivered\""),
+    ("sleep", OptionName::Sleep, Takes::AnyDuration, "\"3d\""),
+    ("deadline", OptionName::Deadline, Takes::Duration, "\"48h\""),
     ("crate", OptionName::Crate, Takes::Path, "path::to::pocketflow"),
 ];
 
@@ -76,6 +85,8 @@ pub struct Setting {
     pub ident: Ident,
     /// An expression of the type that the library takes. It is empty if the option takes nothing.
     pub value: TokenStream,
+    /// The value as it was written, if that was text in quotes.
+    pub text: Option<String>,
 }
 
 #[derive(Default)]
@@ -125,6 +136,16 @@ impl Options {
         self.get(name).map(|setting| setting.value.clone())
     }
 
+    /// The option that makes the node a gate.
+    pub fn gate(&self) -> Option<&Setting> {
+        self.first(|name| {
+            matches!(
+                name,
+                OptionName::Ask | OptionName::Signal | OptionName::Sleep
+            )
+        })
+    }
+
     /// The path by which generated code reaches the library.
     pub fn library(&self) -> TokenStream {
         self.value(OptionName::Crate)
@@ -140,8 +161,12 @@ impl Options {
         if self.has(name) {
             return refuse(format!("`{name}` is given twice"));
         }
+        let text = match value.as_ref().and_then(signed_literal) {
+            Some((_, Lit::Str(text))) => Some(text.value()),
+            _ => None,
+        };
         let value = match (takes, value) {
-            (Takes::Nothing, None) => TokenStream::new(),
+            (Takes::Nothing | Takes::AnyDuration, None) => TokenStream::new(),
             (Takes::Nothing, Some(_)) => {
                 return refuse(format!("`{name}` takes no value; write `{name}` alone"));
             }
@@ -157,7 +182,12 @@ impl Options {
                 )
             })?,
         };
-        self.settings.push(Setting { name, ident, value });
+        self.settings.push(Setting {
+            name,
+            ident,
+            value,
+            text,
+        });
         Ok(())
     }
 }
@@ -168,6 +198,7 @@ fn unknown_option_message(name: &Ident) -> String {
             "; write `attempts`, which counts every try"
         }
         "parallel" | "max_concurrency" => "; write `batch, concurrency = 8`",
+        "delay" => "; write `sleep`, or `wait` for the pause between tries",
         _ => "",
     };
     let valid = listed(OPTIONS.iter().map(|(spelling, ..)| format!("`{spelling}`")));
@@ -196,21 +227,25 @@ fn library_value(takes: Takes, value: &Expr) -> Result<TokenStream, &'static str
         (Takes::Factor, _) => {
             Ok(at!(span=> <::core::primitive::f64 as ::core::convert::From<_>>::from(#tokens)))
         }
-        (Takes::Duration, Some(literal)) => {
+        (Takes::Duration | Takes::AnyDuration, Some(literal)) => {
             let text = if let Lit::Str(text) = literal {
                 text.value()
             } else {
                 String::new()
             };
             let duration = duration::parse(&text)
-                .ok_or("takes a duration in quotes, in `ms`, `s`, `m` or `h`")?;
+                .ok_or("takes a duration in quotes, in `ms`, `s`, `m`, `h` or `d`")?;
             let (seconds, nanos) = (duration.as_secs(), duration.subsec_nanos());
             Ok(at!(span=> ::core::time::Duration::new(#seconds, #nanos)))
         }
         (Takes::Function, Some(_)) => {
             Err("takes a function from `&Error` to `Retry`; tries are counted by `attempts`")
         }
-        (Takes::Duration | Takes::Function, None) | (Takes::Nothing, _) => Ok(tokens),
+        (Takes::Name, Some(Lit::Str(name))) if !name.value().is_empty() => Ok(tokens),
+        (Takes::Name, _) => Err("takes a name in quotes"),
+        (Takes::Duration | Takes::AnyDuration | Takes::Function, None) | (Takes::Nothing, _) => {
+            Ok(tokens)
+        }
         (Takes::Path, _) => syn::parse2::<syn::Path>(value.to_token_stream())
             .map(|path| path.to_token_stream())
             .or(Err("takes a path")),

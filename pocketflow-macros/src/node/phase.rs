@@ -103,6 +103,11 @@ impl<'a> Phases<'a> {
         self.get(kind).is_some()
     }
 
+    pub fn post_takes_only_state(&self) -> bool {
+        self.get(Kind::Post)
+            .is_none_or(|post| post.parameters.len() == 1)
+    }
+
     /// Whether `post` takes the input: as the second of three parameters, or as the second of two
     /// when neither `exec` nor a person's answer gives it an output.
     pub fn post_takes_input(&self, is_gate: bool) -> bool {

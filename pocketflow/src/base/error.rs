@@ -22,11 +22,12 @@ pub enum ErrorKind {
     OutOfTime,
     /// The run reached its step limit.
     OutOfSteps,
-    /// The future given to `cancel_on` finished.
+    /// The future given to `cancel_on` finished, or the stored run was cancelled.
     Cancelled,
     /// A run that cannot pause reached a gate, and has no `answer_with`.
     Unanswered,
-    /// An answer did not decode, or the gate's `post` refused it. A durable run stays paused.
+    /// An answer or a signal did not decode, or the gate's `post` refused an answer. A durable
+    /// run stays paused.
     BadAnswer,
     /// The store has no such run, or the run has no such step.
     NotFound,
@@ -34,7 +35,7 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The run has another driver. Nothing was done.
     Busy,
-    /// The run is not waiting for an answer to this question.
+    /// The run is not waiting for this answer, cannot take this signal, or has already ended.
     NotAsked,
     /// The stored run does not fit this flow or its types, or the flow has a gate that cannot
     /// pause. The stored run is untouched.
@@ -76,6 +77,7 @@ struct Details {
     /// Whether observers have heard of it.
     reported: bool,
     is_waiting: bool,
+    is_outage: bool,
 }
 
 impl Error {
@@ -128,6 +130,7 @@ impl Error {
             cause: None,
             reported: false,
             is_waiting: false,
+            is_outage: false,
         }))
     }
 
@@ -141,6 +144,18 @@ impl Error {
 
     pub(crate) fn is_waiting(&self) -> bool {
         self.0.is_waiting
+    }
+
+    /// Marks a failure of the store itself, which may pass and is no fault of the run's.
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn in_outage(mut self) -> Self {
+        self.0.is_outage = true;
+        self
+    }
+
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    pub(crate) fn is_outage(&self) -> bool {
+        self.0.is_outage
     }
 
     /// Whether `fallback` or `keep_going` may take this error. Any other error stops the run.

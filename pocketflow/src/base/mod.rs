@@ -12,6 +12,8 @@ pub(crate) mod label;
 mod lock;
 #[doc(hidden)]
 mod node_path;
+#[cfg(feature = "sqlite")]
+mod panic;
 mod path_text;
 mod question;
 
@@ -22,5 +24,7 @@ pub use self::event::{Event, EventKind};
 pub use self::key::Key;
 pub(crate) use self::lock::lock;
 pub use self::node_path::NodePath;
+#[cfg(feature = "sqlite")]
+pub(crate) use self::panic::catch_panic;
 pub(crate) use self::path_text::PathText;
 pub use self::question::Question;

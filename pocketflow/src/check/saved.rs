@@ -36,10 +36,30 @@ impl<T: DeserializeOwned> Stored<T> {
     }
 }
 
-/// Takes the place of the `decoder` above for a type without serde, which is reported elsewhere.
+/// What `post` takes at a gate with a deadline.
+impl<T: DeserializeOwned> Stored<Option<T>> {
+    /// It reads a `T`, so that `null` cannot pass for a missed deadline.
+    pub fn inner_decoder(self) -> Decoder {
+        encoding::decodes::<T>
+    }
+
+    pub fn holds_value(self, value: &Option<T>) -> bool {
+        value.is_some()
+    }
+}
+
+/// Takes the place of the methods above for a type that lacks them, which is reported elsewhere.
 pub trait FaultyStored: Sized {
     fn decoder(self) -> Decoder {
         |_| Err("the type has no serde".to_owned())
+    }
+
+    fn inner_decoder(self) -> Decoder {
+        self.decoder()
+    }
+
+    fn holds_value<T>(self, _: &T) -> bool {
+        true
     }
 }
 

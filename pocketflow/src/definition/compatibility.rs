@@ -7,7 +7,7 @@ use crate::base::encoding::{Codec, Decoder};
 use crate::base::{Action, Error, ErrorKind, NodePath};
 use crate::node::outline::{Outline, Outliner, Work};
 use crate::node::{BoxNode, Node, outline_of};
-use crate::record::{Gate, Piece, Stage, missing_node};
+use crate::record::{Awaits, Gate, Piece, Stage, missing_node};
 
 /// A flow whose runs are stored: what runs it, what encodes its state, and its shape.
 pub(crate) struct Definition<S, A> {
@@ -32,10 +32,28 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
 
     /// Whether the gate at `path` can read `answer`.
     pub(crate) fn check_answer(&self, path: &NodePath, answer: &str) -> Result<(), Error> {
-        let Some(decodes) = self.top().find(path)?.and_then(Named::gate) else {
+        let Some(gate) = self.top().find(path)?.and_then(Named::gate) else {
             return Ok(());
         };
-        decodes(answer.as_bytes()).map_err(|cause| unreadable_answer(path, cause))
+        (gate.decoder)(answer.as_bytes()).map_err(|cause| unreadable_answer(path, cause))
+    }
+
+    /// Whether some node waits for the signal `name`, and can read `value`.
+    pub(crate) fn check_signal(&self, name: &str, value: &str) -> Result<(), Error> {
+        let mut error = Error::of(
+            ErrorKind::NotAsked,
+            format!("no node of this flow waits for the signal {name:?}"),
+        );
+        for (node, gate) in self.top().gates() {
+            if matches!(&gate.awaits, Awaits::Signal(awaited) if awaited == name) {
+                let Err(cause) = (gate.decoder)(value.as_bytes()) else {
+                    return Ok(());
+                };
+                let summary = format!("`{node}` cannot read the signal {name:?}");
+                error = Error::of(ErrorKind::BadAnswer, summary).because(cause);
+            }
+        }
+        Err(error)
     }
 
     /// Whether this flow has every node that a stored run stands at, and reads what they saved.

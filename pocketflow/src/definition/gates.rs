@@ -2,16 +2,35 @@
 
 use super::lookup::Named;
 use crate::base::{Error, ErrorKind};
-use crate::node::outline::{Outline, Work};
+use crate::node::outline::{Outline, Wait, Work};
+
+/// Whether the run pauses at this gate.
+type Pauses = fn(&Wait) -> bool;
 
 impl<'a> Named<'a> {
     /// Refuses a gate whose pause would throw work away.
     pub(crate) fn check_gates(self) -> Result<(), Error> {
-        self.check_gates_inside(&mut Vec::new())
+        self.check_gates_inside(&mut Vec::new(), |_| true)
+    }
+
+    /// The same for a run with `answer_with`, which does not pause at questions.
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn check_signals_and_sleeps(self) -> Result<(), Error> {
+        self.check_gates_inside(&mut Vec::new(), |gate| {
+            gate.awaits != crate::record::Awaits::Answer
+        })
+    }
+
+    /// Every gate at any depth, with its name.
+    pub(super) fn gates(self) -> Vec<(&'a str, &'a Wait)> {
+        match self.gate() {
+            Some(gate) => vec![(self.name, gate)],
+            None => self.children().into_iter().flat_map(Self::gates).collect(),
+        }
     }
 
     /// `enclosing` holds the sub-flows around this node, outermost first.
-    fn check_gates_inside(self, enclosing: &mut Vec<Self>) -> Result<(), Error> {
+    fn check_gates_inside(self, enclosing: &mut Vec<Self>, pauses: Pauses) -> Result<(), Error> {
         let loses_work = |node: &Self| {
             node.checkpoint().is_none()
                 && !matches!(node.work(), None | Some(Work::None | Work::Gate(_)))
@@ -22,7 +41,7 @@ impl<'a> Named<'a> {
             _ => Some(self).filter(loses_work),
         };
         if let Some(node) = at_risk
-            && let Some(gate) = self.first_gate(enclosing)
+            && let Some(gate) = self.first_gate(enclosing, pauses)
         {
             let name = node.name;
             let summary = format!(
@@ -34,19 +53,21 @@ impl<'a> Named<'a> {
         enclosing.extend(self.sub_flow());
         children
             .into_iter()
-            .try_for_each(|child| child.check_gates_inside(enclosing))?;
+            .try_for_each(|child| child.check_gates_inside(enclosing, pauses))?;
         enclosing.truncate(depth);
         Ok(())
     }
 
-    fn first_gate(self, enclosing: &[Self]) -> Option<&'a str> {
+    fn first_gate(self, enclosing: &[Self], pauses: Pauses) -> Option<&'a str> {
         match self.work() {
-            Some(Work::Gate(_)) => Some(self.name),
-            Some(&Work::Recursion(depth)) => enclosing.get(depth)?.first_gate(&enclosing[..depth]),
+            Some(Work::Gate(gate)) => pauses(gate).then_some(self.name),
+            Some(&Work::Recursion(depth)) => enclosing
+                .get(depth)?
+                .first_gate(&enclosing[..depth], pauses),
             _ => self
                 .children()
                 .into_iter()
-                .find_map(|child| child.first_gate(enclosing)),
+                .find_map(|child| child.first_gate(enclosing, pauses)),
         }
     }
 }

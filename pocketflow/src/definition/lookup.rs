@@ -2,7 +2,7 @@
 
 use crate::base::encoding::Decoder;
 use crate::base::{Error, NodePath};
-use crate::node::outline::{MemberOutline, Outline, Site, Work};
+use crate::node::outline::{MemberOutline, Outline, Site, Wait, Work};
 use crate::record::{Position, missing_node};
 
 /// A node and its name, which is empty for a flow that is run or returned as a whole.
@@ -61,12 +61,11 @@ impl<'a> Named<'a> {
         *checkpoint
     }
 
-    /// For a gate, what reads its answer.
-    pub(super) fn gate(self) -> Option<Decoder> {
-        let Work::Gate(decoder) = self.work()? else {
+    pub(super) fn gate(self) -> Option<&'a Wait> {
+        let Work::Gate(wait) = self.work()? else {
             return None;
         };
-        Some(*decoder)
+        Some(wait)
     }
 
     /// Where a new run of this node stands.

@@ -7,7 +7,7 @@ use crate::base::{Key, NodePath};
 use crate::record::{Gate, Piece, PieceId};
 
 impl Named<'_> {
-    /// The key of each piece whose step is nothing but one open question, with that of the gate.
+    /// The key of each piece whose step is nothing but one open gate, with that of the gate.
     ///
     /// Without this, each answer to a batch of gates would run the `prep` of all the others.
     pub(crate) fn parked_pieces(self, pieces: &[Piece], gates: &[Gate]) -> HashMap<Key, Key> {
@@ -18,7 +18,7 @@ impl Named<'_> {
         let is_whole_step =
             |path: &NodePath| path.item().is_none() && self.is_outside_fan_out(path);
         let mut parked = HashMap::with_capacity(gates.len());
-        for gate in gates.iter().filter(|gate| gate.answer.is_none()) {
+        for gate in gates.iter().filter(|gate| gate.is_open()) {
             let (mut owner, mut path) = (gate.owner, &gate.path);
             while let Some(id) = ids.get(&owner)
                 && is_whole_step(path)

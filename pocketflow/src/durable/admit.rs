@@ -2,31 +2,33 @@
 //!
 //! Every check is made before anything is written, so a request that is refused changes nothing.
 
-use super::backend::{GateChanges, Lease, Loaded, RunName};
+use super::answer::Answer;
+use super::backend::{
+    Claim, Claimant, Lease, Loaded, RunName, SavedRun, Standing, Tags, Versioned,
+};
+use super::limits;
 use super::stored_flow::StoredFlow;
-use crate::base::{Action, Error, ErrorKind, NodePath};
-use crate::definition::{action, decode_state, encode_state, unreadable_answer};
-use crate::record::{Gate, Outcome, Piece, Stage, Status};
+use crate::base::{Action, Error, ErrorKind, Key};
+use crate::record::{Outcome, Stage};
+use crate::runtime::Arrivals;
 
 pub(super) enum Request<S> {
     Start(S),
     Resume,
-    Answer {
-        question: String,
-        value: Result<String, String>,
-    },
+    Answer(Answer),
+    /// As `Resume`, but it takes only a run that is `Ready`, and so undoes no cancel or failure.
+    GoOn,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Intent {
-    /// False for `enqueue`.
-    pub(super) drives: bool,
+    pub(super) claimant: Claimant,
     pub(super) has_answerer: bool,
+    pub(super) tags: Tags,
 }
 
 pub(super) enum Admitted<S, A> {
     /// There is nothing to run.
-    Settled(Outcome<S, A>),
+    Settled(Result<Outcome<S, A>, Error>),
     Enqueued,
     Claimed(Box<Claimed<S>>),
 }
@@ -34,11 +36,10 @@ pub(super) enum Admitted<S, A> {
 pub(super) struct Claimed<S> {
     pub(super) lease: Box<dyn Lease>,
     pub(super) state: S,
-    pub(super) stage: Stage,
-    pub(super) pieces: Vec<Piece>,
-    pub(super) gates: Vec<Gate>,
-    /// What puts the run back as it was before the claim.
-    pub(super) undo: (Status, GateChanges),
+    /// As it was before the claim, but with the new answer.
+    pub(super) saved: SavedRun,
+    /// The owner and key of the gate that has that answer.
+    pub(super) answered: Option<(Key, Key)>,
 }
 
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
@@ -46,146 +47,133 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         &self,
         run: &RunName,
         request: Request<S>,
-        intent: Intent,
+        intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        if !intent.has_answerer {
-            self.definition.top().check_gates()?;
+        match intent.has_answerer {
+            true => self.definition.top().check_signals_and_sleeps()?,
+            false => self.definition.top().check_gates()?,
         }
-        let answer = match request {
-            Request::Start(state) => return self.create(run, state, intent).await,
-            Request::Resume => None,
-            Request::Answer { question, value } => Some((question, value)),
-        };
-        // The claim fails if another driver has come and gone since the run was loaded.
-        loop {
-            let Loaded {
-                ticket,
-                status,
-                stage,
-                state,
-                pieces,
-                mut gates,
-            } = self.store.load(run.clone()).await?;
-            let answered = answer
-                .as_ref()
-                .map(|(question, value)| self.answered(run, &mut gates, question, value))
-                .transpose()?;
-            let history = self.history_if_needed(run, &stage).await?;
-            self.definition
-                .check_compatible(&stage, &pieces, &gates, history.as_deref())?;
-            let state = decode_state(&self.definition.codec, &state, run)?;
-            let status = match (status, &stage) {
-                (Status::Finished, Stage::Done(label)) => {
-                    return Ok(Admitted::Settled(Outcome::Finished {
-                        state,
-                        action: action(label)?,
-                    }));
-                }
-                (Status::Paused { .. }, _)
-                    if answer.is_none() && !(intent.has_answerer && intent.drives) =>
-                {
-                    let questions = Gate::open_questions(gates);
-                    return Ok(Admitted::Settled(Outcome::Paused { state, questions }));
-                }
-                (status, _) => status,
-            };
-            let unanswered = answered.clone().map(|gate| Gate {
-                answer: None,
-                ..gate
-            });
-            let reopen = GateChanges {
-                put: Vec::from_iter(unanswered),
-                ..GateChanges::default()
-            };
-            if let Some(lease) = ticket.claim(answered, intent.drives).await? {
-                return Ok(admitted(
-                    Claimed {
-                        lease,
-                        state,
-                        stage,
-                        pieces,
-                        gates,
-                        undo: (status, reopen),
-                    },
-                    intent,
-                ));
-            }
+        limits::check_tags(run, &intent.tags)?;
+        match request {
+            Request::Start(state) => self.create(run, state, intent).await,
+            Request::Resume => self.take(run, None, true, intent).await,
+            Request::Answer(answer) => self.take(run, Some(answer), true, intent).await,
+            Request::GoOn => self.take(run, None, false, intent).await,
         }
-    }
-
-    async fn history_if_needed(
-        &self,
-        run: &RunName,
-        stage: &Stage,
-    ) -> Result<Option<Vec<NodePath>>, Error> {
-        if !self.definition.needs_history(stage) {
-            return Ok(None);
-        }
-        let steps = self.store.history(run.clone()).await?;
-        Ok(Some(
-            steps
-                .iter()
-                .map(|step| NodePath::from_stored(&step.path))
-                .collect(),
-        ))
     }
 
     async fn create(
         &self,
         run: &RunName,
         state: S,
-        intent: Intent,
+        intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        let bytes = encode_state(&self.definition.codec, &state, run)?;
+        let Versioned { bytes, version } = self.encode(&state, run)?;
         let stage = Stage::Before(self.definition.top().first_position());
+        let claim = self.claim_of(intent);
         let lease = self
             .store
-            .create(run.clone(), stage.clone(), bytes, intent.drives)
+            .create(run.clone(), stage.clone(), bytes, claim)
             .await?;
-        Ok(admitted(
-            Claimed {
-                lease,
-                state,
-                stage,
-                pieces: Vec::new(),
-                gates: Vec::new(),
-                undo: (Status::Ready, GateChanges::default()),
+        let saved = SavedRun {
+            standing: Standing::Ready,
+            driver: Claimant::Nobody,
+            deaths: 0,
+            stage,
+            state: Versioned {
+                bytes: Vec::new(),
+                version,
             },
-            intent,
-        ))
+            pieces: Vec::new(),
+            gates: Vec::new(),
+            tries: Vec::new(),
+            arrivals: Arrivals::default(),
+        };
+        Ok(intent.admitted(Claimed {
+            lease,
+            state,
+            saved,
+            answered: None,
+        }))
     }
 
-    /// Puts `value` into the gate that asked `question`, and returns that gate.
-    fn answered(
+    /// Claims a stored run. Unless it `revives`, it leaves a failed or cancelled one as it is.
+    async fn take(
         &self,
         run: &RunName,
-        gates: &mut [Gate],
-        question: &str,
-        value: &Result<String, String>,
-    ) -> Result<Gate, Error> {
-        let gate = gates
-            .iter_mut()
-            .find(|gate| gate.answer.is_none() && gate.question_id == question);
-        let gate = gate.ok_or_else(|| {
-            Error::of(
-                ErrorKind::NotAsked,
-                format!("{run} is not waiting for an answer to the question {question:?}"),
-            )
-        })?;
-        let path = &gate.path;
-        let value = value
-            .clone()
-            .map_err(|cause| unreadable_answer(path, cause))?;
-        self.definition.check_answer(path, &value)?;
-        gate.answer = Some(value);
-        Ok(gate.clone())
+        answer: Option<Answer>,
+        revives: bool,
+        intent: &Intent,
+    ) -> Result<Admitted<S, A>, Error> {
+        // The claim fails if another driver has come and gone since the run was loaded.
+        loop {
+            let Loaded { ticket, mut saved } = match (self.store.load(run.clone()).await, &answer) {
+                (Err(busy), Some(answer)) if busy.kind() == ErrorKind::Busy => {
+                    let Intent { tags, claimant, .. } = intent;
+                    match self
+                        .answer_driven_run(run, answer, tags, *claimant, busy)
+                        .await?
+                    {
+                        true => return Ok(Admitted::Enqueued),
+                        false => continue,
+                    }
+                }
+                (loaded, _) => loaded?,
+            };
+            let answered = answer
+                .as_ref()
+                .map(|answer| self.answered(run, &mut saved, answer));
+            let answered = answered.transpose()?;
+            let state = self.fitting_state(run, &saved).await?;
+            let can_go_on = match saved.standing {
+                Standing::Ready => true,
+                Standing::Finished => false,
+                Standing::Paused => answer.is_some() || (revives && intent.answers_in_place()),
+                Standing::Failed(_) | Standing::Cancelled { .. } => revives,
+            };
+            if !can_go_on {
+                if !intent.tags.is_empty() {
+                    self.store.tag(run.clone(), intent.tags.clone()).await?;
+                }
+                return Ok(Admitted::Settled(Self::outcome(run, saved, state)));
+            }
+            let claim = Claim {
+                answered,
+                ..self.claim_of(intent)
+            };
+            let answered = claim.answered.as_ref().map(|gate| (gate.owner, gate.key));
+            if let Some(lease) = ticket.claim(claim).await? {
+                // The state has been decoded, and may be large.
+                saved.state.bytes = Vec::new();
+                return Ok(intent.admitted(Claimed {
+                    lease,
+                    state,
+                    saved,
+                    answered,
+                }));
+            }
+        }
+    }
+
+    fn claim_of(&self, intent: &Intent) -> Claim {
+        Claim {
+            claimant: intent.claimant,
+            answered: None,
+            tags: intent.tags.clone(),
+            version: self.migrations.version(),
+        }
     }
 }
 
-fn admitted<S, A>(claimed: Claimed<S>, intent: Intent) -> Admitted<S, A> {
-    if intent.drives {
-        Admitted::Claimed(Box::new(claimed))
-    } else {
-        Admitted::Enqueued
+impl Intent {
+    fn answers_in_place(&self) -> bool {
+        self.has_answerer && self.claimant != Claimant::Nobody
+    }
+
+    fn admitted<S, A>(&self, claimed: Claimed<S>) -> Admitted<S, A> {
+        match self.claimant {
+            Claimant::Nobody => Admitted::Enqueued,
+            Claimant::Caller | Claimant::Worker => Admitted::Claimed(Box::new(claimed)),
+        }
     }
 }

@@ -8,9 +8,10 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 
 use super::admit::{Admitted, Intent, Request};
-use super::backend::RunName;
+use super::backend::{Claimant, RunName, Tags};
+use super::settle::Driven;
 use super::stored_flow::StoredFlow;
-use crate::base::{Action, Error};
+use crate::base::{Action, Error, ErrorKind};
 use crate::record::Outcome;
 use crate::run::{Driver, Options, block_on, builder_methods};
 use crate::runtime::trace;
@@ -31,6 +32,7 @@ struct Plan<S, A> {
     flow: Arc<StoredFlow<S, A>>,
     run: RunName,
     request: Request<S>,
+    tags: Tags,
 }
 
 impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
@@ -42,7 +44,12 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
         let (flow, run) = (Arc::clone(flow), flow.run_name(id));
         let options = Options::of_run(Arc::clone(&run.id));
         Self {
-            plan: Some(Box::new(Plan { flow, run, request })),
+            plan: Some(Box::new(Plan {
+                flow,
+                run,
+                request,
+                tags: Tags::new(),
+            })),
             options,
             driving: None,
         }
@@ -54,21 +61,37 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
 
     builder_methods!();
 
-    /// Checks the request and saves it, but runs nothing. A server can then reply, and spawn
-    /// [`resume`](crate::Durable::resume). A gate's `post` has its say on an answer only then.
+    /// Labels the run, so that [`find`](crate::Durable::find) can pick it out. A key has one value,
+    /// and a later tag replaces it.
+    pub fn tag(mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        if let Some(plan) = &mut self.plan {
+            let (key, value) = (key.as_ref(), value.as_ref());
+            plan.tags.insert(key.to_owned(), value.to_owned());
+        }
+        self
+    }
+
+    /// Checks the request and saves it, but runs nothing: a [`worker`](crate::Durable::worker) or a
+    /// `resume` does that. A gate's `post` has its say on an answer only then.
     ///
     /// # Panics
     ///
     /// If this future has already been polled.
     pub async fn enqueue(self) -> Result<(), Error> {
-        let Plan { flow, run, request } = *self
+        let Plan {
+            flow,
+            run,
+            request,
+            tags,
+        } = *self
             .plan
             .expect("a run is enqueued instead of being awaited");
         let intent = Intent {
-            drives: false,
+            claimant: Claimant::Nobody,
+            tags,
             has_answerer: self.options.monitor.answerer.is_some(),
         };
-        let admitted = flow.admit(&run, request, intent);
+        let admitted = flow.admit(&run, request, &intent);
         Driver::new(Some(self.options))
             .wait_for_store(admitted)
             .await
@@ -104,21 +127,47 @@ impl<'a, S: Send + 'static, A: Action> Future for Drive<'a, S, A> {
 
 impl<S: Send + 'static, A: Action> Plan<S, A> {
     async fn carry_out(self: Box<Self>, options: Box<Options<'_>>) -> Result<Outcome<S, A>, Error> {
-        let Self { flow, run, request } = *self;
-        let intent = Intent {
-            drives: true,
-            has_answerer: options.monitor.answerer.is_some(),
-        };
+        let has_answerer = options.monitor.answerer.is_some();
         let mut driver = Driver::new(Some(options));
-        let result = match driver
-            .wait_for_store(flow.admit(&run, request, intent))
-            .await
-        {
-            Ok(Admitted::Claimed(claimed)) => flow.drive(*claimed, &mut driver).await,
-            Ok(Admitted::Settled(outcome)) => Ok(outcome),
-            Ok(Admitted::Enqueued) => unreachable!("the intent was to drive"),
-            Err(error) => Err(error),
-        };
+        let result = self.drive_until_it_rests(has_answerer, &mut driver).await;
         driver.end(result)
+    }
+
+    async fn drive_until_it_rests(
+        self: Box<Self>,
+        has_answerer: bool,
+        driver: &mut Driver<'_>,
+    ) -> Result<Outcome<S, A>, Error> {
+        let Self {
+            flow,
+            run,
+            mut request,
+            tags,
+        } = *self;
+        let mut intent = Intent {
+            claimant: Claimant::Caller,
+            has_answerer,
+            tags,
+        };
+        let mut paused = None;
+        loop {
+            let admitted = driver.wait_for_store(flow.admit(&run, request, &intent));
+            let claimed = match (admitted.await, paused) {
+                (Ok(Admitted::Claimed(claimed)), _) => claimed,
+                (Ok(Admitted::Settled(result)), _) => return result,
+                (Ok(Admitted::Enqueued), _) => unreachable!("the intent was to drive"),
+                // A worker was quicker to go on with it.
+                (Err(error), Some(outcome)) if error.kind() == ErrorKind::Busy => {
+                    return Ok(outcome);
+                }
+                (Err(error), _) => return Err(error),
+            };
+            let Driven { outcome, is_ready } = flow.drive(*claimed, driver, None).await?;
+            if !is_ready {
+                return Ok(outcome);
+            }
+            (request, paused) = (Request::GoOn, Some(outcome));
+            intent.tags.clear();
+        }
     }
 }

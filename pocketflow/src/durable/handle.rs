@@ -6,21 +6,25 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::admit::Request;
-use super::backend::Backend;
+use super::answer::Answer;
+use super::backend::{Backend, Signal};
+use super::delivery::Delivery;
 use super::drive::Drive;
+use super::migrations::Migrations;
 use super::stored_flow::StoredFlow;
+use super::worker::DurableWorker;
 use crate::base::encoding::{self, Codec};
-use crate::base::{Action, Error};
-use crate::definition::{Definition, decode_state};
+use crate::base::{Action, Error, ErrorKind};
+use crate::definition::Definition;
 use crate::node::BoxNode;
-use crate::record::{SavedStep, Status};
+use crate::record::{Outcome, SavedStep, Status};
 
 /// A flow whose runs are stored, from [`Node::durable`](crate::Node::durable). Clones share the flow and the store.
 ///
 /// Each step is saved before the next one starts, and a saved step never runs again. The step that
 /// is in flight at a crash does run again, with the same [`key`](crate::NodeContext::key).
 /// A run's id may be any text.
-pub struct Durable<S, A = ()>(Arc<StoredFlow<S, A>>);
+pub struct Durable<S, A = ()>(pub(super) Arc<StoredFlow<S, A>>);
 
 impl<S: Send + 'static, A: Action> Durable<S, A> {
     pub(crate) fn new(
@@ -30,9 +34,10 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         name: &str,
     ) -> Self {
         Self(Arc::new(StoredFlow {
-            definition: Definition::new(flow, codec),
+            definition: Arc::new(Definition::new(flow, codec)),
             store,
             name: name.into(),
+            migrations: Migrations::default(),
         }))
     }
 
@@ -49,7 +54,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
 
     /// Saves the answer to one of a run's open questions, and drives the run on.
     ///
-    /// A second or stale answer gives `NotAsked` or `Busy`. One that does not decode, or that the
+    /// A second, stale or late answer gives `NotAsked` or `Busy`. One that does not decode, or that the
     /// gate's `post` refuses, gives `BadAnswer` and leaves the question open.
     pub fn answer<'a>(
         &self,
@@ -57,11 +62,53 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         question_id: impl AsRef<str>,
         value: impl Serialize,
     ) -> Drive<'a, S, A> {
-        let request = Request::Answer {
+        let request = Request::Answer(Answer {
             question: question_id.as_ref().to_owned(),
             value: encoding::to_json(&value),
-        };
+        });
         Drive::new(&self.0, id, request)
+    }
+
+    /// Saves a signal for a run, whether or not the run has come to the node that waits for it.
+    /// Each is taken once, in the order sent. Nothing is driven.
+    ///
+    /// A name that the flow lacks, or a finished or cancelled run, gives `NotAsked`. A value that
+    /// does not decode gives `BadAnswer`.
+    pub fn send(
+        &self,
+        id: impl AsRef<str>,
+        name: impl AsRef<str>,
+        value: impl Serialize,
+    ) -> Delivery {
+        let name = name.as_ref().to_owned();
+        let value = encoding::to_json(&value).map_err(|cause| {
+            let summary = format!("the signal {name:?} cannot be saved");
+            Error::of(ErrorKind::BadAnswer, summary).because(cause)
+        });
+        let signal = value.and_then(|value| {
+            self.0.definition.check_signal(&name, &value)?;
+            let once = None;
+            Ok(Signal { name, value, once })
+        });
+        Delivery {
+            store: Arc::clone(&self.0.store),
+            run: self.0.run_name(id),
+            signal,
+        }
+    }
+
+    /// Prepares a worker, which drives every run of this flow that is or becomes `Ready`.
+    pub fn worker(&self) -> DurableWorker<S, A> {
+        DurableWorker::new(&self.0)
+    }
+
+    /// Waits until a run has finished, or needs an answer or a signal. It drives nothing, and waits
+    /// through sleeps. A run that has failed or was cancelled gives its error.
+    pub async fn wait(&self, id: impl AsRef<str>) -> Result<Outcome<S, A>, Error> {
+        let run = self.0.run_name(id);
+        let saved = self.0.store.read_at_rest(run.clone()).await?;
+        let state = self.0.decode(&saved.state, &run)?;
+        StoredFlow::outcome(&run, saved, state)
     }
 
     /// The condition of a run.
@@ -72,8 +119,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// The state after a run's last saved step.
     pub async fn state(&self, id: impl AsRef<str>) -> Result<S, Error> {
         let run = self.0.run_name(id);
-        let bytes = self.0.store.state(run.clone()).await?;
-        decode_state(&self.0.definition.codec, &bytes, &run)
+        let state = self.0.store.state(run.clone(), None).await?;
+        self.0.decode(&state, &run)
     }
 
     /// Every run of this flow with its status, oldest first. No state is loaded.
@@ -92,7 +139,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     }
 
     /// Makes a `Ready` run that stands just after step `step` of another; step 0 is the start.
-    /// No answers or keys carry over, and its history begins with that step.
+    /// Its tags carry over, but no answers, signals or keys, and its history begins with that step.
     pub async fn fork(
         &self,
         id: impl AsRef<str>,
@@ -101,7 +148,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     ) -> Result<(), Error> {
         self.0
             .store
-            .fork(self.0.run_name(id), step, self.0.run_name(new_id))
+            .fork(self.0.run_name(id), step, self.0.run_name(new_id), None)
             .await
     }
 }

@@ -4,131 +4,183 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::admit::Claimed;
-use super::backend::{GateChanges, Lease};
+use super::backend::{GateChanges, Lease, Released, Standing};
 use super::stored_flow::StoredFlow;
-use crate::base::{Action, Error, ErrorKind, EventKind, PathText, Question};
+use crate::base::{Action, Error, ErrorKind, EventKind, PathText, catch_panic};
 use crate::definition::action;
-use crate::record::{Gate, Outcome, Stage, Status};
+use crate::record::{Failure, Outcome, Stage, Waits};
 use crate::run::{Driver, Ending};
-use crate::runtime::{Journal, OpenGates};
+use crate::runtime::{Journal, OpenGates, Supervision};
+
+/// What a worker brings to a run that it drives.
+pub(super) struct UnderWorker {
+    pub(super) supervision: Supervision,
+    /// Whether a failure of the store leaves the run `Ready`, and not `Failed`.
+    pub(super) forgives_outage: bool,
+}
+
+pub(super) struct Driven<S, A> {
+    pub(super) outcome: Outcome<S, A>,
+    /// Whether the run is `Ready` again, as when a signal has come while it was being paused.
+    pub(super) is_ready: bool,
+}
 
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     pub(super) async fn drive(
         &self,
         claimed: Claimed<S>,
         driver: &mut Driver<'_>,
-    ) -> Result<Outcome<S, A>, Error> {
+        worker: Option<UnderWorker>,
+    ) -> Result<Driven<S, A>, Error> {
         let Claimed {
             lease,
             mut state,
-            stage,
-            pieces,
-            gates,
-            undo,
+            saved,
+            answered,
         } = claimed;
-        let position = match stage {
+        let finished = |state, action| Driven {
+            outcome: Outcome::Finished { state, action },
+            is_ready: false,
+        };
+        let position = match saved.stage {
             Stage::Before(position) => position,
             // A fork from the last step has nothing left to run.
             Stage::Done(label) => {
                 let action = action(&label)?;
-                let released = lease.release(Status::Finished, GateChanges::default());
+                let released = lease.release(Standing::Finished, GateChanges::default());
                 driver.wait_for_store(released).await?;
-                return Ok(Outcome::Finished { state, action });
+                return Ok(finished(state, action));
             }
             Stage::Failed { .. } | Stage::Items => {
-                return Err(Error::of(
-                    ErrorKind::Store,
-                    "the stored run has the stage of a piece",
-                ));
+                let summary = "the stored run has the stage of a piece";
+                return Err(Error::of(ErrorKind::Store, summary));
             }
         };
         let parked = match driver.monitor().and_then(|monitor| monitor.answerer()) {
             Some(_) => HashMap::new(),
-            None => self.definition.top().parked_pieces(&pieces, &gates),
+            None => self
+                .definition
+                .top()
+                .parked_pieces(&saved.pieces, &saved.gates),
         };
-        let journal = Journal::new(
-            lease.key(),
-            lease.key_scheme(),
-            lease.writer(),
-            pieces,
-            gates,
-        );
-        let journal = Arc::new(journal.with_parked(parked));
+        let is_under_worker = worker.is_some();
+        let forgives_outage = worker.as_ref().is_some_and(|worker| worker.forgives_outage);
+        let (key, scheme) = (lease.key(), lease.key_scheme());
+        let journal = Journal::new(key, scheme, lease.writer(), saved.pieces, saved.gates)
+            .with_parked(parked)
+            .under(worker.map(|worker| worker.supervision));
+        journal.gates.note_arrivals(saved.arrivals);
+        let journal = Arc::new(journal);
 
+        driver.stop_on(lease.cancellation());
         let ending = driver.drive_stored(&self.definition, &mut state, position, &journal);
-        match ending.await {
+        let ending = match is_under_worker {
+            true => catch_panic(ending).await,
+            false => Ok(ending.await),
+        };
+        match ending.unwrap_or_else(|panic| Ending::Failed(panicked(&journal, panic))) {
             Ending::Finished(action) => {
                 lease.released_by_last_step();
-                Ok(Outcome::Finished { state, action })
+                Ok(finished(state, action))
             }
             Ending::Waiting(gates) => {
-                let questions = pause(lease, gates, true, driver).await?;
-                Ok(Outcome::Paused { state, questions })
+                let reach = match journal.has_stopped_early() {
+                    true => Reach::Part(Standing::Ready),
+                    false => Reach::All,
+                };
+                let (waits, is_ready) = pause(lease, gates, reach, driver).await?;
+                let outcome = waits.into_outcome(state);
+                Ok(Driven { outcome, is_ready })
             }
-            // The driver may not have reached every gate, so no question is withdrawn.
+            // Other work may have been cut short, which a worker takes up again by itself.
             Ending::Refused(error, gates) => {
-                pause(lease, gates, false, driver).await.and(Err(error))
+                let reach = match is_under_worker {
+                    true => Reach::Part(Standing::Ready),
+                    false => Reach::Part(Standing::Paused),
+                };
+                pause(lease, gates, reach, driver).await.and(Err(error))
             }
             // Dropping the lease leaves the run as a crash does.
             Ending::Interrupted(error) => Err(error),
+            Ending::Failed(error) if error.is_outage() && forgives_outage => Err(error),
             Ending::Failed(error) => {
-                let (status, gates) = match error.kind() {
-                    ErrorKind::Incompatible if !journal.has_written() => undo,
-                    ErrorKind::Incompatible => (Status::Ready, GateChanges::default()),
-                    ErrorKind::Cancelled => (Status::Cancelled, GateChanges::default()),
-                    _ => (
-                        Status::Failed {
-                            message: error.to_string(),
-                        },
-                        GateChanges::default(),
-                    ),
+                let dropped = journal.gates.take_dropped();
+                let mut gates = GateChanges {
+                    reopened: dropped.iter().map(|gate| (gate.owner, gate.key)).collect(),
+                    ..GateChanges::default()
+                };
+                let standing = match error.kind() {
+                    ErrorKind::Incompatible if !journal.has_written() => {
+                        gates.reopened.extend(answered);
+                        saved.standing
+                    }
+                    ErrorKind::Incompatible => Standing::Ready,
+                    ErrorKind::Cancelled => Standing::Cancelled { by_request: false },
+                    _ => Standing::Failed(Failure::of(&error)),
                 };
                 // If the status cannot be saved the run is left `Ready`, and its own error says more.
-                let _ = driver.wait_for_store(lease.release(status, gates)).await;
+                let _ = driver.wait_for_store(lease.release(standing, gates)).await;
                 Err(error)
             }
         }
     }
 }
 
-/// Saves the open questions, tells observers of the new ones, and gives them all. If `withdraws`,
-/// any other that is open in the store is removed.
+fn panicked(journal: &Journal, message: String) -> Error {
+    let path = journal.supervision().map(Supervision::last_started);
+    let path = path.unwrap_or_default();
+    let summary = format!("the run panicked at `{path}`");
+    Error::of(ErrorKind::Failed, summary)
+        .at(path)
+        .because(message)
+}
+
+/// Which of a run's gates its driver has come to.
+enum Reach {
+    /// So any other that is open in the store is no longer waited for.
+    All,
+    /// It stopped on the way, and leaves the run with this standing.
+    Part(Standing),
+}
+
+/// Saves the open gates and tells observers of the new questions. Gives what the run waits for,
+/// and whether some of that has come already.
 async fn pause(
     lease: Box<dyn Lease>,
     OpenGates { open, mut stored }: OpenGates,
-    withdraws: bool,
+    reach: Reach,
     driver: &mut Driver<'_>,
-) -> Result<Vec<Question>, Error> {
+) -> Result<(Waits, bool), Error> {
     let (mut changes, mut new) = (GateChanges::default(), Vec::new());
     for gate in &open {
         let before = stored.remove(&gate.key);
-        if before
+        match before
             .as_ref()
-            .is_none_or(|before| before.question_id != gate.question_id)
+            .filter(|before| before.question_id == gate.question_id)
         {
-            new.push(gate.question());
+            Some(before) if before.is_open() => {}
+            Some(_) => changes.reopened.push((gate.owner, gate.key)),
+            None => new.push(gate.question()),
         }
         if before.as_ref() != Some(gate) {
             changes.put.push(gate.clone());
         }
     }
-    let left = stored
-        .into_values()
-        .filter(|gate| withdraws && gate.answer.is_none());
-    changes
-        .withdrawn
-        .extend(left.map(|gate| (gate.owner, gate.key)));
-
-    let status = Status::Paused {
-        questions: Vec::new(),
+    let standing = match reach {
+        Reach::Part(standing) => standing,
+        Reach::All => {
+            let left = stored.into_values().filter(|gate| gate.is_open());
+            changes.withdrawn = left.map(|gate| (gate.owner, gate.key)).collect();
+            Standing::Paused
+        }
     };
-    driver
-        .wait_for_store(lease.release(status, changes))
-        .await?;
+    let released = lease.release(standing, changes);
+    let Released { wake_at, is_ready } = driver.wait_for_store(released).await?;
     if let Some(monitor) = driver.monitor() {
         for question in new {
             monitor.tell(|| (PathText::of(&question.path), EventKind::Asked { question }));
         }
     }
-    Ok(open.into_iter().map(Gate::into_question).collect())
+    let waits = Waits::at(open);
+    Ok((Waits { wake_at, ..waits }, is_ready))
 }

@@ -2,22 +2,98 @@
 
 use std::sync::Arc;
 
-use super::backend::{Backend, RunName};
-use crate::definition::Definition;
+use super::backend::{Backend, RunName, SavedRun, Standing, Versioned};
+use super::migrations::Migrations;
+use crate::base::{Action, Error, ErrorKind, NodePath};
+use crate::definition::{Definition, action, decode_state, encode_state};
+use crate::record::{Outcome, RunInfo, Stage, Status, Waits};
 
 /// What the clones of a `Durable`, and the runs that they drive, share.
-pub(super) struct StoredFlow<S, A> {
-    pub(super) definition: Definition<S, A>,
+pub(crate) struct StoredFlow<S, A> {
+    pub(super) definition: Arc<Definition<S, A>>,
     pub(super) store: Arc<dyn Backend>,
     /// Keeps its runs apart from those of other flows in the store.
     pub(super) name: Arc<str>,
+    pub(super) migrations: Migrations,
 }
 
-impl<S, A> StoredFlow<S, A> {
+impl<S, A> Clone for StoredFlow<S, A> {
+    fn clone(&self) -> Self {
+        Self {
+            definition: Arc::clone(&self.definition),
+            store: Arc::clone(&self.store),
+            name: Arc::clone(&self.name),
+            migrations: self.migrations.clone(),
+        }
+    }
+}
+
+impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     pub(super) fn run_name(&self, id: impl AsRef<str>) -> RunName {
         RunName {
             flow: Arc::clone(&self.name),
             id: id.as_ref().into(),
         }
+    }
+
+    pub(super) fn encode(&self, state: &S, run: &RunName) -> Result<Versioned, Error> {
+        Ok(Versioned {
+            bytes: encode_state(&self.definition.codec, state, run)?,
+            version: self.migrations.version(),
+        })
+    }
+
+    pub(super) fn decode(&self, state: &Versioned, run: &RunName) -> Result<S, Error> {
+        let bytes = self.migrations.apply(state, run)?;
+        decode_state(&self.definition.codec, &bytes, run)
+    }
+
+    /// The state of a run, if this build can go on with that run.
+    pub(super) async fn fitting_state(&self, run: &RunName, saved: &SavedRun) -> Result<S, Error> {
+        let mut history = None;
+        if self.definition.needs_history(&saved.stage) {
+            let steps = self.store.history(run.clone()).await?;
+            let paths = steps.iter().map(|step| NodePath::from_stored(&step.path));
+            history = Some(Vec::from_iter(paths));
+        }
+        let SavedRun {
+            stage,
+            pieces,
+            gates,
+            ..
+        } = saved;
+        self.definition
+            .check_compatible(stage, pieces, gates, history.as_deref())?;
+        self.decode(&saved.state, run)
+    }
+
+    /// What there is to report of a run that is not `Ready`.
+    pub(super) fn outcome(
+        run: &RunName,
+        saved: SavedRun,
+        state: S,
+    ) -> Result<Outcome<S, A>, Error> {
+        match (saved.standing, saved.stage) {
+            (Standing::Finished, Stage::Done(label)) => Ok(Outcome::Finished {
+                state,
+                action: action(&label)?,
+            }),
+            (Standing::Finished, _) => Err(run.error(ErrorKind::Store, "has lost its last step")),
+            (Standing::Failed(failure), _) => Err(failure.into_error()),
+            (Standing::Cancelled { .. }, _) => {
+                Err(run.error(ErrorKind::Cancelled, "was cancelled"))
+            }
+            (Standing::Paused | Standing::Ready, _) => {
+                Ok(Waits::at(saved.gates).into_outcome(state))
+            }
+        }
+    }
+
+    /// Adds what the store cannot know: the name of a node that is run without a flow around it.
+    pub(super) fn complete(&self, mut info: RunInfo) -> RunInfo {
+        if info.node.is_empty() && info.status != Status::Finished {
+            info.node = self.definition.top().name.to_owned();
+        }
+        info
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::node::outline::{Edge, MemberOutline, Outline, Work};
+use crate::node::outline::{Edge, MemberOutline, Outline, Wait, Work};
+use crate::record::Awaits;
 
 pub(crate) fn draw(name: &str, outline: &Outline) -> String {
     let mut chart = Chart {
@@ -50,7 +51,10 @@ impl Chart {
                 let title = format!("{name}{each}");
                 match work {
                     Work::None | Work::Exec => self.line(&format!("{id}[{}]", quoted(&title))),
-                    Work::Gate(_) => self.line(&format!("{id}{{{{{}}}}}", quoted(&title))),
+                    Work::Gate(wait) => {
+                        let title = quoted(&(title + &caption(wait)));
+                        self.line(&format!("{id}{{{{{title}}}}}"));
+                    }
                     Work::Recursion(_) => {
                         self.line(&format!("{id}[[{}]]", quoted(&(title + ", recursive"))))
                     }
@@ -105,6 +109,21 @@ impl Chart {
         let id = self.new_id();
         self.line(&format!("{id}([{}])", quoted(name)));
         id
+    }
+}
+
+/// What follows a gate's name, as in `Delivered, on signal delivered, within 2d`.
+fn caption(wait: &Wait) -> String {
+    let signal = match &wait.awaits {
+        Awaits::Signal(name) => format!(", on signal {name}"),
+        Awaits::Answer | Awaits::Time => String::new(),
+    };
+    match (&wait.awaits, wait.time) {
+        (_, None) => signal,
+        (Awaits::Time, Some("")) => ", sleeps".to_owned(),
+        (Awaits::Time, Some(time)) => format!(", sleeps {time}"),
+        (_, Some("")) => format!("{signal}, with a deadline"),
+        (_, Some(time)) => format!("{signal}, within {time}"),
     }
 }
 

@@ -48,13 +48,13 @@ pub trait Node<S, A = ()>: Send + Sync {
     /// Flows may share a store; `name` keeps their runs apart. The state must be `Serialize` and
     /// `DeserializeOwned`.
     #[cfg(feature = "sqlite")]
-    fn durable(self, store: crate::Sqlite, name: impl AsRef<str>) -> crate::Durable<S, A>
+    fn durable(self, store: crate::Store, name: impl AsRef<str>) -> crate::Durable<S, A>
     where
         Self: Sized + 'static,
         S: crate::base::encoding::Saved + Send + 'static,
         A: crate::Action,
     {
-        crate::Durable::new(self.boxed(), S::CODEC, Arc::new(store), name.as_ref())
+        crate::Durable::new(self.boxed(), S::CODEC, store.into_backend(), name.as_ref())
     }
 
     /// The graph as a [Mermaid](https://mermaid.js.org) flowchart. No step is run.

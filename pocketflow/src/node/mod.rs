@@ -15,6 +15,7 @@ pub(crate) mod policy;
 pub(crate) mod retry;
 #[doc(hidden)]
 pub(crate) mod returns;
+mod saved_tries;
 #[doc(hidden)]
 pub(crate) mod step;
 #[doc(hidden)]

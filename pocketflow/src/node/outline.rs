@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::base::encoding::Decoder;
-use crate::record::saved_names;
+use crate::record::{Awaits, saved_names};
 
 /// A node's place in a `flow!`, as it was written.
 pub struct Site {
@@ -45,8 +45,7 @@ pub enum Outline {
 pub enum Work {
     None,
     Exec,
-    /// With what reads its answer.
-    Gate(Decoder),
+    Gate(Wait),
     SubFlow {
         name: &'static str,
         labels: &'static [&'static str],
@@ -54,6 +53,15 @@ pub enum Work {
     },
     /// The same sub-flow as one further out, with that one's depth among the enclosing sub-flows.
     Recursion(usize),
+}
+
+/// A question, a signal or a sleep.
+pub struct Wait {
+    pub awaits: Awaits,
+    /// Its deadline or sleep as it was written, such as "48h". It is empty if it is computed.
+    pub time: Option<&'static str>,
+    /// What reads its answer or signal.
+    pub decoder: Decoder,
 }
 
 /// One node of a flow.

@@ -43,6 +43,10 @@ impl Policy {
         })
     }
 
+    pub(super) fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
     /// Whether another try may follow the one numbered `attempt`, from 1.
     pub(super) fn has_try_after(&self, attempt: u32) -> bool {
         attempt < self.attempts

@@ -17,10 +17,12 @@ use std::future::Future;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 
 use super::or_ready::OrReady;
 use super::policy::Policy;
 use super::returns::overriding_error;
+use super::saved_tries;
 use crate::base::{Cause, Error, ErrorKind, EventKind};
 use crate::runtime::Scope;
 use crate::runtime::closing::shutdown_error;
@@ -61,15 +63,18 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
 ) -> impl Future<Output = Result<Out, Error>> + Send {
     async move {
         let mut attempt = 1;
+        if let Some(resumed) = saved_tries::resume(policy, scope) {
+            attempt = resumed.await?;
+        }
         loop {
-            let wait = match exec(attempt).await {
+            let next = match exec(attempt).await {
                 Ok(output) => return Ok(output),
-                Err(failure) => pause_before_next(failure, attempt, policy, scope)?,
+                Err(failure) => after_failure(failure, attempt, policy, scope)?,
             };
-            if wait.is_zero() {
-                tokio::task::yield_now().await;
-            } else {
-                tokio::time::sleep(wait).await;
+            match next {
+                Next::Pause(Duration::ZERO) => tokio::task::yield_now().await,
+                Next::Pause(wait) => tokio::time::sleep(wait).await,
+                Next::Saved(pause) => pause.await?,
             }
             if scope.is_closing() {
                 return Err(Error::waiting());
@@ -79,14 +84,21 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
     }
 }
 
+/// What comes between a failed try and the next.
+enum Next<'a> {
+    Pause(Duration),
+    /// Under a worker the failure is saved first, also if it was the last.
+    Saved(BoxFuture<'a, Result<(), Error>>),
+}
+
 /// Decides what follows a failed try: a pause and another try, or the node's error.
 #[cold]
-fn pause_before_next(
+fn after_failure<'a>(
     failure: Failure,
     attempt: u32,
     policy: &Policy,
-    scope: &Scope<'_>,
-) -> Result<Duration, Error> {
+    scope: &'a Scope<'_>,
+) -> Result<Next<'a>, Error> {
     let wait = match failure {
         _ if !policy.has_try_after(attempt) => None,
         Failure::Returned(Retry::Never, _) | Failure::RuntimeGone => None,
@@ -96,15 +108,23 @@ fn pause_before_next(
         }
     };
     let Some(wait) = wait else {
-        return Err(failure.into_error(attempt, scope));
+        let error = failure.into_error(attempt, scope);
+        return saved_tries::give_up(error, scope).map(Next::Saved);
     };
     overriding_error(scope).map_or(Ok(()), Err)?;
-    scope.tell(|| EventKind::Retrying {
-        attempt,
-        wait,
-        message: failure.message(),
-    });
-    Ok(wait)
+    let tell = move || {
+        scope.tell(|| EventKind::Retrying {
+            attempt,
+            wait,
+            message: failure.message(),
+        });
+    };
+    let Some(journal) = scope.journal_under_worker() else {
+        tell();
+        return Ok(Next::Pause(wait));
+    };
+    let pause = saved_tries::pause(journal, attempt, wait, tell, scope);
+    Ok(Next::Saved(pause))
 }
 
 /// The result of a node without `attempts`, whose first try is its last.

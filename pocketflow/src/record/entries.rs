@@ -1,11 +1,10 @@
-//! The three things that a run saves: steps, pieces and gates.
+//! The work that a run saves: steps, pieces and failed tries.
 
-use std::cmp::Ordering;
+use std::time::Duration;
 
-use serde_json::Value;
-
+use super::failure::Failure;
 use super::stage::Stage;
-use crate::base::{Key, NodePath, Question};
+use crate::base::{Key, NodePath};
 
 /// A finished step of the run's own flow.
 pub(crate) struct Step {
@@ -40,45 +39,20 @@ impl Piece {
     pub(crate) fn has_only_input(&self) -> bool {
         matches!(&self.stage, Stage::Before(position) if position.is_empty())
     }
+
+    /// Whether it holds work that is done, and not only what some work begins with.
+    pub(crate) fn is_progress(&self) -> bool {
+        !self.has_only_input() && !matches!(self.stage, Stage::Items)
+    }
 }
 
-/// One visit of a gate.
-#[derive(Clone, PartialEq)]
-pub struct Gate {
-    pub key: Key,
+/// The failed tries of one `exec`, which a worker saves so that a restart grants no more of them.
+#[derive(Clone)]
+pub(crate) struct Tries {
+    pub(crate) key: Key,
     /// The key of the run, or of the sub-flow's piece, whose step this is part of.
-    pub owner: Key,
-    pub path: NodePath,
-    pub question_id: String,
-    /// What the gate's `prep` returned.
-    pub asked: Value,
-    /// The answer, as JSON text.
-    pub answer: Option<String>,
-}
-
-impl Gate {
-    /// The question as users see it.
-    pub fn question(&self) -> Question {
-        self.clone().into_question()
-    }
-
-    pub(crate) fn into_question(self) -> Question {
-        Question {
-            id: self.question_id,
-            path: self.path.to_string(),
-            value: self.asked,
-        }
-    }
-
-    /// The questions of those `gates` that have no answer, in the order of their items.
-    pub(crate) fn open_questions(mut gates: Vec<Self>) -> Vec<Question> {
-        gates.retain(|gate| gate.answer.is_none());
-        gates.sort_by(Self::by_item);
-        gates.into_iter().map(Self::into_question).collect()
-    }
-
-    /// Orders gates by their items, whichever item happened to ask first.
-    pub(crate) fn by_item(&self, other: &Self) -> Ordering {
-        self.path.items().cmp(other.path.items())
-    }
+    pub(crate) owner: Key,
+    pub(crate) failed: u32,
+    /// The time until the next try, or the node's failure if no try is left.
+    pub(crate) next: Result<Duration, Failure>,
 }

@@ -5,20 +5,29 @@
 
 #[doc(hidden)]
 mod entries;
+mod failure;
+#[doc(hidden)]
+mod gate;
 #[cfg(feature = "__stored")]
 mod outcome;
+#[cfg(feature = "sqlite")]
+mod run_info;
 #[cfg(feature = "sqlite")]
 mod saved_step;
 #[doc(hidden)]
 mod stage;
 mod writer;
 
-pub(crate) use self::entries::Step;
-pub use self::entries::{Gate, Piece, PieceId};
+pub use self::entries::{Piece, PieceId};
+pub(crate) use self::entries::{Step, Tries};
+pub(crate) use self::failure::Failure;
+#[cfg(feature = "__stored")]
+pub use self::gate::Waits;
+pub use self::gate::{Awaits, Due, Gate};
 #[cfg(feature = "__stored")]
 pub use self::outcome::{Outcome, Status};
-#[cfg(feature = "sqlite")]
-pub use self::saved_step::SavedStep;
 pub use self::stage::{Position, Stage};
 pub(crate) use self::stage::{missing_node, saved_names};
-pub(crate) use self::writer::{Saving, Writer};
+pub(crate) use self::writer::{SavedGate, Saving, Writer};
+#[cfg(feature = "sqlite")]
+pub use self::{run_info::RunInfo, saved_step::SavedStep};

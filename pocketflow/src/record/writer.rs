@@ -1,20 +1,35 @@
 //! The trait through which a run saves its progress.
 
+use std::time::Duration;
+
 use futures_util::future::BoxFuture;
 
-use super::entries::{Gate, Piece, Step};
+use super::entries::{Piece, Step, Tries};
+use super::gate::Gate;
 use crate::base::Error;
 
 /// A write that is already queued, and takes place even if this future is dropped.
-pub(crate) type Saving = BoxFuture<'static, Result<(), Error>>;
+pub(crate) type Saving<T = ()> = BoxFuture<'static, Result<T, Error>>;
+
+/// A gate as the store has it.
+pub(crate) struct SavedGate {
+    pub(crate) gate: Gate,
+    /// Until it is due, by the store's clock.
+    pub(crate) time_left: Option<Duration>,
+}
 
 /// Writes to one stored run. Writes take effect in the order of the calls.
 pub(crate) trait Writer: Send + Sync {
-    /// Also removes all of the run's pieces and gates.
+    /// Also removes all of the run's pieces, gates and tries.
     fn save_step(&self, step: Step) -> Saving;
 
-    /// Also removes the pieces and gates that this piece owns, at any depth.
+    /// Also removes the pieces, gates and tries that this piece owns, at any depth.
     fn save_piece(&self, piece: Piece) -> Saving;
 
-    fn save_gate(&self, gate: Gate) -> Saving;
+    /// The store alone decides how a gate ends, so that only one ending can count. In order, it
+    /// takes an ending that it has already, the one in `gate` unless that is a late answer, a
+    /// signal that was sent in time, and the due time.
+    fn save_gate(&self, gate: Gate) -> Saving<SavedGate>;
+
+    fn save_tries(&self, tries: Tries) -> Saving;
 }

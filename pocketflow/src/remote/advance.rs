@@ -24,6 +24,9 @@ pub trait Remote: Send + Sync {
     /// Whether the gate at the stored `path` can read `answer`.
     fn check_answer(&self, path: &str, answer: &str) -> Result<(), Error>;
 
+    /// Whether some node waits for the signal `name`, and can read `value`.
+    fn check_signal(&self, name: &str, value: &str) -> Result<(), Error>;
+
     /// The path of the step that comes next for the piece at `path`, or if that is empty, the run.
     fn label(&self, path: NodePath, position: &Position) -> String;
 
@@ -45,6 +48,10 @@ impl<S: Send + 'static, A: Action> Remote for Definition<S, A> {
 
     fn check_answer(&self, path: &str, answer: &str) -> Result<(), Error> {
         self.check_answer(&NodePath::from_stored(path), answer)
+    }
+
+    fn check_signal(&self, name: &str, value: &str) -> Result<(), Error> {
+        self.check_signal(name, value)
     }
 
     fn label(&self, path: NodePath, position: &Position) -> String {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 
 use crate::base::{Key, lock};
-use crate::record::{Gate, Piece, Saving, Stage, Step, Writer};
+use crate::record::{Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
 
 /// A step of the run, or of the piece, that has this `key`.
 pub(super) struct FirstSave {
@@ -59,7 +59,13 @@ impl Writer for Capture {
         Box::pin(ready(Ok(())))
     }
 
-    fn save_gate(&self, _: Gate) -> Saving {
-        unreachable!("only a run with `answer_with` saves an answer itself")
+    /// The gate stays open, and so is reported to the engine, which alone ends it.
+    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
+        let time_left = None;
+        Box::pin(ready(Ok(SavedGate { gate, time_left })))
+    }
+
+    fn save_tries(&self, _: Tries) -> Saving {
+        unreachable!("only the worker of a store saves tries")
     }
 }

@@ -15,5 +15,5 @@ pub use self::values::{answer, error, failed_status, finished, paused, paused_st
 pub use crate::base::encoding::{KeyScheme, Saved};
 pub use crate::base::{Key, NodePath};
 pub use crate::definition::{action, decode_state, encode_state};
-pub use crate::record::{Gate, Piece, PieceId, Position, Stage};
+pub use crate::record::{Awaits, Due, Gate, Piece, PieceId, Position, Stage};
 pub use crate::runtime::closing::is_shutting_down;

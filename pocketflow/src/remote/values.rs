@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::base::{Error, ErrorKind, NodePath, Question, encoding};
-use crate::record::{Outcome, Status};
+use crate::record::{Outcome, Status, Waits};
 
 pub fn error(kind: ErrorKind, message: String, path: &str, attempts: u32) -> Error {
     Error::of(kind, message).at(path).after(attempts)
@@ -27,12 +27,19 @@ pub fn finished<S, A>(state: S, action: A) -> Outcome<S, A> {
 
 pub fn paused<S, A>(state: S, mut questions: Vec<Question>) -> Outcome<S, A> {
     questions.sort_by_cached_key(item_indices);
-    Outcome::Paused { state, questions }
+    waits(questions).into_outcome(state)
 }
 
 pub fn paused_status(mut questions: Vec<Question>) -> Status {
     questions.sort_by_cached_key(item_indices);
-    Status::Paused { questions }
+    waits(questions).into_status()
+}
+
+fn waits(questions: Vec<Question>) -> Waits {
+    Waits {
+        questions,
+        ..Waits::default()
+    }
 }
 
 pub fn failed_status(message: String) -> Status {

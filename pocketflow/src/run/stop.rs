@@ -16,6 +16,8 @@ use crate::runtime::{Monitor, closing};
 pub(super) struct Stop<'a> {
     deadline: Option<(Duration, Pin<Box<Sleep>>)>,
     cancels: Vec<BoxFuture<'a, ()>>,
+    /// Finishes when someone cancels the stored run.
+    pub(super) request: Option<BoxFuture<'static, ()>>,
     monitor: Arc<Monitor>,
     /// Kept once it is known, since a finished future must not be polled again.
     reason: Option<Reason>,
@@ -40,6 +42,7 @@ impl<'a> Stop<'a> {
         Self {
             deadline: timeout.map(|limit| (limit, Box::pin(tokio::time::sleep(limit)))),
             cancels,
+            request: None,
             monitor,
             reason: None,
             #[cfg(feature = "__stored")]
@@ -80,7 +83,10 @@ impl<'a> Stop<'a> {
 
     fn new_reason(&mut self, task: &mut Context<'_>) -> Option<Reason> {
         let mut cancels = self.cancels.iter_mut();
-        if cancels.any(|cancel| cancel.as_mut().poll(task).is_ready()) {
+        let mut requests = self.request.iter_mut();
+        if cancels.any(|cancel| cancel.as_mut().poll(task).is_ready())
+            || requests.any(|request| request.as_mut().poll(task).is_ready())
+        {
             return Some(Reason::Cancelled);
         }
         let (limit, sleep) = self.deadline.as_mut()?;

@@ -69,6 +69,15 @@ impl Driver<'_> {
         }
     }
 
+    /// Stops the run once `request` finishes. The run yields no more often on this account, since
+    /// it waits for its store at every step.
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn stop_on(&mut self, request: futures_util::future::BoxFuture<'static, ()>) {
+        let monitor = Arc::clone(self.monitor().expect("a stored run has options"));
+        let new = || Box::new(super::stop::Stop::new(None, Vec::new(), monitor));
+        self.stop.get_or_insert_with(new).request = Some(request);
+    }
+
     /// Waits for a `request` to the store, but not for long once the run has been stopped.
     pub(crate) async fn wait_for_store<T>(
         &mut self,

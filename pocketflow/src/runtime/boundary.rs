@@ -8,6 +8,7 @@ use std::future::{Future, ready};
 
 use futures_util::future::Either;
 
+use super::journal::Journal;
 use super::progress::Progress;
 use super::scope::Scope;
 use crate::base::encoding::Saver;
@@ -87,13 +88,13 @@ fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Er
     let Some(monitor) = scope.monitor else {
         return Ok(());
     };
-    if scope.is_closing() {
+    let journal = scope.progress.map(Progress::journal);
+    if scope.is_closing() || journal.is_some_and(Journal::stops_here) {
         return Err(Error::waiting());
     }
     each_step(scope, branches, |step| {
         // A gate that is only passed by again is no new work.
-        let gates = step.progress.map(|progress| &progress.journal().gates);
-        match gates.is_some_and(|gates| gates.is_unanswered(|| step.place.key())) {
+        match journal.is_some_and(|journal| journal.gates.still_waits(|| step.place.key())) {
             true => Ok(()),
             false => monitor.count_step(|| step.place.path()),
         }

@@ -72,6 +72,16 @@ impl NodeContext {
         self.attempt
     }
 
+    /// The id of the durable run that this call is part of. A plain run has none.
+    pub fn run_id(&self) -> Option<&str> {
+        self.monitor.as_ref()?.run_id()
+    }
+
+    /// Where this call is, such as `Review[2]/Approve`, as events and errors show it.
+    pub fn path(&self) -> &str {
+        self.path.as_str()
+    }
+
     /// Streams `value` to the run's observers at once, as [`EventKind::Output`].
     ///
     /// With no observer it is not serialised. If it has no JSON form, observers get

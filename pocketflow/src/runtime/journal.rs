@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 
 use super::gates::Gates;
 use super::share::Share;
+use super::supervision::Supervision;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
-use crate::record::{Gate, Piece, PieceId, Saving, Stage, Step, Writer};
+use crate::record::{Gate, Piece, PieceId, SavedGate, Saving, Stage, Step, Tries, Writer};
 
 pub(crate) struct Journal {
     pub(crate) run_key: Key,
@@ -17,12 +18,13 @@ pub(crate) struct Journal {
     writer: Arc<dyn Writer>,
     has_written: AtomicBool,
     share: Option<Arc<dyn Share>>,
+    supervision: Option<Supervision>,
     pieces: Mutex<HashMap<Key, Piece>>,
     /// The keys of the pieces that were in the store, by owner.
     owned: HashMap<Key, Vec<Key>>,
     /// The pieces with an answer at any depth that no gate has taken yet, by owner.
     answered: HashMap<Key, Vec<PieceId>>,
-    /// The pieces that can do nothing until one question is answered, with the key of its gate.
+    /// The pieces that can do nothing until one gate ends, with the key of that gate.
     parked: HashMap<Key, Key>,
 }
 
@@ -59,6 +61,7 @@ impl Journal {
             writer,
             has_written: AtomicBool::new(false),
             share: None,
+            supervision: None,
             pieces: Mutex::new(pieces),
             owned,
             answered,
@@ -75,6 +78,28 @@ impl Journal {
     /// Lets the driver pass by the `parked` pieces, each of which waits at the gate with that key.
     pub(crate) fn with_parked(self, parked: HashMap<Key, Key>) -> Self {
         Self { parked, ..self }
+    }
+
+    pub(crate) fn under(self, supervision: Option<Supervision>) -> Self {
+        Self {
+            supervision,
+            ..self
+        }
+    }
+
+    /// It is `None` unless a worker drives the run.
+    pub(crate) fn supervision(&self) -> Option<&Supervision> {
+        self.supervision.as_ref()
+    }
+
+    /// Whether the work must stop at this saved point, because its worker is shutting down.
+    pub(crate) fn stops_here(&self) -> bool {
+        self.supervision().is_some_and(Supervision::stops_here)
+    }
+
+    pub(crate) fn has_stopped_early(&self) -> bool {
+        self.supervision()
+            .is_some_and(Supervision::has_stopped_early)
     }
 
     pub(crate) fn share(&self) -> Option<&dyn Share> {
@@ -120,7 +145,8 @@ impl Journal {
 
     /// The gate at which the piece with this key waits, if it has nothing else to do.
     pub(crate) fn parked_at(&self, key: Key) -> Option<Gate> {
-        self.gates.stored(*self.parked.get(&key)?)
+        let gate = self.gates.stored(*self.parked.get(&key)?);
+        gate.filter(|gate| !self.gates.may_end(gate))
     }
 
     pub(crate) fn has_written(&self) -> bool {
@@ -133,6 +159,8 @@ impl Writer for Journal {
     fn save_step(&self, step: Step) -> Saving {
         self.has_written.store(true, Relaxed);
         lock(&self.pieces).clear();
+        self.gates.forget_stored();
+        self.supervision().inspect(|worker| worker.end_trial());
         self.writer.save_step(step)
     }
 
@@ -141,12 +169,18 @@ impl Writer for Journal {
         for key in self.owned.get(&piece.id.key).into_iter().flatten() {
             self.take_piece(*key);
         }
+        if piece.is_progress() {
+            self.supervision().inspect(|worker| worker.end_trial());
+        }
         self.writer.save_piece(piece)
     }
 
-    fn save_gate(&self, gate: Gate) -> Saving {
+    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
         self.has_written.store(true, Relaxed);
-        self.gates.note_stored(gate.clone());
         self.writer.save_gate(gate)
+    }
+
+    fn save_tries(&self, tries: Tries) -> Saving {
+        self.writer.save_tries(tries)
     }
 }

@@ -13,12 +13,14 @@ mod progress;
 #[doc(hidden)]
 mod scope;
 mod share;
+mod supervision;
 pub(crate) mod trace;
 
 pub use self::context::{NodeContext, context, end_try};
+#[cfg(feature = "sqlite")]
+pub(crate) use self::gates::Arrivals;
 #[cfg(feature = "__stored")]
 pub(crate) use self::gates::OpenGates;
-#[cfg(feature = "__stored")]
 pub(crate) use self::journal::Journal;
 pub(crate) use self::monitor::{Answerer, Monitor, MonitorSettings};
 pub(crate) use self::pace::Pace;
@@ -28,3 +30,5 @@ pub use self::scope::Scope;
 pub(crate) use self::share::Candidate;
 #[cfg(feature = "__remote")]
 pub(crate) use self::share::Share;
+#[cfg(feature = "sqlite")]
+pub(crate) use self::supervision::Supervision;

@@ -32,7 +32,7 @@ pub(crate) struct Monitor {
     caller: Option<Arc<Monitor>>,
     call: Option<Arc<Call>>,
     /// Of a stored run, while it is driven. A context may keep the monitor for longer.
-    journal: OnceLock<Weak<Journal>>,
+    journal: OnceLock<Mutex<Weak<Journal>>>,
     run_id: Option<Arc<str>>,
     observers: Mutex<Vec<Observer>>,
     /// Whether this run or a caller has observers.
@@ -72,7 +72,7 @@ impl Monitor {
     }
 
     pub(crate) fn set_journal(&self, journal: &Arc<Journal>) {
-        self.journal.get_or_init(|| Arc::downgrade(journal));
+        *lock(self.journal.get_or_init(Mutex::default)) = Arc::downgrade(journal);
     }
 
     pub(crate) fn is_stored(&self) -> bool {
@@ -81,8 +81,15 @@ impl Monitor {
 
     /// The journal of the stored run that this one is, or is `within`.
     pub(crate) fn journal(&self) -> Option<Arc<Journal>> {
-        self.with_callers()
-            .find_map(|monitor| monitor.journal.get()?.upgrade())
+        self.with_callers().find_map(Self::own_journal)
+    }
+
+    pub(super) fn own_journal(&self) -> Option<Arc<Journal>> {
+        lock(self.journal.get()?).upgrade()
+    }
+
+    pub(super) fn run_id(&self) -> Option<&str> {
+        self.run_id.as_deref()
     }
 
     #[inline]

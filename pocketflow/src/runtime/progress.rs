@@ -80,6 +80,9 @@ impl Progress {
     }
 
     pub(super) fn note_started(&self, path: PathText) {
+        if let Some(worker) = self.journal.supervision() {
+            worker.note_started(&path);
+        }
         lock(&self.steps).current = path;
     }
 

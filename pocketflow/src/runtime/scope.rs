@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::journal::Journal;
 use super::monitor::Monitor;
 use super::pace::Pace;
 use super::place::{Origin, Place};
@@ -112,6 +113,19 @@ impl Scope<'_> {
     #[inline]
     pub(crate) fn is_closing(&self) -> bool {
         self.monitor.is_some_and(|monitor| monitor.is_closing())
+    }
+
+    /// The run's journal, if a worker drives the run. A run `within` a node has none.
+    #[inline]
+    pub(crate) fn journal_under_worker(&self) -> Option<Arc<Journal>> {
+        let journal = self.monitor?.own_journal();
+        journal.filter(|journal| journal.supervision().is_some())
+    }
+
+    /// Whether some of the run's work has stopped for its worker's shutdown.
+    pub(crate) fn has_stopped_early(&self) -> bool {
+        self.journal_under_worker()
+            .is_some_and(|journal| journal.has_stopped_early())
     }
 
     /// The monitor, if the work here has results to save before it is dropped.

@@ -17,10 +17,6 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    pub(super) fn refused(kind: ErrorKind, summary: String) -> Self {
-        Self::Refused(Error::of(kind, summary))
-    }
-
     pub(super) fn broken(cause: impl Into<String>) -> Self {
         Self::Broken(cause.into().into())
     }
@@ -31,12 +27,15 @@ impl Fault {
 
     /// `verb` is what could not be done to `store`, such as "read".
     pub(super) fn into_error(self, verb: &str, store: impl fmt::Display) -> Error {
+        let is_damage = matches!(self, Self::Damaged(_));
         let cause = match self {
             Self::Refused(error) => return error,
             Self::Broken(cause) => cause,
             Self::Damaged(_) | Self::Full => self.to_string().into(),
         };
-        Error::of(ErrorKind::Store, format!("cannot {verb} the store {store}")).because(cause)
+        let summary = format!("cannot {verb} the store {store}");
+        let error = Error::of(ErrorKind::Store, summary).because(cause);
+        if is_damage { error } else { error.in_outage() }
     }
 }
 
@@ -48,6 +47,12 @@ impl fmt::Display for Fault {
             Self::Full => f.write_str("database or disk is full"),
             Self::Broken(cause) => cause.fmt(f),
         }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
     }
 }
 

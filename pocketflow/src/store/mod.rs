@@ -2,8 +2,11 @@
 
 mod checksum;
 mod chunks;
+mod clock;
+mod failure;
 mod fault;
+mod handle;
 mod sqlite;
 mod stage;
 
-pub use self::sqlite::Sqlite;
+pub use self::handle::{Sqlite, Store, open_with_clock};

@@ -72,6 +72,8 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
                 {
                     break Ok(());
                 }
+                // The worker is shutting down, so no further item begins.
+                Err(_) if scope.has_stopped_early() => waiting.by_ref().for_each(drop),
                 Err(_) => {}
             }
             if boundary::should_yield(scope) {

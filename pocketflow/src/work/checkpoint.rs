@@ -96,6 +96,9 @@ impl<W> Checkpoints<W> {
         else {
             return Ok(Checkpoint { step, piece: None });
         };
+        if owner.journal().stops_here() {
+            return Err(Error::waiting());
+        }
         let input = identity.map_err(|cause| {
             let what = "has an input that cannot be saved";
             scope.place.error(ErrorKind::Store, what).because(cause)

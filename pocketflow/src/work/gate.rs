@@ -1,125 +1,142 @@
-//! Gates: nodes that ask a person in place of running `exec`.
+//! Gates: nodes that wait for an answer, a signal or a time in place of running `exec`.
+//!
+//! This is what `#[node]` calls. `waiting.rs` does the waiting, in the same way for all three.
+
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use tokio::sync::oneshot;
 
+use super::waiting::{Wanted, wait};
 use crate::base::encoding::{Answer, Shown};
-use crate::base::{Cause, Error, ErrorKind, EventKind, Key, Question};
-use crate::node::returns::overriding_error;
-use crate::record::{Gate, Writer};
-use crate::runtime::{Answerer, Progress, Scope};
+use crate::base::{Cause, Error, ErrorKind, Phase};
+use crate::node::returns::{failed, overriding_error};
+use crate::record::{Awaits, Due};
+use crate::runtime::Scope;
 
-/// The gate's input as the value of its question.
-pub fn question<In: Shown>(input: &In, scope: &Scope<'_>) -> Result<Value, Error> {
-    input.to_value().map_err(|cause| {
+/// An answer to the gate's input.
+pub fn question<In: Shown>(input: &In, scope: &Scope<'_>) -> Result<Wanted, Error> {
+    let asked = input.to_value().map_err(|cause| {
         let what = "cannot ask its question";
         scope.place.error(ErrorKind::Failed, what).because(cause)
-    })
+    })?;
+    Ok(Wanted::new(Awaits::Answer, asked))
 }
 
-/// The work of a gate: gets the answer to `asked`, or leaves the run to wait for it.
-pub fn ask<'a, T: Answer>(asked: Value, scope: &'a Scope<'a>) -> BoxFuture<'a, Result<T, Error>> {
+pub fn signal(name: &str) -> Wanted {
+    Wanted::new(Awaits::Signal(name.to_owned()), name.into())
+}
+
+/// Gets what is `wanted`, or leaves the run to wait for it.
+pub fn receive<'a, T: Answer>(
+    wanted: Wanted,
+    scope: &'a Scope<'a>,
+) -> BoxFuture<'a, Result<T, Error>> {
     Box::pin(async move {
-        let answer = answer(visit(asked, scope), scope).await?;
-        T::from_json(&answer).map_err(|cause| unreadable(cause, scope))
+        let value = decoded(wanted, scope).await?;
+        Ok(value.expect("only a gate with a due time expires"))
     })
 }
 
-/// This visit of the gate, as an earlier driver left it or else new.
-fn visit(asked: Value, scope: &Scope<'_>) -> Gate {
-    let (key, path) = (scope.place.key(), scope.place.node_path());
-    match scope
-        .progress
-        .and_then(|progress| progress.journal().gates.stored(key))
-    {
-        // An answer is only good for the question that was shown. Its item may have moved since.
-        Some(gate) if gate.asked == asked => Gate { path, ..gate },
-        _ => Gate {
-            key,
-            owner: scope.progress.map_or(key, Progress::key),
-            path,
-            question_id: Key::random().to_string(),
-            asked,
-            answer: None,
-        },
+#[diagnostic::on_unimplemented(
+    message = "with a `deadline`, `post` must take `Option<{Self}>`",
+    label = "put this type in an `Option`; `None` means that the deadline has passed"
+)]
+pub trait Missable: Sized {
+    type Value;
+
+    fn of(value: Option<Self::Value>) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Missable for Option<T> {
+    type Value = T;
+
+    fn of(value: Self) -> Self {
+        value
     }
 }
 
-async fn answer(gate: Gate, scope: &Scope<'_>) -> Result<String, Error> {
-    if let Some(answer) = gate.answer {
-        return Ok(answer);
-    }
-    match (
-        scope.monitor.and_then(|monitor| monitor.answerer()),
-        scope.progress,
-    ) {
-        (Some(answerer), _) => answer_in_place(gate, answerer, scope).await,
-        (None, Some(progress)) => {
-            progress.journal().gates.wait_at(gate);
-            Err(Error::waiting())
-        }
-        (None, None) => Err(scope.place.error(
-            ErrorKind::Unanswered,
-            "asks a question, but the run has no `answer_with` and cannot pause",
-        )),
+/// As [`receive`], but gives `None` once the `deadline` has passed.
+pub fn receive_within<'a, T: Missable<Value: Answer>>(
+    wanted: Wanted,
+    deadline: Duration,
+    scope: &'a Scope<'a>,
+) -> BoxFuture<'a, Result<T, Error>> {
+    let wanted = wanted.until(Due::After(deadline));
+    Box::pin(async move { decoded(wanted, scope).await.map(T::of) })
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the `prep` of a sleep must return a `Duration` or a `SystemTime`, not `{Self}`",
+    label = "return how long to sleep, or until when"
+)]
+pub trait WakeTime {
+    fn due(self) -> Due;
+}
+
+#[diagnostic::do_not_recommend]
+impl WakeTime for Duration {
+    fn due(self) -> Due {
+        Due::After(self)
     }
 }
 
-/// Puts the question to the run's `answer_with`, and saves the answer if the run is stored.
-async fn answer_in_place(
-    mut gate: Gate,
-    answerer: &Answerer,
-    scope: &Scope<'_>,
-) -> Result<String, Error> {
-    // In a run `within` a node, the path that is shown starts with that node's.
-    let question = Question {
-        path: scope.place.path().to_string(),
-        ..gate.question()
-    };
-    scope.tell(|| EventKind::Asked {
-        question: question.clone(),
-    });
-    let (reply, answer) = oneshot::channel();
-    let _ = answerer.send((question, reply));
-    let answer = answer.await.map_err(|_| {
-        scope.place.error(
-            ErrorKind::Unanswered,
-            "asks a question, but the run that would answer it is over",
-        )
-    })?;
-    let journal = scope.progress.map(Progress::journal);
-    let answer = answer.map_err(|cause| {
-        let error = unreadable(cause, scope);
-        journal.inspect(|journal| journal.gates.wait_at(gate.clone()));
-        error
-    })?;
-    if let Some(journal) = journal {
-        gate.answer = Some(answer.clone());
-        journal.save_gate(gate).await?;
+#[diagnostic::do_not_recommend]
+impl WakeTime for SystemTime {
+    fn due(self) -> Due {
+        Due::At(self)
     }
-    Ok(answer)
 }
 
-/// The error for a gate whose `post` has failed.
-pub fn refused(cause: Cause, scope: &Scope<'_>) -> Error {
-    overriding_error(scope).unwrap_or_else(|| {
-        refusal("refused the answer in post", scope)
-            .caused_by(cause)
-            .after(1)
+pub fn wake_time<T: WakeTime>(time: T) -> Due {
+    time.due()
+}
+
+pub fn sleep<'a>(due: Due, scope: &'a Scope<'a>) -> BoxFuture<'a, Result<(), Error>> {
+    let wanted = Wanted::new(Awaits::Time, Value::Null).until(due);
+    Box::pin(async move { wait(wanted, scope).await.map(drop) })
+}
+
+async fn decoded<T: Answer>(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<T>, Error> {
+    let is_question = wanted.is_question();
+    let json = wait(wanted, scope).await?;
+    let decode = |json: String| T::from_json(&json);
+    json.map(decode).transpose().map_err(|cause| {
+        let (kind, what) = match is_question {
+            true => (ErrorKind::BadAnswer, "cannot read the answer"),
+            false if scope.progress.is_none() => (ErrorKind::BadAnswer, "cannot read the signal"),
+            false => (ErrorKind::Failed, "cannot read the signal"),
+        };
+        throw_away_value(scope);
+        scope.place.error(kind, what).because(cause)
     })
 }
 
-fn unreadable(cause: String, scope: &Scope<'_>) -> Error {
-    refusal("cannot read the answer", scope).because(cause)
+/// The error for a gate whose `post` has failed. Unless it was given an answer, which can be asked
+/// for again, that is a failure like any other.
+pub fn refused(cause: Cause, had_answer: bool, scope: &Scope<'_>) -> Error {
+    if let Some(error) = overriding_error(scope) {
+        return error;
+    }
+    throw_away_value(scope);
+    if !had_answer {
+        return failed(scope, Phase::Post, cause);
+    }
+    let what = "refused the answer in post";
+    let error = scope.place.error(ErrorKind::BadAnswer, what);
+    error.caused_by(cause).after(1)
 }
 
-/// Opens the question again, and gives the error that says why.
-fn refusal(what: &str, scope: &Scope<'_>) -> Error {
+/// Opens the gate again, if the run is stored and the gate has had an answer or a signal.
+fn throw_away_value(scope: &Scope<'_>) {
     if let Some(gates) = scope.progress.map(|progress| &progress.journal().gates)
         && let Some(gate) = gates.stored(scope.place.key())
+        && gate.answer.is_some()
     {
-        gates.wait_at(gate);
+        match gate.is_question() {
+            true => gates.wait_at(gate),
+            false => gates.drop_signal(gate),
+        }
     }
-    scope.place.error(ErrorKind::BadAnswer, what)
 }

@@ -8,3 +8,4 @@ mod nesting;
 mod piece_keys;
 mod saved_work;
 pub(crate) mod sub_flow;
+mod waiting;

@@ -63,6 +63,13 @@ fn size(path: &Path) -> u64 {
     fs::metadata(path).unwrap().len()
 }
 
+fn empty_size() -> u64 {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("empty.db");
+    drop(Sqlite::open(&path).unwrap());
+    size(&path)
+}
+
 #[tokio::test]
 async fn a_growing_chat_stays_small_keeps_its_steps_and_frees_its_space() {
     let folder = TempDir::new().unwrap();
@@ -88,7 +95,7 @@ async fn a_growing_chat_stays_small_keeps_its_steps_and_frees_its_space() {
         }
     }
     chats.delete("long").await.unwrap();
-    assert!(size(&path) < 64_000, "{}", size(&path));
+    assert!(size(&path) < empty_size() + 16_000, "{}", size(&path));
 }
 
 #[tokio::test]
@@ -113,7 +120,7 @@ async fn a_resumed_run_still_stores_only_what_changes() {
             .unwrap();
     }
     assert_eq!(chats(&path, speak).state("run").await.unwrap().turns, 10);
-    assert!(size(&path) < 330_000, "{}", size(&path));
+    assert!(size(&path) < empty_size() + 280_000, "{}", size(&path));
 }
 
 #[tokio::test]

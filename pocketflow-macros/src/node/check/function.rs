@@ -16,7 +16,13 @@ pub fn misplaced_attribute(function: &Function) -> Option<syn::Error> {
 
 pub fn node(function: &Function, options: &Options, errors: &mut Errors) {
     let phase = errors.keep(Phase::read(Kind::Post, &function.signature));
-    if let Some(setting) = options.first(|name| name != OptionName::Crate) {
+    if let Some(gate) = options.gate().filter(|gate| gate.name != OptionName::Ask) {
+        let message = format!(
+            "a plain function cannot wait; put `{}` on an `impl`, with this function as its `post`",
+            gate.name
+        );
+        errors.add(&gate.ident, message);
+    } else if let Some(setting) = options.first(|name| name != OptionName::Crate) {
         let message = format!(
             "a plain function is a `post` alone, so `{}` has nothing to apply to; write an `impl` with `exec`",
             setting.name

@@ -1,6 +1,7 @@
 //! Reports the mistakes that show in a node's signatures and options, without knowing any types.
 
 pub mod function;
+mod gates;
 mod options;
 mod signatures;
 

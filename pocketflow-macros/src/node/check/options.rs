@@ -1,11 +1,10 @@
 //! Checks that the options fit each other, and fit the node's phases.
 
-use syn::Ident;
-
+use super::gates;
 use crate::errors::Errors;
 use crate::node::options::OptionName::{
-    self, Ask, Attempts, Backoff, Batch, Blocking, Checkpoint, Concurrency, Crate, KeepGoing,
-    MaxWait, Retry, Timeout, Wait,
+    self, Ask, Attempts, Backoff, Batch, Blocking, Checkpoint, Concurrency, Crate, Deadline,
+    KeepGoing, MaxWait, Retry, Signal, Sleep, Timeout, Wait,
 };
 use crate::node::options::Options;
 use crate::node::phase::{Kind, Phases};
@@ -24,47 +23,20 @@ const NEEDS: &[(OptionName, OptionName, &str)] = &[
 fn is_only_for_exec(name: OptionName) -> bool {
     match name {
         Attempts | Wait | Backoff | MaxWait | Retry | Timeout | Blocking => true,
-        Batch | Concurrency | KeepGoing | Checkpoint | Ask | Crate => false,
+        Batch | Concurrency | KeepGoing | Checkpoint | Ask | Signal | Sleep | Deadline | Crate => {
+            false
+        }
     }
 }
 
 pub fn fit_the_node(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
-    match options.get(Ask) {
-        Some(ask) => gate(&ask.ident, phases, options, errors),
-        None => combinations(phases, options, errors),
-    }
-}
-
-fn post_takes_only_state(phases: &Phases<'_>) -> bool {
-    phases
-        .get(Kind::Post)
-        .is_none_or(|post| post.parameters.len() == 1)
-}
-
-fn gate(ask: &Ident, phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
-    let other = options.first(|name| !matches!(name, Ask | Crate));
-    if let Some(worker) = phases.worker() {
-        errors.add(
-            worker.name(),
-            format!(
-                "a gate asks a person in place of `{}`; make that a node of its own",
-                worker.name()
-            ),
-        );
-    } else if let Some(other) = other {
-        let advice = if other.name == Batch {
-            "; to ask for each item, put the gate in a sub-flow"
-        } else {
-            ""
-        };
-        errors.add(
-            &other.ident,
-            format!("`{}` does not apply to a gate{advice}", other.name),
-        );
-    } else if !phases.has(Kind::Prep) {
-        errors.add(ask, "a gate needs a `prep` that returns its question");
-    } else if post_takes_only_state(phases) {
-        errors.add(ask, "a gate needs a `post` that takes its answer: `fn post(state: &mut State, answer: Answer)`");
+    match (options.gate(), options.get(Deadline)) {
+        (Some(gate), _) => gates::check(gate, phases, options, errors),
+        (None, Some(deadline)) => errors.add(
+            &deadline.ident,
+            "`deadline` needs `ask` or `signal`; to limit a try of `exec`, write `timeout`",
+        ),
+        (None, None) => combinations(phases, options, errors),
     }
 }
 
@@ -106,7 +78,7 @@ fn combinations(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
     if !phases.has(Kind::Prep) {
         refuse_if_given(Batch, "needs a `prep` that returns the items");
     }
-    if post_takes_only_state(phases) {
+    if phases.post_takes_only_state() {
         refuse_if_given(
             KeepGoing,
             "hands failures to `post`, so `post` must take the results",

@@ -98,7 +98,7 @@ pub fn what_post_takes(phases: &Phases<'_>, options: &Options, errors: &mut Erro
     let Some(post) = phases.get(Kind::Post) else {
         return;
     };
-    let (is_gate, is_batch) = (options.has(OptionName::Ask), options.has(OptionName::Batch));
+    let (is_gate, is_batch) = (options.gate().is_some(), options.has(OptionName::Batch));
     if post.parameters.len() == 3 && phases.worker().is_none() && !is_gate {
         refuse_parameters(
             post,

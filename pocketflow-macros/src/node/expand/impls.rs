@@ -8,7 +8,7 @@ use syn::{Generics, Type};
 use super::action::action_type;
 use super::call::{call_once, call_once_with_error, sub_flow};
 use super::generics::{declare_type, lift_state, require, require_if_generic};
-use super::{checkpoint, work};
+use super::{checkpoint, gate, work};
 use crate::node::description::{Node, Work, Worker};
 use crate::node::phase::Phase;
 use crate::node::types::{is_generic, mentions};
@@ -128,9 +128,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 fn outline(node: &Node<'_>) -> TokenStream {
     let work = match &node.work {
         Work::None => code!(__private::Work::None),
-        Work::Gate { answer } => {
-            code!(__private::Work::Gate(__private::stored::<#answer>().decoder()))
-        }
+        Work::Gate(gate) => gate::outline(gate),
         Work::Task(task) => match &task.worker {
             Worker::Exec(_) => code!(__private::Work::Exec),
             Worker::SubFlow(flow) => {
@@ -176,14 +174,12 @@ fn post_body(node: &Node<'_>) -> TokenStream {
     let output = (0..node.post_takes().types().len())
         .map(syn::Index::from)
         .map(|index| code!(__output.#index));
-    let arguments = [code!(__state)].into_iter().chain(output).collect();
-    let call = if matches!(node.work, Work::Gate { .. }) {
-        call_once_with_error(
-            post,
-            arguments,
-            &code!(1),
-            |cause| code!(__private::refused(#cause, __scope)),
-        )
+    let arguments: Vec<_> = [code!(__state)].into_iter().chain(output).collect();
+    let call = if let Work::Gate(gate) = &node.work {
+        let is_answer = gate::is_answer(gate, arguments.last());
+        let refused = |cause| code!(__private::refused(#cause, __is_answer, __scope));
+        let call = call_once_with_error(post, arguments, &code!(1), refused);
+        code!({ let __is_answer = #is_answer; #call })
     } else {
         call_once(post, arguments, &code!(1))
     };

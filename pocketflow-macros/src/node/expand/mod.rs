@@ -4,6 +4,7 @@ mod action;
 mod call;
 mod checkpoint;
 mod function;
+mod gate;
 mod generics;
 mod impls;
 pub mod stand_in;

@@ -8,7 +8,7 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use super::call::{call_once, nameable, sub_flow};
-use super::{checkpoint, tries};
+use super::{checkpoint, gate, tries};
 use crate::node::description::{Batch, Exec, Node, Post, PostTakes, Task, Work, Worker};
 use crate::node::phase::Phase;
 use crate::tokens::{at, code};
@@ -18,7 +18,7 @@ pub fn body(node: &Node<'_>) -> TokenStream {
     let prepare = prepare(node);
     let work = match &node.work {
         Work::None => code!(let __output = __input;),
-        Work::Gate { answer } => gate(prep, answer),
+        Work::Gate(gate) => gate::wait(gate, prep),
         Work::Task(task) => run_task(task, node.post_takes()),
     };
     let for_post = values_for_post(node);
@@ -58,16 +58,6 @@ fn prepare(node: &Node<'_>) -> TokenStream {
         at!(prep.result_span()=> (#call).map(|__items| __private::items(__items)))
     } else {
         call
-    }
-}
-
-/// Statements that ask `__input` as a question, and leave the answer in `__output`.
-fn gate(prep: Option<&Phase<'_>>, answer: &Type) -> TokenStream {
-    let span = prep.map_or(Span::call_site(), Phase::result_span);
-    let question = at!(span=> __private::question(&__input, __scope)?);
-    at! {answer.span()=>
-        let __question = #question;
-        let __output = __private::ask::<#answer>(__question, __scope).await?;
     }
 }
 

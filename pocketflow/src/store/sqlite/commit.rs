@@ -3,10 +3,9 @@
 use rusqlite::ErrorCode;
 
 use super::db::Db;
-use super::delete::ALL_ROWS;
+use super::delete::{ALL_ROWS, Deletion};
 use super::files::Files;
 use super::queue::Job;
-use crate::durable::backend::RunName;
 use crate::store::fault::Fault;
 
 pub(super) struct Committer {
@@ -62,12 +61,12 @@ impl Committer {
     }
 
     /// Gives a result for each run.
-    pub(super) fn commit_deletes(&mut self, names: &[RunName]) -> Vec<Result<(), Fault>> {
+    pub(super) fn commit_deletes(&mut self, deletions: &[Deletion]) -> Vec<Result<(), Fault>> {
         let mut results = Vec::new();
         let committed = self.commit(|db| {
-            names.iter().try_for_each(|name| {
+            deletions.iter().try_for_each(|deletion| {
                 db.in_savepoint(|db| {
-                    results.push(db.delete(name, ALL_ROWS).map(drop));
+                    results.push(db.delete(deletion, ALL_ROWS).map(drop));
                     matches!(results.last(), Some(Ok(())))
                 })
             })
@@ -76,12 +75,12 @@ impl Committer {
             results.clear();
         }
         let mut results = results.into_iter();
-        let settle = |name| match results.next() {
+        let settle = |deletion| match results.next() {
             Some(result @ (Ok(()) | Err(Fault::Refused(_)))) => result,
-            Some(Err(Fault::Damaged(_))) => self.delete_damaged(name),
-            _ => self.without_spilling(|this| this.delete_on_full_disk(name)),
+            Some(Err(Fault::Damaged(_))) => self.delete_damaged(deletion),
+            _ => self.without_spilling(|this| this.delete_on_full_disk(deletion)),
         };
-        let results: Vec<_> = names.iter().map(settle).collect();
+        let results: Vec<_> = deletions.iter().map(settle).collect();
         if results.iter().any(Result::is_ok) {
             self.shrink();
         }
@@ -90,22 +89,22 @@ impl Committer {
     }
 
     /// SQLite refuses to delete a row that its index lacks, so this first rebuilds the indexes.
-    fn delete_damaged(&mut self, name: &RunName) -> Result<(), Fault> {
+    fn delete_damaged(&mut self, deletion: &Deletion) -> Result<(), Fault> {
         self.transaction(|db| {
             db.connection.execute_batch("REINDEX")?;
-            db.delete(name, ALL_ROWS).map(drop)
+            db.delete(deletion, ALL_ROWS).map(drop)
         })
     }
 
     /// A delete needs room in the log for the pages that it changes. This frees the reserve, and
     /// then takes the run in ever smaller parts until one fits.
-    fn delete_on_full_disk(&mut self, name: &RunName) -> Result<(), Fault> {
+    fn delete_on_full_disk(&mut self, deletion: &Deletion) -> Result<(), Fault> {
         self.free_reserve();
         let mut rows = ALL_ROWS;
         loop {
             let _ = self.empty_log();
             let part = self.transaction(|db| {
-                let is_gone = db.delete(name, rows)?;
+                let is_gone = db.delete(deletion, rows)?;
                 db.run_pragma("PRAGMA incremental_vacuum")?;
                 Ok(is_gone)
             });
@@ -164,9 +163,8 @@ impl Committer {
     fn commit<T>(&mut self, work: impl FnOnce(&mut Db) -> Result<T, Fault>) -> Result<T, Fault> {
         let db = &mut self.db;
         let committed = work(db).and_then(|result| {
-            let sql = "UPDATE runs SET driver = NULL WHERE run = ? AND lease_token = ?";
             let mut abandoned = db.drivers.abandoned.iter();
-            let are_freed = abandoned.all(|&entry| db.execute(sql, entry).is_ok());
+            let are_freed = abandoned.all(|&entry| db.free_abandoned(entry).is_ok());
             db.execute("COMMIT", [])?;
             if are_freed {
                 db.drivers.abandoned.clear();

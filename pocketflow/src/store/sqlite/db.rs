@@ -1,10 +1,13 @@
 //! A connection, as the store's threads lend it to each request.
 
-use std::time::Duration;
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
 
+use rusqlite::types::FromSql;
 use rusqlite::{Connection, ErrorCode, Params, Row, ffi};
 
 use super::drivers::Drivers;
+use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
 /// How long to wait for another process's commit.
@@ -13,9 +16,54 @@ pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 pub(super) struct Db {
     pub(super) connection: Connection,
     pub(super) drivers: Drivers,
+    pub(super) clock: Clock,
+    pub(super) news: RefCell<News>,
+}
+
+/// Something that a task may be waiting to see changed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Topic {
+    /// Which runs are `Ready`, or when one will be.
+    Queue,
+    /// How the run with this row stands.
+    Run(i64),
+}
+
+/// What requests leave for `watch.rs`.
+#[derive(Default)]
+pub(super) struct News {
+    pub(super) changed: Vec<Topic>,
+    /// When the next paused run is due.
+    pub(super) queue_changes_at: Option<Instant>,
 }
 
 impl Db {
+    pub(super) fn new(connection: Connection, drivers: Drivers, clock: Clock) -> Self {
+        Self {
+            connection,
+            drivers,
+            clock,
+            news: RefCell::default(),
+        }
+    }
+
+    pub(super) fn note_changed(&self, topic: Topic) {
+        self.news.borrow_mut().changed.push(topic);
+    }
+
+    /// The one value that a query gives, if it has a row.
+    pub(super) fn value<T: FromSql>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+    ) -> Result<Option<T>, Fault> {
+        Ok(self.rows(sql, parameters)?.pop().map(|(value,)| value))
+    }
+
+    pub(super) fn exists(&self, sql: &str, parameters: impl Params) -> Result<bool, Fault> {
+        Ok(self.connection.prepare_cached(sql)?.exists(parameters)?)
+    }
+
     pub(super) fn execute(&self, sql: &str, parameters: impl Params) -> Result<usize, Fault> {
         Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
     }

@@ -1,12 +1,20 @@
 //! Removing a run's rows. It reads as little as it can, so that a damaged run can be removed too.
 
-use super::db::Db;
+use std::sync::Arc;
+
+use super::db::{Db, Topic};
 use super::runs::{busy, not_found};
 use crate::base::Key;
-use crate::durable::backend::RunName;
+use crate::durable::backend::{Query, RunName};
 use crate::store::fault::Fault;
 
 pub(super) const ALL_ROWS: i64 = i64::MAX;
+
+pub(super) struct Deletion {
+    pub(super) run: RunName,
+    /// The query that found it, which it must still match. If not, it gives `NotFound`.
+    pub(super) found_by: Option<Arc<Query>>,
+}
 
 /// What must be known of a step to remove it.
 struct Doomed {
@@ -20,20 +28,31 @@ struct Doomed {
 impl Db {
     /// Removes about `rows` of a run's rows at most, and gives whether the run is gone.
     /// One that is left in part is marked, so that it can never be driven again.
-    pub(super) fn delete(&self, name: &RunName, mut rows: i64) -> Result<bool, Fault> {
+    pub(super) fn delete(&self, deletion: &Deletion, mut rows: i64) -> Result<bool, Fault> {
+        let name = &deletion.run;
         let sql = "SELECT run, CAST(last_step AS INTEGER), CAST(driver AS INTEGER),
-                          ifnull(CAST(lease_token AS INTEGER), 0)
+                          ifnull(CAST(lease_token AS INTEGER), 0), status IS 'deleting'
                    FROM runs WHERE flow = ? AND id = ?";
         let found = self.rows(sql, (&*name.flow, &*name.id))?.pop();
-        let (run, last_step, driver, lease) = found.ok_or_else(|| not_found(name))?;
+        let (run, last_step, driver, lease, has_begun): (_, _, _, _, bool) =
+            found.ok_or_else(|| not_found(name))?;
         if self.drivers.is_driving(driver, run, lease)? {
             return Err(busy(name));
         }
-        for sql in [
-            "DELETE FROM pieces WHERE rowid IN (SELECT rowid FROM pieces WHERE run = ? LIMIT ?)",
-            "DELETE FROM gates WHERE rowid IN (SELECT rowid FROM gates WHERE run = ? LIMIT ?)",
-        ] {
-            rows -= self.execute(sql, (run, rows))? as i64;
+        if let Some(query) = &deletion.found_by
+            && !has_begun
+            && !self.still_matches(run, query)?
+        {
+            return Err(not_found(name));
+        }
+        self.note_changed(Topic::Run(run));
+        for table in ["pieces", "gates", "tries", "signals", "deliveries", "tags"] {
+            // Most of these are empty, and looking costs far less than deleting nothing.
+            if self.exists(&format!("SELECT 1 FROM {table} WHERE run = ?"), [run])? {
+                let part = format!("SELECT rowid FROM {table} WHERE run = ? LIMIT ?");
+                let sql = format!("DELETE FROM {table} WHERE rowid IN ({part})");
+                rows -= self.execute(&sql, (run, rows))? as i64;
+            }
         }
         let last_step = match rows {
             0 => Some(last_step),
@@ -42,7 +61,7 @@ impl Db {
         match last_step {
             None => self.execute("DELETE FROM runs WHERE run = ?", [run])?,
             Some(step) => self.execute(
-                "UPDATE runs SET status = 'deleting', last_step = ?, lease_token = ? WHERE run = ?",
+                "UPDATE runs SET status = 'deleting', driver = NULL, last_step = ?, lease_token = ? WHERE run = ?",
                 (step, Key::random().short(), run),
             )?,
         };

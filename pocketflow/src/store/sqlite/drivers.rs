@@ -54,14 +54,20 @@ impl Drivers {
         Ok(self.number)
     }
 
-    pub(super) fn is_driving(&self, driver: Option<i64>, run: i64, lease: i64) -> io::Result<bool> {
-        match (driver, &self.folder) {
-            (Some(driver), _) if driver == self.number => {
-                Ok(!self.abandoned.contains(&(run, lease)))
-            }
-            (Some(driver), Some(folder)) => is_locked(&file_of(folder, driver)),
-            _ => Ok(false),
+    /// Whether the store with this number is still open, in whatever process.
+    pub(super) fn is_alive(&self, driver: i64) -> io::Result<bool> {
+        match &self.folder {
+            _ if driver == self.number => Ok(true),
+            Some(folder) => is_locked(&file_of(folder, driver)),
+            None => Ok(false),
         }
+    }
+
+    pub(super) fn is_driving(&self, driver: Option<i64>, run: i64, lease: i64) -> io::Result<bool> {
+        Ok(match driver {
+            Some(driver) => self.is_alive(driver)? && !self.abandoned.contains(&(run, lease)),
+            None => false,
+        })
     }
 }
 

@@ -7,10 +7,15 @@ use crate::store::fault::Fault;
 /// "PkFl" in ASCII.
 const APPLICATION_ID: i32 = 0x506b_466c;
 
-/// Each script makes the next version from the one before. An empty database has version 0.
-const MIGRATIONS: [&str; 2] = [include_str!("format_1.sql"), include_str!("format_2.sql")];
+/// Each script goes on from the one before. It has the version that it is part of, and a column
+/// that it adds to `runs`, which shows whether a file of that version has had it.
+const MIGRATIONS: [(usize, &str, &str); 3] = [
+    (1, "id", include_str!("format_1.sql")),
+    (2, "key_scheme", include_str!("format_2.sql")),
+    (2, "ready_at", include_str!("format_2_waits.sql")),
+];
 
-pub(super) const LATEST: usize = MIGRATIONS.len();
+const LATEST: usize = MIGRATIONS[MIGRATIONS.len() - 1].0;
 
 pub(super) fn not_ours() -> Fault {
     Fault::broken("the file is not a pocketflow store")
@@ -39,11 +44,22 @@ pub(super) fn version(connection: &Connection) -> Result<usize, Fault> {
     }
 }
 
+/// The scripts that a store has not had yet.
+pub(super) fn missing_scripts(connection: &Connection) -> Result<Vec<&'static str>, Fault> {
+    let (has, mut missing) = (version(connection)?, Vec::new());
+    for (version, column, script) in MIGRATIONS {
+        if version > has || (version == has && !connection.column_exists(None, "runs", column)?) {
+            missing.push(script);
+        }
+    }
+    Ok(missing)
+}
+
 /// Brings an empty database or an older store to the latest version, in one transaction.
 pub(super) fn migrate(connection: &mut Connection) -> Result<(), Fault> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
     // The version is read under the lock, since another process may have been quicker.
-    let scripts = &MIGRATIONS[version(&transaction)?..];
+    let scripts = missing_scripts(&transaction)?;
     if !scripts.is_empty() {
         transaction.execute_batch(&scripts.concat())?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;

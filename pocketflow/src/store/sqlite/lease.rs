@@ -1,125 +1,46 @@
-//! Claiming a run, writing to it as its one driver, and letting it go.
+//! Writing to a run as its one driver, and letting it go.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use super::db::Db;
-use super::queue::Queue;
-use super::runs::{Run, status_columns};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use super::db::{Db, Topic};
+use super::queue::{FirstLook, Queue};
+use super::runs::Run;
 use super::steps::Tip;
 use super::work::PieceRows;
 use crate::base::encoding::KeyScheme;
-use crate::base::{Key, lock};
-use crate::durable::backend::{GateChanges, Lease, Loaded, Reply, RunName, Ticket};
-use crate::record::{Gate, Piece, Saving, Stage, Status, Step, Writer};
+use crate::base::{Error, ErrorKind, Key, lock};
+use crate::durable::backend::{GateChanges, Lease, Released, Reply, Standing};
+use crate::record::{Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
 use crate::store::fault::Fault;
 
 /// Writes to one run, for as long as the run's `lease_token` column holds this number.
-struct RunWriter {
+pub(super) struct RunWriter {
     queue: Queue,
     run: i64,
     lease: i64,
     key: Key,
     key_scheme: KeyScheme,
-    /// Whether the step in flight may have pieces or gates to remove.
+    /// Of the states that it saves.
+    version: u32,
+    /// Whether the step in flight may have pieces, gates or tries to remove.
     has_work: AtomicBool,
+    has_tries: AtomicBool,
+    has_deaths: AtomicBool,
     tip: Arc<Mutex<Tip>>,
     piece_rows: Arc<Mutex<PieceRows>>,
 }
 
-/// A run that has been read but not claimed.
-struct Unclaimed {
-    writer: RunWriter,
-    /// Whether the run still bore the mark of a driver that seemed dead.
-    is_takeover: bool,
-}
-
-struct Claim {
+struct Held {
     writer: Arc<RunWriter>,
     /// Whether the run bears this store's mark, which a drop must then remove.
-    is_held: bool,
+    is_marked: bool,
 }
 
-pub(super) fn load(queue: &Queue, name: RunName) -> Reply<Loaded> {
-    let writes = queue.clone();
-    queue.read(move |db| {
-        let run = db.idle_run(&name)?;
-        let (Step { stage, state, .. }, tip) = db.step(run.last_step)?;
-        let writer = RunWriter::new(writes, &run, tip);
-        let pieces = db.pieces(run.row, &mut lock(&writer.piece_rows))?;
-        let gates = db.gates(run.row)?;
-        writer
-            .has_work
-            .store(!(pieces.is_empty() && gates.is_empty()), Relaxed);
-        let is_takeover = run.has_driver;
-        Ok(Loaded {
-            ticket: Box::new(Unclaimed {
-                writer,
-                is_takeover,
-            }),
-            status: run.status,
-            stage,
-            state,
-            pieces,
-            gates,
-        })
-    })
-}
-
-pub(super) fn create(
-    queue: &Queue,
-    name: RunName,
-    stage: Stage,
-    state: Vec<u8>,
-    drives: bool,
-) -> Reply<Box<dyn Lease>> {
-    let writes = queue.clone();
-    let mut tip = Tip::at(0);
-    let first = tip.prepare(Step {
-        path: String::new(),
-        action: String::new(),
-        stage,
-        state,
-    });
-    queue.write(move |db| {
-        let driver = drives.then(|| db.drivers.own()).transpose()?;
-        let run = db.insert_run(&name, &mut tip, first, driver)?;
-        Ok(RunWriter::new(writes, &run, tip).into_lease(drives))
-    })
-}
-
-impl Ticket for Unclaimed {
-    fn claim(
-        self: Box<Self>,
-        answered: Option<Gate>,
-        drives: bool,
-    ) -> Reply<Option<Box<dyn Lease>>> {
-        let Self {
-            writer,
-            is_takeover,
-        } = *self;
-        writer.queue.clone().write(move |db| {
-            let (run, old, lease) = (writer.run, writer.lease, Key::random().short());
-            if is_takeover {
-                // The old driver may have written since the run was read. Shut it out, then read again.
-                let sql = "UPDATE runs SET driver = NULL, lease_token = ? WHERE run = ? AND lease_token = ?";
-                return db.execute(sql, (lease, run, old)).map(|_| None);
-            }
-            let driver = drives.then(|| db.drivers.own()).transpose()?;
-            let sql = "UPDATE runs SET status = 'ready', message = NULL, driver = ?, lease_token = ?
-                       WHERE run = ? AND lease_token = ?";
-            if db.execute(sql, (driver, lease, run, old))? == 0 {
-                return Ok(None);
-            }
-            answered
-                .iter()
-                .try_for_each(|gate| db.put_gate(run, gate))?;
-            Ok(Some(RunWriter { lease, ..writer }.into_lease(drives)))
-        })
-    }
-}
-
-impl Lease for Claim {
+impl Lease for Held {
     fn key(&self) -> Key {
         self.writer.key
     }
@@ -132,33 +53,45 @@ impl Lease for Claim {
         Arc::clone(&self.writer) as _
     }
 
-    fn release(mut self: Box<Self>, status: Status, gates: GateChanges) -> Reply<()> {
-        let released = self.writer.write(move |db, run| {
-            for (owner, key) in gates.withdrawn {
-                let sql = "DELETE FROM gates WHERE run = ? AND owner = ? AND key = ?";
-                db.execute(sql, (run, owner.to_bytes(), key.to_bytes()))?;
+    fn cancellation(&self) -> BoxFuture<'static, ()> {
+        let RunWriter { run, lease, .. } = *self.writer;
+        // A store that fails shows in the run's next write.
+        let look = move |db: &Db| {
+            let is_cancelled = matches!(db.is_cancelled(run, lease), Ok(Some(true)));
+            Ok(is_cancelled.then_some(()))
+        };
+        let queue = &self.writer.queue;
+        let cancelled = queue.watch(Topic::Run(run), FirstLook::OnChange, look);
+        Box::pin(async move {
+            if cancelled.await.is_err() {
+                std::future::pending().await
             }
-            gates
-                .put
-                .iter()
-                .try_for_each(|gate| db.put_gate(run, gate))?;
-            db.free(run, &status)
+        })
+    }
+
+    fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
+        let released = self.writer.write(move |db, run| {
+            db.change_gates(run, gates)?;
+            if let Standing::Failed(_) = standing {
+                db.clear_tries(run)?;
+            }
+            db.free(run, &standing)
         });
         Box::pin(async move {
-            released.await?;
-            self.is_held = false;
-            Ok(())
+            let released = released.await?;
+            self.is_marked = false;
+            Ok(released)
         })
     }
 
     fn released_by_last_step(mut self: Box<Self>) {
-        self.is_held = false;
+        self.is_marked = false;
     }
 }
 
-impl Drop for Claim {
+impl Drop for Held {
     fn drop(&mut self) {
-        if self.is_held {
+        if self.is_marked {
             self.writer
                 .queue
                 .abandon(self.writer.run, self.writer.lease);
@@ -167,47 +100,59 @@ impl Drop for Claim {
 }
 
 impl Db {
-    fn free(&self, run: i64, status: &Status) -> Result<(), Fault> {
-        let (status, message) = status_columns(status);
-        self.execute(
-            "UPDATE runs SET status = ?, message = ?, driver = NULL WHERE run = ?",
-            (status, message, run),
-        )
-        .map(drop)
+    /// Gives `None` if the driver with this `lease` no longer has the run.
+    fn is_cancelled(&self, run: i64, lease: i64) -> Result<Option<bool>, Fault> {
+        let sql = "SELECT status = 'cancelled' FROM runs WHERE run = ? AND lease_token = ?";
+        self.value(sql, (run, lease))
     }
 }
 
 impl RunWriter {
-    fn new(queue: Queue, run: &Run, tip: Tip) -> Self {
+    pub(super) fn new(queue: Queue, run: &Run, tip: Tip, version: u32) -> Self {
         Self {
             queue,
             run: run.row,
             lease: run.lease,
             key: run.key,
             key_scheme: run.key_scheme,
+            version,
             has_work: AtomicBool::new(false),
+            has_tries: AtomicBool::new(false),
+            has_deaths: AtomicBool::new(run.deaths > 0),
             tip: Arc::new(Mutex::new(tip)),
             piece_rows: Arc::default(),
         }
     }
 
-    fn into_lease(self, is_held: bool) -> Box<dyn Lease> {
+    /// Adds what earlier drivers have saved of the step in flight.
+    pub(super) fn with_work(self, piece_rows: PieceRows, has_work: bool, has_tries: bool) -> Self {
+        *lock(&self.piece_rows) = piece_rows;
+        self.has_work.store(has_work, Relaxed);
+        self.has_tries.store(has_tries, Relaxed);
+        self
+    }
+
+    pub(super) fn into_lease(self, is_marked: bool) -> Box<dyn Lease> {
         let writer = Arc::new(self);
-        Box::new(Claim { writer, is_held })
+        Box::new(Held { writer, is_marked })
     }
 
     /// Queues `work`, which runs only if this driver still has the run.
-    fn write(&self, work: impl FnOnce(&Db, i64) -> Result<(), Fault> + Send + 'static) -> Saving {
+    fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db, i64) -> Result<T, Fault> + Send + 'static,
+    ) -> Saving<T> {
         let (run, lease) = (self.run, self.lease);
-        self.queue.write(move |db| {
-            let sql = "SELECT 1 FROM runs WHERE run = ? AND lease_token = ?";
-            if db.rows::<(i64,)>(sql, (run, lease))?.is_empty() {
-                return Err(Fault::broken(
+        let written = self.queue.write(move |db| {
+            let is_cancelled = db.is_cancelled(run, lease)?.ok_or_else(|| {
+                Fault::broken(
                     "this driver has lost its run, which another has taken over or deleted",
-                ));
-            }
-            work(db, run)
-        })
+                )
+            })?;
+            work(db, run).map(|result| (!is_cancelled).then_some(result))
+        });
+        let cancelled = || Error::of(ErrorKind::Cancelled, "the run was cancelled");
+        Box::pin(written.map(move |written| written?.ok_or_else(cancelled)))
     }
 }
 
@@ -215,14 +160,14 @@ impl Writer for RunWriter {
     fn save_step(&self, step: Step) -> Saving {
         let tip = Arc::clone(&self.tip);
         let has_work = self.has_work.swap(false, Relaxed);
+        self.has_tries.store(false, Relaxed);
         let is_last = matches!(step.stage, Stage::Done(_));
-        let step = lock(&tip).prepare(step);
+        let step = lock(&tip).prepare(step, self.version);
         self.write(move |db, run| {
             if is_last {
-                db.free(run, &Status::Finished)?;
+                db.free(run, &Standing::Finished)?;
             }
-            let row = db.insert_step(&mut lock(&tip), step)?;
-            db.execute("UPDATE runs SET last_step = ? WHERE run = ?", (row, run))?;
+            db.append_step(run, &mut lock(&tip), step)?;
             if has_work { db.clear_run(run) } else { Ok(()) }
         })
     }
@@ -230,14 +175,25 @@ impl Writer for RunWriter {
     fn save_piece(&self, piece: Piece) -> Saving {
         let rows = Arc::clone(&self.piece_rows);
         self.has_work.store(true, Relaxed);
+        let has_tries = self.has_tries.load(Relaxed);
+        let clears_deaths = piece.is_progress() && self.has_deaths.swap(false, Relaxed);
         self.write(move |db, run| {
-            db.clear_owned_by(run, piece.id.key)?;
+            if clears_deaths {
+                db.execute("UPDATE runs SET deaths = 0 WHERE run = ?", [run])?;
+            }
+            db.clear_owned_by(run, piece.id.key, has_tries)?;
             db.put_piece(run, &mut lock(&rows), &piece)
         })
     }
 
-    fn save_gate(&self, gate: Gate) -> Saving {
+    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
         self.has_work.store(true, Relaxed);
-        self.write(move |db, run| db.put_gate(run, &gate))
+        self.write(move |db, run| db.save_gate(run, gate))
+    }
+
+    fn save_tries(&self, tries: Tries) -> Saving {
+        self.has_work.store(true, Relaxed);
+        self.has_tries.store(true, Relaxed);
+        self.write(move |db, run| db.put_tries(run, &tries))
     }
 }

@@ -1,23 +1,34 @@
 //! The SQLite store: one file, with a thread that writes to it and one that makes the long reads.
 
+mod claim;
 mod commit;
 mod companions;
 mod db;
 mod delete;
 mod drivers;
 mod files;
+mod find;
 mod format;
+mod gates;
 mod handle;
+mod history;
 mod lease;
 mod open;
 mod pin;
+mod purge;
 mod queue;
 mod reader;
+mod ready;
 mod reserve;
 mod runs;
 mod schedule;
+mod signals;
+mod standing;
 mod steps;
+mod tags;
 mod thread;
+mod tries;
+mod watch;
 mod work;
 
-pub use self::handle::Sqlite;
+pub(super) use self::handle::SqliteStore;

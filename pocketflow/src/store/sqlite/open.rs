@@ -44,7 +44,7 @@ fn connect(path: &Path) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(64);
+    connection.set_prepared_statement_cache_capacity(128);
     Ok(connection)
 }
 
@@ -94,10 +94,10 @@ fn open_file(path: &Path) -> Result<Opened, Fault> {
     connection.execute_batch("PRAGMA temp_store = MEMORY")?;
 
     // Reading makes a connection open the log.
-    let version = format::version(&connection)?;
+    let is_current = format::missing_scripts(&connection)?.is_empty();
     let files = Files::hold(&path)?;
     let finish = |connection: &mut Connection| {
-        if version < format::LATEST {
+        if !is_current {
             format::migrate(connection)?;
         }
         let reader = connect(&path)?;

@@ -7,8 +7,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
-use super::db::Db;
-use crate::durable::backend::{Reply, RunName};
+use super::db::{Db, Topic};
+use super::delete::Deletion;
+use super::watch::Watch;
+use crate::durable::backend::Reply;
 use crate::store::fault::Fault;
 
 /// Some work on the database, and someone who waits for its result.
@@ -51,6 +53,31 @@ impl<F: FnOnce(&mut Db) -> Result<T, Fault> + Send, T: Send> Job for Call<F, T> 
     }
 }
 
+struct Watcher<F, T> {
+    look: F,
+    reply: Option<Replier<T>>,
+}
+
+impl<F: FnMut(&Db) -> Result<Option<T>, Fault> + Send, T: Send> Watch for Watcher<F, T> {
+    fn look(&mut self, db: &Db) -> bool {
+        let Some(reply) = self.reply.take().filter(|reply| !reply.is_closed()) else {
+            return true;
+        };
+        match (self.look)(db).transpose() {
+            Some(result) => drop(reply.send(result)),
+            None => self.reply = Some(reply),
+        }
+        self.reply.is_none()
+    }
+}
+
+/// When a watch is first looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FirstLook {
+    AtOnce,
+    OnChange,
+}
+
 pub(super) enum Read {
     Short(Box<dyn Job>),
     Long(Box<dyn Job>),
@@ -58,7 +85,7 @@ pub(super) enum Read {
 
 pub(super) enum Write {
     Job(Box<dyn Job>),
-    Delete(RunName, Replier<()>),
+    Delete(Deletion, Replier<()>),
 }
 
 impl Write {
@@ -73,7 +100,13 @@ impl Write {
 pub(super) enum Message {
     Read(Read),
     Write(Write),
-    Abandon { run: i64, lease: i64 },
+    /// They arrive together, and so share a commit.
+    Writes(Vec<Write>),
+    Watch(Topic, FirstLook, Box<dyn Watch>),
+    Abandon {
+        run: i64,
+        lease: i64,
+    },
     Close,
 }
 
@@ -118,9 +151,27 @@ impl Queue {
         })
     }
 
-    pub(super) fn delete(&self, run: RunName) -> Reply<()> {
-        self.ask("write to", |reply| {
-            Message::Write(Write::Delete(run, reply))
+    /// Queues the `deletions` for one commit, and gives a reply for each.
+    pub(super) fn delete(&self, deletions: Vec<Deletion>) -> Vec<Reply<()>> {
+        let write = |deletion| {
+            let (replier, reply) = self.channel("write to");
+            (Write::Delete(deletion, replier), reply)
+        };
+        let (writes, replies) = deletions.into_iter().map(write).unzip();
+        let _ = self.sender.send(Message::Writes(writes));
+        replies
+    }
+
+    /// Calls `look` whenever `topic` may have changed, until it gives a value.
+    pub(super) fn watch<T: Send + 'static>(
+        &self,
+        topic: Topic,
+        first_look: FirstLook,
+        look: impl FnMut(&Db) -> Result<Option<T>, Fault> + Send + 'static,
+    ) -> Reply<T> {
+        self.ask("read", |reply| {
+            let reply = Some(reply);
+            Message::Watch(topic, first_look, Box::new(Watcher { look, reply }))
         })
     }
 
@@ -137,14 +188,20 @@ impl Queue {
         verb: &'static str,
         message: impl FnOnce(Replier<T>) -> Message,
     ) -> Reply<T> {
-        let (reply, result) = oneshot::channel();
-        let _ = self.sender.send(message(reply));
+        let (replier, reply) = self.channel(verb);
+        let _ = self.sender.send(message(replier));
+        reply
+    }
+
+    fn channel<T: Send + 'static>(&self, verb: &'static str) -> (Replier<T>, Reply<T>) {
+        let (replier, result) = oneshot::channel();
         let path = Arc::clone(&self.path);
-        Box::pin(result.map(move |result| {
+        let reply = result.map(move |result| {
             result
                 .unwrap_or_else(|_| Err(Fault::broken("it has been closed")))
                 .map_err(|fault| fault.into_error(verb, path.display()))
-        }))
+        });
+        (replier, Box::pin(reply))
     }
 }
 

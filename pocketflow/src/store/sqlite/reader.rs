@@ -16,13 +16,9 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn start(connection: Connection, drivers: &Drivers) -> io::Result<Self> {
+    pub(super) fn start(connection: Connection, writer: &Db) -> io::Result<Self> {
         let (jobs, queued) = mpsc::channel();
-        let drivers = drivers.snapshot();
-        let mut db = Db {
-            connection,
-            drivers,
-        };
+        let mut db = Db::new(connection, writer.drivers.snapshot(), writer.clock.clone());
         let serve = move || {
             for (job, drivers) in queued {
                 db.drivers = drivers;

@@ -1,96 +1,107 @@
-//! Looking at runs, and making them.
+//! Reading the row of a run.
 
-use rusqlite::{Params, Row};
+use rusqlite::Row;
 
 use super::db::{Db, text};
-use super::steps::{NewStep, Tip};
 use crate::base::encoding::KeyScheme;
 use crate::base::{ErrorKind, Key};
-use crate::durable::backend::RunName;
-use crate::record::{Gate, SavedStep, Status};
+use crate::durable::backend::{Claimant, Condition, RunName, Standing};
+use crate::record::{Status, Waits};
+use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
+
+/// What [`Db::decode`] reads. Only a query's own columns may follow.
+pub(super) const COLUMNS: &str =
+    "id, runs.run, runs.key, key_scheme, status, message, last_step, driver,
+    lease_token, ready_at, failure, by_worker, deaths, queued_signals, created, updated";
+
+/// The `message` of a run that `cancel` has stopped. One that `cancel_on` has stopped has none.
+pub(super) const BY_REQUEST: &str = "by request";
 
 pub(super) struct Run {
     pub(super) row: i64,
     pub(super) key: Key,
     pub(super) key_scheme: KeyScheme,
-    /// The questions of a paused run are left out.
-    pub(super) status: Status,
+    pub(super) standing: Standing,
     pub(super) last_step: i64,
+    /// A driver that has died is nobody.
+    pub(super) driver: Claimant,
     /// Whether a driver has marked it, alive or not.
-    pub(super) has_driver: bool,
+    pub(super) is_marked: bool,
     /// A new random number for every claim. A driver can write only while it is the one it was given.
     pub(super) lease: i64,
+    pub(super) deaths: u32,
+    pub(super) has_signals: bool,
 }
 
-/// The `status` and `message` columns.
-pub(super) fn status_columns(status: &Status) -> (&'static str, Option<&str>) {
-    match status {
-        Status::Running | Status::Ready => ("ready", None),
-        Status::Paused { .. } => ("paused", None),
-        Status::Finished => ("finished", None),
-        Status::Failed { message } => ("failed", Some(message)),
-        Status::Cancelled => ("cancelled", None),
+impl Run {
+    pub(super) fn is_driven(&self) -> bool {
+        self.driver != Claimant::Nobody
+    }
+
+    /// A cancel shows at once, though the driver takes a moment to let go.
+    pub(super) fn condition(&self) -> Condition {
+        match self.standing {
+            Standing::Cancelled { .. } => Condition::Cancelled,
+            _ if self.is_driven() => Condition::Running,
+            Standing::Ready => Condition::Ready,
+            Standing::Paused => Condition::Paused,
+            Standing::Finished => Condition::Finished,
+            Standing::Failed(_) => Condition::Failed,
+        }
     }
 }
 
 pub(super) fn not_found(name: &RunName) -> Fault {
-    Fault::refused(ErrorKind::NotFound, format!("{name} does not exist"))
+    name.error(ErrorKind::NotFound, "does not exist").into()
 }
 
 pub(super) fn busy(name: &RunName) -> Fault {
-    let summary = format!("{name} is being driven by another task or process");
-    Fault::refused(ErrorKind::Busy, summary)
+    let what = "is being driven by another task or process";
+    name.error(ErrorKind::Busy, what).into()
 }
 
-/// The status of a run that waits at those of `gates` that have no answer.
-fn paused_at(gates: Vec<Gate>) -> Status {
-    let questions = Gate::open_questions(gates);
-    Status::Paused { questions }
+/// Reads the id even of a damaged run.
+pub(super) fn id(columns: &Row<'_>) -> Result<String, Fault> {
+    let id = columns.get_ref(0)?.as_bytes().unwrap_or_default();
+    Ok(String::from_utf8_lossy(id).into())
 }
 
 impl Db {
-    /// Reads each run that meets `condition`. The rows have the columns that `decode` takes.
-    fn runs<T>(
-        &self,
-        condition: &str,
-        parameters: impl Params,
-        read: impl FnMut(&Row<'_>) -> Result<T, Fault>,
-    ) -> Result<Vec<T>, Fault> {
-        let sql = format!(
-            "SELECT id, run, key, key_scheme, status, message, last_step, driver, lease_token
-             FROM runs WHERE {condition}"
-        );
-        self.map_rows(&sql, parameters, read)
-    }
-
-    fn named<T>(
+    pub(super) fn named<T>(
         &self,
         name: &RunName,
         read: impl FnMut(&Row<'_>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let found = self
-            .runs("flow = ? AND id = ?", (&*name.flow, &*name.id), read)?
-            .pop();
+        let sql = format!("SELECT {COLUMNS} FROM runs WHERE flow = ? AND id = ?");
+        let found = self.map_rows(&sql, (&*name.flow, &*name.id), read)?.pop();
         found.ok_or_else(|| not_found(name))
     }
 
-    fn decode(&self, columns: &Row<'_>) -> Result<Run, Fault> {
+    pub(super) fn decode(&self, columns: &Row<'_>) -> Result<Run, Fault> {
         let (row, driver, lease) = (columns.get(1)?, columns.get(7)?, columns.get(8)?);
         let key_scheme = match columns.get::<_, i64>(3)? {
             1 => KeyScheme::V1,
             2 => KeyScheme::V2,
             _ => return Err(Fault::damaged("a run's key scheme cannot be read")),
         };
-        let status = match text(columns, 4)? {
-            _ if self.drivers.is_driving(driver, row, lease)? => Status::Running,
-            "ready" => Status::Ready,
-            "paused" => paused_at(Vec::new()),
-            "finished" => Status::Finished,
-            "failed" => Status::Failed {
-                message: columns.get::<_, Option<_>>(5)?.unwrap_or_default(),
+        let message = || columns.get::<_, Option<String>>(5);
+        let ready_at: Option<i64> = columns.get(9)?;
+        let standing = match text(columns, 4)? {
+            "ready" => Standing::Ready,
+            "paused" if ready_at.is_some_and(|due| due <= self.clock.now()) => Standing::Ready,
+            "paused" => Standing::Paused,
+            "finished" => Standing::Finished,
+            "failed" => {
+                let details: Option<String> = columns.get(10)?;
+                Standing::Failed(failure_from(
+                    message()?.unwrap_or_default(),
+                    details.as_deref(),
+                ))
+            }
+            "cancelled" => Standing::Cancelled {
+                by_request: message()?.is_some(),
             },
-            "cancelled" => Status::Cancelled,
             "deleting" => {
                 let message = "the run is partly deleted; delete it again";
                 return Err(Fault::Damaged(message.to_owned()));
@@ -101,18 +112,40 @@ impl Db {
             row,
             key: Key::from_bytes(columns.get(2)?),
             key_scheme,
-            status,
+            standing,
             last_step: columns.get(6)?,
-            has_driver: driver.is_some(),
+            driver: match (
+                self.drivers.is_driving(driver, row, lease)?,
+                columns.get(11)?,
+            ) {
+                (false, _) => Claimant::Nobody,
+                (true, false) => Claimant::Caller,
+                (true, true) => Claimant::Worker,
+            },
+            is_marked: driver.is_some(),
             lease,
+            deaths: columns.get(12)?,
+            has_signals: columns.get(13)?,
         })
     }
 
-    /// The status that users see: with the questions of a paused run, and `Failed` for a damaged one.
-    fn full_status(&self, columns: &Row<'_>) -> Result<Status, Fault> {
-        let status = self.decode(columns).and_then(|run| match run.status {
-            Status::Paused { .. } => Ok(paused_at(self.gates(run.row)?)),
-            status => Ok(status),
+    pub(super) fn run(&self, name: &RunName) -> Result<Run, Fault> {
+        self.named(name, |columns| self.decode(columns))
+    }
+
+    /// The status that users see, which for a damaged run is `Failed`.
+    pub(super) fn full_status(&self, columns: &Row<'_>) -> Result<Status, Fault> {
+        let status = self.decode(columns).and_then(|run| {
+            Ok(match (run.condition(), run.standing) {
+                (Condition::Running, _) => Status::Running,
+                (_, Standing::Ready) => Status::Ready,
+                (_, Standing::Paused) => Waits::at(self.gates(run.row)?).into_status(),
+                (_, Standing::Finished) => Status::Finished,
+                (_, Standing::Failed(failure)) => Status::Failed {
+                    message: failure.message,
+                },
+                (_, Standing::Cancelled { .. }) => Status::Cancelled,
+            })
         });
         match status {
             Err(Fault::Damaged(message)) => Ok(Status::Failed { message }),
@@ -124,87 +157,10 @@ impl Db {
         self.named(name, |columns| self.full_status(columns))
     }
 
-    fn run(&self, name: &RunName) -> Result<Run, Fault> {
-        self.named(name, |columns| self.decode(columns))
-    }
-
-    /// A run that nobody is driving.
-    pub(super) fn idle_run(&self, name: &RunName) -> Result<Run, Fault> {
-        let run = self.run(name)?;
-        if run.status == Status::Running {
-            return Err(busy(name));
-        }
-        Ok(run)
-    }
-
-    /// Adds a `Ready` run whose history begins with `first`.
-    pub(super) fn insert_run(
-        &self,
-        name: &RunName,
-        tip: &mut Tip,
-        first: NewStep,
-        driver: Option<i64>,
-    ) -> Result<Run, Fault> {
-        let sql = "SELECT 1 FROM runs WHERE flow = ? AND id = ?";
-        if !self
-            .rows::<(i64,)>(sql, (&*name.flow, &*name.id))?
-            .is_empty()
-        {
-            return Err(Fault::refused(
-                ErrorKind::AlreadyExists,
-                format!("{name} already exists"),
-            ));
-        }
-        let (key, step) = (Key::random(), self.insert_step(tip, first)?);
-        self.execute(
-            "INSERT INTO runs (flow, id, key, status, last_step, driver, lease_token, key_scheme)
-             VALUES (?, ?, ?, 'ready', ?, ?, ?, 2)",
-            (
-                &*name.flow,
-                &*name.id,
-                key.to_bytes(),
-                step,
-                driver,
-                Key::random().short(),
-            ),
-        )?;
-        self.run(name)
-    }
-
-    pub(super) fn state(&self, name: &RunName) -> Result<Vec<u8>, Fault> {
-        Ok(self.step(self.run(name)?.last_step)?.0.state)
-    }
-
     pub(super) fn list(&self, flow: &str) -> Result<Vec<(String, Status)>, Fault> {
-        self.runs("flow = ? ORDER BY run", [flow], |columns| {
-            let id = columns.get_ref(0)?.as_bytes().unwrap_or_default();
-            Ok((
-                String::from_utf8_lossy(id).into(),
-                self.full_status(columns)?,
-            ))
+        let sql = format!("SELECT {COLUMNS} FROM runs WHERE flow = ? ORDER BY run");
+        self.map_rows(&sql, [flow], |columns| {
+            Ok((id(columns)?, self.full_status(columns)?))
         })
-    }
-
-    pub(super) fn history(&self, name: &RunName) -> Result<Vec<SavedStep>, Fault> {
-        let links = self.links(self.run(name)?.last_step)?;
-        let steps = links.into_iter().map(|link| link.step);
-        Ok(steps.filter(|step| step.number > 0).collect())
-    }
-
-    pub(super) fn fork(
-        &self,
-        name: &RunName,
-        number: u64,
-        new_name: &RunName,
-    ) -> Result<(), Fault> {
-        let links = self.links(self.run(name)?.last_step)?;
-        let link = links.into_iter().find(|link| link.step.number == number);
-        let link = link.ok_or_else(|| {
-            Fault::refused(ErrorKind::NotFound, format!("{name} has no step {number}"))
-        })?;
-        // The fork gets chunks of its own, so that either run can be deleted.
-        let mut tip = Tip::at(number.cast_signed());
-        let first = tip.prepare(self.step(link.row)?.0);
-        self.insert_run(new_name, &mut tip, first, None).map(drop)
     }
 }

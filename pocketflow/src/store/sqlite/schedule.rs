@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use super::commit::Committer;
 use super::db::BUSY_TIMEOUT;
-use super::queue::{Message, Read, Write};
+use super::queue::{FirstLook, Message, Read, Write};
 use super::reader::Reader;
+use super::watch::Watches;
 use crate::store::fault::Fault;
 
 /// How often to try again to free abandoned runs while the file cannot be written.
@@ -29,6 +30,7 @@ pub(super) struct Scheduler {
     writes: VecDeque<(Instant, Write)>,
     /// Each with the number of writes that came before it.
     reads: VecDeque<(u64, Read)>,
+    watches: Watches,
     writes_received: u64,
     /// Since when another connection has had the write lock at every try.
     blocked_since: Option<Instant>,
@@ -42,6 +44,7 @@ impl Scheduler {
             reader,
             writes: VecDeque::new(),
             reads: VecDeque::new(),
+            watches: Watches::new(),
             writes_received: 0,
             blocked_since: None,
             is_closing: false,
@@ -62,6 +65,7 @@ impl Scheduler {
             {
                 self.read(read);
             }
+            self.watches.look(&self.committer.db);
         }
         // The last connection to close folds the log into the file, which only the writer's can.
         if let Some(reader) = self.reader {
@@ -85,6 +89,8 @@ impl Scheduler {
             messages.recv_timeout(pause)
         } else if self.has_requests() {
             messages.recv_timeout(Duration::ZERO)
+        } else if let Some(pause) = self.watches.next_look_in(&self.committer.db) {
+            messages.recv_timeout(pause.min(RETRY_AFTER))
         } else if self.committer.has_runs_to_free() {
             messages.recv_timeout(RETRY_AFTER)
         } else {
@@ -95,9 +101,17 @@ impl Scheduler {
         for message in first.into_iter().chain(messages.try_iter()) {
             match message {
                 Message::Read(read) => self.reads.push_back((self.writes_received, read)),
-                Message::Write(write) => {
-                    self.writes.push_back((now, write));
-                    self.writes_received += 1;
+                Message::Write(write) => self.queue_write(now, write),
+                Message::Writes(writes) => {
+                    writes
+                        .into_iter()
+                        .for_each(|write| self.queue_write(now, write));
+                }
+                Message::Watch(topic, first_look, watch) => {
+                    self.watches.add(topic, watch);
+                    if first_look == FirstLook::AtOnce {
+                        self.committer.db.note_changed(topic);
+                    }
                 }
                 Message::Abandon { run, lease } => {
                     self.committer.db.drivers.abandoned.push((run, lease))
@@ -105,6 +119,11 @@ impl Scheduler {
                 Message::Close => self.is_closing = true,
             }
         }
+    }
+
+    fn queue_write(&mut self, now: Instant, write: Write) {
+        self.writes.push_back((now, write));
+        self.writes_received += 1;
     }
 
     fn read(&mut self, read: Read) {
@@ -134,26 +153,26 @@ impl Scheduler {
     /// before them, and on a full disk they do not fail along with writes that need room.
     fn commit_next_writes(&mut self) {
         let kind = self.writes.front().map(|write| discriminant(&write.1));
-        let (mut jobs, mut names, mut replies) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut jobs, mut deletions, mut replies) = (Vec::new(), Vec::new(), Vec::new());
         while let Some((_, write)) = self
             .writes
             .pop_front_if(|write| Some(discriminant(&write.1)) == kind)
         {
             match write {
                 Write::Job(job) => jobs.push(job),
-                Write::Delete(name, reply) => {
-                    names.push(name);
+                Write::Delete(deletion, reply) => {
+                    deletions.push(deletion);
                     replies.push(reply);
                 }
             }
         }
-        if names.is_empty() {
+        if deletions.is_empty() {
             let failure = self.committer.commit_jobs(&mut jobs).err();
             jobs.into_iter().for_each(|job| job.reply(failure.as_ref()));
         } else {
             for (result, reply) in self
                 .committer
-                .commit_deletes(&names)
+                .commit_deletes(&deletions)
                 .into_iter()
                 .zip(replies)
             {

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 use rusqlite::params;
 
 use super::db::Db;
-use crate::record::{SavedStep, Step};
+use crate::durable::backend::Versioned;
+use crate::record::{SavedStep, Stage, Step};
 use crate::store::checksum::{checksum, verify};
 use crate::store::chunks::{Compared, Known, Tree};
 use crate::store::fault::Fault;
@@ -29,21 +30,34 @@ impl Tip {
     }
 
     /// Does all the work on the next step that needs no database.
-    pub(super) fn prepare(&mut self, step: Step) -> NewStep {
+    pub(super) fn prepare(&mut self, step: Step, version: u32) -> NewStep {
         let stage = stage_to_text(&step.stage);
         NewStep {
             path: step.path,
             action: step.action,
+            version,
             sum: checksum(&[stage.as_bytes(), &step.state]),
             stage,
             state: self.known.compare(step.state),
         }
+    }
+
+    /// The same for a step that changes the state and nothing else.
+    pub(super) fn prepare_edit(&mut self, stage: Stage, state: Versioned) -> NewStep {
+        let step = Step {
+            path: "(update)".to_owned(),
+            action: String::new(),
+            stage,
+            state: state.bytes,
+        };
+        self.prepare(step, state.version)
     }
 }
 
 pub(super) struct NewStep {
     path: String,
     action: String,
+    version: u32,
     stage: String,
     sum: i64,
     state: Compared,
@@ -64,25 +78,30 @@ impl Db {
         let (Tree { root, depth }, added) = tip
             .known
             .store(step.state, |chunk| Ok(insert.insert([chunk])?))?;
-        let time = SystemTime::UNIX_EPOCH
-            .elapsed()
-            .unwrap_or_default()
-            .as_micros() as i64;
+        let time = self.clock.now() / 1000;
         self.execute(
-            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![tip.row, tip.next_number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum],
+            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![tip.row, tip.next_number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version],
         )?;
         let row = self.connection.last_insert_rowid();
         (tip.row, tip.next_number) = (Some(row), tip.next_number + 1);
         Ok(row)
     }
 
-    pub(super) fn step(&self, row: i64) -> Result<(Step, Tip), Fault> {
-        let sql =
-            "SELECT number, path, action, stage, root, depth, checksum FROM steps WHERE step = ?";
-        let (number, path, action, stage, root, depth, sum): (i64, _, _, String, _, _, _) =
-            self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
+    /// The step at `row`, the version of its state, and the tip that it makes.
+    pub(super) fn step(&self, row: i64) -> Result<(Step, u32, Tip), Fault> {
+        let sql = "SELECT number, path, action, stage, root, depth, checksum, version FROM steps WHERE step = ?";
+        let (number, path, action, stage, root, depth, sum, version): (
+            i64,
+            _,
+            _,
+            String,
+            _,
+            _,
+            _,
+            _,
+        ) = self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
         let mut tip = Tip {
             row: Some(row),
             next_number: number + 1,
@@ -99,6 +118,7 @@ impl Db {
                 stage: stage_from_text(&stage)?,
                 state,
             },
+            version,
             tip,
         ))
     }

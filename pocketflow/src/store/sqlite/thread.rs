@@ -9,6 +9,7 @@ use super::open::Opened;
 use super::queue::Queue;
 use super::reader::Reader;
 use super::schedule::Scheduler;
+use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
 /// Closes the store when it is dropped.
@@ -19,14 +20,12 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub(super) fn start(opened: Opened) -> Result<Self, Fault> {
+    pub(super) fn start(opened: Opened, clock: Clock) -> Result<Self, Fault> {
         let (queue, messages) = Queue::new(&opened.path);
         let (files, second_connection) = opened.on_disk.unzip();
-        let db = Db {
-            connection: opened.connection,
-            drivers: Drivers::new(files.is_some().then_some(&opened.path)),
-        };
-        let reader = second_connection.map(|connection| Reader::start(connection, &db.drivers));
+        let drivers = Drivers::new(files.is_some().then_some(&opened.path));
+        let db = Db::new(opened.connection, drivers, clock);
+        let reader = second_connection.map(|connection| Reader::start(connection, &db));
         let reader = reader.transpose()?;
         let reader_id = reader.as_ref().map(Reader::thread_id);
         let scheduler = Scheduler::new(Committer::new(db, files), reader);

@@ -1,10 +1,10 @@
-//! The rows of the step in flight: its pieces and its gates.
+//! The rows of the step in flight: its pieces, and all that they own.
 
 use std::collections::HashMap;
 
 use super::db::{Db, text};
 use crate::base::{Key, NodePath};
-use crate::record::{Gate, Piece, PieceId, Stage};
+use crate::record::{Piece, PieceId, Stage};
 use crate::store::checksum::{checksum, verify};
 use crate::store::fault::Fault;
 use crate::store::stage::{stage_from_text, stage_to_text};
@@ -13,15 +13,20 @@ use crate::store::stage::{stage_from_text, stage_to_text};
 pub(super) type PieceRows = HashMap<Key, i64>;
 
 impl Db {
-    /// Removes all of a run's pieces and gates.
+    /// Removes all of a run's pieces, gates and tries.
     pub(super) fn clear_run(&self, run: i64) -> Result<(), Fault> {
         self.execute("DELETE FROM pieces WHERE run = ?", [run])?;
-        self.execute("DELETE FROM gates WHERE run = ?", [run])
-            .map(drop)
+        self.execute("DELETE FROM gates WHERE run = ?", [run])?;
+        self.clear_tries(run)
     }
 
-    /// Removes the pieces and gates that a piece owns, at any depth.
-    pub(super) fn clear_owned_by(&self, run: i64, piece: Key) -> Result<(), Fault> {
+    /// Removes the pieces and gates that a piece owns, at any depth, and the tries if the run `has_tries`.
+    pub(super) fn clear_owned_by(
+        &self,
+        run: i64,
+        piece: Key,
+        has_tries: bool,
+    ) -> Result<(), Fault> {
         let mut owners = vec![(piece.to_bytes(),)];
         while let Some((owner,)) = owners.pop() {
             let owned: Vec<([u8; 16],)> = self.rows(
@@ -38,6 +43,12 @@ impl Db {
                 "DELETE FROM gates WHERE run = ? AND owner = ?",
                 (run, owner),
             )?;
+            if has_tries {
+                self.execute(
+                    "DELETE FROM tries WHERE run = ? AND owner = ?",
+                    (run, owner),
+                )?;
+            }
             owners.extend(owned);
         }
         Ok(())
@@ -107,62 +118,5 @@ impl Db {
                 input: row.get(7)?,
             })
         })
-    }
-
-    pub(super) fn put_gate(&self, run: i64, gate: &Gate) -> Result<(), Fault> {
-        let (id, path) = (&gate.question_id, gate.path.to_string());
-        let (key, question, answer) = (gate.key.to_bytes(), gate.asked.to_string(), &gate.answer);
-        let sum = checksum(&[
-            &key,
-            question.as_bytes(),
-            answer.as_deref().unwrap_or_default().as_bytes(),
-        ]);
-        // An update keeps the row's place among the open questions.
-        let sql =
-            "INSERT INTO gates (run, owner, key, question_id, path, question, answer, checksum)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-                   SET (question_id, path, question, answer, checksum) = (?4, ?5, ?6, ?7, ?8)";
-        self.execute(
-            sql,
-            (
-                run,
-                gate.owner.to_bytes(),
-                key,
-                id,
-                path,
-                question,
-                answer,
-                sum,
-            ),
-        )
-        .map(drop)
-    }
-
-    /// A run's gates, in the order in which they were first saved.
-    pub(super) fn gates(&self, run: i64) -> Result<Vec<Gate>, Fault> {
-        let sql = "SELECT rowid, owner, key, question_id, path, question, answer, checksum FROM gates WHERE run = ?";
-        let mut gates = self.map_rows(sql, [run], |row| {
-            let (key, question): ([u8; 16], _) = (row.get(2)?, text(row, 5)?);
-            let answer: Option<String> = row.get(6)?;
-            let answered = answer.as_deref().unwrap_or_default().as_bytes();
-            verify(
-                row.get(7)?,
-                &[&key, question.as_bytes(), answered],
-                "a saved question",
-            )?;
-            let gate = Gate {
-                key: Key::from_bytes(key),
-                owner: Key::from_bytes(row.get(1)?),
-                path: NodePath::from_stored(text(row, 4)?),
-                question_id: row.get(3)?,
-                asked: serde_json::from_str(question)
-                    .map_err(|_| Fault::damaged("a saved question cannot be read"))?,
-                answer,
-            };
-            Ok((row.get::<_, i64>(0)?, gate))
-        })?;
-        // `ORDER BY` would copy every row into SQLite's sorter.
-        gates.sort_unstable_by_key(|(row, _)| *row);
-        Ok(gates.into_iter().map(|(_, gate)| gate).collect())
     }
 }

@@ -1,0 +1,11 @@
+//! What a durable run needs of a store. The traits are private, so that they can grow.
+
+mod query;
+mod run;
+mod traits;
+
+pub(crate) use self::query::{Condition, Query, QueuePlace, ReadyRun};
+pub(crate) use self::run::{
+    Claim, Claimant, GateChanges, Released, RunName, SavedRun, Signal, Standing, Tags, Versioned,
+};
+pub(crate) use self::traits::{Backend, Lease, Loaded, Reply, Ticket};

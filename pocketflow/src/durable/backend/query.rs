@@ -1,0 +1,53 @@
+//! Asking a store about many runs.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+/// A `Status` without its details.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Condition {
+    Running,
+    Ready,
+    Paused,
+    Finished,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Query {
+    pub(crate) flow: Arc<str>,
+    /// A run must be in one of these, unless there are none.
+    pub(crate) conditions: Vec<Condition>,
+    /// A run must have all of these.
+    pub(crate) tags: Vec<(String, String)>,
+    pub(crate) updated_before: Option<SystemTime>,
+    pub(crate) limit: Option<usize>,
+    /// A run's number. Runs are numbered as they are made, and no number is used twice.
+    pub(crate) after: Option<i64>,
+    pub(crate) newest_first: bool,
+}
+
+impl Query {
+    pub(crate) fn wants(&self, condition: Condition) -> bool {
+        self.conditions.is_empty() || self.conditions.contains(&condition)
+    }
+}
+
+/// A place in the queue of `Ready` runs. The default is its front.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct QueuePlace {
+    pub(crate) ready_at: i64,
+    pub(crate) number: i64,
+}
+
+/// A run that a worker could drive.
+pub(crate) struct ReadyRun {
+    pub(crate) id: Arc<str>,
+    /// It is the front for a run whose driver has died.
+    pub(crate) place: QueuePlace,
+    /// It differs once the run has saved a step, or has been deleted and started again.
+    pub(crate) revision: (i64, i64),
+    /// How many drivers have died since it last saved some work.
+    pub(crate) deaths: u32,
+}

@@ -1,0 +1,128 @@
+//! The values that pass between a durable run and its store.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use crate::base::{Error, ErrorKind, Key};
+use crate::record::{Failure, Gate, Piece, Stage, Tries};
+use crate::runtime::Arrivals;
+
+/// What users know a run by.
+#[derive(Clone)]
+pub(crate) struct RunName {
+    pub(crate) flow: Arc<str>,
+    pub(crate) id: Arc<str>,
+}
+
+impl fmt::Display for RunName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the run {:?} of {:?}", self.id, self.flow)
+    }
+}
+
+impl RunName {
+    /// `what` completes a sentence that starts with the run's name.
+    pub(crate) fn error(&self, kind: ErrorKind, what: impl fmt::Display) -> Error {
+        Error::of(kind, format!("{self} {what}"))
+    }
+
+    pub(crate) fn not_asked(&self, question: &str) -> Error {
+        let what = format!("is not waiting for an answer to the question {question:?}");
+        self.error(ErrorKind::NotAsked, what)
+    }
+}
+
+pub(crate) type Tags = BTreeMap<String, String>;
+
+/// An encoded state, and the version of the flow that wrote it.
+pub(crate) struct Versioned {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) version: u32,
+}
+
+/// How a run stands, apart from any driver that it has.
+#[derive(Clone)]
+pub(crate) enum Standing {
+    /// So does a paused run read, once its time is due.
+    Ready,
+    Paused,
+    Finished,
+    Failed(Failure),
+    Cancelled {
+        /// Whether `cancel` did it, and not `cancel_on`.
+        by_request: bool,
+    },
+}
+
+/// Who drives a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Claimant {
+    Nobody,
+    Caller,
+    Worker,
+}
+
+/// All that is saved of a run but its history, read at one moment.
+pub(crate) struct SavedRun {
+    pub(crate) standing: Standing,
+    /// A driver that has died is nobody.
+    pub(crate) driver: Claimant,
+    /// How many drivers have died since it last saved some work.
+    pub(crate) deaths: u32,
+    pub(crate) stage: Stage,
+    pub(crate) state: Versioned,
+    pub(crate) pieces: Vec<Piece>,
+    pub(crate) gates: Vec<Gate>,
+    pub(crate) tries: Vec<Tries>,
+    pub(crate) arrivals: Arrivals,
+}
+
+/// What is written as a run is created or claimed.
+pub(crate) struct Claim {
+    /// With nobody, the run is left `Ready` and the lease is void.
+    pub(crate) claimant: Claimant,
+    /// A gate with its answer. If it is no longer open, or is due, the claim gives `NotAsked`.
+    pub(crate) answered: Option<Gate>,
+    pub(crate) tags: Tags,
+    /// Of the states that the driver will save.
+    pub(crate) version: u32,
+}
+
+impl Claim {
+    /// Whether the run's failed tries and dead drivers are forgotten.
+    pub(crate) fn starts_afresh(&self) -> bool {
+        match self.claimant {
+            Claimant::Caller => true,
+            Claimant::Nobody => self.answered.is_none(),
+            Claimant::Worker => false,
+        }
+    }
+}
+
+/// What a driver changes in a run's gates as it lets go. All others stay as they are.
+#[derive(Default)]
+pub(crate) struct GateChanges {
+    /// Open gates that are new or different. An answer that has come meanwhile is kept.
+    pub(crate) put: Vec<Gate>,
+    /// The owner and key of each gate whose answer or signal is thrown away.
+    pub(crate) reopened: Vec<(Key, Key)>,
+    /// The same for each gate that is removed.
+    pub(crate) withdrawn: Vec<(Key, Key)>,
+}
+
+/// How a run stands once its driver has paused it.
+#[derive(Default)]
+pub(crate) struct Released {
+    pub(crate) wake_at: Option<SystemTime>,
+    /// Whether something that it waits for has come while it was driven.
+    pub(crate) is_ready: bool,
+}
+
+pub(crate) struct Signal {
+    pub(crate) name: String,
+    /// As JSON text.
+    pub(crate) value: String,
+    pub(crate) once: Option<String>,
+}

@@ -1,0 +1,50 @@
+//! A stored run at a glance.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use super::outcome::{Status, unix_seconds};
+use crate::base::Question;
+
+/// A stored run without its state, from [`info`](crate::Durable::info) or
+/// [`find`](crate::Durable::find). Its times serialise as the seconds since 1970.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunInfo {
+    /// The id that it was started with.
+    pub id: String,
+    /// Its condition.
+    pub status: Status,
+    /// The path of the step that it takes next, or is taking. It is empty once the flow has ended.
+    pub node: String,
+    /// The questions that can be answered, also while other branches work.
+    pub questions: Vec<Question>,
+    /// The number of its last saved step.
+    pub steps: u64,
+    /// When it was started or forked.
+    pub created: SystemTime,
+    /// When it last saved a step or changed its status.
+    pub updated: SystemTime,
+    /// What [`tag`](crate::Drive::tag) has given it.
+    pub tags: BTreeMap<String, String>,
+    /// For [`after`](crate::Find::after). It stays valid when the run is deleted.
+    pub cursor: String,
+}
+
+impl Serialize for RunInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("RunInfo", 9)?;
+        fields.serialize_field("id", &self.id)?;
+        fields.serialize_field("status", &self.status)?;
+        fields.serialize_field("node", &self.node)?;
+        fields.serialize_field("questions", &self.questions)?;
+        fields.serialize_field("steps", &self.steps)?;
+        fields.serialize_field("created", &unix_seconds(self.created))?;
+        fields.serialize_field("updated", &unix_seconds(self.updated))?;
+        fields.serialize_field("tags", &self.tags)?;
+        fields.serialize_field("cursor", &self.cursor)?;
+        fields.end()
+    }
+}

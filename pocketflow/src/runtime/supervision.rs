@@ -1,0 +1,79 @@
+//! What a worker adds to a run that it drives: saved tries, and a clean stop at shutdown.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use crate::base::{Key, PathText, lock};
+use crate::record::Tries;
+
+pub(crate) struct Supervision {
+    /// Turns true when the worker shuts down.
+    shutdown: watch::Receiver<bool>,
+    has_stopped_early: AtomicBool,
+    tries: Mutex<HashMap<Key, Tries>>,
+    /// The saved step that began last, at any depth, which a panic is put down to.
+    last_started: Mutex<PathText>,
+    /// Held while the run is suspected of killing its drivers, which is until it saves some work.
+    trial: Mutex<Option<Box<dyn Send>>>,
+}
+
+impl Supervision {
+    pub(crate) fn new(
+        shutdown: watch::Receiver<bool>,
+        tries: Vec<Tries>,
+        trial: Option<Box<dyn Send>>,
+    ) -> Self {
+        Self {
+            shutdown,
+            has_stopped_early: AtomicBool::new(false),
+            tries: Mutex::new(tries.into_iter().map(|tries| (tries.key, tries)).collect()),
+            last_started: Mutex::default(),
+            trial: Mutex::new(trial),
+        }
+    }
+
+    /// Whether the worker is shutting down. If so, the caller must stop its work.
+    pub(crate) fn stops_here(&self) -> bool {
+        let stops = *self.shutdown.borrow();
+        self.has_stopped_early.fetch_or(stops, Relaxed);
+        stops
+    }
+
+    pub(super) fn has_stopped_early(&self) -> bool {
+        self.has_stopped_early.load(Relaxed)
+    }
+
+    /// Waits for `pause` to pass, or for the worker to shut down.
+    pub(crate) async fn pause(&self, pause: Duration) {
+        if pause.is_zero() {
+            return tokio::task::yield_now().await;
+        }
+        let mut shutdown = self.shutdown.clone();
+        let _ = tokio::time::timeout(pause, shutdown.wait_for(|&stops| stops)).await;
+    }
+
+    /// Hands out what an earlier driver saved of the tries of the work with this key.
+    pub(crate) fn take_tries(&self, key: impl FnOnce() -> Key) -> Option<Tries> {
+        let mut tries = lock(&self.tries);
+        match tries.is_empty() {
+            true => None,
+            false => tries.remove(&key()),
+        }
+    }
+
+    pub(super) fn note_started(&self, path: &PathText) {
+        lock(&self.last_started).clone_from(path);
+    }
+
+    pub(crate) fn last_started(&self) -> PathText {
+        lock(&self.last_started).clone()
+    }
+
+    pub(super) fn end_trial(&self) {
+        lock(&self.trial).take();
+    }
+}

@@ -1,0 +1,49 @@
+//! The rows of the failed tries that a worker saves.
+
+use super::db::Db;
+use crate::base::Key;
+use crate::record::Tries;
+use crate::store::clock::{between, later};
+use crate::store::failure::{failure_details, failure_from};
+use crate::store::fault::Fault;
+
+impl Db {
+    pub(super) fn put_tries(&self, run: i64, tries: &Tries) -> Result<(), Fault> {
+        let (owner, key) = (tries.owner.to_bytes(), tries.key.to_bytes());
+        let wait = tries.next.as_ref().ok();
+        let next_at = wait.map(|wait| later(self.clock.now(), *wait));
+        let failure = tries.next.as_ref().err();
+        let message = failure.map(|failure| &failure.message);
+        let sql = "REPLACE INTO tries (run, owner, key, failed, next_at, message, failure)
+                   VALUES (?, ?, ?, ?, ?, ?, ?)";
+        let details = failure.map(failure_details);
+        self.execute(
+            sql,
+            (run, owner, key, tries.failed, next_at, message, details),
+        )
+        .map(drop)
+    }
+
+    pub(super) fn tries(&self, run: i64, now: i64) -> Result<Vec<Tries>, Fault> {
+        let sql = "SELECT owner, key, failed, next_at, ifnull(message, ''), failure FROM tries WHERE run = ?";
+        self.map_rows(sql, [run], |row| {
+            let (owner, key, failed, next_at, message, details): (_, _, _, _, _, Option<String>) =
+                row.try_into()?;
+            let next = match next_at {
+                Some(next_at) => Ok(between(now, next_at)),
+                None => Err(failure_from(message, details.as_deref())),
+            };
+            Ok(Tries {
+                key: Key::from_bytes(key),
+                owner: Key::from_bytes(owner),
+                failed,
+                next,
+            })
+        })
+    }
+
+    pub(super) fn clear_tries(&self, run: i64) -> Result<(), Fault> {
+        self.execute("DELETE FROM tries WHERE run = ?", [run])
+            .map(drop)
+    }
+}

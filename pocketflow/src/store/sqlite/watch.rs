@@ -1,0 +1,84 @@
+//! Requests that are answered only once the store has changed, such as a wait for a run to end.
+//!
+//! A change by this process is looked at as soon as it is committed. SQLite cannot tell of those by
+//! other processes, so every watch is also looked at on a tick.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::db::{Db, News, Topic};
+
+const TICK: Duration = Duration::from_millis(100);
+
+/// With very many watches the tick slows down, to this many times as long as it takes.
+const IDLE_PER_BUSY: u32 = 10;
+
+pub(super) trait Watch: Send {
+    /// Replies if it can, and gives whether it is over, as it is once nobody waits for it.
+    fn look(&mut self, db: &Db) -> bool;
+}
+
+pub(super) struct Watches {
+    by_topic: HashMap<Topic, Vec<Box<dyn Watch>>>,
+    next_tick: Instant,
+}
+
+impl Watches {
+    pub(super) fn new() -> Self {
+        Self {
+            by_topic: HashMap::new(),
+            next_tick: Instant::now(),
+        }
+    }
+
+    pub(super) fn add(&mut self, topic: Topic, watch: Box<dyn Watch>) {
+        if self.by_topic.is_empty() {
+            self.next_tick = Instant::now() + TICK;
+        }
+        self.by_topic.entry(topic).or_default().push(watch);
+    }
+
+    /// How long the thread may sleep, if there is anything to wake up for.
+    pub(super) fn next_look_in(&self, db: &Db) -> Option<Duration> {
+        let due = db.news.borrow().queue_changes_at;
+        let next = due.map_or(self.next_tick, |due| due.min(self.next_tick));
+        (!self.by_topic.is_empty()).then(|| next.saturating_duration_since(Instant::now()))
+    }
+
+    /// Looks at the watches whose topic may have changed. No transaction may be open.
+    pub(super) fn look(&mut self, db: &Db) {
+        let began = Instant::now();
+        let mut topics = {
+            let News {
+                changed,
+                queue_changes_at,
+            } = &mut *db.news.borrow_mut();
+            let is_due = queue_changes_at.take_if(|due| *due <= began).is_some();
+            changed.extend(is_due.then_some(Topic::Queue));
+            std::mem::take(changed)
+        };
+        let is_tick = began >= self.next_tick;
+        if is_tick {
+            topics = self.by_topic.keys().copied().collect();
+        }
+        topics.retain(|topic| self.by_topic.contains_key(topic));
+        topics.sort_unstable();
+        topics.dedup();
+        if topics.is_empty() {
+            return;
+        }
+        // If this fails, so do the reads, each with an error of its own.
+        let _ = db.execute("BEGIN", []);
+        for topic in topics {
+            let mut watches = self.by_topic.remove(&topic).unwrap_or_default();
+            watches.retain_mut(|watch| !watch.look(db));
+            if !watches.is_empty() {
+                self.by_topic.insert(topic, watches);
+            }
+        }
+        let _ = db.execute("ROLLBACK", []);
+        if is_tick {
+            self.next_tick = began + TICK.max(began.elapsed() * IDLE_PER_BUSY);
+        }
+    }
+}
