@@ -121,7 +121,7 @@ pub mod __private {
     pub use crate::work::batch::{batch, keep, unzip};
     pub use crate::work::checkpoint::{Checkpoints, identity};
     pub use crate::work::gate::{
-        question, receive, receive_within, refused, signal, sleep, wake_time,
+        Missable, WakeTime, question, receive, receive_within, refused, signal, sleep, wake_time,
     };
     pub use crate::work::item_keys::item_keys;
 

@@ -24,6 +24,12 @@ mod flows {}
 #[doc = include_str!("../../docs/gates.md")]
 mod gates {}
 
+#[doc = include_str!("../../docs/waiting.md")]
+mod waiting {}
+
+#[doc = include_str!("../../docs/production.md")]
+mod production {}
+
 #[doc = include_str!("../../docs/nodes.md")]
 mod nodes {}
 

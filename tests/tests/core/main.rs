@@ -16,4 +16,5 @@ mod routing;
 mod running;
 mod sharing;
 mod spans;
+mod waits;
 mod within;

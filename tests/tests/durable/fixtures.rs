@@ -23,7 +23,11 @@ impl Disk {
     }
 
     pub fn open(&self) -> Sqlite {
-        Sqlite::open(self.0.path().join("runs.db")).unwrap()
+        Sqlite::open(self.path()).unwrap()
+    }
+
+    pub fn path(&self) -> std::path::PathBuf {
+        self.0.path().join("runs.db")
     }
 }
 
@@ -235,6 +239,10 @@ impl Hold {
             entered: Arc::default(),
             exit: Arc::new(Semaphore::new(0)),
         }
+    }
+
+    pub async fn pass(&self, cx: &NodeContext) -> Result<String, String> {
+        self.exec(cx).await
     }
 
     pub async fn entered(&self) {

@@ -38,7 +38,9 @@ pub fn wait(gate: &Gate, prep: Option<&Phase<'_>>) -> TokenStream {
 fn receive(wanted: &TokenStream, Received { ty, deadline }: &Received) -> TokenStream {
     let receiving = match deadline {
         Some(Time { duration, .. }) => {
-            at!(ty.span()=> __private::receive_within::<#ty>(__wanted, #duration, __scope))
+            let deadline =
+                code!({ let __deadline: ::core::time::Duration = #duration; __deadline });
+            at!(ty.span()=> __private::receive_within::<#ty>(__wanted, #deadline, __scope))
         }
         None => at!(ty.span()=> __private::receive::<#ty>(__wanted, __scope)),
     };

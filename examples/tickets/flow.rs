@@ -1,0 +1,154 @@
+//! What happens to a ticket. Keyword rules and made-up records stand in for a model and for other
+//! services, so that the example needs nothing but its store.
+
+use std::time::Duration;
+
+use pocketflow::prelude::*;
+use serde::{Deserialize, Serialize};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Ticket {
+    pub text: String,
+    pub customer: String,
+    pub order: String,
+    pub carrier: String,
+}
+
+pub fn flow() -> impl Node<Ticket> {
+    flow! {
+        classify - "question" >> reply;
+        classify - "damage" >> [FindCustomer, FindOrder] >> Approve;
+        Approve - "late" >> Escalate;
+        Approve - "rejected" >> decline;
+        Approve - "approved" >> ship >> Delivered >> Settle >> follow_up;
+        Escalate - "reject" >> decline;
+        Escalate - "approve" >> ship;
+    }
+}
+
+#[derive(Action)]
+enum Kind {
+    Damage,
+    Question,
+}
+
+fn classify(ticket: &mut Ticket) -> Kind {
+    let text = ticket.text.to_lowercase();
+    match ["broken", "damaged", "cracked"]
+        .iter()
+        .any(|word| text.contains(word))
+    {
+        true => Kind::Damage,
+        false => Kind::Question,
+    }
+}
+
+/// Stands in for a slow call to another service.
+async fn look_up(record: &str, cx: &NodeContext) -> String {
+    tokio::time::sleep(Duration::from_millis(200)).await;
+    format!("the {record} of {}", cx.run_id().unwrap_or("this ticket"))
+}
+
+struct FindCustomer;
+
+#[node(attempts = 3, wait = "1s", timeout = "10s")]
+impl FindCustomer {
+    async fn exec(cx: &NodeContext) -> String {
+        look_up("customer", cx).await
+    }
+
+    fn post(ticket: &mut Ticket, customer: String) {
+        ticket.customer = customer;
+    }
+}
+
+struct FindOrder;
+
+#[node(attempts = 3, wait = "1s", timeout = "10s")]
+impl FindOrder {
+    async fn exec(cx: &NodeContext) -> String {
+        look_up("order", cx).await
+    }
+
+    fn post(ticket: &mut Ticket, order: String) {
+        ticket.order = order;
+    }
+}
+
+#[derive(Action, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Decision {
+    Approve,
+    Reject,
+}
+
+#[derive(Action)]
+enum Review {
+    Approved,
+    Rejected,
+    Late,
+}
+
+struct Approve;
+
+#[node(ask, deadline = "48h")]
+impl Approve {
+    fn prep(ticket: &Ticket) -> String {
+        format!("Replace {}? {}", ticket.order, ticket.text)
+    }
+
+    fn post(_: &mut Ticket, decision: Option<Decision>) -> Review {
+        match decision {
+            Some(Decision::Approve) => Review::Approved,
+            Some(Decision::Reject) => Review::Rejected,
+            None => Review::Late,
+        }
+    }
+}
+
+struct Escalate;
+
+#[node(ask)]
+impl Escalate {
+    fn prep(ticket: &Ticket) -> String {
+        format!("For a manager, after two days: replace {}?", ticket.order)
+    }
+
+    fn post(_: &mut Ticket, decision: Decision) -> Decision {
+        decision
+    }
+}
+
+fn ship(ticket: &mut Ticket, cx: &NodeContext) {
+    // A real warehouse would take `cx.key()` too, so that a crash here ships nothing twice.
+    cx.emit(format!("Shipping a replacement for {}.", ticket.order));
+}
+
+struct Delivered;
+
+#[node(signal = "delivered")]
+impl Delivered {
+    fn post(ticket: &mut Ticket, carrier: String) {
+        ticket.carrier = carrier;
+    }
+}
+
+struct Settle;
+
+#[node(sleep = "3d")]
+impl Settle {}
+
+fn follow_up(ticket: &mut Ticket, cx: &NodeContext) {
+    let (customer, carrier) = (&ticket.customer, &ticket.carrier);
+    cx.emit(format!(
+        "To {customer}: is the parcel from {carrier} all right?"
+    ));
+}
+
+fn decline(ticket: &mut Ticket, cx: &NodeContext) {
+    cx.emit(format!("To {}: we cannot replace it.", ticket.customer));
+}
+
+fn reply(_: &mut Ticket, cx: &NodeContext) {
+    cx.emit("Passed on to the help desk.");
+}

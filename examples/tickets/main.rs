@@ -1,0 +1,111 @@
+//! Support tickets that go on by themselves. `flow.rs` has the steps; nothing here schedules them.
+
+mod flow;
+#[cfg(test)]
+mod tests;
+
+use std::process::ExitCode;
+use std::time::SystemTime;
+
+use pocketflow::prelude::*;
+use pocketflow::{Durable, RunInfo, Status, Store};
+
+use crate::flow::Ticket;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+usage: tickets STORE COMMAND
+
+  work                      drive the tickets until Ctrl-C
+  submit ID TEXT            add a ticket; one that says \"broken\" needs approval
+  answer ID approve|reject  answer its open question
+  send ID CARRIER           report that its parcel is delivered
+  wake ID                   end its sleep, or let its deadline pass, now
+  cancel ID                 stop it
+  list                      show where each ticket stands";
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    match run(&arguments).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(arguments: &[&str]) -> Result<()> {
+    let (store, command) = match arguments {
+        [store, command @ ..] if !command.is_empty() => (store, command),
+        _ => return Err(USAGE.into()),
+    };
+    let tickets = flow::flow().durable(Store::open(store)?, "tickets");
+    carry_out(&tickets, command).await
+}
+
+async fn carry_out(tickets: &Durable<Ticket>, command: &[&str]) -> Result<()> {
+    match *command {
+        ["work"] => {
+            let worker = tickets.worker().observe(|event| {
+                println!(
+                    "{} {event}",
+                    event.run_id().unwrap_or("worker").escape_debug()
+                );
+            });
+            worker.run_until(tokio::signal::ctrl_c()).await?;
+        }
+        ["submit", id, text] => {
+            let ticket = Ticket {
+                text: text.to_owned(),
+                ..Ticket::default()
+            };
+            tickets.start(id, ticket).enqueue().await?;
+        }
+        ["answer", id, decision] => {
+            // A web page would send back the id of the question that it showed.
+            let questions = tickets.info(id).await?.questions;
+            let question = questions
+                .first()
+                .ok_or("that ticket has no open question")?;
+            tickets.answer(id, &question.id, decision).enqueue().await?;
+        }
+        ["send", id, carrier] => tickets.send(id, "delivered", carrier).await?,
+        ["wake", id] => tickets.wake(id).await?,
+        ["cancel", id] => tickets.cancel(id).await?,
+        ["list"] => {
+            for info in tickets.find().await? {
+                println!("{}: {}", info.id.escape_debug(), standing(&info));
+            }
+        }
+        _ => return Err(USAGE.into()),
+    }
+    Ok(())
+}
+
+fn standing(info: &RunInfo) -> String {
+    let Status::Paused {
+        questions,
+        signals,
+        wake_at,
+        ..
+    } = &info.status
+    else {
+        return format!("{:?} {}", info.status, info.node)
+            .trim_end()
+            .to_owned();
+    };
+    let questions = questions
+        .iter()
+        .map(|question| format!("asks {}", question.value));
+    let signals = signals.iter().map(|name| format!("waits for {name:?}"));
+    let wake = wake_at.map(|time| {
+        let left = time.duration_since(SystemTime::now()).unwrap_or_default();
+        format!("goes on in {:.1} h", left.as_secs_f64() / 3600.0)
+    });
+    let waits: Vec<String> = questions.chain(signals).chain(wake).collect();
+    format!("{} {}", info.node, waits.join(", "))
+}

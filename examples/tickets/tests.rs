@@ -1,0 +1,75 @@
+use super::*;
+
+/// Opens a store with a worker, and submits the ticket `t`.
+async fn submitted(text: &str) -> Durable<Ticket> {
+    let tickets = flow::flow().durable(Store::open(":memory:").unwrap(), "tickets");
+    tokio::spawn(tickets.worker().run());
+    carry_out(&tickets, &["submit", "t", text]).await.unwrap();
+    tickets.wait("t").await.unwrap();
+    tickets
+}
+
+async fn then(tickets: &Durable<Ticket>, command: &[&str]) -> String {
+    carry_out(tickets, command).await.unwrap();
+    loop {
+        let info = tickets.info("t").await.unwrap();
+        if !matches!(info.status, Status::Ready | Status::Running) {
+            return standing(&info);
+        }
+    }
+}
+
+async fn last_step(tickets: &Durable<Ticket>) -> String {
+    tickets.history("t").await.unwrap().pop().unwrap().path
+}
+
+#[tokio::test]
+async fn a_late_approval_is_escalated_then_shipped_and_followed_up() {
+    let tickets = submitted("It came BROKEN.").await;
+    let asked = r#"Approve asks "Replace the order of t? It came BROKEN.", goes on in 48.0 h"#;
+    assert_eq!(then(&tickets, &["list"]).await, asked);
+    assert!(
+        then(&tickets, &["wake", "t"])
+            .await
+            .starts_with("Escalate asks")
+    );
+    let approved = then(&tickets, &["answer", "t", "approve"]).await;
+    assert_eq!(approved, r#"Delivered waits for "delivered""#);
+    assert_eq!(
+        then(&tickets, &["send", "t", "the post"]).await,
+        "Settle goes on in 72.0 h"
+    );
+    assert_eq!(then(&tickets, &["wake", "t"]).await, "Finished");
+    assert_eq!(last_step(&tickets).await, "follow_up");
+    assert_eq!(tickets.state("t").await.unwrap().carrier, "the post");
+}
+
+#[tokio::test]
+async fn a_question_needs_no_approval_and_a_rejection_ships_nothing() {
+    assert_eq!(
+        last_step(&submitted("When do you open?").await).await,
+        "reply"
+    );
+    let tickets = submitted("cracked").await;
+    assert_eq!(then(&tickets, &["answer", "t", "reject"]).await, "Finished");
+    assert_eq!(last_step(&tickets).await, "decline");
+}
+
+#[tokio::test]
+async fn a_wrong_command_says_what_is_wrong() {
+    let tickets = submitted("broken").await;
+    let error =
+        async |command: &[&str]| carry_out(&tickets, command).await.unwrap_err().to_string();
+    assert!(
+        error(&["answer", "t", "yes"])
+            .await
+            .contains("expected `approve` or `reject`")
+    );
+    assert!(error(&["submit", "t"]).await.starts_with("usage"));
+    assert_eq!(then(&tickets, &["cancel", "t"]).await, "Cancelled Approve");
+    assert!(
+        error(&["answer", "t", "approve"])
+            .await
+            .contains("no open question")
+    );
+}

@@ -1,0 +1,18 @@
+use pocketflow::prelude::*;
+
+struct Ticket {
+    draft: String,
+}
+
+fn close(_: &mut Ticket) {}
+
+struct Wait;
+
+#[node(sleep = "1h", deadline = "48h")]
+impl Wait {}
+
+fn main() {
+    let mut ticket = Ticket { draft: String::new() };
+    let flow = flow! { Wait >> close };
+    flow.run(&mut ticket).blocking().unwrap();
+}

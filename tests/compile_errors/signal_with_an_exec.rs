@@ -1,0 +1,20 @@
+use pocketflow::prelude::*;
+
+struct Ticket {
+    draft: String,
+}
+
+fn close(_: &mut Ticket) {}
+
+struct Wait;
+
+#[node(signal = "paid")]
+impl Wait {
+    async fn exec() {}
+}
+
+fn main() {
+    let mut ticket = Ticket { draft: String::new() };
+    let flow = flow! { Wait >> close };
+    flow.run(&mut ticket).blocking().unwrap();
+}
