@@ -52,6 +52,26 @@ impl NodePath {
         self.0.iter().map(|segment| segment.name.as_str())
     }
 
+    /// Each name with the index of its item, outermost first.
+    pub(crate) fn segments(&self) -> impl Iterator<Item = (&str, Option<usize>)> {
+        self.names().zip(self.0.iter().map(|segment| segment.item))
+    }
+
+    /// The path of the node around this one. It is empty if there is none.
+    pub(crate) fn parent(&self) -> Self {
+        Self(self.0[..self.0.len().saturating_sub(1)].to_vec())
+    }
+
+    /// This path, whose last names are those of `from`, once that node has moved `to` another place.
+    /// The segments that the two places share keep their indices.
+    pub(crate) fn moved(mut self, from: &Self, to: &Self) -> Self {
+        let shared = from.0.iter().zip(&to.0).take_while(|(a, b)| a == b).count();
+        let left = from.0.len() - shared;
+        self.0.truncate(self.0.len().saturating_sub(left));
+        self.0.extend_from_slice(&to.0[shared..]);
+        self
+    }
+
     /// The name of the node that the path ends at.
     pub(crate) fn node(&self) -> &str {
         self.names().next_back().unwrap_or_default()

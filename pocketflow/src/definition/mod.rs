@@ -6,10 +6,12 @@ mod gates;
 mod lookup;
 #[cfg(feature = "sqlite")]
 mod parked;
+#[cfg(feature = "sqlite")]
+mod renames;
 mod values;
 
 pub(crate) use self::compatibility::Definition;
-#[cfg(feature = "__remote")]
+#[cfg(feature = "__stored")]
 pub(crate) use self::lookup::Named;
 #[cfg(feature = "sqlite")]
 pub(crate) use self::values::unreadable_answer;

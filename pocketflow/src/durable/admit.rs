@@ -10,7 +10,7 @@ use super::limits;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind, Key};
 use crate::record::{Outcome, Stage};
-use crate::runtime::Arrivals;
+use crate::runtime::{Arrivals, MovedStep};
 
 pub(super) enum Request<S> {
     Start(S),
@@ -40,6 +40,7 @@ pub(super) struct Claimed<S> {
     pub(super) saved: SavedRun,
     /// The owner and key of the gate that has that answer.
     pub(super) answered: Option<(Key, Key)>,
+    pub(super) moved: Vec<MovedStep>,
 }
 
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
@@ -53,6 +54,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             true => self.definition.top().check_signals_and_sleeps()?,
             false => self.definition.top().check_gates()?,
         }
+        self.renaming.check()?;
         limits::check_tags(run, &intent.tags)?;
         match request {
             Request::Start(state) => self.create(run, state, intent).await,
@@ -94,6 +96,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             state,
             saved,
             answered: None,
+            moved: Vec::new(),
         }))
     }
 
@@ -120,6 +123,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 }
                 (loaded, _) => loaded?,
             };
+            let moved = self.renaming.update_run(run, &mut saved)?;
             let answered = answer
                 .as_ref()
                 .map(|answer| self.answered(run, &mut saved, answer));
@@ -150,6 +154,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     state,
                     saved,
                     answered,
+                    moved,
                 }));
             }
         }

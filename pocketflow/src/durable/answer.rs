@@ -57,6 +57,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             _ if is_cancelled => {}
             _ => return Err(busy),
         }
+        self.renaming.update_run(run, &mut saved)?;
         let gate = self.answered(run, &mut saved, answer)?;
         let store = &self.store;
         store

@@ -132,10 +132,10 @@ impl<S: Send + 'static, A: Action> IntoFuture for Find<S, A> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let found = self.flow.store.find(self.query()?).await?;
-            Ok(found
+            found
                 .into_iter()
                 .map(|info| self.flow.complete(info))
-                .collect())
+                .collect()
         })
     }
 }

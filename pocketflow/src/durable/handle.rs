@@ -11,6 +11,7 @@ use super::backend::{Backend, Signal};
 use super::delivery::Delivery;
 use super::drive::Drive;
 use super::migrations::Migrations;
+use super::renaming::Renaming;
 use super::stored_flow::StoredFlow;
 use super::worker::DurableWorker;
 use crate::base::encoding::{self, Codec};
@@ -38,6 +39,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
             store,
             name: name.into(),
             migrations: Migrations::default(),
+            renaming: Renaming::default(),
         }))
     }
 
@@ -106,14 +108,18 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// through sleeps. A run that has failed or was cancelled gives its error.
     pub async fn wait(&self, id: impl AsRef<str>) -> Result<Outcome<S, A>, Error> {
         let run = self.0.run_name(id);
-        let saved = self.0.store.read_at_rest(run.clone()).await?;
+        self.0.renaming.check()?;
+        let mut saved = self.0.store.read_at_rest(run.clone()).await?;
+        self.0.renaming.update_run(&run, &mut saved)?;
         let state = self.0.decode(&saved.state, &run)?;
         StoredFlow::outcome(&run, saved, state)
     }
 
     /// The condition of a run.
     pub async fn status(&self, id: impl AsRef<str>) -> Result<Status, Error> {
-        self.0.store.status(self.0.run_name(id)).await
+        let mut status = self.0.store.status(self.0.run_name(id)).await?;
+        self.0.renaming.update_status(&mut status)?;
+        Ok(status)
     }
 
     /// The state after a run's last saved step.
@@ -125,7 +131,11 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
 
     /// Every run of this flow with its status, oldest first. No state is loaded.
     pub async fn list(&self) -> Result<Vec<(String, Status)>, Error> {
-        self.0.store.list(Arc::clone(&self.0.name)).await
+        let mut runs = self.0.store.list(Arc::clone(&self.0.name)).await?;
+        for (_, status) in &mut runs {
+            self.0.renaming.update_status(status)?;
+        }
+        Ok(runs)
     }
 
     /// Removes a run and frees its space. A run that is being driven gives `Busy`.
@@ -135,7 +145,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
 
     /// A run's saved steps, oldest first. The steps of sub-flows are not among them.
     pub async fn history(&self, id: impl AsRef<str>) -> Result<Vec<SavedStep>, Error> {
-        self.0.store.history(self.0.run_name(id)).await
+        self.0.history(self.0.run_name(id)).await
     }
 
     /// Makes a `Ready` run that stands just after step `step` of another; step 0 is the start.

@@ -24,7 +24,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// One run at a glance. Its state is not loaded.
     pub async fn info(&self, id: impl AsRef<str>) -> Result<RunInfo, Error> {
         let info = self.0.store.info(self.0.run_name(id)).await?;
-        Ok(self.0.complete(info))
+        self.0.complete(info)
     }
 
     /// The state after saved step `step`; step 0 is the start.
@@ -67,6 +67,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         }
         let mut state = self.0.decode(&saved.state, &run)?;
         edit(&mut state);
+        // The position is not renamed here, since the keys of a moved step follow it.
         let edited = ticket.edit(saved.stage, self.0.encode(&state, &run)?);
         let changed = || {
             run.error(
@@ -112,8 +113,27 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         Self(Arc::new(flow))
     }
 
+    /// Gives a `Durable` whose stored runs find the node that was at `old` under the path `new`.
+    /// Paths have no indices, as in `Review/Approve`. Events, history and questions show the new
+    /// path, but keys follow the old one, also in new runs. So keep the call while any run is at
+    /// that node, and add another for each later rename.
+    ///
+    /// A node may also move into or out of a nested flow, but not a sub-flow. A run that stands at
+    /// it keeps that step's keys, and later steps get those of their new places.
+    ///
+    /// If the renames are malformed or ambiguous, or lead to no node of this flow, every call that
+    /// drives a run or shows a path gives `Incompatible`, and so does [`check`](Self::check).
+    #[must_use = "only the `Durable` that this gives has the rename"]
+    pub fn renamed(&self, old: impl AsRef<str>, new: impl AsRef<str>) -> Self {
+        let mut flow = StoredFlow::clone(&self.0);
+        let top = self.0.definition.top();
+        flow.renaming.add(old.as_ref(), new.as_ref(), top);
+        Self(Arc::new(flow))
+    }
+
     /// Each unfinished run that this build cannot go on with, and why. Nothing is written or run.
     pub async fn check(&self) -> Result<Vec<(String, Error)>, Error> {
+        self.0.renaming.check()?;
         let unfinished = || {
             let working = self.find().running().ready().paused();
             working.failed().cancelled().limit(CHECKED_PAGE)
@@ -134,7 +154,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
 
     async fn check_run(&self, run: &RunName) -> Result<(), Error> {
         self.0.definition.top().check_gates()?;
-        let saved = self.0.store.read(run.clone()).await?;
+        let mut saved = self.0.store.read(run.clone()).await?;
+        self.0.renaming.update_run(run, &mut saved)?;
         self.0.fitting_state(run, &saved).await.map(drop)
     }
 }

@@ -37,6 +37,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             mut state,
             saved,
             answered,
+            moved,
         } = claimed;
         let finished = |state, action| Driven {
             outcome: Outcome::Finished { state, action },
@@ -68,6 +69,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let (key, scheme) = (lease.key(), lease.key_scheme());
         let journal = Journal::new(key, scheme, lease.writer(), saved.pieces, saved.gates)
             .with_parked(parked)
+            .with_former_keys(self.renaming.former_keys(key, &moved))
             .under(worker.map(|worker| worker.supervision));
         journal.gates.note_arrivals(saved.arrivals);
         let journal = Arc::new(journal);

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::backend::{Backend, RunName, SavedRun, Standing, Versioned};
 use super::migrations::Migrations;
+use super::renaming::Renaming;
 use crate::base::{Action, Error, ErrorKind, NodePath};
 use crate::definition::{Definition, action, decode_state, encode_state};
-use crate::record::{Outcome, RunInfo, Stage, Status, Waits};
+use crate::record::{Outcome, RunInfo, SavedStep, Stage, Status, Waits};
 
 /// What the clones of a `Durable`, and the runs that they drive, share.
 pub(crate) struct StoredFlow<S, A> {
@@ -15,6 +16,7 @@ pub(crate) struct StoredFlow<S, A> {
     /// Keeps its runs apart from those of other flows in the store.
     pub(super) name: Arc<str>,
     pub(super) migrations: Migrations,
+    pub(super) renaming: Renaming,
 }
 
 impl<S, A> Clone for StoredFlow<S, A> {
@@ -24,6 +26,7 @@ impl<S, A> Clone for StoredFlow<S, A> {
             store: Arc::clone(&self.store),
             name: Arc::clone(&self.name),
             migrations: self.migrations.clone(),
+            renaming: self.renaming.clone(),
         }
     }
 }
@@ -48,11 +51,18 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         decode_state(&self.definition.codec, &bytes, run)
     }
 
+    /// A run's saved steps, under the paths of this build.
+    pub(super) async fn history(&self, run: RunName) -> Result<Vec<SavedStep>, Error> {
+        let mut steps = self.store.history(run).await?;
+        self.renaming.update_history(&mut steps)?;
+        Ok(steps)
+    }
+
     /// The state of a run, if this build can go on with that run.
     pub(super) async fn fitting_state(&self, run: &RunName, saved: &SavedRun) -> Result<S, Error> {
         let mut history = None;
         if self.definition.needs_history(&saved.stage) {
-            let steps = self.store.history(run.clone()).await?;
+            let steps = self.history(run.clone()).await?;
             let paths = steps.iter().map(|step| NodePath::from_stored(&step.path));
             history = Some(Vec::from_iter(paths));
         }
@@ -89,11 +99,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         }
     }
 
-    /// Adds what the store cannot know: the name of a node that is run without a flow around it.
-    pub(super) fn complete(&self, mut info: RunInfo) -> RunInfo {
+    /// Adds what the store cannot know: new names, and that of a node with no flow around it.
+    pub(super) fn complete(&self, mut info: RunInfo) -> Result<RunInfo, Error> {
+        self.renaming.update_info(&mut info)?;
         if info.node.is_empty() && info.status != Status::Finished {
             info.node = self.definition.top().name.to_owned();
         }
-        info
+        Ok(info)
     }
 }

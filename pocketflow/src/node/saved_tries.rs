@@ -19,7 +19,7 @@ pub(super) fn resume(
     scope: &Scope<'_>,
 ) -> Option<BoxFuture<'static, Result<u32, Error>>> {
     let journal = scope.journal_under_worker()?;
-    let tries = journal.supervision()?.take_tries(|| scope.place.key())?;
+    let tries = journal.supervision()?.take_tries(|| scope.key())?;
     // The node may allow fewer tries in this build. It then gets one, for want of an error to give.
     let attempt = tries.failed.saturating_add(1).min(policy.attempts());
     Some(Box::pin(async move {
@@ -69,7 +69,7 @@ fn save(
         return Box::pin(std::future::ready(Ok(())));
     }
     journal.save_tries(Tries {
-        key: scope.place.key(),
+        key: scope.key(),
         owner: scope.progress.map_or(journal.run_key, Progress::key),
         failed,
         next,

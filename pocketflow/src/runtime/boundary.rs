@@ -94,7 +94,7 @@ fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Er
     }
     each_step(scope, branches, |step| {
         // A gate that is only passed by again is no new work.
-        match journal.is_some_and(|journal| journal.gates.still_waits(|| step.place.key())) {
+        match journal.is_some_and(|journal| journal.gates.still_waits(|| step.key())) {
             true => Ok(()),
             false => monitor.count_step(|| step.place.path()),
         }

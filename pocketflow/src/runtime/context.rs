@@ -55,7 +55,7 @@ pub fn context(scope: &Scope<'_>, phase: Phase, attempt: u32) -> NodeContext {
     NodeContext {
         monitor: scope.monitor.cloned(),
         path: scope.place.path(),
-        key: scope.place.key(),
+        key: scope.key(),
         phase,
         attempt,
         call: OnceLock::new(),

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use super::gates::Gates;
+use super::renames::FormerKeys;
 use super::share::Share;
 use super::supervision::Supervision;
 use crate::base::encoding::KeyScheme;
@@ -19,6 +20,7 @@ pub(crate) struct Journal {
     has_written: AtomicBool,
     share: Option<Arc<dyn Share>>,
     supervision: Option<Supervision>,
+    former_keys: Option<FormerKeys>,
     pieces: Mutex<HashMap<Key, Piece>>,
     /// The keys of the pieces that were in the store, by owner.
     owned: HashMap<Key, Vec<Key>>,
@@ -62,6 +64,7 @@ impl Journal {
             has_written: AtomicBool::new(false),
             share: None,
             supervision: None,
+            former_keys: None,
             pieces: Mutex::new(pieces),
             owned,
             answered,
@@ -85,6 +88,18 @@ impl Journal {
             supervision,
             ..self
         }
+    }
+
+    pub(crate) fn with_former_keys(self, former_keys: Option<FormerKeys>) -> Self {
+        Self {
+            former_keys,
+            ..self
+        }
+    }
+
+    /// It is `None` unless some node of the flow has been renamed.
+    pub(super) fn former_keys(&self) -> Option<&FormerKeys> {
+        self.former_keys.as_ref()
     }
 
     /// It is `None` unless a worker drives the run.

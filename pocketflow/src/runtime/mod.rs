@@ -10,6 +10,7 @@ mod monitor;
 mod pace;
 mod place;
 mod progress;
+mod renames;
 #[doc(hidden)]
 mod scope;
 mod share;
@@ -24,8 +25,12 @@ pub(crate) use self::gates::OpenGates;
 pub(crate) use self::journal::Journal;
 pub(crate) use self::monitor::{Answerer, Monitor, MonitorSettings};
 pub(crate) use self::pace::Pace;
-pub(crate) use self::place::{Origin, Place};
+pub(crate) use self::place::Origin;
+#[cfg(feature = "__remote")]
+pub(crate) use self::place::Place;
 pub(crate) use self::progress::Progress;
+#[cfg(feature = "sqlite")]
+pub(crate) use self::renames::{FormerKeys, MovedStep, Renames};
 pub use self::scope::Scope;
 pub(crate) use self::share::Candidate;
 #[cfg(feature = "__remote")]

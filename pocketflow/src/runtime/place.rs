@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use super::renames::FormerKeys;
 use crate::base::{Error, ErrorKind, Key, NodePath, PathText};
 use crate::record::{PieceId, Position};
 
@@ -114,8 +115,8 @@ impl<'a> Place<'a> {
         position
     }
 
-    /// The idempotency key of the work here. `docs/storage.md` fixes how it is derived.
-    pub(crate) fn key(&self) -> Key {
+    /// The key of the work here, if nothing is renamed. `docs/storage.md` fixes how it is derived.
+    pub(super) fn key(&self) -> Key {
         let outer = match self.role {
             Role::Piece(id) => return id.key,
             Role::MovedItem(batch, number) => {
@@ -125,6 +126,32 @@ impl<'a> Place<'a> {
             Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.key(),
         };
         outer.derive(self.name.as_bytes(), self.number)
+    }
+
+    /// The same, from the names that the nodes had first.
+    pub(super) fn former_key(&self, former: &FormerKeys) -> Key {
+        former.of_step(self.key_by_first_names(former, &mut NodePath::default()))
+    }
+
+    /// Follows the chain down from the run, and leaves `at` at this node.
+    fn key_by_first_names(&self, former: &FormerKeys, at: &mut NodePath) -> Key {
+        let outer = match self.role {
+            Role::Piece(id) => {
+                *at = former.renames.locate(&id.path);
+                return id.key;
+            }
+            Role::Top(origin) => origin.key(),
+            Role::Member(flow) => flow.key_by_first_names(former, at),
+            Role::Item(step) | Role::MovedItem(step, _) | Role::Inner(step) => {
+                former.of_step(step.key_by_first_names(former, at))
+            }
+        };
+        let (name, number) = match self.role {
+            Role::Item(_) => (self.name, self.number),
+            Role::MovedItem(_, number) => (self.name, number.into()),
+            _ => (former.renames.enter(at, self.name), self.number),
+        };
+        outer.derive(name.as_bytes(), number)
     }
 
     /// The path within this run, to be saved.

@@ -82,6 +82,26 @@ impl<'a> Scope<'a> {
     }
 }
 
+impl Scope<'_> {
+    /// The idempotency key of the work here. In a stored run, no rename changes it.
+    #[inline]
+    pub(crate) fn key(&self) -> Key {
+        match self.monitor {
+            Some(monitor) if monitor.is_stored() => self.stored_key(monitor),
+            _ => self.place.key(),
+        }
+    }
+
+    #[cold]
+    fn stored_key(&self, monitor: &Monitor) -> Key {
+        let journal = monitor.own_journal();
+        match journal.as_deref().and_then(Journal::former_keys) {
+            Some(former) => self.place.former_key(former),
+            None => self.place.key(),
+        }
+    }
+}
+
 /// Speaking to the monitor, if there is one.
 impl Scope<'_> {
     /// Tells the observers of something that happened here. With none, `kind` is not called.

@@ -82,7 +82,7 @@ impl<W> Checkpoints<W> {
         Self {
             work,
             keeps_failures,
-            keys: step.progress.map(|_| PieceKeys::new(&step.place)),
+            keys: step.progress.map(|_| PieceKeys::new(step)),
         }
     }
 

@@ -131,7 +131,7 @@ pub fn refused(cause: Cause, had_answer: bool, scope: &Scope<'_>) -> Error {
 /// Opens the gate again, if the run is stored and the gate has had an answer or a signal.
 fn throw_away_value(scope: &Scope<'_>) {
     if let Some(gates) = scope.progress.map(|progress| &progress.journal().gates)
-        && let Some(gate) = gates.stored(scope.place.key())
+        && let Some(gate) = gates.stored(scope.key())
         && gate.answer.is_some()
     {
         match gate.is_question() {

@@ -42,7 +42,7 @@ pub fn item_keys<In, Identity: Fn(&In) -> Option<Vec<u8>>>(
             )
         };
         let inputs: Vec<Option<u64>> = items.iter().map(hash).collect();
-        let key = scope.place.key().derive(b"(items)", 0);
+        let key = scope.key().derive(b"(items)", 0);
         let saved = journal
             .take_piece(key)
             .map_or(Vec::new(), |piece| piece.data);

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::saved_work::Reread;
 use crate::base::{Key, NodePath, lock};
 use crate::record::PieceId;
-use crate::runtime::{Candidate, Place, Progress, Scope};
+use crate::runtime::{Candidate, Progress, Scope};
 
 pub(super) struct PieceKeys {
     /// What they are all derived from.
@@ -20,10 +20,10 @@ pub(super) struct PieceKeys {
 }
 
 impl PieceKeys {
-    pub(super) fn new(step: &Place<'_>) -> Self {
+    pub(super) fn new(step: &Scope<'_>) -> Self {
         Self {
             step: step.key().derive(b"(checkpoint)", 0),
-            node: step.name(),
+            node: step.place.name(),
             repeats: Mutex::default(),
             former: Mutex::default(),
         }
@@ -86,7 +86,7 @@ impl PieceKeys {
         let answered = owner.journal().answered_pieces(owner.key(), self.node);
         let moved: Vec<&PieceId> = answered.filter(|id| !is_in_place(id)).collect();
         moved.first()?;
-        let trial = Self::new(&step.place);
+        let trial = Self::new(step);
         let identities = inputs.iter_mut().filter_map(identity);
         let keys: HashSet<Key> = identities
             .map(|input| trial.next(&input, work, owner).key)

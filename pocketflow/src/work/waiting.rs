@@ -34,7 +34,7 @@ impl Wanted {
 
 /// Gives the answer or the signal as JSON text, or `None` if the due time came first.
 pub(super) async fn wait(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<String>, Error> {
-    let key = scope.place.key();
+    let key = scope.key();
     let gate = Gate {
         key,
         owner: scope.progress.map_or(key, Progress::key),

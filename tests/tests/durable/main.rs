@@ -23,6 +23,7 @@ mod many_gates;
 mod nested_gates;
 mod question_values;
 mod random_values;
+mod renames;
 mod runs;
 mod saved_tries;
 mod shutdown;

@@ -59,13 +59,15 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
     /// Works until `shutdown` finishes, and then starts nothing new. Each run in flight goes on to
     /// its next saved step, checkpoint or pause between tries, and is left `Ready`.
     ///
-    /// It fails only at once: with no slots, or with a flow that cannot pause at one of its gates.
+    /// It fails only at once: with no slots, with a flow that cannot pause at one of its gates, or
+    /// with a rename that does not fit the flow.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
         if self.slots == 0 {
             let summary = "a worker needs `slots` to be at least 1";
             return Err(Error::of(ErrorKind::Failed, summary));
         }
         self.flow.definition.top().check_gates()?;
+        self.flow.renaming.check()?;
         let shift = Shift::new(self.flow, self.slots, self.settings);
         shift.work_until(shutdown).await;
         Ok(())
