@@ -1,11 +1,12 @@
 //! Random durable flows under random stops, checked against a model of an undisturbed run.
 //!
 //! A seed gives a `Plan`: a flow, and what disturbs each of its drives. A `Trial` carries it out.
+//! `waits` does the same for timers, signals, operators and workers, with a model of its own.
 //!
 //! | Variable | Effect |
 //! |---|---|
 //! | `SIMULATION_SEEDS=7` or `0..5000` | Runs these seeds in place of the usual ones |
-//! | `SIMULATION_SHRINK=1` | Cuts each failing plan down before it is printed |
+//! | `SIMULATION_SHRINK=1` | Cuts each failing `Plan` down before it is printed |
 //! | `TMPDIR=/dev/shm` | Keeps the stores in memory, which is quicker |
 //!
 //! A seed fixes the plan and the order of replies. It cannot fix the timing of the store's thread
@@ -27,3 +28,4 @@ mod state;
 mod store;
 mod trial;
 mod values;
+mod waits;

@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use pocketflow::{BoxNode, Durable, Error, Sqlite, prelude::*};
 use rusqlite::{Connection, Row};
+use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::audit::{Breach, Rule};
@@ -15,6 +17,15 @@ pub struct Store {
     folder: TempDir,
     runs_of_others: usize,
     was_read_as_files: bool,
+}
+
+/// A gate as the store holds it.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct GateRow {
+    /// In seconds since 1970.
+    pub due: Option<u64>,
+    pub value: Option<u32>,
+    pub has_expired: bool,
 }
 
 fn damaged(error: impl ToString) -> Breach {
@@ -41,13 +52,27 @@ impl Store {
         Ok(flow.clone().durable(store, "simulated"))
     }
 
+    pub fn open_with_clock(
+        &self,
+        now: impl Fn() -> SystemTime + Send + Sync + 'static,
+    ) -> Result<Sqlite, Breach> {
+        pocketflow::__private::open_with_clock(self.path(), now).map_err(damaged)
+    }
+
+    /// A store with all that has been committed to this one. Its drivers count as dead.
+    pub fn copy(&self) -> Result<Self, Breach> {
+        let (copy, connection) = (Self::new(), Connection::open(self.path()).map_err(damaged)?);
+        let copied = connection.execute("VACUUM INTO ?", [copy.path().to_str()]);
+        copied.map(|_| copy).map_err(damaged)
+    }
+
     /// A handle whose locks are gone may give `Store` until it is opened again.
     pub fn may_have_lost_its_locks(&self) -> bool {
         self.was_read_as_files
     }
 
     /// Waits for the writes that are queued, by queueing one that changes nothing.
-    pub async fn catch_up(runs: &Durable<State>) {
+    pub async fn catch_up<S: Send + 'static>(runs: &Durable<S>) {
         let _: Result<(), Error> = runs.delete("no such run").await;
     }
 
@@ -71,6 +96,17 @@ impl Store {
         let text = self.query("SELECT data FROM pieces")?.concat();
         let names = text.split('"').filter(|word| word.starts_with("</"));
         Ok(names.map(str::to_owned).collect())
+    }
+
+    /// The gates of a run, sorted. No public method shows them while it works.
+    pub fn gates(&self, id: &str) -> Result<Vec<GateRow>, Breach> {
+        let rows = self.query(&format!(
+            "SELECT json_array(due / 1000000000, json(answer), json(iif(expired, 'true', 'false')))
+             FROM gates JOIN runs USING (run) WHERE id = '{id}'"
+        ))?;
+        let mut gates = Vec::from_iter(rows.iter().map(|row| serde_json::from_str(row).unwrap()));
+        gates.sort();
+        Ok(gates)
     }
 
     /// Makes every write fail, by triggers, once `rows` more rows have changed.
@@ -130,17 +166,18 @@ impl Store {
         Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
     }
 
-    /// Once every run has finished, the file is sound, and holds them all and no leftovers.
-    pub fn check_at_rest(&self) -> Result<(), Breach> {
+    /// Once all `runs` have finished, the file is sound, and holds them all and no leftovers.
+    pub fn check_at_rest(&self, runs: usize) -> Result<(), Breach> {
         let found = self.query(
-            "SELECT format('%s, %d finished, %d pieces, %d gates',
+            "SELECT format('%s, %d finished, %d pieces, %d gates, %d tries',
                 (SELECT integrity_check FROM pragma_integrity_check),
                 (SELECT count(*) FROM runs WHERE status = 'finished'),
-                (SELECT count(*) FROM pieces), (SELECT count(*) FROM gates))",
+                (SELECT count(*) FROM pieces), (SELECT count(*) FROM gates),
+                (SELECT count(*) FROM tries))",
         )?;
         let wanted = format!(
-            "ok, {} finished, 0 pieces, 0 gates",
-            self.runs_of_others + 1
+            "ok, {} finished, 0 pieces, 0 gates, 0 tries",
+            self.runs_of_others + runs
         );
         Rule::StoreStaysWhole.require(found[0] == wanted, || format!("{found:?}, not {wanted}"))
     }

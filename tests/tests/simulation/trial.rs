@@ -241,7 +241,7 @@ impl Trial {
     fn check_reopened(&mut self) -> Result<(), Breach> {
         self.reopen()?;
         let state = self.look()?.unwrap();
-        self.store.check_at_rest()?;
+        self.store.check_at_rest(1)?;
         self.check_rest(&state)
     }
 }
