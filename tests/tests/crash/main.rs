@@ -6,6 +6,7 @@ mod claims;
 mod drivers;
 mod failed_writes;
 mod faults;
+mod jobs;
 mod kills;
 mod process;
 mod races;

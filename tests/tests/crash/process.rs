@@ -1,4 +1,4 @@
-//! Starting `child.rs` and talking to it.
+//! Starting a `child.rs` and talking to it.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -28,10 +28,13 @@ impl Process {
     }
 
     pub fn spawn(trial: &Trial, command: &mut Command) -> Self {
+        Self::with_log(trial.log(), command)
+    }
+
+    pub fn with_log(log: Log, command: &mut Command) -> Self {
         let command = command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let log = trial.log();
         let mut process = Self { child, lines, log };
         assert_eq!(process.reply(), "ready");
         process
@@ -69,6 +72,10 @@ impl Process {
         self.child.kill().unwrap();
         assert!(!self.child.wait().unwrap().success());
         while self.next_line().is_some() {}
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
     }
 
     /// Lets it close its store and end.
