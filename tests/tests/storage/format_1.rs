@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 #[derive(Serialize, Deserialize, Default, Debug, PartialEq)]
-struct Order {
+pub struct Order {
     notes: String,
     rounds: u32,
     prices: Vec<Option<f64>>,
@@ -21,7 +21,7 @@ struct Order {
 
 /// The calls that were made, and the one that goes wrong.
 #[derive(Clone, Default)]
-struct World {
+pub struct World {
     calls: Arc<Mutex<Vec<(String, String)>>>,
     trouble: Arc<Mutex<&'static str>>,
     hanging: Arc<tokio::sync::Notify>,
@@ -42,7 +42,7 @@ impl World {
         }
     }
 
-    fn take_calls(&self) -> (Vec<String>, Vec<String>) {
+    pub fn take_calls(&self) -> (Vec<String>, Vec<String>) {
         self.calls.lock().unwrap().drain(..).unzip()
     }
 }
@@ -137,7 +137,7 @@ fn add_up(order: &mut Order) {
     order.total = order.prices.iter().flatten().sum();
 }
 
-fn orders(path: &Path, world: &World) -> Durable<Order> {
+pub fn orders(path: &Path, world: &World) -> Durable<Order> {
     let (price, review, pay) = (
         Price(world.clone()),
         Review(world.clone()),
@@ -191,7 +191,7 @@ async fn write_runs(path: &Path) {
     }
 }
 
-async fn finish_runs(path: &Path) {
+pub async fn finish_runs(path: &Path) {
     let world = World::default();
     let orders = orders(path, &world);
     let mut expected = Order {

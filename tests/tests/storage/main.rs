@@ -10,5 +10,7 @@ mod growth;
 mod lost_files;
 mod memory;
 mod migration;
+#[cfg(unix)]
+mod migration_kills;
 mod pieces;
 mod stalls;
