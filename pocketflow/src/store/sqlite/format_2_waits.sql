@@ -72,13 +72,14 @@ CREATE TABLE tags (
 
 CREATE INDEX tags_by_value ON tags (flow, key, value, run);
 
--- A row has the time of the next try, or else the failure of the last.
+-- A row has the time of the next try and the whole pause before it, or else the failure of the last.
 CREATE TABLE tries (
     run INTEGER NOT NULL,
     owner BLOB NOT NULL,
     key BLOB NOT NULL,
     failed INTEGER NOT NULL,
     next_at INTEGER,
+    pause INTEGER,
     message TEXT,
     failure TEXT,
     UNIQUE (run, owner, key)

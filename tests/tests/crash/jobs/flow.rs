@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use pocketflow::{Durable, prelude::*};
+use pocketflow::{Durable, Retry, prelude::*};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub enum Task {
     /// The same, and then ends its process on the spot.
     Abort,
     Fail,
+    /// Fails once, with a short pause, and then holds.
+    Stumble,
     Ask,
 }
 
@@ -60,7 +62,14 @@ fn begin(job: &mut Job) -> Next {
 
 struct Work(PathBuf);
 
-#[node(attempts = 3, wait = "1h")]
+fn pause_after(error: &&str) -> Retry {
+    match *error {
+        "it stumbles" => Retry::After(Duration::from_millis(1)),
+        _ => Retry::Backoff,
+    }
+}
+
+#[node(attempts = 3, wait = "1h", retry = pause_after)]
 impl Work {
     fn prep(job: &Job) -> (usize, Task) {
         (job.done, job.tasks[job.done])
@@ -85,9 +94,12 @@ impl Work {
             .write_all((line.unwrap() + "\n").as_bytes())
             .unwrap();
 
+        if task == Task::Stumble && cx.attempt() == 1 {
+            return Err("it stumbles");
+        }
+        let holds = matches!(task, Task::Hold | Task::Abort | Task::Stumble);
         let releases = [run.to_owned(), format!("{run}.{number}")].map(|name| self.0.join(name));
-        while matches!(task, Task::Hold | Task::Abort) && !releases.iter().any(|file| file.exists())
-        {
+        while holds && !releases.iter().any(|file| file.exists()) {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
         match task {

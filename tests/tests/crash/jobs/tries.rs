@@ -2,7 +2,7 @@
 
 use pocketflow::Status;
 
-use super::flow::Task::{Fail, Work};
+use super::flow::Task::{Fail, Stumble, Work};
 use super::site::{Site, eventually};
 
 fn attempts(site: &Site) -> Vec<u32> {
@@ -43,4 +43,21 @@ async fn a_kill_does_not_bring_the_next_try_forward() {
     site.enqueue("probe", &[Work; 3]).await;
     site.finished("probe").await;
     assert_eq!(attempts(&site), [1]);
+}
+
+#[tokio::test]
+async fn a_clock_that_is_set_back_does_not_lengthen_a_pause() {
+    let site = Site::new();
+    site.set_clock(24);
+    site.enqueue("job", &[Stumble]).await;
+    let worker = site.worker(1);
+    site.until_tried("job", 2).await;
+    worker.kill();
+
+    site.set_clock(0);
+    site.release("job");
+    let _worker = site.worker(1);
+    site.finished("job").await;
+    // The try that the kill cut short does not count.
+    assert_eq!(attempts(&site), [1, 2, 2]);
 }
