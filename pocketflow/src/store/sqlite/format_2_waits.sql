@@ -18,7 +18,7 @@ UPDATE runs SET (created, updated) = (
         SELECT previous, number, time FROM steps WHERE step = runs.last_step
         UNION ALL
         SELECT steps.previous, steps.number, steps.time
-        FROM history JOIN steps ON step = history.previous AND steps.number = history.number - 1
+        FROM history JOIN steps ON step = history.previous AND steps.number < history.number
     )
     SELECT ifnull(min(time), 0) * 1000, ifnull(max(time), 0) * 1000
     FROM history WHERE time BETWEEN 0 AND 9000000000000000

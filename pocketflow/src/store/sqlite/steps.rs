@@ -85,7 +85,7 @@ impl Db {
             params![tip.row, tip.next_number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version],
         )?;
         let row = self.connection.last_insert_rowid();
-        (tip.row, tip.next_number) = (Some(row), tip.next_number + 1);
+        (tip.row, tip.next_number) = (Some(row), tip.next_number.saturating_add(1));
         Ok(row)
     }
 
@@ -104,7 +104,7 @@ impl Db {
         ) = self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
         let mut tip = Tip {
             row: Some(row),
-            next_number: number + 1,
+            next_number: number.saturating_add(1),
             known: Known::default(),
         };
         let state = tip
