@@ -77,11 +77,8 @@ fn save(
 }
 
 async fn wait_out(journal: &Journal, wait: Duration) -> Result<(), Error> {
-    if let Some(worker) = journal.supervision() {
-        worker.pause(wait).await;
-    }
-    match journal.stops_here() {
-        true => Err(Error::waiting()),
-        false => Ok(()),
+    match journal.supervision() {
+        Some(worker) if !worker.pause(wait).await => Err(Error::waiting()),
+        _ => Ok(()),
     }
 }

@@ -36,4 +36,4 @@ pub(crate) use self::share::Candidate;
 #[cfg(feature = "__remote")]
 pub(crate) use self::share::Share;
 #[cfg(feature = "sqlite")]
-pub(crate) use self::supervision::Supervision;
+pub(crate) use self::supervision::{OnTrial, Supervision};

@@ -142,7 +142,7 @@ impl Scope<'_> {
         journal.filter(|journal| journal.supervision().is_some())
     }
 
-    /// Whether some of the run's work has stopped for its worker's shutdown.
+    /// Whether some of the run's work has stopped so that its worker can let it go.
     pub(crate) fn has_stopped_early(&self) -> bool {
         self.journal_under_worker()
             .is_some_and(|journal| journal.has_stopped_early())

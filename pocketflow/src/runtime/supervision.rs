@@ -10,6 +10,12 @@ use tokio::sync::watch;
 use crate::base::{Key, PathText, lock};
 use crate::record::Tries;
 
+/// Held while a run is suspected of killing its drivers, which is until it saves some work.
+pub(crate) trait OnTrial: Send {
+    /// Gives true if the run is to be let go for this pause between tries, and taken up after it.
+    fn adjourns_for(&self, pause: Duration) -> bool;
+}
+
 pub(crate) struct Supervision {
     /// Turns true when the worker shuts down.
     shutdown: watch::Receiver<bool>,
@@ -17,15 +23,14 @@ pub(crate) struct Supervision {
     tries: Mutex<HashMap<Key, Tries>>,
     /// The saved step that began last, at any depth, which a panic is put down to.
     last_started: Mutex<PathText>,
-    /// Held while the run is suspected of killing its drivers, which is until it saves some work.
-    trial: Mutex<Option<Box<dyn Send>>>,
+    trial: Mutex<Option<Box<dyn OnTrial>>>,
 }
 
 impl Supervision {
     pub(crate) fn new(
         shutdown: watch::Receiver<bool>,
         tries: Vec<Tries>,
-        trial: Option<Box<dyn Send>>,
+        trial: Option<Box<dyn OnTrial>>,
     ) -> Self {
         Self {
             shutdown,
@@ -47,13 +52,19 @@ impl Supervision {
         self.has_stopped_early.load(Relaxed)
     }
 
-    /// Waits for `pause` to pass, or for the worker to shut down.
-    pub(crate) async fn pause(&self, pause: Duration) {
-        if pause.is_zero() {
-            return tokio::task::yield_now().await;
+    /// Waits for `pause` to pass. Gives false if the caller must stop its work instead.
+    pub(crate) async fn pause(&self, pause: Duration) -> bool {
+        if (lock(&self.trial).as_ref()).is_some_and(|trial| trial.adjourns_for(pause)) {
+            self.has_stopped_early.store(true, Relaxed);
+            return false;
         }
-        let mut shutdown = self.shutdown.clone();
-        let _ = tokio::time::timeout(pause, shutdown.wait_for(|&stops| stops)).await;
+        if pause.is_zero() {
+            tokio::task::yield_now().await;
+        } else {
+            let mut shutdown = self.shutdown.clone();
+            let _ = tokio::time::timeout(pause, shutdown.wait_for(|&stops| stops)).await;
+        }
+        !self.stops_here()
     }
 
     /// Hands out what an earlier driver saved of the tries of the work with this key.

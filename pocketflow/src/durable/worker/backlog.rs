@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use super::trial;
 use crate::base::Error;
 use crate::durable::backend::{Backend, QueuePlace, ReadyRun, Reply};
 
@@ -31,11 +32,23 @@ pub(super) struct Backlog {
     pass: u64,
 }
 
-/// A run that this build cannot go on with. It is tried again if it changes.
+/// A run that this build cannot go on with, or a suspect in a pause. It is tried again if it changes.
 struct Misfit {
     revision: (i64, i64),
     /// The last pass that came by it.
     seen_in: u64,
+    /// When the suspect's pause began, and its length.
+    pause: Option<(Instant, Duration)>,
+}
+
+impl Misfit {
+    fn still_holds_for(&self, run: &ReadyRun) -> bool {
+        // A `resume` clears both the pause and the suspicion.
+        let lasts = |(began, length): (Instant, _)| {
+            began.elapsed() < length && trial::is_suspect(run.deaths)
+        };
+        self.revision == run.revision && self.pause.is_none_or(lasts)
+    }
 }
 
 impl Backlog {
@@ -58,7 +71,7 @@ impl Backlog {
         let misfits = &self.misfits;
         let fits = |run: &ReadyRun| {
             let misfit = misfits.get(&run.id);
-            misfit.is_none_or(|misfit| misfit.revision != run.revision)
+            misfit.is_none_or(|misfit| !misfit.still_holds_for(run))
         };
         std::iter::from_fn(|| self.runs.pop_front()).find(fits)
     }
@@ -67,9 +80,14 @@ impl Backlog {
         self.runs.push_back(run);
     }
 
-    pub(super) fn note_misfit(&mut self, run: ReadyRun) {
-        let (revision, seen_in) = (run.revision, self.pass);
-        self.misfits.insert(run.id, Misfit { revision, seen_in });
+    /// Leaves a run in the queue until it changes, or until its `pause` is over.
+    pub(super) fn pass_over(&mut self, run: ReadyRun, pause: Option<Duration>) {
+        let misfit = Misfit {
+            revision: run.revision,
+            seen_in: self.pass,
+            pause: pause.map(|length| (Instant::now(), length)),
+        };
+        self.misfits.insert(run.id, misfit);
     }
 
     /// Makes the next page the first.
@@ -117,7 +135,7 @@ impl Backlog {
         self.place = self.place.max(furthest).or(Some(QueuePlace::default()));
         for run in page {
             match self.misfits.get_mut(&run.id) {
-                Some(misfit) if misfit.revision == run.revision => {
+                Some(misfit) if misfit.still_holds_for(&run) => {
                     misfit.seen_in = self.pass;
                     // The pass must get by all of them, however long that takes.
                     self.rewound_at = Instant::now();

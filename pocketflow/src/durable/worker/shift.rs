@@ -146,7 +146,8 @@ impl<S: Send + 'static, A: Action> Shift<S, A> {
                 self.unsaved.remove(&run.id);
                 self.last_pause = Duration::ZERO;
             }
-            TurnEnd::Misfit => self.backlog.note_misfit(run),
+            TurnEnd::Misfit => self.backlog.pass_over(run, None),
+            TurnEnd::Adjourned(pause) => self.backlog.pass_over(run, Some(pause)),
             TurnEnd::StoreAway(error) => self.wait_for_store(Some(&error)),
             TurnEnd::NotSaved => {
                 let turns = self.unsaved_turns(&run) + 1;

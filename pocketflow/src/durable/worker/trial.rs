@@ -3,10 +3,17 @@
 //! When a process dies, each run that it drove has a death counted, though one alone may be to
 //! blame. So runs with several deaths are tried one at a time, until they save some work. That is
 //! one for the whole process, whatever the flow or the store.
+//!
+//! A suspect that comes to a long pause between tries is let go until that is over. It would hold
+//! up the other suspects, and beside them it would share their deaths.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 use tokio::sync::watch;
+
+use crate::base::lock;
+use crate::runtime::OnTrial;
 
 /// From this many deaths on, a run is driven only on trial.
 const SUSPECT: u32 = 2;
@@ -15,11 +22,24 @@ const PRIME_SUSPECT: u32 = 3;
 /// With this many, a run is set aside.
 pub(super) const GUILTY: u32 = 5;
 
+/// A shorter pause is sat out, since letting go costs the work of the step that is not yet saved.
+const LONG_PAUSE: Duration = Duration::from_secs(1);
+
 /// The deaths of the run that is on trial, or 0.
 static ON_TRIAL: LazyLock<watch::Sender<u32>> = LazyLock::new(|| watch::Sender::new(0));
 
 /// The trial lasts until this is dropped.
-pub(super) struct Trial(());
+pub(super) struct Trial(Adjournment);
+
+/// The shortest pause for which a trial has let its run go.
+#[derive(Clone, Default)]
+pub(super) struct Adjournment(Arc<Mutex<Option<Duration>>>);
+
+impl Adjournment {
+    pub(super) fn length(&self) -> Option<Duration> {
+        *lock(&self.0)
+    }
+}
 
 pub(super) fn is_suspect(deaths: u32) -> bool {
     (SUSPECT..GUILTY).contains(&deaths)
@@ -36,7 +56,23 @@ impl Trial {
             }
             false
         });
-        has_begun.then(|| Self(()))
+        has_begun.then(|| Self(Adjournment::default()))
+    }
+
+    pub(super) fn adjournment(&self) -> Adjournment {
+        self.0.clone()
+    }
+}
+
+impl OnTrial for Trial {
+    fn adjourns_for(&self, pause: Duration) -> bool {
+        let is_long = pause > LONG_PAUSE;
+        if is_long {
+            let Self(Adjournment(shortest)) = self;
+            let mut shortest = lock(shortest);
+            *shortest = Some(shortest.map_or(pause, |shortest| shortest.min(pause)));
+        }
+        is_long
     }
 }
 

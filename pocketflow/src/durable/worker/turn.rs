@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::watch;
 
@@ -73,6 +74,8 @@ pub(super) enum TurnEnd {
     Done,
     /// This build cannot go on with the run, and observers have heard so.
     Misfit,
+    /// The run is a suspect, and has been let go for this pause between tries.
+    Adjourned(Duration),
     /// The store failed before the run was claimed.
     StoreAway(Error),
     /// The store failed while the run was driven, and observers have heard so.
@@ -105,11 +108,13 @@ impl<S: Send + 'static, A: Action> Turn<S, A> {
             }
         };
         let mut driver = self.settings.driver(&self.run);
+        let adjournment = self.trial.as_ref().map(Trial::adjournment);
         let result = trace::run(self.drive(*claimed, &mut driver)).await;
         match driver.end(result) {
             Err(error) if error.is_outage() => TurnEnd::NotSaved,
             Err(error) if error.kind() == ErrorKind::Incompatible => TurnEnd::Misfit,
-            _ => TurnEnd::Done,
+            _ => (adjournment.and_then(|adjournment| adjournment.length()))
+                .map_or(TurnEnd::Done, TurnEnd::Adjourned),
         }
     }
 

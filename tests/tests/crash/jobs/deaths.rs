@@ -2,7 +2,7 @@
 
 use pocketflow::Status;
 
-use super::flow::Task::{Abort, Hold, Work};
+use super::flow::Task::{Abort, Fail, Fall, Hold, Work};
 use super::site::{Site, eventually};
 use crate::process::Process;
 
@@ -80,4 +80,49 @@ async fn a_run_that_saves_a_step_between_deaths_is_never_set_aside() {
     site.release("job");
     let _worker = site.worker(1);
     assert_eq!(site.finished("job").await.done, LIVES + 1);
+}
+
+#[tokio::test]
+async fn a_suspect_in_a_long_pause_between_tries_holds_up_no_other_run() {
+    let site = Site::new();
+    site.enqueue("patient", &[Fail]).await;
+    let mut worker = site.worker(10);
+    assert_eq!(worker.reply(), "pause after try 1");
+    worker.kill();
+    site.enqueue("killer", &[Abort]).await;
+    site.enqueue("other", &[Hold]).await;
+    let mut worker = site.worker(10);
+    for id in ["patient", "killer", "other"] {
+        let is_driven = async || site.status(id).await == Status::Running;
+        eventually("each run is driven", is_driven).await;
+    }
+    site.release("killer");
+    eventually("the process has died", async || worker.has_ended()).await;
+
+    // With two deaths, the patient run is now the first to be tried.
+    site.release("other");
+    let workers = restart_until_set_aside(&site, 1).await;
+    site.finished("other").await;
+    assert_eq!(site.tries("patient").len(), 1);
+
+    // It has not shared the killer's later deaths, and still gets its next try.
+    drop(workers);
+    site.set_clock(1);
+    assert_eq!(site.worker(10).reply(), "pause after try 2");
+}
+
+#[tokio::test]
+async fn a_suspect_that_is_let_go_for_a_pause_is_taken_up_after_it() {
+    let site = Site::new();
+    site.enqueue("job", &[Fall]).await;
+    for life in 1..=2 {
+        let worker = site.worker(1);
+        site.until_tried("job", life).await;
+        worker.kill();
+    }
+    site.release("job");
+    let _worker = site.worker(1);
+    site.finished("job").await;
+    let attempts = site.tries("job").into_iter().map(|tried| tried.attempt);
+    assert_eq!(Vec::from_iter(attempts), [1, 1, 1, 2]);
 }

@@ -18,6 +18,8 @@ pub enum Task {
     Fail,
     /// Fails once, with a short pause, and then holds.
     Stumble,
+    /// Holds, and then fails once, with a pause that is too long for a suspect to sit out.
+    Fall,
     Ask,
 }
 
@@ -65,6 +67,7 @@ struct Work(PathBuf);
 fn pause_after(error: &&str) -> Retry {
     match *error {
         "it stumbles" => Retry::After(Duration::from_millis(1)),
+        "it falls" => Retry::After(Duration::from_millis(1500)),
         _ => Retry::Backoff,
     }
 }
@@ -97,7 +100,7 @@ impl Work {
         if task == Task::Stumble && cx.attempt() == 1 {
             return Err("it stumbles");
         }
-        let holds = matches!(task, Task::Hold | Task::Abort | Task::Stumble);
+        let holds = matches!(task, Task::Hold | Task::Abort | Task::Stumble | Task::Fall);
         let releases = [run.to_owned(), format!("{run}.{number}")].map(|name| self.0.join(name));
         while holds && !releases.iter().any(|file| file.exists()) {
             tokio::time::sleep(Duration::from_millis(1)).await;
@@ -105,6 +108,7 @@ impl Work {
         match task {
             // As an abort does, this runs no destructor, but it leaves no core file.
             Task::Abort => std::process::exit(1),
+            Task::Fall if cx.attempt() == 1 => Err("it falls"),
             Task::Fail => Err("it always fails"),
             _ => Ok(()),
         }
