@@ -156,7 +156,7 @@ async fn migrated_runs_were_created_at_their_first_step_and_updated_at_their_las
 }
 
 /// Each damages the run `answered`, whose last step is `LAST`.
-const DAMAGE: [&str; 12] = [
+const DAMAGE: [&str; 13] = [
     "DELETE FROM steps WHERE step = LAST",
     "DELETE FROM steps WHERE step = (SELECT previous FROM steps WHERE step = LAST)",
     "UPDATE steps SET previous = step WHERE step = LAST",
@@ -166,6 +166,7 @@ const DAMAGE: [&str; 12] = [
     "UPDATE steps SET time = -9223372036854775808 WHERE step = LAST",
     "UPDATE steps SET stage = '?', checksum = 0 WHERE step = LAST",
     "UPDATE runs SET status = '?' WHERE last_step = LAST",
+    "UPDATE runs SET status = 'pausfd' WHERE last_step = LAST",
     "UPDATE runs SET key = x'00' WHERE last_step = LAST",
     "UPDATE runs SET id = CAST(x'ff' AS TEXT) WHERE last_step = LAST",
     "UPDATE gates SET question = '{' WHERE run = (SELECT run FROM runs WHERE last_step = LAST)",

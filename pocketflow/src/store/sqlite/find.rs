@@ -35,12 +35,28 @@ const SOURCES: [(Condition, &str, &str); 8] = [
     ),
 ];
 
+/// The gaps between the known statuses, in which a damaged run may be. It counts as `Failed`.
+const UNKNOWN_STATUSES: [&str; 7] = [
+    "status < 'cancelled'",
+    "status > 'cancelled' AND status < 'deleting'",
+    "status > 'deleting' AND status < 'failed'",
+    "status > 'failed' AND status < 'finished'",
+    "status > 'finished' AND status < 'paused'",
+    "status > 'paused' AND status < 'ready'",
+    "status > 'ready'",
+];
+
 impl Db {
     /// The rows of the runs that match, in the query's order.
     pub(super) fn matching(&self, query: &Query) -> Result<Vec<i64>, Fault> {
         let mut found = Vec::new();
         if query.tags.is_empty() {
-            for (_, index, part) in SOURCES.iter().filter(|source| query.wants(source.0)) {
+            let damaged = UNKNOWN_STATUSES.map(|gap| (Condition::Failed, "runs_by_status", gap));
+            for (_, index, part) in SOURCES
+                .iter()
+                .chain(&damaged)
+                .filter(|source| query.wants(source.0))
+            {
                 let source = format!("runs INDEXED BY {index} WHERE flow = :flow AND {part}");
                 found.extend(self.matching_in(&source, "run", query)?);
             }
