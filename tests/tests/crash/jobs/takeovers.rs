@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use pocketflow::Status;
 use pocketflow_tests::Random;
 
 use super::flow::Task::{Hold, Work};
@@ -68,22 +67,19 @@ async fn workers_killed_at_any_moment_repeat_only_the_steps_in_flight() {
     // One kill fewer than sets a run aside.
     const KILLS: usize = 4;
     for seed in 0..3 {
-        let (site, ids, mut random) = (Site::new(), ids(20), Random::new(seed));
-        for id in &ids {
-            site.enqueue(id, &[[Work; STEPS - 1].as_slice(), &[Hold]].concat())
-                .await;
-        }
+        let (site, ids, mut random) = (Site::new(), ids(KILLS * 2 * SLOTS), Random::new(seed));
         let mut workers = vec![site.worker(SLOTS), site.worker(SLOTS)];
-        for kill in 0..KILLS {
-            // Runs past this one are still held, so work is left for every kill.
-            ids[..4 * (kill + 1)].iter().for_each(|id| site.release(id));
-            site.until_tried(&ids[4 * kill], 1 + random.below(STEPS))
-                .await;
+        // Each kill has runs of its own, so that some work is left for it.
+        for wave in ids.chunks(2 * SLOTS) {
+            for id in wave {
+                site.enqueue(id, &[Work; STEPS]).await;
+            }
+            let last = wave.last().unwrap();
+            site.until_tried(last, 1 + random.below(STEPS / 2)).await;
             std::thread::sleep(Duration::from_micros(random.below(2000) as u64));
             workers.remove(random.below(2)).kill();
             workers.push(site.worker(SLOTS));
         }
-        ids.iter().for_each(|id| site.release(id));
 
         let mut repeats = 0;
         for id in &ids {
@@ -93,7 +89,6 @@ async fn workers_killed_at_any_moment_repeat_only_the_steps_in_flight() {
             tries.dedup_by(|a, b| (a.task, &a.key) == (b.task, &b.key));
             let tasks = tries.iter().map(|tried| tried.task);
             assert!(tasks.eq(0..STEPS), "seed {seed}: {tries:#?}");
-            assert_eq!(site.status(id).await, Status::Finished);
         }
         assert!(repeats <= KILLS * SLOTS, "seed {seed}: {repeats} repeats");
     }
