@@ -9,14 +9,9 @@ use crate::{generate, shrink, trial};
 
 const USUAL_SEEDS: Range<u64> = 0..150;
 
-fn seeds() -> Range<u64> {
-    chosen_or(USUAL_SEEDS)
-}
-
-/// The seeds that `SIMULATION_SEEDS` names, if it is set.
-pub fn chosen_or(usual: Range<u64>) -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     let Ok(text) = env::var("SIMULATION_SEEDS") else {
-        return usual;
+        return USUAL_SEEDS;
     };
     let number = |text: &str| text.parse().expect("SIMULATION_SEEDS is like 7 or 0..5000");
     match text.split_once("..") {

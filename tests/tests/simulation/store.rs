@@ -1,5 +1,6 @@
 //! The store of a trial. Nothing else here knows that it is a SQLite file.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,6 +15,8 @@ use crate::audit::{Breach, Rule};
 use crate::state::State;
 
 pub struct Store {
+    /// For a trial that looks at the rows very often. Others must be able to close the file.
+    kept_open: OnceCell<Connection>,
     folder: TempDir,
     runs_of_others: usize,
     was_read_as_files: bool,
@@ -35,6 +38,7 @@ fn damaged(error: impl ToString) -> Breach {
 impl Store {
     pub fn new() -> Self {
         Self {
+            kept_open: OnceCell::new(),
             folder: tempfile::tempdir().unwrap(),
             runs_of_others: 0,
             was_read_as_files: false,
@@ -56,7 +60,9 @@ impl Store {
         &self,
         now: impl Fn() -> SystemTime + Send + Sync + 'static,
     ) -> Result<Sqlite, Breach> {
-        pocketflow::__private::open_with_clock(self.path(), now).map_err(damaged)
+        let store = pocketflow::__private::open_with_clock(self.path(), now).map_err(damaged)?;
+        (self.kept_open).get_or_init(|| Connection::open(self.path()).unwrap());
+        Ok(store)
     }
 
     /// A store with all that has been committed to this one. Its drivers count as dead.
@@ -83,8 +89,11 @@ impl Store {
     }
 
     fn query(&self, sql: &str) -> Result<Vec<String>, Breach> {
-        let connection = Connection::open(self.path()).map_err(damaged)?;
-        let mut statement = connection.prepare(sql).map_err(damaged)?;
+        let connection = match self.kept_open.get() {
+            Some(connection) => connection,
+            None => &Connection::open(self.path()).map_err(damaged)?,
+        };
+        let mut statement = connection.prepare_cached(sql).map_err(damaged)?;
         let read =
             |row: &Row| Ok(String::from_utf8_lossy(row.get_ref(0)?.as_bytes()?).into_owned());
         let rows = statement.query_map([], read).map_err(damaged)?;
@@ -107,6 +116,12 @@ impl Store {
         let mut gates = Vec::from_iter(rows.iter().map(|row| serde_json::from_str(row).unwrap()));
         gates.sort();
         Ok(gates)
+    }
+
+    /// Whether a driver has the run, which the status of a cancelled one does not show.
+    pub fn is_claimed(&self, id: &str) -> Result<bool, Breach> {
+        let sql = format!("SELECT id FROM runs WHERE id = '{id}' AND driver IS NOT NULL");
+        Ok(!self.query(&sql)?.is_empty())
     }
 
     /// Makes every write fail, by triggers, once `rows` more rows have changed.

@@ -1,6 +1,6 @@
 //! The checks of waits notice a store that has been tampered with.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pocketflow_tests::Random;
 
@@ -168,7 +168,8 @@ async fn a_second_driver_is_noticed() {
         .store
         .execute("UPDATE runs SET driver = NULL, ready_at = 0")
         .unwrap();
-    while trial.world.service().held().len() < 2 {
+    let start = Instant::now();
+    while trial.world.service().held().len() < 2 && start.elapsed() < trial.patience {
         tokio::time::sleep(Duration::from_millis(5)).await;
     }
     trial.patience = Duration::ZERO;

@@ -1,7 +1,6 @@
 //! The simulation of waits, over a range of seeds.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
@@ -12,9 +11,10 @@ use super::script::{self, Step};
 use super::trial::Trial;
 use crate::audit::{Breach, Rule};
 use crate::drive::new_runtime;
-use crate::seeds::chosen_or;
+use crate::seeds::seeds;
 
-const USUAL_SEEDS: Range<u64> = 0..16;
+/// A trial here costs as much as many of the others, so only one seed in so many is run.
+const SAMPLE: usize = 10;
 /// A trial mostly waits for its workers' next tick, so many go on at once.
 const THREADS: usize = 16;
 /// After these, each move brings a run nearer to its end.
@@ -75,9 +75,11 @@ fn broken_by(seed: u64) -> Option<Rule> {
 
 #[test]
 fn waiting_runs_do_what_the_model_says_whatever_befalls_their_workers() {
-    let seeds = chosen_or(USUAL_SEEDS);
-    assert!(!seeds.is_empty(), "SIMULATION_SEEDS holds no seed");
-    let (seeds, failures) = (Mutex::new(seeds), Mutex::new(BTreeMap::new()));
+    assert!(!seeds().is_empty(), "SIMULATION_SEEDS holds no seed");
+    let (seeds, failures) = (
+        Mutex::new(seeds().step_by(SAMPLE)),
+        Mutex::new(BTreeMap::new()),
+    );
     let next_seed = || seeds.lock().unwrap().next();
     std::thread::scope(|scope| {
         for _ in 0..THREADS {

@@ -256,7 +256,7 @@ impl Trial {
 /// Comparing.
 impl Trial {
     async fn settle(&mut self) -> Result<(), Breach> {
-        let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
+        let (start, mut pause) = (Instant::now(), Duration::from_millis(4));
         loop {
             let compared = self.compare().await;
             self.world.service().audit.check_calls()?;
@@ -264,7 +264,7 @@ impl Trial {
                 return compared.and_then(|()| self.note_saved_calls());
             }
             tokio::time::sleep(pause).await;
-            pause = (pause * 2).min(Duration::from_millis(30));
+            pause = (pause * 2).min(Duration::from_millis(50));
         }
     }
 

@@ -71,6 +71,9 @@ impl View {
         let info = runs.info(id).await.map_err(unreadable)?;
         let condition = Condition::of(info.status);
         same(Rule::StatusIsTrue, id, &condition, &self.condition)?;
+        let is_held = condition == Condition::Cancelled && store.is_claimed(id)?;
+        Rule::RunMakesProgress
+            .require(!is_held, || format!("cancelled run {id} keeps its driver"))?;
 
         let mut calls = Vec::from_iter(world.service().held().into_iter().map(|held| held.0));
         calls.retain(|name| is_of_run(name, id));
