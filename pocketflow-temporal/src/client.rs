@@ -1,4 +1,4 @@
-//! Starting, answering, inspecting and cancelling the runs of one flow.
+//! Starting, answering, signalling, inspecting and cancelling the runs of one flow.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,6 +10,7 @@ use pocketflow::__private::remote::{self, Saved};
 use pocketflow::{Action, Error, ErrorKind, Status};
 use serde::Serialize;
 
+use crate::delivery::SignalDelivery;
 use crate::drive::{Drive, Intent, stop};
 use crate::execution::{Condition, RunHandle};
 use crate::fault::{Fault, unavailable};
@@ -68,6 +69,28 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
         Drive::new(self.run(id), intent)
     }
 
+    /// Saves a signal for a run, whether or not the run has come to the node that waits for it.
+    /// Each is taken once, in the order sent. A failed run keeps it for a resume.
+    ///
+    /// A name that the flow lacks, or a finished or cancelled run, gives `NotAsked`. A value that
+    /// does not decode gives `BadAnswer`. A worker checks the signal, so this waits until there is
+    /// one. It does not wait for the run.
+    pub fn send(
+        &self,
+        id: impl AsRef<str>,
+        name: impl AsRef<str>,
+        value: impl Serialize,
+    ) -> SignalDelivery {
+        let name = name.as_ref();
+        SignalDelivery::new(self.run(id), name, remote::signal(name, &value))
+    }
+
+    /// Makes a run's earliest sleep or deadline due now. A run with neither, or a cancelled one,
+    /// gives `NotAsked`. This waits for a worker, but not for the run.
+    pub async fn wake(&self, id: impl AsRef<str>) -> Result<(), Error> {
+        self.run(id).wake().await
+    }
+
     /// Stops a run and the steps that it has in flight. It can be resumed. A run that has finished
     /// or failed stays as it is.
     ///
@@ -83,7 +106,7 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
             Condition::Ready(..) | Condition::Requested(_) => Status::Ready,
             Condition::EndedFromOutside(_, error) => remote::failed_status(error.to_string()),
             Condition::AtRest(record) => match record.end {
-                None => remote::paused_status(record.questions()?),
+                None => remote::paused_status(record.waits()?),
                 Some(End::Done(_)) => Status::Finished,
                 Some(End::Failed(fault)) if fault.kind() == ErrorKind::Cancelled => {
                     Status::Cancelled

@@ -12,8 +12,9 @@ use pocketflow::{Action, Error, ErrorKind, Outcome};
 
 use crate::execution::{Condition, RunHandle};
 use crate::fault::Fault;
+use crate::gate::Answer;
 use crate::message::{Id, Json};
-use crate::record::{Answer, End, Record};
+use crate::record::{End, Record};
 use crate::request::Request;
 
 /// How long a client that stops a run waits for the steps in flight to end.
@@ -178,7 +179,7 @@ async fn submit(run: &RunHandle, intent: Intent, ticket: Id) -> Result<Submitted
             // The run is under way, so nothing is sent. A `Resume` would undo a stop that is still
             // waiting for the steps in flight.
             Condition::Running(execution) | Condition::Ready(execution, _) => execution,
-            Condition::AtRest(_) | Condition::Requested(_) => run.signal(&Request::Resume).await?,
+            Condition::AtRest(_) | Condition::Requested(_) => run.control(&Request::Resume).await?,
         },
     }))
 }
@@ -190,7 +191,7 @@ pub(crate) async fn stop(
     run: &RunHandle,
     reason: Fault,
 ) -> Result<Option<Result<Record, Error>>, Error> {
-    let execution = run.signal(&Request::Stop(reason)).await?;
+    let execution = run.control(&Request::Stop(reason)).await?;
     Ok(
         tokio::time::timeout(STOP_WAIT, run.wait_until_at_rest(execution))
             .await
@@ -210,6 +211,6 @@ fn outcome<S: Saved, A: Action>(
     match (&record.end, refusal) {
         (_, Some((_, fault))) | (Some(End::Failed(fault)), _) => Err(fault.clone().into()),
         (Some(End::Done(label)), _) => Ok(remote::finished(state()?, remote::action(label)?)),
-        (None, _) => Ok(remote::paused(state()?, record.questions()?)),
+        (None, _) => Ok(remote::paused(state()?, record.waits()?)),
     }
 }

@@ -25,10 +25,13 @@ mod activity;
 mod activity_definition;
 mod client;
 mod connection;
+mod delivery;
 mod drive;
 mod execution;
 mod fault;
 mod format;
+mod gate;
+mod mailbox;
 mod message;
 mod names;
 mod record;
@@ -38,11 +41,13 @@ mod settings;
 mod task;
 #[cfg(test)]
 mod tests;
+mod time;
 mod worker;
 mod workflow;
 
 pub use client::Client;
 pub use connection::Temporal;
+pub use delivery::SignalDelivery;
 pub use drive::Drive;
 pub use worker::Worker;
 

@@ -10,12 +10,15 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use pocketflow::__private::remote::{self, NodePath, Position};
-use pocketflow::{Error, ErrorKind, Question};
+use pocketflow::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
 use crate::fault::{Fault, error};
 use crate::format::Format;
+use crate::gate::Gate;
+use crate::mailbox::Mailbox;
 use crate::message::{Id, Json, Message};
+use crate::time::Time;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -31,6 +34,8 @@ pub(crate) struct Record {
     /// given as its [`Answer::ticket`] and the reason.
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
     pub(crate) refusals: VecDeque<(Id, Fault)>,
+    #[serde(default, skip_serializing_if = "Mailbox::is_unused")]
+    pub(crate) mailbox: Mailbox,
 }
 
 /// How a run or a piece ended.
@@ -58,9 +63,8 @@ pub(crate) struct Frame {
     pub(crate) queues: Vec<Queue>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) gates: Vec<Gate>,
-    /// Whether nothing in this frame can run until a question is answered.
-    #[serde(rename = "is_parked")]
-    pub(crate) waits_for_answer: bool,
+    /// Whether nothing in this frame can run until a gate ends.
+    pub(crate) is_parked: bool,
     /// Whether a worker has found that `prep` no longer gives the input of a queued piece.
     #[serde(rename = "has_missed")]
     pub(crate) has_missing_input: bool,
@@ -124,25 +128,6 @@ pub(crate) struct Queue {
     pub(crate) items: VecDeque<Item>,
 }
 
-/// A question that a gate has asked, with its answer once there is one.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Gate {
-    pub(crate) key: Id,
-    /// The question's id.
-    pub(crate) question: String,
-    pub(crate) path: String,
-    pub(crate) value: Json,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) answer: Option<Answer>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Answer {
-    /// A random id, by which the client that gave this answer recognises a refusal of it.
-    pub(crate) ticket: Id,
-    pub(crate) value: Json,
-}
-
 impl Record {
     pub(crate) fn new(key: Id, state: Json) -> Self {
         let frame = Frame {
@@ -159,6 +144,7 @@ impl Record {
             frames: [(key, frame)].into(),
             end: None,
             refusals: VecDeque::new(),
+            mailbox: Mailbox::default(),
         }
     }
 
@@ -183,20 +169,39 @@ impl Record {
         route.last().map_or(self.key, PieceAddress::key)
     }
 
-    /// Whether nothing will happen until a client asks for it.
+    /// Whether nothing will happen until a client asks for it, or a time is due.
     pub(crate) fn is_at_rest(&self) -> bool {
-        self.end.is_some() || self.own_frame().waits_for_answer
+        self.end.is_some() || self.own_frame().is_parked
     }
 
     pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
         self.frames.values().flat_map(|frame| &frame.gates)
     }
 
-    pub(crate) fn questions(&self) -> Result<Vec<Question>, Error> {
-        self.gates()
-            .filter(|gate| gate.answer.is_none())
-            .map(Gate::to_question)
-            .collect()
+    /// The open gates, converted for the library.
+    pub(crate) fn waits(&self) -> Result<Vec<remote::Gate>, Error> {
+        let gates = self.frames.iter().flat_map(|(&owner, frame)| {
+            let open = frame.gates.iter().filter(|gate| gate.is_open());
+            open.map(move |gate| gate.to_remote(owner).map_err(unreadable))
+        });
+        gates.collect()
+    }
+
+    #[cfg(test)]
+    pub(crate) fn questions(&self) -> Result<Vec<pocketflow::Question>, Error> {
+        let asked = self.waits()?.into_iter().filter(remote::Gate::is_question);
+        Ok(asked.map(|gate| gate.question()).collect())
+    }
+
+    /// The earliest due time of an open gate.
+    pub(crate) fn first_due(&self) -> Option<Time> {
+        let open = self.gates().filter(|gate| gate.is_open());
+        open.filter_map(Gate::due_at).min()
+    }
+
+    /// When the run goes on by itself. One that has been stopped does not.
+    pub(crate) fn wake_at(&self) -> Option<Time> {
+        self.first_due().filter(|_| self.end.is_none())
     }
 
     /// The frames of the pieces that have begun in the current step of `owner`.
@@ -246,17 +251,6 @@ impl From<StoredItem> for Item {
 impl From<Item> for StoredItem {
     fn from(item: Item) -> Self {
         (item.key, item.index, item.repeat)
-    }
-}
-
-impl Gate {
-    pub(crate) fn to_question(&self) -> Result<Question, Error> {
-        let value = self.value.value().map_err(unreadable)?;
-        Ok(remote::question(
-            self.question.clone(),
-            self.path.clone(),
-            value,
-        ))
     }
 }
 

@@ -3,13 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
-use crate::record::Answer;
+use crate::gate::Answer;
+use crate::mailbox::Signal;
+use crate::message::Id;
 
-/// `Stop` and `Resume` travel as signals. `Answer` travels as an update, which a worker can reject.
+/// `Stop` and `Resume` travel as Temporal's signals. The others travel as updates, which a worker
+/// can reject.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
     Stop(Fault),
     Resume,
     Answer { question: String, answer: Answer },
+    Send(Signal),
+    Wake { ticket: Id },
 }

@@ -10,10 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::fault::Fault;
 use crate::format::Format;
+use crate::gate::Gate;
 use crate::message::{Id, Json};
-use crate::record::{
-    End, FinishedPiece, Gate, Item, PieceAddress, Queue, Record, Snapshot, unreadable,
-};
+use crate::record::{End, FinishedPiece, Item, PieceAddress, Queue, Record, Snapshot, unreadable};
 
 /// The activity's input. It asks for the next step of the run's own flow or of a piece.
 ///
@@ -59,7 +58,7 @@ pub(crate) enum Report {
         data: Json,
         input: Json,
     },
-    /// The step cannot end until these pieces are done and these gates are answered.
+    /// The step cannot end until these pieces are done and these gates have ended.
     Waits {
         queues: Vec<Queue>,
         gates: Vec<Gate>,
@@ -73,6 +72,12 @@ pub(crate) enum Report {
     /// `prep` no longer gives the input of the piece `key`, which is on the task's route.
     Missed {
         key: Id,
+    },
+    /// The step has failed because the `post` of these gates refused their signals. A resume waits
+    /// for the next ones.
+    Dropped {
+        gates: Vec<Id>,
+        fault: Fault,
     },
     Failed(Fault),
 }
@@ -152,20 +157,7 @@ impl Task {
             data: finished.data.bytes().into(),
             input: finished.input.bytes().into(),
         });
-        let gates = self.gates.iter().map(|gate| {
-            let answer = gate.answer.as_ref().map(|answer| answer.value.text());
-            Ok(remote::Gate {
-                key: gate.key.into(),
-                owner,
-                path: NodePath::from_stored(&gate.path),
-                question_id: gate.question.clone(),
-                asked: gate.value.value().map_err(unreadable)?,
-                awaits: remote::Awaits::Answer,
-                due: None,
-                answer: answer.map(str::to_owned),
-                has_expired: false,
-            })
-        });
+        let gates = self.gates.iter().map(|gate| gate.to_remote(owner.into()));
         Ok(Assignment {
             run_id: run_id.into(),
             key: self.run.into(),
@@ -174,7 +166,7 @@ impl Task {
             state: run_snapshot.state.bytes().into(),
             route: route.clone().map(Waypoint::from).collect(),
             pieces: begun.chain(finished).collect(),
-            gates: gates.collect::<Result<_, Error>>()?,
+            gates: gates.collect::<Result<_, _>>().map_err(unreadable)?,
             observer,
         })
     }
@@ -280,7 +272,13 @@ impl From<remote::Report> for Report {
                 fault: error.into(),
             },
             remote::Report::Missed { key } => Self::Missed { key: key.into() },
-            remote::Report::Failed(error) => Self::Failed(error.into()),
+            remote::Report::Failed { error, dropped } if dropped.is_empty() => {
+                Self::Failed(error.into())
+            }
+            remote::Report::Failed { error, dropped } => Self::Dropped {
+                gates: dropped.into_iter().map(Id::from).collect(),
+                fault: error.into(),
+            },
         }
     }
 }
@@ -296,18 +294,6 @@ impl From<remote::Plan> for Queue {
             node: plan.path.to_string(),
             concurrency: plan.concurrency,
             items: items.collect(),
-        }
-    }
-}
-
-impl From<remote::Gate> for Gate {
-    fn from(gate: remote::Gate) -> Self {
-        Self {
-            key: gate.key.into(),
-            value: (&gate.asked).into(),
-            question: gate.question_id,
-            path: gate.path.to_string(),
-            answer: None,
         }
     }
 }

@@ -3,7 +3,9 @@
 //! Temporal replays these decisions against a run's history, so they must not change for a
 //! [`Format`](crate::format::Format) that has been released.
 
+mod gates;
 mod reports;
+mod requests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,9 +13,9 @@ use pocketflow::__private::remote::{NodePath, Position};
 
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
-use crate::record::{End, PieceAddress, Record, unreadable};
-use crate::request::Request;
+use crate::record::{PieceAddress, Record, unreadable};
 use crate::task::{Report, Task};
+use crate::time::Time;
 
 /// The most tasks that a run has in flight. The server allows 2,000 pending activities, and only
 /// 4 MB for the commands that start them.
@@ -30,6 +32,8 @@ pub(crate) struct Schedule {
     /// The encoded record is no larger than this. Measuring it after every report would be slow, so
     /// that is done only when this bound passes the limit.
     size_upper_bound: usize,
+    /// The time of the latest event, by the workflow's clock.
+    now: Time,
 }
 
 struct InFlight {
@@ -48,6 +52,19 @@ impl Schedule {
             record,
             in_flight: BTreeMap::new(),
             size_upper_bound,
+            now: Time::default(),
+        }
+    }
+
+    /// Sets the time at which the next requests and reports arrive.
+    pub(crate) fn set_time(&mut self, now: Time) {
+        self.now = now;
+    }
+
+    /// Ends the gates whose signal or time has come. A stopped run leaves that until it is resumed.
+    pub(crate) fn end_gates(&mut self) {
+        if self.record.end.is_none() {
+            self.record.end_gates(self.now);
         }
     }
 
@@ -150,13 +167,13 @@ impl Schedule {
         let report = message
             .read()
             .unwrap_or_else(|cause| Report::Failed(unreadable(cause).into()));
-        if matches!(report, Report::Failed(_)) {
-            return self.record.apply(&task.route, report);
+        if matches!(report, Report::Failed(_) | Report::Dropped { .. }) {
+            return self.record.apply(&task.route, report, self.now);
         }
 
         self.size_upper_bound += message.len() + 2 * task.label.len() + REPORT_OVERHEAD;
         let before = (self.size_upper_bound > MAX_BYTES).then(|| self.record.clone());
-        self.record.apply(&task.route, report);
+        self.record.apply(&task.route, report, self.now);
         let Some(before) = before else { return };
         let size = Message::of(&self.record).len();
         self.size_upper_bound = size;
@@ -168,44 +185,6 @@ impl Schedule {
             );
             self.record
                 .stop(Fault::too_large(what, size).at(&task.label));
-        }
-    }
-
-    /// The path of the gate that asked `question`, if it will still take an answer once the
-    /// `earlier` requests have been applied.
-    pub(crate) fn path_of_open_gate(&self, question: &str, earlier: &[Request]) -> Option<&str> {
-        let mut is_stopped = self.record.end.is_some();
-        for request in earlier {
-            match request {
-                Request::Answer {
-                    question: other, ..
-                } if other == question => return None,
-                Request::Answer { .. } => {}
-                Request::Stop(_) => is_stopped = true,
-                Request::Resume => is_stopped = false,
-            }
-        }
-        let mut open = self.record.gates().filter(|gate| gate.answer.is_none());
-        let gate = open.find(|gate| gate.question == question)?;
-        (!is_stopped).then_some(&gate.path)
-    }
-
-    pub(crate) fn request(&mut self, request: Request) {
-        match request {
-            Request::Stop(mut fault) => {
-                if let Some(InFlight { label, .. }) = self.in_flight.values().next() {
-                    fault.message = format!("{} at `{label}`", fault.message);
-                    fault = fault.at(label);
-                }
-                self.record.stop(fault);
-            }
-            Request::Resume => {
-                self.record.end.take_if(|end| matches!(end, End::Failed(_)));
-            }
-            Request::Answer { question, answer } => {
-                self.size_upper_bound += answer.value.bytes().len() + REPORT_OVERHEAD;
-                self.record.answer(&question, answer);
-            }
         }
     }
 }

@@ -1,15 +1,15 @@
-//! How reports, answers and stops change a record.
+//! How reports and stops change a record.
 
 use std::collections::BTreeSet;
 
 use pocketflow::ErrorKind;
 
 use crate::fault::Fault;
+use crate::gate::Gate;
 use crate::message::{Id, Json};
-use crate::record::{
-    Answer, End, FinishedPiece, Frame, Gate, PieceAddress, Queue, Record, Snapshot,
-};
+use crate::record::{End, FinishedPiece, Frame, PieceAddress, Queue, Record, Snapshot};
 use crate::task::Report;
+use crate::time::Time;
 
 /// How often a step's pieces may be queued again because `prep` gave other inputs. A new build may
 /// cause that once or twice, but a `prep` that differs on every call would loop for ever.
@@ -20,7 +20,7 @@ const MAX_REFUSALS: usize = 100;
 
 impl Record {
     /// Applies the report of the task at `route`. The frame that owns that task must still exist.
-    pub(super) fn apply(&mut self, route: &[PieceAddress], report: Report) {
+    pub(super) fn apply(&mut self, route: &[PieceAddress], report: Report, now: Time) {
         let address_of = |key| route.iter().find(|address| address.key() == key);
         match report {
             Report::Moved {
@@ -73,7 +73,7 @@ impl Record {
                 input,
             } => {
                 let key = self.ensure_frame(route.last(), input);
-                self.record_waiting(key, queues, gates);
+                self.record_waiting(key, queues, gates, now);
             }
             Report::Refused { gate: key, fault } => {
                 let frame = self.frame_mut(self.key_at(route));
@@ -90,6 +90,12 @@ impl Record {
                     self.dequeue(address).has_missing_input = true;
                 }
             }
+            Report::Dropped { gates, fault } => {
+                for gate in &mut self.frame_mut(self.key_at(route)).gates {
+                    gate.answer.take_if(|_| gates.contains(&gate.key));
+                }
+                self.stop(fault);
+            }
             Report::Failed(fault) => self.stop(fault),
         }
     }
@@ -99,37 +105,7 @@ impl Record {
         self.end.get_or_insert(End::Failed(fault.shortened()));
     }
 
-    /// Stores an answer, and lets its gate's frame and all the frames around that one run again.
-    pub(super) fn answer(&mut self, question: &str, answer: Answer) {
-        let asked = self.frames.iter_mut().find_map(|(&key, frame)| {
-            Some((
-                key,
-                frame
-                    .gates
-                    .iter_mut()
-                    .find(|gate| gate.question == question)?,
-            ))
-        });
-        let Some((mut key, gate)) = asked else { return };
-        gate.answer = Some(answer);
-        loop {
-            let frame = self.frame_mut(key);
-            let was_waiting = std::mem::take(&mut frame.waits_for_answer);
-            let Some(address) = frame.address.clone() else {
-                return;
-            };
-            key = address.owner;
-            let mut queues = self.frame_mut(key).queues.iter_mut();
-            if was_waiting && let Some(queue) = queues.find(|queue| queue.node == address.node) {
-                // The piece goes first among those that wait, behind the ones that are running.
-                queue
-                    .items
-                    .insert(queue.concurrency.min(queue.items.len()), address.item);
-            }
-        }
-    }
-
-    fn frame_mut(&mut self, key: Id) -> &mut Frame {
+    pub(super) fn frame_mut(&mut self, key: Id) -> &mut Frame {
         self.frames
             .get_mut(&key)
             .expect("a frame is removed only with those inside it")
@@ -204,8 +180,8 @@ impl Record {
         }
     }
 
-    /// Records the pieces and the answers that the current step of the frame `key` is waiting for.
-    fn record_waiting(&mut self, key: Id, mut queues: Vec<Queue>, open: Vec<Gate>) {
+    /// Records the pieces and the gates that the current step of the frame `key` is waiting for.
+    fn record_waiting(&mut self, key: Id, mut queues: Vec<Queue>, open: Vec<Gate>, now: Time) {
         let frame = self.frame_mut(key);
         frame.requeues += u32::from(std::mem::take(&mut frame.has_missing_input));
         if frame.requeues > MAX_REQUEUES
@@ -235,43 +211,19 @@ impl Record {
                     node: node.clone(),
                     item,
                 });
-                !begun.waits_for_answer
+                !begun.is_parked
             });
         }
 
         let frame = self.frame_mut(key);
         frame.results.retain(|key, _| !listed.contains(key));
-        let is_answered = frame.merge_gates(open);
-        frame.waits_for_answer = !is_answered && queues.iter().all(|queue| queue.items.is_empty());
+        let has_news = frame.merge_gates(open, now);
+        frame.is_parked = !has_news && queues.iter().all(|queue| queue.items.is_empty());
         frame.queues = queues;
-        if frame.waits_for_answer
+        if frame.is_parked
             && let Some(address) = frame.address.clone()
         {
             self.dequeue(&address);
         }
-    }
-}
-
-impl Frame {
-    /// Makes `open` the frame's only open gates, and keeps every answer. Returns true if one of the
-    /// gates in `open` was answered while the worker that reported them was still at work.
-    fn merge_gates(&mut self, open: Vec<Gate>) -> bool {
-        let mut known = std::mem::take(&mut self.gates);
-        for gate in open {
-            let before = known.extract_if(.., |known| known.key == gate.key).next();
-            self.gates.push(
-                match before.filter(|before| before.question == gate.question) {
-                    Some(before) => Gate {
-                        path: gate.path,
-                        ..before
-                    },
-                    None => gate,
-                },
-            );
-        }
-        let is_answered = self.gates.iter().any(|gate| gate.answer.is_some());
-        self.gates
-            .extend(known.into_iter().filter(|gate| gate.answer.is_some()));
-        is_answered
     }
 }

@@ -8,8 +8,9 @@ use temporalio_client::WorkflowHistory;
 use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOptions};
 
 use super::simulation::Simulation;
+use crate::gate::Answer;
 use crate::message::{Id, Message};
-use crate::record::{Answer, End, Record};
+use crate::record::{End, Record};
 use crate::request::Request;
 use crate::workflow::RunWorkflow;
 

@@ -2,5 +2,7 @@
 
 mod format_1;
 mod formats;
+mod random;
 mod random_runs;
 mod simulation;
+mod waits;

@@ -8,26 +8,16 @@ use pocketflow::prelude::*;
 use pocketflow::{BoxNode, ErrorKind};
 use serde::{Deserialize, Serialize};
 
+use super::random::Random;
 use super::simulation::Simulation;
 use crate::fault::Fault;
+use crate::gate::Answer;
 use crate::message::{Id, Json, Message};
-use crate::record::{Answer, End, Record};
+use crate::record::{End, Record};
 use crate::request::Request;
 use crate::schedule::Schedule;
 
 const CONCURRENCY: usize = 2;
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self
-            .0
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % limit
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Tree {

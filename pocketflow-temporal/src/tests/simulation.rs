@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use pocketflow::__private::remote::Remote;
+use serde_json::Value;
 
+use crate::fault::Fault;
+use crate::mailbox::Signal;
 use crate::message::{Id, Message};
 use crate::record::{Record, read_versioned};
+use crate::request::Request;
 use crate::schedule::Schedule;
 use crate::task::Task;
 
@@ -63,5 +67,36 @@ impl Simulation {
         let report = self.work(place).await;
         self.schedule
             .take_back(self.in_flight.remove(place).0, Some(&report));
+        self.schedule.end_gates();
+    }
+
+    /// Takes steps until the run is at rest.
+    pub(super) async fn run(&mut self) {
+        self.hand_out();
+        while !self.in_flight.is_empty() {
+            self.finish(0).await;
+            self.hand_out();
+        }
+    }
+
+    /// Checks a request and applies it, as the workflow does with an update.
+    pub(super) fn update(&mut self, request: Request) -> Result<(), Fault> {
+        self.schedule.check(&request, &*self.flow)?;
+        self.schedule.request(request);
+        Ok(())
+    }
+
+    pub(super) fn state(&self) -> Value {
+        let snapshot = &self.schedule.record.own_frame().snapshot;
+        snapshot.state.value().unwrap()
+    }
+}
+
+pub(super) fn signal(name: &str, value: impl Into<Value>, once: Option<&str>) -> Signal {
+    Signal {
+        ticket: Id::random(),
+        name: name.to_owned(),
+        value: (&value.into()).into(),
+        once: once.map(str::to_owned),
     }
 }

@@ -2,13 +2,14 @@
 
 use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use pocketflow::{Action, Durable, Error, Node, Outcome, Question, Sqlite, Status};
 use pocketflow_temporal::{Client, Temporal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::dev_server::DevServer;
+use crate::dev_server::{DevServer, eventually};
 
 pub enum Engine {
     Sqlite(Sqlite),
@@ -83,6 +84,42 @@ impl<S: State, A: Action> Runs<S, A> {
         on_either!(self, runs => runs.answer(id, &question.id, value))
     }
 
+    pub async fn send(&self, id: &str, name: &str, value: impl Serialize) -> Result<(), Error> {
+        on_either!(self, runs => runs.send(id, name, value))
+    }
+
+    pub async fn send_once(
+        &self,
+        id: &str,
+        name: &str,
+        value: impl Serialize,
+        key: &str,
+    ) -> Result<(), Error> {
+        on_either!(self, runs => runs.send(id, name, value).once(key))
+    }
+
+    pub async fn wake(&self, id: &str) -> Result<(), Error> {
+        on_either!(self, runs => runs.wake(id))
+    }
+
+    pub async fn cancel(&self, id: &str) -> Result<(), Error> {
+        on_either!(self, runs => runs.cancel(id))
+    }
+
+    /// Lets a run go on as a worker would. Unlike `resume`, this leaves a failed one as it is.
+    pub async fn rested(&self, id: &str) -> Status {
+        match self {
+            Self::Temporal(runs) => rested(runs, id).await,
+            Self::Sqlite(runs) => {
+                if runs.status(id).await.unwrap() == Status::Ready {
+                    // A failure shows in the status.
+                    let _ = runs.resume(id).await;
+                }
+                runs.status(id).await.unwrap()
+            }
+        }
+    }
+
     pub async fn status(&self, id: &str) -> Result<Status, Error> {
         on_either!(self, runs => runs.status(id))
     }
@@ -147,6 +184,28 @@ pub fn paused<S: Debug, A: Debug>(result: Result<Outcome<S, A>, Error>) -> Vec<Q
         Outcome::Paused { questions, .. } => questions,
         finished => panic!("{finished:?}"),
     }
+}
+
+/// The time and the signals that a paused run waits for.
+#[track_caller]
+pub fn awaited<S: Debug, A: Debug>(
+    result: Result<Outcome<S, A>, Error>,
+) -> (Option<SystemTime>, Vec<String>) {
+    match result.unwrap() {
+        Outcome::Paused {
+            wake_at, signals, ..
+        } => (wake_at, signals),
+        finished => panic!("{finished:?}"),
+    }
+}
+
+/// Waits until the workers have done all that they can with a run, and sends it nothing.
+pub async fn rested<S: State, A: Action>(runs: &Client<S, A>, id: &str) -> Status {
+    eventually(async || {
+        let status = runs.status(id).await.unwrap();
+        (!matches!(status, Status::Ready | Status::Running)).then_some(status)
+    })
+    .await
 }
 
 /// What nodes did, in order.

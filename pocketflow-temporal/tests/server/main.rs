@@ -11,3 +11,4 @@ mod limits;
 mod operations;
 mod races;
 mod shutdown;
+mod waits;

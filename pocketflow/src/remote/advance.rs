@@ -99,6 +99,8 @@ struct Pass<A> {
     /// The state that a sub-flow began with, and the key of its piece.
     input: Option<(Key, Vec<u8>)>,
     found: Found,
+    /// The gates whose signal `post` has refused.
+    dropped: Vec<Gate>,
 }
 
 impl<S: Send + 'static, A: Action> Definition<S, A> {
@@ -124,6 +126,7 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
             end,
             input: capture.take_input(),
             found: share.take_found(),
+            dropped: journal.gates.take_dropped(),
         }))
     }
 }
@@ -144,7 +147,12 @@ fn options(assignment: &Assignment) -> Box<Options<'static>> {
 
 impl<A> Pass<A> {
     fn report(self, assignment: &Assignment) -> Result<Report, Error> {
-        let Self { end, input, found } = self;
+        let Self {
+            end,
+            input,
+            found,
+            dropped,
+        } = self;
         let input_of = |key| input.filter(|(of, _)| *of == key).map(|(_, input)| input);
         let mut route = assignment.route.iter().map(|waypoint| waypoint.item.key);
         let missed = route.find(|key| !found.passed.contains(key));
@@ -155,7 +163,10 @@ impl<A> Pass<A> {
                 return Err(error);
             }
             (Either::Right(Ending::Interrupted(error)), _) => return Err(error),
-            (Either::Right(Ending::Failed(error)), _) => Report::Failed(error),
+            (Either::Right(Ending::Failed(error)), _) => Report::Failed {
+                error,
+                dropped: dropped.iter().map(|gate| gate.key).collect(),
+            },
             (Either::Right(Ending::Refused(error, gates)), _) => {
                 refusal(error, &gates.open, assignment)
             }
@@ -185,6 +196,9 @@ fn refusal(error: Error, open: &[Gate], assignment: &Assignment) -> Report {
             gate: gate.key,
             error,
         },
-        None => Report::Failed(error),
+        None => Report::Failed {
+            error,
+            dropped: Vec::new(),
+        },
     }
 }

@@ -33,22 +33,18 @@ pub enum Report {
         data: Vec<u8>,
         input: Option<Vec<u8>>,
     },
-    /// The target needs these pieces done and these gates answered first.
+    /// The target needs these pieces done and these gates ended first.
     Waits {
         plans: Vec<Plan>,
         gates: Vec<Gate>,
         input: Option<Vec<u8>>,
     },
     /// The answer to this gate of the target is thrown away.
-    Refused {
-        gate: Key,
-        error: Error,
-    },
+    Refused { gate: Key, error: Error },
     /// `prep` no longer gives the input of this piece of the route.
-    Missed {
-        key: Key,
-    },
-    Failed(Error),
+    Missed { key: Key },
+    /// The signals that the `dropped` gates of the target had are thrown away.
+    Failed { error: Error, dropped: Vec<Key> },
 }
 
 /// A piece of `checkpoint` work, and how to find its input again.

@@ -11,7 +11,10 @@ mod values;
 
 pub use self::advance::{Remote, remote};
 pub use self::messages::{Assignment, Item, Observer, Plan, Report, Waypoint};
-pub use self::values::{answer, error, failed_status, finished, paused, paused_status, question};
+pub use self::values::{
+    answer, error, failed_status, finished, item_indices, once_digest, paused, paused_status,
+    signal,
+};
 pub use crate::base::encoding::{KeyScheme, Saved};
 pub use crate::base::{Key, NodePath};
 pub use crate::definition::{action, decode_state, encode_state};

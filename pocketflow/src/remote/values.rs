@@ -1,10 +1,9 @@
 //! Builds the library's public types, whose constructors are private, from what the engine stored.
 
 use serde::Serialize;
-use serde_json::Value;
 
-use crate::base::{Error, ErrorKind, NodePath, Question, encoding};
-use crate::record::{Outcome, Status, Waits};
+use crate::base::{Error, ErrorKind, Key, NodePath, encoding};
+use crate::record::{Gate, Outcome, Status, Waits};
 
 pub fn error(kind: ErrorKind, message: String, path: &str, attempts: u32) -> Error {
     Error::of(kind, message).at(path).after(attempts)
@@ -17,35 +16,36 @@ pub fn answer(value: &impl Serialize) -> Result<String, Error> {
     })
 }
 
-pub fn question(id: String, path: String, value: Value) -> Question {
-    Question { id, path, value }
+/// The value of the signal `name` as JSON text.
+pub fn signal(name: &str, value: &impl Serialize) -> Result<String, Error> {
+    encoding::to_json(value).map_err(|cause| {
+        let summary = format!("the signal {name:?} cannot be saved");
+        Error::of(ErrorKind::BadAnswer, summary).because(cause)
+    })
+}
+
+/// A digest of the `once` key of a signal, which takes the same room however long that key is.
+pub fn once_digest(run: Key, name: &str, once: &str) -> Key {
+    run.derive(name.as_bytes(), 0).derive(once.as_bytes(), 0)
 }
 
 pub fn finished<S, A>(state: S, action: A) -> Outcome<S, A> {
     Outcome::Finished { state, action }
 }
 
-pub fn paused<S, A>(state: S, mut questions: Vec<Question>) -> Outcome<S, A> {
-    questions.sort_by_cached_key(item_indices);
-    waits(questions).into_outcome(state)
+pub fn paused<S, A>(state: S, gates: Vec<Gate>) -> Outcome<S, A> {
+    Waits::at(gates).into_outcome(state)
 }
 
-pub fn paused_status(mut questions: Vec<Question>) -> Status {
-    questions.sort_by_cached_key(item_indices);
-    waits(questions).into_status()
-}
-
-fn waits(questions: Vec<Question>) -> Waits {
-    Waits {
-        questions,
-        ..Waits::default()
-    }
+pub fn paused_status(gates: Vec<Gate>) -> Status {
+    Waits::at(gates).into_status()
 }
 
 pub fn failed_status(message: String) -> Status {
     Status::Failed { message }
 }
 
-fn item_indices(question: &Question) -> Vec<usize> {
-    NodePath::from_stored(&question.path).items().collect()
+/// The index of each item on a stored path, outermost first.
+pub fn item_indices(path: &str) -> Vec<usize> {
+    NodePath::from_stored(path).items().collect()
 }

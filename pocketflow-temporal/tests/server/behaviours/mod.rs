@@ -23,6 +23,7 @@ mod abandoned;
 mod batches;
 mod gates;
 mod steps;
+mod waits;
 
 /// All that a caller can see of an error.
 fn seen(error: pocketflow::Error) -> (pocketflow::ErrorKind, String, u32, String) {
