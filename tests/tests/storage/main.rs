@@ -2,6 +2,7 @@
 
 mod changed_types;
 mod damage;
+mod due_pages;
 mod files;
 mod format_1;
 mod full_disk;

@@ -12,18 +12,13 @@ use crate::store::fault::Fault;
 use crate::store::stage::stage_from_text;
 
 /// Where the runs in each condition are: an index, and the part of it.
-const SOURCES: [(Condition, &str, &str); 8] = [
+const SOURCES: [(Condition, &str, &str); 7] = [
     (Condition::Running, "runs_by_driver", "driver IS NOT NULL"),
     (Condition::Ready, "runs_by_status", "status = 'ready'"),
     (
-        Condition::Ready,
-        "runs_by_readiness",
-        "status = 'paused' AND ready_at <= :now",
-    ),
-    (
         Condition::Paused,
-        "runs_by_status",
-        "status = 'paused' AND ifnull(ready_at > :now, 1)",
+        "runs_without_timer",
+        "status = 'paused' AND ready_at IS NULL",
     ),
     (Condition::Finished, "runs_by_status", "status = 'finished'"),
     (Condition::Failed, "runs_by_status", "status = 'failed'"),
@@ -46,6 +41,13 @@ const UNKNOWN_STATUSES: [&str; 7] = [
     "status > 'ready'",
 ];
 
+/// The condition of a 'paused' run with a timer depends on the clock. In this order, a run that
+/// falls due between the two is not missed.
+const TIMED_SOURCES: [(Condition, &str); 2] = [
+    (Condition::Paused, "ready_at > :now"),
+    (Condition::Ready, "ready_at <= :now"),
+];
+
 impl Db {
     /// The rows of the runs that match, in the query's order.
     pub(super) fn matching(&self, query: &Query) -> Result<Vec<i64>, Fault> {
@@ -59,6 +61,9 @@ impl Db {
             {
                 let source = format!("runs INDEXED BY {index} WHERE flow = :flow AND {part}");
                 found.extend(self.matching_in(&source, "run", query)?);
+            }
+            for (_, part) in TIMED_SOURCES.iter().filter(|source| query.wants(source.0)) {
+                found.extend(self.matching_timed(part, query)?);
             }
         } else {
             let source = "tags INDEXED BY tags_by_value CROSS JOIN runs ON runs.run = tags.run
@@ -74,8 +79,44 @@ impl Db {
         Ok(found)
     }
 
+    /// No index has both a run's timer and its place in the order. So few runs in `part` are best
+    /// sorted, and many are best picked from all the paused runs. This tries both, in growing turns.
+    fn matching_timed(&self, part: &str, query: &Query) -> Result<Vec<i64>, Fault> {
+        let paused = "WHERE flow = :flow AND status = 'paused'";
+        let by_time = format!("runs INDEXED BY runs_by_readiness {paused} AND {part}");
+        let in_order = format!("runs INDEXED BY runs_by_status {paused}");
+        let is_beyond = format!("SELECT 1 FROM {by_time} LIMIT 1 OFFSET :rows");
+        let mut rows = query.limit.unwrap_or(usize::MAX).max(16);
+        loop {
+            rows = rows.saturating_mul(4);
+            let parameters = named_params! {
+                ":flow": &*query.flow,
+                ":now": self.clock.now(),
+                ":rows": i64::try_from(rows).unwrap_or(i64::MAX),
+            };
+            if !self.exists(&is_beyond, parameters)? {
+                return self.matching_in(&by_time, "run", query);
+            }
+            if let Some(found) = self.matching_within(rows, &in_order, "run", query)? {
+                return Ok(found);
+            }
+        }
+    }
+
     /// The first matches in `source`, whose column `number` has the run's row.
     fn matching_in(&self, source: &str, number: &str, query: &Query) -> Result<Vec<i64>, Fault> {
+        let found = self.matching_within(usize::MAX, source, number, query)?;
+        Ok(found.unwrap_or_default())
+    }
+
+    /// Gives `None` if it would have to read more than `most_rows` rows.
+    fn matching_within(
+        &self,
+        mut most_rows: usize,
+        source: &str,
+        number: &str,
+        query: &Query,
+    ) -> Result<Option<Vec<i64>>, Fault> {
         let (beyond, order, start) = match query.newest_first {
             true => ("<", "DESC", i64::MAX),
             false => (">", "ASC", i64::MIN),
@@ -101,11 +142,15 @@ impl Db {
         while found.len() < query.limit.unwrap_or(usize::MAX)
             && let Some(columns) = rows.next()?
         {
+            if most_rows == 0 {
+                return Ok(None);
+            }
+            most_rows -= 1;
             if self.matches(columns, query, query.tags.get(1..).unwrap_or_default())? {
                 found.push(columns.get(1)?);
             }
         }
-        Ok(found)
+        Ok(Some(found))
     }
 
     fn matches(

@@ -27,6 +27,7 @@ UPDATE runs SET ready_at = updated WHERE status = 'ready' AND driver IS NULL;
 
 CREATE INDEX runs_by_status ON runs (flow, status);
 CREATE INDEX runs_by_readiness ON runs (flow, status, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX runs_without_timer ON runs (flow) WHERE status = 'paused' AND ready_at IS NULL;
 CREATE INDEX runs_by_driver ON runs (flow, driver) WHERE driver IS NOT NULL;
 
 -- The version of the flow that wrote the state.
