@@ -17,8 +17,7 @@
 //! alternating tries. "The same" and "linear" allow 1.5 times the cost, or the cost per run.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -26,10 +25,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pocketflow::{Durable, ErrorKind, Outcome, Sqlite, prelude::*};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use crate::report::Row;
+use crate::sample::column_medians;
+use crate::{folders, peer};
 
 const ROUNDS: usize = 5;
 const STEPS_ALONE: u64 = 1_000;
@@ -99,8 +99,7 @@ fn open(path: &Path) -> Result<Durable<Counter>> {
 }
 
 async fn steps() -> Result<Vec<Row>> {
-    // The system's temporary folder may be in memory, where a sync is free.
-    let folder = tempfile::tempdir_in(build_folder()?)?;
+    let folder = folders::on_disk()?;
     let peers = peer_rates(folder.path())?;
     let mut db = Connection::open(folder.path().join("bare.db"))?;
     db.execute_batch(
@@ -131,7 +130,7 @@ async fn steps() -> Result<Vec<Row>> {
         alone_rewriting,
         together,
         together_rewriting,
-    ] = medians(&rounds[1..]);
+    ] = column_medians(&rounds[1..]);
     let best_peer = peers
         .values()
         .copied()
@@ -250,21 +249,8 @@ fn peer_rates(folder: &Path) -> Result<BTreeMap<String, f64>> {
     let mut rates = BTreeMap::new();
     for _ in 0..3 {
         let folder = tempfile::tempdir_in(folder)?;
-        let output = Command::new(env!("CARGO"))
-            .args(["run", "--release", "--locked", "--quiet", "--manifest-path"])
-            .arg(concat!(
-                env!("CARGO_MANIFEST_DIR"),
-                "/durable-peers/Cargo.toml"
-            ))
-            .arg("--target-dir")
-            .arg(build_folder()?.join("durable-peers"))
-            .arg("--")
-            .arg(folder.path())
-            .args([RUNS.to_string(), STEPS_EACH.to_string(), text(0)])
-            .stderr(Stdio::inherit())
-            .output()?;
-        ensure!(output.status.success(), "the durable peers failed");
-        for line in String::from_utf8(output.stdout)?.lines() {
+        let arguments = [RUNS.to_string(), STEPS_EACH.to_string(), text(0)];
+        for line in peer::run("durable-peers", folder.path(), &arguments)?.lines() {
             let (name, seconds) = line.split_once(' ').context("a peer gave no time")?;
             let rate = (RUNS * STEPS_EACH) as f64 / seconds.parse::<f64>()?;
             let best = rates.entry(name.to_owned()).or_insert(rate);
@@ -275,7 +261,7 @@ fn peer_rates(folder: &Path) -> Result<BTreeMap<String, f64>> {
 }
 
 async fn resuming() -> Result<Row> {
-    let folder = quick_folder()?;
+    let folder = folders::in_memory()?;
     let path = |steps: u64| folder.path().join(format!("{steps}.db"));
     let lengths = [100, 100_000];
     for steps in lengths {
@@ -304,7 +290,7 @@ async fn resuming() -> Result<Row> {
         }
         tries.push(times);
     }
-    let [short, long] = medians(&tries);
+    let [short, long] = column_medians(&tries);
     Ok(Row {
         work: "Resuming after 100 and 100,000 steps".into(),
         measured: format!("{short:.0} µs and {long:.0} µs"),
@@ -314,7 +300,7 @@ async fn resuming() -> Result<Row> {
 }
 
 async fn listing() -> Result<Row> {
-    let folder = quick_folder()?;
+    let folder = folders::in_memory()?;
     let state = Counter::new(1, false);
     let mut stores = Vec::new();
     for runs in [10_000, 100_000] {
@@ -337,7 +323,7 @@ async fn listing() -> Result<Row> {
         }
         tries.push(times);
     }
-    let [few, many] = medians(&tries);
+    let [few, many] = column_medians(&tries);
     Ok(Row {
         work: "Listing 10,000 and 100,000 runs".into(),
         measured: format!(
@@ -347,26 +333,4 @@ async fn listing() -> Result<Row> {
         target: "Linear".into(),
         met: many <= TOLERANCE * 10.0 * few,
     })
-}
-
-/// The median of each column.
-fn medians<const N: usize>(rows: &[[f64; N]]) -> [f64; N] {
-    std::array::from_fn(|column| {
-        let mut values: Vec<_> = rows.iter().map(|row| row[column]).collect();
-        values.sort_by(f64::total_cmp);
-        values[values.len() / 2]
-    })
-}
-
-/// Cargo's target folder.
-fn build_folder() -> Result<PathBuf> {
-    let program = std::env::current_exe()?;
-    let folder = program.ancestors().nth(2);
-    Ok(folder
-        .context("the program is not in a target folder")?
-        .into())
-}
-
-fn quick_folder() -> Result<TempDir> {
-    Ok(tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?)
 }

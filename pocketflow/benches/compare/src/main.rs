@@ -5,11 +5,14 @@ mod batches;
 mod build_time;
 mod chart;
 mod durable;
+mod folders;
 mod heap;
+mod peer;
 mod report;
 mod sample;
 mod steps;
 mod waiting;
+mod worker;
 
 use anyhow::{Result, bail};
 use report::Row;
@@ -21,6 +24,7 @@ const SECTIONS: &[Section] = &[
     ("batches", batches::measure),
     ("waiting", waiting::measure),
     ("durable", durable::measure),
+    ("worker", worker::measure),
     ("build_time", build_time::measure),
 ];
 
@@ -30,6 +34,11 @@ fn main() -> Result<()> {
         && flag == steps::LOOP_FLAG
     {
         return steps::run_one(contender, rounds.parse()?);
+    }
+    if let [flag, store] = args.as_slice()
+        && flag == worker::PROCESS_FLAG
+    {
+        return worker::serve(store.as_ref());
     }
     let names: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {
