@@ -10,7 +10,7 @@ use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
-use super::{RETRY_INTERVAL, RunHandle, read_record};
+use super::handle::{RETRY_INTERVAL, RunHandle, read_record};
 use crate::activity_definition::INCOMPATIBLE;
 use crate::fault::error;
 use crate::record::Record;

@@ -7,7 +7,7 @@ use pocketflow::Error;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
 use super::closing::Closed;
-use super::{RunHandle, read_record};
+use super::handle::{RunHandle, read_record};
 use crate::fault::unavailable;
 use crate::message::Id;
 use crate::record::{Record, Snapshot, unreadable};

@@ -8,7 +8,8 @@ use temporalio_client::WorkflowExecuteUpdateOptions;
 use temporalio_client::errors::{WorkflowInteractionError, WorkflowUpdateError};
 use temporalio_client::tonic::{Code, Status};
 
-use super::{Condition, RETRY_INTERVAL, RunHandle};
+use super::condition::Condition;
+use super::handle::{RETRY_INTERVAL, RunHandle};
 use crate::fault::{Fault, error, unavailable};
 use crate::gate::Answer;
 use crate::mailbox::{Mailbox, Signal};

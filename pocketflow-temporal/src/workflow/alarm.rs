@@ -8,7 +8,7 @@ use temporalio_sdk::{
     CancellableFuture, TimerOptions, TimerResult, WorkflowCancellationToken, WorkflowContext,
 };
 
-use super::{RunWorkflow, time};
+use super::state::{RunWorkflow, time};
 use crate::time::Time;
 
 /// The server refuses a timer of no length, and one of over a century. If a timer fires before the

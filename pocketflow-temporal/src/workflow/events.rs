@@ -9,7 +9,7 @@ use temporalio_sdk::{WaitConditionOptions, WorkflowCancellationToken, WorkflowCo
 
 use super::alarm::Alarm;
 use super::running_activity::{RunningActivity, start_activity};
-use super::{RunWorkflow, time};
+use super::state::{RunWorkflow, time};
 use crate::fault::Fault;
 use crate::message::Message;
 use crate::record::End;

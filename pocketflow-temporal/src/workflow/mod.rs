@@ -6,42 +6,28 @@
 mod alarm;
 mod events;
 mod running_activity;
+mod state;
 
-use std::sync::Arc;
-use std::time::SystemTime;
-
-use pocketflow::__private::remote::Remote;
 use pocketflow::ErrorKind;
-use temporalio_macros::{workflow, workflow_methods};
+use temporalio_macros::workflow_methods;
 use temporalio_sdk::{
     ContinueAsNewOptions, MemoValue, SyncWorkflowContext, WorkflowContext, WorkflowContextView,
     WorkflowResult,
 };
 
 use self::events::run_until_close;
+pub(crate) use self::state::RunWorkflow;
+use self::state::time;
 use crate::fault::Fault;
 use crate::message::{Id, Message};
 use crate::record::Record;
 use crate::request::Request;
 use crate::schedule::Schedule;
-use crate::time::Time;
 
 /// Why an update is refused. Its message is a [`Fault`] as JSON.
 type Refusal = Box<dyn std::error::Error + Send + Sync>;
 
-/// The only workflow type. The names of its signal, update and query methods are the names that the
-/// server knows them by, so they must not change.
-#[workflow]
-pub(crate) struct RunWorkflow {
-    flow: Arc<dyn Remote>,
-    /// This is `None` until `run` has read its input. The SDK may call a handler before that.
-    schedule: Option<Schedule>,
-    /// The requests that arrived before `run` had read its input.
-    early: Vec<Request>,
-    /// Whether a request has come since the workflow last looked for tasks to start.
-    has_news: bool,
-}
-
+// The server knows the signal, update and query methods by their names, so those must not change.
 #[workflow_methods(factory_only)]
 impl RunWorkflow {
     #[run(name = "pocketflow")]
@@ -126,25 +112,6 @@ impl RunWorkflow {
 }
 
 impl RunWorkflow {
-    pub(crate) fn new(flow: Arc<dyn Remote>) -> Self {
-        Self {
-            flow,
-            schedule: None,
-            early: Vec::new(),
-            has_news: false,
-        }
-    }
-
-    fn schedule(&mut self) -> &mut Schedule {
-        self.schedule.as_mut().expect("`run` sets it first")
-    }
-
-    fn schedule_at(&mut self, now: Time) -> &mut Schedule {
-        let schedule = self.schedule();
-        schedule.set_time(now);
-        schedule
-    }
-
     /// Checks that an update can be accepted. After `Busy`, the client tries again.
     fn check(&self, request: &Message) -> Result<(), Fault> {
         let schedule = self.schedule.as_ref();
@@ -182,10 +149,4 @@ fn read_request(request: &Message) -> Result<Request, Fault> {
 
 fn refusal(fault: Fault) -> Refusal {
     serde_json::json!(fault).to_string().into()
-}
-
-fn time(workflow_time: Option<SystemTime>) -> Time {
-    workflow_time
-        .expect("a workflow that has started has a time")
-        .into()
 }

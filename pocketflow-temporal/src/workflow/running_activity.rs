@@ -11,7 +11,7 @@ use temporalio_sdk::{
     WorkflowContext,
 };
 
-use super::RunWorkflow;
+use super::state::RunWorkflow;
 use crate::activity_definition::{HEARTBEAT_TIMEOUT, StepActivity};
 use crate::fault::Fault;
 use crate::message::{Id, Message};
