@@ -39,10 +39,13 @@
 // The layers, lowest first. Each imports only from those before it; `docs/layout.md` has the map.
 mod base;
 
-#[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
+#[cfg_attr(not(feature = "__durable"), allow(dead_code))]
 mod record;
 
-#[cfg_attr(not(all(feature = "sqlite", feature = "__remote")), allow(dead_code))]
+#[cfg_attr(
+    not(all(feature = "__durable", feature = "__remote")),
+    allow(dead_code)
+)]
 mod runtime;
 
 mod node;
@@ -59,14 +62,14 @@ mod definition;
 
 mod run;
 
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod durable;
 
 #[cfg(feature = "__remote")]
 #[doc(hidden)]
 mod remote;
 
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod store;
 
 #[doc(hidden)]
@@ -79,7 +82,7 @@ pub use pocketflow_macros::{Action, flow, node};
 pub use record::{Outcome, Status};
 pub use run::Run;
 pub use runtime::NodeContext;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub use {
     durable::{Delivery, Drive, Durable, DurableWorker, Find},
     record::{RunInfo, SavedStep},
@@ -116,6 +119,8 @@ pub mod __private {
     pub use crate::node::sync_step::{at_once, now, sync_step};
     pub use crate::record::Awaits;
     pub use crate::runtime::{Scope, context, end_try};
+    #[cfg(feature = "postgres")]
+    pub use crate::store::connect_with;
     #[cfg(feature = "sqlite")]
     pub use crate::store::open_with_clock;
     pub use crate::work::batch::{batch, keep, unzip};

@@ -2,8 +2,12 @@
 
 #[cfg(doctest)]
 mod manual;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod random;
 mod recorder;
+mod stores;
 
 pub use random::Random;
 pub use recorder::Recorder;
+pub use stores::{Disk, in_memory, open_store};

@@ -147,13 +147,12 @@ impl Error {
     }
 
     /// Marks a failure of the store itself, which may pass and is no fault of the run's.
-    #[cfg(feature = "sqlite")]
     pub(crate) fn in_outage(mut self) -> Self {
         self.0.is_outage = true;
         self
     }
 
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    #[cfg_attr(not(feature = "__durable"), expect(dead_code))]
     pub(crate) fn is_outage(&self) -> bool {
         self.0.is_outage
     }

@@ -12,7 +12,7 @@ pub(crate) mod label;
 mod lock;
 #[doc(hidden)]
 mod node_path;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod panic;
 mod path_text;
 mod question;
@@ -24,7 +24,7 @@ pub use self::event::{Event, EventKind};
 pub use self::key::Key;
 pub(crate) use self::lock::lock;
 pub use self::node_path::NodePath;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub(crate) use self::panic::catch_panic;
 pub(crate) use self::path_text::PathText;
 pub use self::question::Question;

@@ -86,7 +86,7 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 
     /// Whether it takes a run's history to tell if it can go on from `stage`.
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    #[cfg_attr(not(feature = "__durable"), expect(dead_code))]
     pub(crate) fn needs_history(&self, stage: &Stage) -> bool {
         matches!(self.check_stage(stage), Ok(Some(_)))
     }

@@ -14,7 +14,7 @@ impl<'a> Named<'a> {
     }
 
     /// The same for a run with `answer_with`, which does not pause at questions.
-    #[cfg(feature = "sqlite")]
+    #[cfg(feature = "__durable")]
     pub(crate) fn check_signals_and_sleeps(self) -> Result<(), Error> {
         self.check_gates_inside(&mut Vec::new(), |gate| {
             gate.awaits != crate::record::Awaits::Answer

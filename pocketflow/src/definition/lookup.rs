@@ -11,7 +11,7 @@ pub(crate) struct Named<'a> {
     pub(crate) name: &'a str,
     pub(crate) outline: &'a Outline,
     /// Whether it was found as a branch of a fan-out.
-    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
+    #[cfg_attr(not(feature = "__durable"), expect(dead_code))]
     is_branch: bool,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Named<'a> {
     }
 
     /// Whether the node at `path` is known to take its step alone.
-    #[cfg(feature = "sqlite")]
+    #[cfg(feature = "__durable")]
     pub(super) fn is_outside_fan_out(self, path: &NodePath) -> bool {
         matches!(self.find(path), Ok(Some(node)) if !node.is_branch)
     }

@@ -4,15 +4,15 @@ mod compatibility;
 mod fan_outs;
 mod gates;
 mod lookup;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod parked;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod renames;
 mod values;
 
 pub(crate) use self::compatibility::Definition;
 #[cfg(feature = "__stored")]
 pub(crate) use self::lookup::Named;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub(crate) use self::values::unreadable_answer;
 pub use self::values::{action, decode_state, encode_state};

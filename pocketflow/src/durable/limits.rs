@@ -3,10 +3,10 @@
 use super::backend::{RunName, Signal, Tags};
 use crate::base::{Error, ErrorKind};
 
-const MAX_QUEUED_SIGNALS: usize = 10_000;
+pub(crate) const MAX_QUEUED_SIGNALS: usize = 10_000;
 const MAX_SIGNAL_BYTES: usize = 1 << 20;
 const MAX_ONCE_KEY_BYTES: usize = 1024;
-const MAX_TAGS: usize = 64;
+pub(crate) const MAX_TAGS: usize = 64;
 const MAX_TAG_KEY_BYTES: usize = 256;
 const MAX_TAG_VALUE_BYTES: usize = 1024;
 

@@ -74,7 +74,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         journal.gates.note_arrivals(saved.arrivals);
         let journal = Arc::new(journal);
 
-        driver.stop_on(lease.cancellation());
+        driver.stop_on(lease.interruption());
         let ending = driver.drive_stored(&self.definition, &mut state, position, &journal);
         let ending = match is_under_worker {
             true => catch_panic(ending).await,

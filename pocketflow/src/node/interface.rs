@@ -47,7 +47,7 @@ pub trait Node<S, A = ()>: Send + Sync {
     ///
     /// Flows may share a store; `name` keeps their runs apart. The state must be `Serialize` and
     /// `DeserializeOwned`.
-    #[cfg(feature = "sqlite")]
+    #[cfg(feature = "__durable")]
     fn durable(self, store: crate::Store, name: impl AsRef<str>) -> crate::Durable<S, A>
     where
         Self: Sized + 'static,

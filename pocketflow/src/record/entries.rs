@@ -14,6 +14,26 @@ pub(crate) struct Step {
     pub(crate) state: Vec<u8>,
 }
 
+impl Step {
+    /// Step 0, which holds the state that a run starts with.
+    pub(crate) fn start(stage: Stage, state: Vec<u8>) -> Self {
+        Self {
+            path: String::new(),
+            action: String::new(),
+            stage,
+            state,
+        }
+    }
+
+    /// A step that changes the state and nothing else.
+    pub(crate) fn edit(stage: Stage, state: Vec<u8>) -> Self {
+        Self {
+            path: "(update)".to_owned(),
+            ..Self::start(stage, state)
+        }
+    }
+}
+
 /// The work of a `checkpoint` node on one input.
 #[derive(Clone)]
 pub struct Piece {

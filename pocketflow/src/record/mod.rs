@@ -10,9 +10,9 @@ mod failure;
 mod gate;
 #[cfg(feature = "__stored")]
 mod outcome;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod run_info;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 mod saved_step;
 #[doc(hidden)]
 mod stage;
@@ -29,5 +29,5 @@ pub use self::outcome::{Outcome, Status};
 pub use self::stage::{Position, Stage};
 pub(crate) use self::stage::{missing_node, saved_names};
 pub(crate) use self::writer::{SavedGate, Saving, Writer};
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub use self::{run_info::RunInfo, saved_step::SavedStep};

@@ -22,6 +22,19 @@ pub enum Stage {
     Items,
 }
 
+impl Stage {
+    /// The path of the node that comes next. It is empty once the flow has ended.
+    pub(crate) fn next_node(&self) -> String {
+        let Self::Before(position) = self else {
+            return String::new();
+        };
+        let names = position.iter().map(|(name, _)| name);
+        names
+            .fold(NodePath::default(), |path, name| path.with_name(name))
+            .to_string()
+    }
+}
+
 /// The nodes that a name in a stored position stands for. A fan-out is stored as `[b, c]`.
 pub(crate) fn saved_names(saved: &str) -> impl Iterator<Item = &str> {
     saved.trim_matches(['[', ']']).split(", ")

@@ -10,7 +10,7 @@ mod stop;
 mod stored;
 
 pub use self::builder::Run;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub(crate) use self::{blocking::block_on, options::builder_methods};
 #[cfg(feature = "__stored")]
 pub(crate) use self::{driver::Driver, options::Options, stored::Ending};

@@ -16,8 +16,9 @@ use crate::runtime::{Monitor, closing};
 pub(super) struct Stop<'a> {
     deadline: Option<(Duration, Pin<Box<Sleep>>)>,
     cancels: Vec<BoxFuture<'a, ()>>,
-    /// Finishes when someone cancels the stored run.
-    pub(super) request: Option<BoxFuture<'static, ()>>,
+    /// Finishes when someone cancels the stored run, or with an error when it loses its lease.
+    pub(super) request: Option<BoxFuture<'static, Option<Error>>>,
+    lost_lease: Option<Error>,
     monitor: Arc<Monitor>,
     /// Kept once it is known, since a finished future must not be polled again.
     reason: Option<Reason>,
@@ -43,6 +44,7 @@ impl<'a> Stop<'a> {
             deadline: timeout.map(|limit| (limit, Box::pin(tokio::time::sleep(limit)))),
             cancels,
             request: None,
+            lost_lease: None,
             monitor,
             reason: None,
             #[cfg(feature = "__stored")]
@@ -83,10 +85,13 @@ impl<'a> Stop<'a> {
 
     fn new_reason(&mut self, task: &mut Context<'_>) -> Option<Reason> {
         let mut cancels = self.cancels.iter_mut();
-        let mut requests = self.request.iter_mut();
-        if cancels.any(|cancel| cancel.as_mut().poll(task).is_ready())
-            || requests.any(|request| request.as_mut().poll(task).is_ready())
+        if cancels.any(|cancel| cancel.as_mut().poll(task).is_ready()) {
+            return Some(Reason::Cancelled);
+        }
+        if let Some(request) = &mut self.request
+            && let Poll::Ready(lost_lease) = request.as_mut().poll(task)
         {
+            self.lost_lease = lost_lease;
             return Some(Reason::Cancelled);
         }
         let (limit, sleep) = self.deadline.as_mut()?;
@@ -97,6 +102,11 @@ impl<'a> Stop<'a> {
 
     fn error(&self, reason: Reason) -> Error {
         let path = self.monitor.stopped_at();
+        if let Some(error) = &self.lost_lease {
+            return Error::of(error.kind(), error.to_string())
+                .at(path)
+                .in_outage();
+        }
         let place = match path {
             "" => String::new(),
             path => format!(" at `{path}`"),

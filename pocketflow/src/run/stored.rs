@@ -71,8 +71,11 @@ impl Driver<'_> {
 
     /// Stops the run once `request` finishes. The run yields no more often on this account, since
     /// it waits for its store at every step.
-    #[cfg(feature = "sqlite")]
-    pub(crate) fn stop_on(&mut self, request: futures_util::future::BoxFuture<'static, ()>) {
+    #[cfg(feature = "__durable")]
+    pub(crate) fn stop_on(
+        &mut self,
+        request: futures_util::future::BoxFuture<'static, Option<Error>>,
+    ) {
         let monitor = Arc::clone(self.monitor().expect("a stored run has options"));
         let new = || Box::new(super::stop::Stop::new(None, Vec::new(), monitor));
         self.stop.get_or_insert_with(new).request = Some(request);

@@ -18,7 +18,7 @@ mod supervision;
 pub(crate) mod trace;
 
 pub use self::context::{NodeContext, context, end_try};
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub(crate) use self::gates::Arrivals;
 #[cfg(feature = "__stored")]
 pub(crate) use self::gates::OpenGates;
@@ -29,11 +29,11 @@ pub(crate) use self::place::Origin;
 #[cfg(feature = "__remote")]
 pub(crate) use self::place::Place;
 pub(crate) use self::progress::Progress;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub(crate) use self::renames::{FormerKeys, MovedStep, Renames};
 pub use self::scope::Scope;
 pub(crate) use self::share::Candidate;
 #[cfg(feature = "__remote")]
 pub(crate) use self::share::Share;
-#[cfg(feature = "sqlite")]
+#[cfg(feature = "__durable")]
 pub(crate) use self::supervision::{OnTrial, Supervision};

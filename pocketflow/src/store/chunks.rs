@@ -76,11 +76,11 @@ impl Known {
 
     /// Stores a state, and gives its tree and the numbers of the chunks that were new.
     /// `insert` stores a chunk, and gives its number, which is one more than the last.
-    pub(super) fn store(
+    pub(super) fn store<E>(
         &mut self,
         compared: Compared,
-        mut insert: impl FnMut(&[u8]) -> Result<i64, Fault>,
-    ) -> Result<(Tree, Range<i64>), Fault> {
+        mut insert: impl FnMut(&[u8]) -> Result<i64, E>,
+    ) -> Result<(Tree, Range<i64>), E> {
         let Compared {
             state,
             mut parts,
@@ -143,7 +143,7 @@ impl Known {
 }
 
 /// Far deeper than the largest state needs. It bounds the work on a damaged row.
-const MAX_DEPTH: u32 = 32;
+pub(super) const MAX_DEPTH: u32 = 32;
 
 #[derive(Clone, Copy)]
 struct Cuts {
@@ -196,7 +196,7 @@ fn push_number(list: &mut Vec<u8>, mut number: i64) {
     list.push(number as u8);
 }
 
-fn numbers(list: &[u8]) -> impl Iterator<Item = i64> {
+pub(super) fn numbers(list: &[u8]) -> impl Iterator<Item = i64> {
     list.split_inclusive(|byte| byte & 0x80 == 0).map(|bytes| {
         bytes
             .iter()

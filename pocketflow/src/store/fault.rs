@@ -11,6 +11,7 @@ pub(super) enum Fault {
     /// Something that was saved cannot be read back. It holds the whole message.
     Damaged(String),
     /// The disk has no room left.
+    #[cfg_attr(not(feature = "sqlite"), expect(dead_code))]
     Full,
     /// The store has failed in another way.
     Broken(Box<dyn std::error::Error + Send + Sync>),
@@ -22,7 +23,7 @@ impl Fault {
     }
 
     pub(super) fn damaged(what: &str) -> Self {
-        Self::Damaged(format!("the file is damaged: {what}"))
+        Self::Damaged(format!("its data is damaged: {what}"))
     }
 
     /// `verb` is what could not be done to `store`, such as "read".

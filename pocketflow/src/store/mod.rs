@@ -5,8 +5,17 @@ mod chunks;
 mod clock;
 mod failure;
 mod fault;
+mod gate;
 mod handle;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod refusals;
+#[cfg(feature = "sqlite")]
 mod sqlite;
 mod stage;
 
-pub use self::handle::{Sqlite, Store, open_with_clock};
+#[cfg(feature = "postgres")]
+pub use self::handle::connect_with;
+#[cfg(feature = "sqlite")]
+pub use self::handle::open_with_clock;
+pub use self::handle::{Sqlite, Store};

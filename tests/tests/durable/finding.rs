@@ -152,7 +152,7 @@ async fn delete_takes_what_matches_and_spares_running_runs() {
 
 #[tokio::test]
 async fn a_purge_of_many_runs_keeps_to_its_limit_and_leaves_no_rows() {
-    let disk = Disk::new();
+    let disk = Disk::sqlite();
     let runs = Parcel.durable(disk.open(), "runs");
     let fill = async |runs: Durable<Trail>, id: String| {
         runs.start(&id, trail(&[]))

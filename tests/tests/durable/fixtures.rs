@@ -2,9 +2,9 @@ use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 
 use pocketflow::prelude::*;
-use pocketflow::{BoxNode, Durable, Error, ErrorKind, Outcome, Question, Sqlite, Status};
+use pocketflow::{BoxNode, Durable, Error, ErrorKind, Outcome, Question, Status};
+pub use pocketflow_tests::{Disk, in_memory};
 use serde::{Deserialize, Serialize};
-use tempfile::TempDir;
 use tokio::sync::{Notify, Semaphore};
 
 /// The state of most flows here: a word for each thing that was done.
@@ -12,23 +12,6 @@ pub type Trail = Vec<String>;
 
 pub fn trail(words: &[&str]) -> Trail {
     words.iter().map(|&word| word.to_owned()).collect()
-}
-
-/// A store's file. Opening it again stands for a restart, or for a second process.
-pub struct Disk(TempDir);
-
-impl Disk {
-    pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
-    }
-
-    pub fn open(&self) -> Sqlite {
-        Sqlite::open(self.path()).unwrap()
-    }
-
-    pub fn path(&self) -> std::path::PathBuf {
-        self.0.path().join("runs.db")
-    }
 }
 
 /// The paid work that was done, which outlives runs as the outside world does.

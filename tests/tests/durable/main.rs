@@ -35,3 +35,10 @@ mod updates;
 mod values;
 mod waits;
 mod worker;
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn all_of_this_holds_on_postgres() {
+    pocketflow_tests::postgres::run_on_postgres(&[]);
+}

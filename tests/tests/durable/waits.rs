@@ -36,12 +36,8 @@ impl Clock {
 
     pub fn open(&self, disk: &Disk) -> Store {
         let clock = self.clone();
-        pocketflow::__private::open_with_clock(disk.path(), move || clock.now()).unwrap()
+        pocketflow_tests::open_store(disk.location(), Some(move || clock.now()))
     }
-}
-
-pub fn in_memory() -> Store {
-    Store::open(":memory:").unwrap()
 }
 
 pub struct Nap;

@@ -268,7 +268,7 @@ async fn a_refused_answer_does_not_strand_the_answer_to_another_item() {
 
 #[tokio::test]
 async fn a_worker_waits_while_its_store_fails_and_then_goes_on() {
-    let (disk, calls) = (Disk::new(), Calls::default());
+    let (disk, calls) = (Disk::sqlite(), Calls::default());
     let runs = three_steps(&calls).durable(disk.open(), "runs");
     runs.start("a", trail(&[])).enqueue().await.unwrap();
     let file = rusqlite::Connection::open(disk.path()).unwrap();
@@ -284,7 +284,7 @@ async fn a_worker_waits_while_its_store_fails_and_then_goes_on() {
 
 #[tokio::test]
 async fn a_step_that_can_never_be_saved_is_paid_for_five_times_at_most() {
-    let (disk, calls) = (Disk::new(), Calls::default());
+    let (disk, calls) = (Disk::sqlite(), Calls::default());
     let runs = three_steps(&calls).durable(disk.open(), "runs");
     runs.start("a", trail(&[])).enqueue().await.unwrap();
     let file = rusqlite::Connection::open(disk.path()).unwrap();

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::base::{Error, ErrorKind, Key};
-use crate::record::{Failure, Gate, Piece, Stage, Tries};
+use crate::record::{Failure, Gate, Piece, Stage, Status, Tries, Waits};
 use crate::runtime::Arrivals;
 
 /// What users know a run by.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct RunName {
     pub(crate) flow: Arc<str>,
     pub(crate) id: Arc<str>,
@@ -54,6 +54,36 @@ pub(crate) enum Standing {
         /// Whether `cancel` did it, and not `cancel_on`.
         by_request: bool,
     },
+}
+
+/// The `message` of a run that `cancel` has stopped. One that `cancel_on` has stopped has none.
+pub(crate) const BY_REQUEST: &str = "by request";
+
+impl Standing {
+    /// What stores keep as `status`, `message` and `failure`.
+    pub(crate) fn columns(&self) -> (&'static str, Option<&str>, Option<&Failure>) {
+        match self {
+            Self::Ready => ("ready", None, None),
+            Self::Paused => ("paused", None, None),
+            Self::Finished => ("finished", None, None),
+            Self::Failed(failure) => ("failed", Some(&failure.message), Some(failure)),
+            Self::Cancelled { by_request } => ("cancelled", by_request.then_some(BY_REQUEST), None),
+        }
+    }
+
+    /// The status of a run that is not running.
+    pub(crate) fn into_status<E>(
+        self,
+        waits: impl FnOnce() -> Result<Waits, E>,
+    ) -> Result<Status, E> {
+        Ok(match self {
+            Self::Ready => Status::Ready,
+            Self::Paused => waits()?.into_status(),
+            Self::Finished => Status::Finished,
+            Self::Failed(Failure { message, .. }) => Status::Failed { message },
+            Self::Cancelled { .. } => Status::Cancelled,
+        })
+    }
 }
 
 /// Who drives a run.

@@ -17,6 +17,9 @@ use crate::record::{Gate, RunInfo, SavedStep, Stage, Status, Writer};
 /// The result of a request that is already queued, and is carried out even if this is dropped.
 pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
 
+/// How long `cancel` waits for a driver to let go.
+pub(crate) const LET_GO_WITHIN: Duration = Duration::from_secs(2);
+
 /// A store of runs. Each request takes effect whole or not at all. Times are by the store's clock.
 pub(crate) trait Backend: fmt::Debug + Send + Sync {
     fn create(
@@ -117,8 +120,8 @@ pub(crate) trait Lease: Send {
 
     fn writer(&self) -> Arc<dyn Writer>;
 
-    /// Finishes when someone cancels the run.
-    fn cancellation(&self) -> BoxFuture<'static, ()>;
+    /// Finishes when someone cancels the run, or with an error when the lease is about to run out.
+    fn interruption(&self) -> BoxFuture<'static, Option<Error>>;
 
     /// Saves how the run stands, and frees it.
     fn release(self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released>;

@@ -3,7 +3,7 @@
 use super::db::{Db, Topic};
 use super::lease::RunWriter;
 use super::queue::Queue;
-use super::runs::{Run, busy};
+use super::runs::Run;
 use super::steps::Tip;
 use super::work::PieceRows;
 use crate::base::Key;
@@ -14,6 +14,7 @@ use crate::record::{Stage, Step};
 use crate::runtime::Arrivals;
 use crate::store::clock::to_time;
 use crate::store::fault::Fault;
+use crate::store::refusals::busy;
 
 /// A run that has been read but not claimed.
 struct Unclaimed {
@@ -102,13 +103,7 @@ pub(super) fn create(
 ) -> Reply<Box<dyn Lease>> {
     let writes = queue.clone();
     let mut tip = Tip::at(0);
-    let step = Step {
-        path: String::new(),
-        action: String::new(),
-        stage,
-        state,
-    };
-    let first = tip.prepare(step, claim.version);
+    let first = tip.prepare(Step::start(stage, state), claim.version);
     queue.write(move |db| {
         let driver = db.mark_for(&claim)?;
         let run = db.insert_run(&name, &mut tip, first, driver)?;
@@ -156,7 +151,9 @@ impl Ticket for Unclaimed {
     }
 
     fn edit(mut self: Box<Self>, stage: Stage, state: Versioned) -> Reply<Option<()>> {
-        let step = self.tip.prepare_edit(stage, state);
+        let step = self
+            .tip
+            .prepare(Step::edit(stage, state.bytes), state.version);
         self.queue.clone().write(move |db| {
             // A driver that seemed dead may have saved a step or taken an answer since.
             let sql = "SELECT 1 FROM runs WHERE run = ?1 AND lease_token = ?2 AND last_step = ?3

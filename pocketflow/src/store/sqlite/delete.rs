@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::db::{Db, Topic};
-use super::runs::{busy, not_found};
 use crate::base::Key;
 use crate::durable::backend::{Query, RunName};
 use crate::store::fault::Fault;
+use crate::store::refusals::{busy, not_found};
 
 pub(super) const ALL_ROWS: i64 = i64::MAX;
 

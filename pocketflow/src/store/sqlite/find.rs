@@ -4,9 +4,8 @@ use rusqlite::{Row, named_params};
 
 use super::db::Db;
 use super::runs::{COLUMNS, id};
-use crate::base::NodePath;
 use crate::durable::backend::{Condition, Query, RunName};
-use crate::record::{RunInfo, Stage, Status, Waits};
+use crate::record::{RunInfo, Status, Waits};
 use crate::store::clock::{to_nanos, to_time};
 use crate::store::fault::Fault;
 use crate::store::stage::stage_from_text;
@@ -243,12 +242,7 @@ impl Db {
         let step: Option<(i64, String)> = self.rows(sql, [last_step])?.pop();
         let (number, stage) = step.ok_or_else(|| Fault::damaged("a saved step is missing"))?;
         info.steps = number.unsigned_abs();
-        if let Stage::Before(position) = stage_from_text(&stage)? {
-            let names = position.iter().map(|(name, _)| name);
-            info.node = names
-                .fold(NodePath::default(), |path, name| path.with_name(name))
-                .to_string();
-        }
+        info.node = stage_from_text(&stage)?.next_node();
         info.questions = match &info.status {
             Status::Paused { questions, .. } => questions.clone(),
             Status::Finished | Status::Cancelled => Vec::new(),

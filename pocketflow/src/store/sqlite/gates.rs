@@ -1,7 +1,6 @@
 //! The rows of a run's gates, and deciding how each ends.
 
 use rusqlite::{Row, params};
-use serde_json::Value;
 
 use super::db::{Db, text};
 use super::signals::IS_OPEN;
@@ -11,6 +10,7 @@ use crate::record::{Awaits, Due, Gate, SavedGate};
 use crate::store::checksum::{checksum, verify};
 use crate::store::clock::{between, later, to_nanos, to_time};
 use crate::store::fault::Fault;
+use crate::store::gate::{awaits_name, question_from};
 
 const COLUMNS: &str =
     "rowid, owner, key, question_id, path, question, answer, checksum, awaits, due, expired";
@@ -21,14 +21,7 @@ fn decode(row: &Row<'_>) -> Result<Gate, Fault> {
     let answered = answer.as_deref().unwrap_or_default().as_bytes();
     let parts = [&key, question.as_bytes(), answered];
     verify(row.get(7)?, &parts, "a saved question")?;
-    let unreadable = || Fault::damaged("a saved question cannot be read");
-    let asked = serde_json::from_str(question).map_err(|_| unreadable())?;
-    let awaits = match (text(row, 8)?, &asked) {
-        ("answer", _) => Awaits::Answer,
-        ("signal", Value::String(name)) => Awaits::Signal(name.clone()),
-        ("time", _) => Awaits::Time,
-        _ => return Err(unreadable()),
-    };
+    let (awaits, asked) = question_from(text(row, 8)?, question)?;
     Ok(Gate {
         key: Key::from_bytes(key),
         owner: Key::from_bytes(row.get(1)?),
@@ -64,11 +57,7 @@ impl Db {
         let (path, question) = (gate.path.to_string(), gate.asked.to_string());
         let answered = gate.answer.as_deref().unwrap_or_default().as_bytes();
         let sum = checksum(&[&key, question.as_bytes(), answered]);
-        let awaits = match gate.awaits {
-            Awaits::Answer => "answer",
-            Awaits::Signal(_) => "signal",
-            Awaits::Time => "time",
-        };
+        let awaits = awaits_name(&gate.awaits);
         let due = gate.due_at().map(to_nanos);
         // An update keeps the row's place among the open questions.
         self.execute(

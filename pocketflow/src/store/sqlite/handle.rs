@@ -12,14 +12,11 @@ use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::base::Error;
 use crate::durable::backend::{
-    Backend, Claim, Lease, Loaded, Query, QueuePlace, ReadyRun, Reply, RunName, SavedRun, Signal,
-    Standing, Tags, Versioned,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, ReadyRun, Reply, RunName,
+    SavedRun, Signal, Standing, Tags, Versioned,
 };
 use crate::record::{Gate, RunInfo, SavedStep, Stage, Status};
 use crate::store::clock::Clock;
-
-/// How long `cancel` waits for a driver to let go.
-const LET_GO_WITHIN: Duration = Duration::from_secs(2);
 
 pub(crate) struct SqliteStore(Threads);
 

@@ -3,10 +3,11 @@
 use super::db::{Db, Topic};
 use super::runs::Run;
 use super::steps::{NewStep, Tip};
-use crate::base::{ErrorKind, Key};
+use crate::base::Key;
 use crate::durable::backend::{RunName, Versioned};
-use crate::record::SavedStep;
+use crate::record::{SavedStep, Step};
 use crate::store::fault::Fault;
+use crate::store::refusals;
 
 impl Db {
     /// Adds a `Ready` run whose history begins with `first`.
@@ -19,9 +20,7 @@ impl Db {
     ) -> Result<Run, Fault> {
         let (flow, id) = (&*name.flow, &*name.id);
         if self.exists("SELECT 1 FROM runs WHERE flow = ? AND id = ?", (flow, id))? {
-            return Err(name
-                .error(ErrorKind::AlreadyExists, "already exists")
-                .into());
+            return Err(refusals::exists(name));
         }
         let (key, lease) = (Key::random().to_bytes(), Key::random().short());
         let (step, now) = (self.insert_step(tip, first)?, self.clock.now());
@@ -50,8 +49,7 @@ impl Db {
         };
         let links = self.links(run.last_step)?;
         let link = links.into_iter().find(|link| link.step.number == number);
-        let missing = || name.error(ErrorKind::NotFound, format!("has no step {number}"));
-        Ok(link.ok_or_else(missing)?.row)
+        Ok(link.ok_or_else(|| refusals::no_step(name, number))?.row)
     }
 
     pub(super) fn state(&self, name: &RunName, number: Option<u64>) -> Result<Versioned, Fault> {
@@ -80,7 +78,7 @@ impl Db {
         let first = tip.prepare(step, version);
         let fork = self.insert_run(new_name, &mut tip, first, None)?.row;
         if let Some(state) = edited {
-            let edit = tip.prepare_edit(stage, state);
+            let edit = tip.prepare(Step::edit(stage, state.bytes), state.version);
             self.append_step(fork, &mut tip, edit)?;
         }
         self.put_tags(new_name, fork, &self.tags(run.row)?)

@@ -12,10 +12,11 @@ use super::runs::Run;
 use super::steps::Tip;
 use super::work::PieceRows;
 use crate::base::encoding::KeyScheme;
-use crate::base::{Error, ErrorKind, Key, lock};
+use crate::base::{Error, Key, lock};
 use crate::durable::backend::{GateChanges, Lease, Released, Reply, Standing};
 use crate::record::{Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
 use crate::store::fault::Fault;
+use crate::store::refusals;
 
 /// Writes to one run, for as long as the run's `lease_token` column holds this number.
 pub(super) struct RunWriter {
@@ -53,7 +54,7 @@ impl Lease for Held {
         Arc::clone(&self.writer) as _
     }
 
-    fn cancellation(&self) -> BoxFuture<'static, ()> {
+    fn interruption(&self) -> BoxFuture<'static, Option<Error>> {
         let RunWriter { run, lease, .. } = *self.writer;
         // A store that fails shows in the run's next write.
         let look = move |db: &Db| {
@@ -64,8 +65,9 @@ impl Lease for Held {
         let cancelled = queue.watch(Topic::Run(run), FirstLook::OnChange, look);
         Box::pin(async move {
             if cancelled.await.is_err() {
-                std::future::pending().await
+                std::future::pending::<()>().await;
             }
+            None
         })
     }
 
@@ -144,15 +146,10 @@ impl RunWriter {
     ) -> Saving<T> {
         let (run, lease) = (self.run, self.lease);
         let written = self.queue.write(move |db| {
-            let is_cancelled = db.is_cancelled(run, lease)?.ok_or_else(|| {
-                Fault::broken(
-                    "this driver has lost its run, which another has taken over or deleted",
-                )
-            })?;
+            let is_cancelled = db.is_cancelled(run, lease)?.ok_or_else(refusals::lost)?;
             work(db, run).map(|result| (!is_cancelled).then_some(result))
         });
-        let cancelled = || Error::of(ErrorKind::Cancelled, "the run was cancelled");
-        Box::pin(written.map(move |written| written?.ok_or_else(cancelled)))
+        Box::pin(written.map(move |written| written?.ok_or_else(refusals::was_cancelled)))
     }
 }
 

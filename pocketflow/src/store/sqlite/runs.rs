@@ -3,20 +3,18 @@
 use rusqlite::Row;
 
 use super::db::{Db, text};
+use crate::base::Key;
 use crate::base::encoding::KeyScheme;
-use crate::base::{ErrorKind, Key};
 use crate::durable::backend::{Claimant, Condition, RunName, Standing};
 use crate::record::{Status, Waits};
 use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
+use crate::store::refusals::not_found;
 
 /// What [`Db::decode`] reads. Only a query's own columns may follow.
 pub(super) const COLUMNS: &str =
     "id, runs.run, runs.key, key_scheme, status, message, last_step, driver,
     lease_token, ready_at, failure, by_worker, deaths, queued_signals, created, updated";
-
-/// The `message` of a run that `cancel` has stopped. One that `cancel_on` has stopped has none.
-pub(super) const BY_REQUEST: &str = "by request";
 
 pub(super) struct Run {
     pub(super) row: i64,
@@ -50,15 +48,6 @@ impl Run {
             Standing::Failed(_) => Condition::Failed,
         }
     }
-}
-
-pub(super) fn not_found(name: &RunName) -> Fault {
-    name.error(ErrorKind::NotFound, "does not exist").into()
-}
-
-pub(super) fn busy(name: &RunName) -> Fault {
-    let what = "is being driven by another task or process";
-    name.error(ErrorKind::Busy, what).into()
 }
 
 /// Reads the id even of a damaged run.
@@ -135,17 +124,11 @@ impl Db {
 
     /// The status that users see, which for a damaged run is `Failed`.
     pub(super) fn full_status(&self, columns: &Row<'_>) -> Result<Status, Fault> {
-        let status = self.decode(columns).and_then(|run| {
-            Ok(match (run.condition(), run.standing) {
-                (Condition::Running, _) => Status::Running,
-                (_, Standing::Ready) => Status::Ready,
-                (_, Standing::Paused) => Waits::at(self.gates(run.row)?).into_status(),
-                (_, Standing::Finished) => Status::Finished,
-                (_, Standing::Failed(failure)) => Status::Failed {
-                    message: failure.message,
-                },
-                (_, Standing::Cancelled { .. }) => Status::Cancelled,
-            })
+        let status = self.decode(columns).and_then(|run| match run.condition() {
+            Condition::Running => Ok(Status::Running),
+            _ => run
+                .standing
+                .into_status(|| self.gates(run.row).map(Waits::at)),
         });
         match status {
             Err(Fault::Damaged(message)) => Ok(Status::Failed { message }),

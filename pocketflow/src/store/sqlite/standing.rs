@@ -1,41 +1,33 @@
 //! Changing how a run stands: as its driver lets go, or on a request from outside.
 
 use super::db::{Db, Topic};
-use super::runs::{BY_REQUEST, Run};
-use crate::base::{ErrorKind, Key};
-use crate::durable::backend::{Claimant, Released, RunName, Signal, Standing, Tags};
+use super::runs::Run;
+use crate::base::Key;
+use crate::durable::backend::{BY_REQUEST, Claimant, Released, RunName, Signal, Standing, Tags};
 use crate::durable::limits;
 use crate::record::Gate;
 use crate::store::clock::to_time;
 use crate::store::failure::failure_details;
 use crate::store::fault::Fault;
+use crate::store::refusals;
 
 /// What drivers do.
 impl Db {
     /// Frees a run, with this standing unless it has been cancelled meanwhile.
     pub(super) fn free(&self, run: i64, standing: &Standing) -> Result<Released, Fault> {
         let now = self.clock.now();
-        let (mut released, mut failure) = (Released::default(), None);
-        let (status, message, ready_at) = match standing {
-            Standing::Ready => ("ready", None, Some(now)),
-            Standing::Paused => {
-                let due = self.first_timer(run)?.map(|(_, due)| due);
-                released.wake_at = due.map(to_time);
-                released.is_ready = due.is_some_and(|due| due <= now) || self.has_news(run)?;
-                match released.is_ready {
-                    true => ("ready", None, Some(now)),
-                    false => ("paused", None, due),
-                }
-            }
-            Standing::Finished => ("finished", None, None),
-            Standing::Failed(error) => {
-                failure = Some(failure_details(error));
-                ("failed", Some(error.message.as_str()), None)
-            }
-            Standing::Cancelled { by_request } => {
-                ("cancelled", by_request.then_some(BY_REQUEST), None)
-            }
-        };
+        let ((mut status, message, failure), mut released) =
+            (standing.columns(), Released::default());
+        let mut ready_at = (status == "ready").then_some(now);
+        if let Standing::Paused = standing {
+            ready_at = self.first_timer(run)?.map(|(_, due)| due);
+            released.wake_at = ready_at.map(to_time);
+            released.is_ready = ready_at.is_some_and(|due| due <= now) || self.has_news(run)?;
+        }
+        if released.is_ready {
+            (status, ready_at) = ("ready", Some(now));
+        }
+        let failure = failure.map(failure_details);
         // A run that is only handed on has not shown that it does its drivers no harm.
         let sql = "UPDATE runs SET status = ?, message = ?, failure = ?, ready_at = ?, updated = ?, driver = NULL,
                                    deaths = iif(?1 = 'ready', deaths, 0)
@@ -127,7 +119,7 @@ impl Db {
     pub(super) fn wake(&self, name: &RunName) -> Result<(), Fault> {
         let run = self.run(name)?;
         refuse_if_ended(name, &run, "cannot be woken")?;
-        let no_timer = || name.error(ErrorKind::NotAsked, "has no sleep or deadline to end");
+        let no_timer = || refusals::no_timer(name);
         let (gate, _) = self.first_timer(run.row)?.ok_or_else(no_timer)?;
         let sql = "UPDATE gates SET due = min(due, ?) WHERE rowid = ?";
         self.execute(sql, (self.clock.now(), gate))?;
@@ -138,9 +130,7 @@ impl Db {
     pub(super) fn cancel(&self, name: &RunName) -> Result<Option<i64>, Fault> {
         let run = self.run(name)?;
         if let Standing::Finished = run.standing {
-            return Err(name
-                .error(ErrorKind::NotAsked, "has already finished")
-                .into());
+            return Err(refusals::finished(name, "cannot be cancelled"));
         }
         let sql = "UPDATE runs SET status = 'cancelled', message = ?, failure = NULL, ready_at = NULL, updated = ?
                    WHERE run = ?";
@@ -154,12 +144,9 @@ impl Db {
 }
 
 fn refuse_if_ended(name: &RunName, run: &Run, so: &str) -> Result<(), Fault> {
-    let ended = match run.standing {
-        Standing::Finished => "has finished",
-        Standing::Cancelled { .. } => "was cancelled",
-        _ => return Ok(()),
-    };
-    Err(name
-        .error(ErrorKind::NotAsked, format!("{ended}, and {so}"))
-        .into())
+    match run.standing {
+        Standing::Finished => Err(refusals::finished(name, so)),
+        Standing::Cancelled { .. } => Err(refusals::cancelled(name, so)),
+        _ => Ok(()),
+    }
 }

@@ -5,8 +5,7 @@ use std::time::{Duration, SystemTime};
 use rusqlite::params;
 
 use super::db::Db;
-use crate::durable::backend::Versioned;
-use crate::record::{SavedStep, Stage, Step};
+use crate::record::{SavedStep, Step};
 use crate::store::checksum::{checksum, verify};
 use crate::store::chunks::{Compared, Known, Tree};
 use crate::store::fault::Fault;
@@ -41,17 +40,6 @@ impl Tip {
             state: self.known.compare(step.state),
         }
     }
-
-    /// The same for a step that changes the state and nothing else.
-    pub(super) fn prepare_edit(&mut self, stage: Stage, state: Versioned) -> NewStep {
-        let step = Step {
-            path: "(update)".to_owned(),
-            action: String::new(),
-            stage,
-            state: state.bytes,
-        };
-        self.prepare(step, state.version)
-    }
 }
 
 pub(super) struct NewStep {
@@ -77,7 +65,7 @@ impl Db {
             .prepare_cached("INSERT INTO chunks (bytes) VALUES (?)")?;
         let (Tree { root, depth }, added) = tip
             .known
-            .store(step.state, |chunk| Ok(insert.insert([chunk])?))?;
+            .store(step.state, |chunk| insert.insert([chunk]))?;
         let time = self.clock.now() / 1000;
         self.execute(
             "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version)

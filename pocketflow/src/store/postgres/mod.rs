@@ -1,0 +1,22 @@
+//! The Postgres store: a few connections, served by a thread of its own. The rules of runs are in
+//! the functions under `sql`, so that each request is one statement.
+
+mod address;
+mod claim;
+mod client;
+mod connection;
+mod fields;
+mod find;
+mod handle;
+mod lane;
+mod lease;
+mod presence;
+mod rows;
+mod runs;
+mod schema;
+mod steps;
+mod thread;
+mod watch;
+
+pub(super) use self::client::Settings;
+pub(super) use self::handle::PostgresStore;

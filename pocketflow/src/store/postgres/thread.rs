@@ -1,0 +1,70 @@
+//! The store's thread. It has a runtime of its own, so that leases are renewed whatever users' tasks
+//! do, and the store outlives the runtime that connected it.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+use super::address::Address;
+use super::client::{Client, Settings};
+use super::schema;
+use crate::store::fault::Fault;
+
+/// How long a store that is dropped waits for its last writes.
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// How long it may take to make the schema, or to wait for another process that does.
+const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Closes the store when it is dropped.
+pub(super) struct StoreThread {
+    close: Option<oneshot::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+pub(super) async fn start(
+    address: Arc<Address>,
+    settings: Settings,
+) -> Result<(Arc<Client>, StoreThread), Fault> {
+    let ((opened, client), (close, closed)) = (oneshot::channel(), oneshot::channel());
+    let serve = async move {
+        let prepare = async { schema::prepare(&address.connect().await?).await };
+        let prepared = tokio::time::timeout(OPENING_TIMEOUT, prepare).await;
+        if let Err(fault) = prepared.unwrap_or_else(|_| Err(Fault::broken("it does not answer"))) {
+            return drop(opened.send(Err(fault)));
+        }
+        let client = Client::start(address, settings);
+        let _ = opened.send(Ok(Arc::clone(&client)));
+        let _ = closed.await;
+        let _ = tokio::time::timeout(CLOSING_TIMEOUT, client.close()).await;
+    };
+    let thread = thread::Builder::new().name("pocketflow-postgres".into());
+    let thread = thread.spawn(move || {
+        if let Ok(runtime) = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+        {
+            runtime.block_on(serve);
+            // A lookup of the host's name may be stuck, and must not hold up the drop.
+            runtime.shutdown_background();
+        }
+    })?;
+    let client = client
+        .await
+        .map_err(|_| Fault::broken("its thread cannot start"))??;
+    let (close, thread) = (Some(close), Some(thread));
+    Ok((client, StoreThread { close, thread }))
+}
+
+impl Drop for StoreThread {
+    fn drop(&mut self) {
+        self.close = None;
+        // A reply wakes a task from the store's own thread, which may then drop that task.
+        let other = self
+            .thread
+            .take_if(|thread| thread.thread().id() != thread::current().id());
+        let _ = other.map(JoinHandle::join);
+    }
+}

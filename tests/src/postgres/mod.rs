@@ -1,0 +1,21 @@
+//! Real PostgreSQL and PgBouncer servers, each in a temporary folder and on a free loopback port.
+//!
+//! Every call blocks, and panics if it fails. A server stops when its last handle is dropped, or
+//! when the process ends in any way, so one may be kept in a `static`.
+
+mod bouncer;
+mod certificates;
+mod daemon;
+mod database;
+mod folder;
+mod programs;
+mod server;
+mod suite;
+
+pub use bouncer::Bouncer;
+pub use certificates::{Authority, Identity};
+pub use database::Database;
+pub use programs::psql;
+pub use server::{Server, Shutdown};
+pub(crate) use suite::new_database;
+pub use suite::run_on_postgres;

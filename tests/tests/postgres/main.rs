@@ -1,0 +1,3 @@
+//! What only the Postgres store does. Run these with `--features postgres -- --include-ignored`.
+
+mod harness;
