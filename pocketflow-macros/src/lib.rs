@@ -14,9 +14,10 @@ mod tokens;
 
 use proc_macro::TokenStream;
 
-/// Makes a fieldless enum an action, whose variants label a node's edges.
+/// Makes an enum an action, whose variants label a node's edges.
 ///
-/// A label is the variant's name in snake case: `NeedsRevision` is `"needs_revision"`.
+/// A label is the variant's name in snake case: `NeedsRevision` is `"needs_revision"`. A variant
+/// may hold one value, as in `Search(Query)`, which its edge carries to the next node.
 ///
 /// | Attribute | On | Meaning |
 /// |---|---|---|

@@ -210,7 +210,10 @@ fn outcome<S: Saved, A: Action>(
     let refusal = record.refusals.iter().find(|refusal| refusal.0 == ticket);
     match (&record.end, refusal) {
         (_, Some((_, fault))) | (Some(End::Failed(fault)), _) => Err(fault.clone().into()),
-        (Some(End::Done(label)), _) => Ok(remote::finished(state()?, remote::action(label)?)),
+        (Some(End::Done(label)), _) => {
+            let action = remote::action(label, record.own_frame().snapshot.carried.as_deref());
+            Ok(remote::finished(state()?, action?))
+        }
         (None, _) => Ok(remote::paused(state()?, record.waits()?)),
     }
 }

@@ -14,23 +14,6 @@ use crate::message::MAX_BYTES;
 
 const MAX_MESSAGE_BYTES: usize = 16_000;
 
-/// The name under which each kind of error is stored.
-const KINDS: [(ErrorKind, &str); 13] = [
-    (ErrorKind::Failed, "failed"),
-    (ErrorKind::TimedOut, "timed_out"),
-    (ErrorKind::OutOfTime, "out_of_time"),
-    (ErrorKind::OutOfSteps, "out_of_steps"),
-    (ErrorKind::Cancelled, "cancelled"),
-    (ErrorKind::Unanswered, "unanswered"),
-    (ErrorKind::BadAnswer, "bad_answer"),
-    (ErrorKind::NotFound, "not_found"),
-    (ErrorKind::AlreadyExists, "already_exists"),
-    (ErrorKind::Busy, "busy"),
-    (ErrorKind::NotAsked, "not_asked"),
-    (ErrorKind::Incompatible, "incompatible"),
-    (ErrorKind::Store, "store"),
-];
-
 /// The stored form of an [`Error`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Fault {
@@ -42,12 +25,8 @@ pub(crate) struct Fault {
 
 impl Fault {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let name = KINDS
-            .iter()
-            .find(|known| known.0 == kind)
-            .map_or("failed", |known| known.1);
         Self {
-            kind: name.to_owned(),
+            kind: remote::kind_name(kind).to_owned(),
             message: message.into(),
             path: String::new(),
             attempts: 0,
@@ -77,8 +56,7 @@ impl Fault {
     }
 
     pub(crate) fn kind(&self) -> ErrorKind {
-        let known = KINDS.iter().find(|known| known.1 == self.kind);
-        known.map_or(ErrorKind::Failed, |known| known.0)
+        remote::named_kind(&self.kind)
     }
 
     /// Cuts a long message short, so that a record always has room for the reason that it stopped.

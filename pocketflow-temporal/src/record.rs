@@ -9,7 +9,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use pocketflow::__private::remote::{self, NodePath, Position};
+use pocketflow::__private::remote::{self, NodePath, Position, SavedData};
 use pocketflow::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
 
@@ -103,6 +103,9 @@ pub(crate) struct Snapshot {
     pub(crate) number: u64,
     /// This is empty until the first step is saved.
     pub(crate) position: Position,
+    /// The data for the node at `position`, or once the run has finished, that of its action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) carried: SavedData,
     pub(crate) state: Json,
     /// The state that a sub-flow began with. A piece's key comes from its input, so the library
     /// needs this to find the piece again after the state's type has changed.
@@ -114,6 +117,9 @@ pub(crate) struct Snapshot {
 pub(crate) struct FinishedPiece {
     pub(crate) path: String,
     pub(crate) end: End,
+    /// The data of a sub-flow's action.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) carried: SavedData,
     /// The output of `exec`, or the final state of a sub-flow.
     pub(crate) data: Json,
     #[serde(default, skip_serializing_if = "Json::is_null")]

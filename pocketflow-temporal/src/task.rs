@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pocketflow::__private::remote::{
-    self, Assignment, NodePath, Observer, Piece, PieceId, Position, Stage, Waypoint,
+    self, Assignment, NodePath, Observer, Piece, PieceId, Position, SavedData, Stage, Waypoint,
 };
 use pocketflow::{Error, ErrorKind};
 use serde::{Deserialize, Serialize};
@@ -45,7 +45,12 @@ pub(crate) struct Task {
 pub(crate) enum Report {
     /// A step has ended, and its flow goes on at `position`.
     Moved {
+        /// It is given if the task has failed, and a flow further out has taken an `Err` edge.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        outer: Option<Id>,
         position: Position,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        carried: SavedData,
         state: Json,
         input: Json,
     },
@@ -55,6 +60,8 @@ pub(crate) enum Report {
     Ended {
         key: Id,
         end: End,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        carried: SavedData,
         data: Json,
         input: Json,
     },
@@ -143,7 +150,7 @@ impl Task {
                     owner: address.owner.into(),
                     path: address.path(),
                 },
-                stage: Stage::Before(snapshot.position.clone()),
+                stage: Stage::Before(snapshot.position.clone(), snapshot.carried.clone()),
                 data: snapshot.state.bytes().into(),
                 input: snapshot.input.bytes().into(),
             });
@@ -153,7 +160,7 @@ impl Task {
                 owner,
                 path: NodePath::from_stored(&finished.path),
             },
-            stage: finished.end.clone().into(),
+            stage: finished.stage(),
             data: finished.data.bytes().into(),
             input: finished.input.bytes().into(),
         });
@@ -163,6 +170,7 @@ impl Task {
             key: self.run.into(),
             key_scheme: self.format.key_scheme(),
             position: run_snapshot.position.clone(),
+            carried: run_snapshot.carried.clone(),
             state: run_snapshot.state.bytes().into(),
             route: route.clone().map(Waypoint::from).collect(),
             pieces: begun.chain(finished).collect(),
@@ -191,7 +199,12 @@ impl Task {
                 .at(&path)
                 .into());
         }
-        Ok(report.into())
+        let mut report = Report::from(report);
+        if let Report::Moved { outer, .. } = &mut report {
+            let own = self.route.last().map_or(self.run, |last| last.0.key());
+            outer.take_if(|key| *key == own);
+        }
+        Ok(report)
     }
 }
 
@@ -209,11 +222,11 @@ impl From<&PieceAddress> for Waypoint {
     }
 }
 
-impl From<End> for Stage {
-    fn from(end: End) -> Self {
-        match end {
-            End::Done(label) => Self::Done(label),
-            End::Failed(fault) => Self::Failed {
+impl FinishedPiece {
+    fn stage(&self) -> Stage {
+        match self.end.clone() {
+            End::Done(label) => Stage::Done(label, self.carried.clone()),
+            End::Failed(fault) => Stage::Failed {
                 kind: fault.kind(),
                 path: fault.path,
                 message: fault.message,
@@ -234,26 +247,32 @@ impl From<remote::Report> for Report {
                 input,
             } => {
                 let (data, input) = (Json::from_encoded(&data), json(input));
-                let end = match stage {
-                    Stage::Before(position) => {
+                let (end, carried) = match stage {
+                    Stage::Before(position, carried) => {
                         return Self::Moved {
+                            outer: Some(key.into()),
                             position,
+                            carried,
                             state: data,
                             input,
                         };
                     }
-                    Stage::Done(label) => End::Done(label),
+                    Stage::Done(label, carried) => (End::Done(label), carried),
                     Stage::Items => unreachable!("a worker saves no keys of items"),
                     Stage::Failed {
                         kind,
                         path,
                         message,
                         attempts,
-                    } => End::Failed(Fault::new(kind, message).at(&path).after(attempts)),
+                    } => (
+                        End::Failed(Fault::new(kind, message).at(&path).after(attempts)),
+                        None,
+                    ),
                 };
                 Self::Ended {
                     key: key.into(),
                     end,
+                    carried,
                     data,
                     input,
                 }

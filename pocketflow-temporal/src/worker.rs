@@ -124,7 +124,7 @@ impl Worker {
                     format!("two flows are registered as {name:?}"),
                 ));
             }
-            flow.check_gates()?;
+            flow.check_storable()?;
         }
         Ok(())
     }

@@ -80,7 +80,7 @@ pub use node::{BoxNode, Node, Retry};
 pub use pocketflow_macros::{Action, flow, node};
 #[cfg(feature = "__stored")]
 pub use record::{Outcome, Status};
-pub use run::Run;
+pub use run::{Run, RunStream};
 pub use runtime::NodeContext;
 #[cfg(feature = "__durable")]
 pub use {
@@ -97,28 +97,32 @@ pub mod prelude {
 /// What the macros' expansions call. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use std::boxed::Box;
     pub use std::future::ready;
     pub use std::sync::Arc;
     pub use std::vec::Vec;
 
     pub use serde::de::IgnoredAny;
 
+    pub use crate::base::edge_data::{Data, DataType, WithoutSerde, field};
     pub use crate::base::encoding::{Answer, Saved, Saver, Shown};
     pub use crate::base::label::*;
     pub use crate::base::{Error, Phase};
     pub use crate::check::{
-        branch::*, cause::*, graph::*, label::*, operand::*, phase::*, saved::*, work::*,
+        branch::*, cause::*, data::*, graph::*, label::*, operand::*, phase::*, saved::*, work::*,
     };
-    pub use crate::flow::{Next, Pair, Tree, always};
+    pub use crate::flow::{Next, Pair, Tree, always, carrying, lead, lead_error};
     pub use crate::node::blocking::{blocking, unshare};
+    pub use crate::node::data_node::DataNode;
     pub use crate::node::outline::{Edge, Outline, Outliner, Site, Wait, Work};
+    pub use crate::node::permit::{Permit, may_try, permit};
     pub use crate::node::policy::Policy;
-    pub use crate::node::retry::{Failure, Retry, limit, only_try, or_fallback, tries};
+    pub use crate::node::retry::{Failure, Retry, end_try, limit, only_try, or_fallback, tries};
     pub use crate::node::returns::{IntoCause, PostResult, failed};
     pub use crate::node::step::{Phases, prep_then, step};
     pub use crate::node::sync_step::{at_once, now, sync_step};
     pub use crate::record::Awaits;
-    pub use crate::runtime::{Scope, context, end_try};
+    pub use crate::runtime::{Scope, context, end_call};
     #[cfg(feature = "postgres")]
     pub use crate::store::connect_with;
     #[cfg(feature = "sqlite")]

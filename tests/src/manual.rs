@@ -9,6 +9,12 @@ mod actions {}
 #[doc = include_str!("../../docs/batches.md")]
 mod batches {}
 
+#[doc = include_str!("../../docs/budgets.md")]
+mod budgets {}
+
+#[doc = include_str!("../../docs/edges.md")]
+mod edges {}
+
 #[doc = include_str!("../../docs/compile-errors.md")]
 mod compile_errors {}
 

@@ -5,6 +5,7 @@ use quote::format_ident;
 use syn::ext::IdentExt;
 use syn::{DeriveInput, Ident};
 
+use super::data;
 use super::variants::Variant;
 use crate::errors::{Errors, listed};
 use crate::label;
@@ -14,7 +15,11 @@ pub fn action(library: &TokenStream, name: &Ident, variants: &[Variant]) -> Toke
     let names: Vec<_> = variants.iter().map(|variant| &variant.name).collect();
     let labels: Vec<_> = variants.iter().map(|variant| &variant.label).collect();
     let ids = labels.iter().map(|label| label::id(label));
-    let checker = checker(&name.unraw().to_string(), variants);
+    let fieldless = variants.iter().filter(|variant| variant.data.is_none());
+    let from_label = fieldless.map(
+        |Variant { name, label, .. }| code!(#label => ::core::option::Option::Some(Self::#name),),
+    );
+    let (data_methods, checker) = (data::methods(variants), checker(name, variants));
     code! {
         const _: () = {
             use #library::__private;
@@ -25,12 +30,12 @@ pub fn action(library: &TokenStream, name: &Ident, variants: &[Variant]) -> Toke
                 const LABELS: &'static [&'static ::core::primitive::str] = &[#(#labels),*];
 
                 fn label(&self) -> &'static ::core::primitive::str {
-                    match self { #(Self::#names => #labels,)* }
+                    match self { #(Self::#names { .. } => #labels,)* }
                 }
 
                 fn from_label(__label: &::core::primitive::str) -> ::core::option::Option<Self> {
                     match __label {
-                        #(#labels => ::core::option::Option::Some(Self::#names),)*
+                        #(#from_label)*
                         _ => ::core::option::Option::None,
                     }
                 }
@@ -39,8 +44,10 @@ pub fn action(library: &TokenStream, name: &Ident, variants: &[Variant]) -> Toke
 
                 #[inline]
                 fn __id(&self) -> ::core::primitive::u64 {
-                    match self { #(Self::#names => #ids,)* }
+                    match self { #(Self::#names { .. } => #ids,)* }
                 }
+
+                #data_methods
             }
 
             #checker
@@ -50,7 +57,8 @@ pub fn action(library: &TokenStream, name: &Ident, variants: &[Variant]) -> Toke
 
 /// A type whose methods `flow!` calls to check a node's edges against this enum. The library's
 /// `UnitChecker` has the same methods, and documents what each one checks.
-fn checker(name: &str, variants: &[Variant]) -> TokenStream {
+fn checker(action: &Ident, variants: &[Variant]) -> TokenStream {
+    let name = action.unraw();
     let all = listed(variants.iter().map(|variant| quoted(&variant.label)));
     let first = quoted(&variants[0].label);
     let unknown = format!("`{name}` has no such label; it has {all}");
@@ -62,6 +70,9 @@ fn checker(name: &str, variants: &[Variant]) -> TokenStream {
         .iter()
         .map(|variant| label::id(&variant.label))
         .collect();
+    let carried = variants
+        .iter()
+        .map(|variant| data::carried_type(variant, action));
     let default = ids.iter().filter(|&&id| id == label::id(label::DEFAULT));
     let wires: Vec<_> = (0..ids.len())
         .map(|index| format_ident!("__Wires{index}"))
@@ -86,12 +97,12 @@ fn checker(name: &str, variants: &[Variant]) -> TokenStream {
         #[doc(hidden)]
         #[diagnostic::on_unimplemented(message = #unknown, label = #not_a_label)]
         pub trait __Label<__Known> {}
-        #(#[diagnostic::do_not_recommend] impl __Label<Self> for __private::Label<#ids> {})*
+        #(#[diagnostic::do_not_recommend] impl __Label<__private::KnownLabel<#ids, #carried>> for __private::Label<#ids> {})*
 
         #[doc(hidden)]
         #[diagnostic::on_unimplemented(message = #unlabelled, label = #how_to_label)]
         pub trait __Bare<__Known> {}
-        #(impl __Bare<Self> for __private::Label<#default> {})*
+        #(impl __Bare<__private::KnownLabel<#default, ()>> for __private::Label<#default> {})*
         // If the trait had no impl at all, the compiler would advise the user to add one.
         #[diagnostic::do_not_recommend]
         impl __Bare<()> for __Checker {}

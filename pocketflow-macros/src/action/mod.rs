@@ -1,6 +1,7 @@
 //! `#[derive(Action)]`.
 
 mod attribute;
+mod data;
 mod expand;
 mod variants;
 

@@ -1,7 +1,7 @@
 //! Reads and checks the variants of an action's enum, and gives each its label.
 
 use syn::ext::IdentExt;
-use syn::{Data, DeriveInput, Fields, Ident, LitStr};
+use syn::{Data, DeriveInput, Fields, Ident, LitStr, Type};
 
 use super::attribute;
 use crate::errors::Errors;
@@ -10,6 +10,8 @@ use crate::label;
 pub struct Variant {
     pub name: Ident,
     pub label: String,
+    /// The type of its one field.
+    pub data: Option<Type>,
 }
 
 pub fn read(input: &DeriveInput, errors: &mut Errors) -> Vec<Variant> {
@@ -22,20 +24,14 @@ pub fn read(input: &DeriveInput, errors: &mut Errors) -> Vec<Variant> {
     };
     if data.variants.is_empty() {
         errors.add(&input.ident, "an action needs at least one variant");
-    } else if !input.generics.params.is_empty() && data.variants.iter().all(|v| v.fields.is_empty())
-    {
+    } else if !input.generics.params.is_empty() {
         errors.add(&input.generics, "an action cannot be generic");
     }
 
     let mut variants: Vec<Variant> = Vec::new();
     for variant in &data.variants {
         let name = variant.ident.clone();
-        if !matches!(variant.fields, Fields::Unit) {
-            errors.add(
-                &variant.fields,
-                "an action's variants have no fields; keep this data in the state",
-            );
-        }
+        let data = errors.keep(field(&name, &variant.fields)).flatten();
         let rename = attribute::option::<LitStr>(
             &variant.attrs,
             "rename",
@@ -57,7 +53,20 @@ pub fn read(input: &DeriveInput, errors: &mut Errors) -> Vec<Variant> {
                 ),
             );
         }
-        variants.push(Variant { name, label });
+        variants.push(Variant { name, label, data });
     }
     variants
+}
+
+fn field(variant: &Ident, fields: &Fields) -> syn::Result<Option<Type>> {
+    let advice = match fields {
+        Fields::Unit => return Ok(None),
+        Fields::Unnamed(_) if fields.len() == 1 => {
+            return Ok(fields.iter().next().map(|field| field.ty.clone()));
+        }
+        _ if fields.is_empty() => format!("write `{variant}` alone"),
+        _ => format!("put these fields in a struct, and write `{variant}({variant}Args)`"),
+    };
+    let message = format!("a variant holds at most one value, with no name; {advice}");
+    Err(syn::Error::new_spanned(fields, message))
 }

@@ -20,8 +20,8 @@ pub fn graph(graph: &Graph, errors: &mut Errors) {
 
 fn wired_twice(node: &Node, errors: &mut Errors) {
     let name = &node.operand.name;
-    let mut seen = BTreeSet::new();
-    for edge in &node.edges {
+    let (mut seen, mut has_err_edge) = (BTreeSet::new(), false);
+    for edge in node.all_edges() {
         match &edge.labels {
             Labels::Bare(arrow) if !seen.insert(Some(label::DEFAULT.to_owned())) => errors.add(
                 arrow,
@@ -30,6 +30,10 @@ fn wired_twice(node: &Node, errors: &mut Errors) {
             Labels::Rest(rest) if !seen.insert(None) => {
                 errors.add(rest, format!("`{name}` already has a `_` edge"));
             }
+            Labels::Err(keyword) if std::mem::replace(&mut has_err_edge, true) => errors.add(
+                keyword,
+                format!("`{name}` already has an `Err` edge; let the node that it leads to look at the error, and pick an action"),
+            ),
             Labels::Named(labels) => {
                 for label in labels
                     .iter()
@@ -84,7 +88,7 @@ fn unreachable(graph: &Graph, errors: &mut Errors) {
     let targets: BTreeSet<usize> = graph
         .nodes
         .iter()
-        .flat_map(|node| node.edges.iter().filter_map(Edge::target))
+        .flat_map(|node| node.all_edges().filter_map(Edge::target))
         .collect();
     let heads = (0..graph.nodes.len()).filter(|number| !targets.contains(number));
     for head in [0].into_iter().chain(heads).chain(0..graph.nodes.len()) {
@@ -99,7 +103,7 @@ fn unreachable(graph: &Graph, errors: &mut Errors) {
         let mut pending = vec![head];
         while let Some(number) = pending.pop() {
             if !std::mem::replace(&mut reached[number], true) {
-                pending.extend(graph.nodes[number].edges.iter().filter_map(Edge::target));
+                pending.extend(graph.nodes[number].all_edges().filter_map(Edge::target));
             }
         }
     }

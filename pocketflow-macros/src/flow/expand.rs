@@ -1,13 +1,12 @@
 //! Writes a flow: each node's checks, its routing `match`, and a table of names and edges.
 
-use std::collections::BTreeSet;
-
 use proc_macro2::{Span, TokenStream};
 use quote::format_ident;
 use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
+use super::edge_checks::{self, local};
 use super::graph::{Edge, Graph, Node};
 use super::parse::{Labels, Operand, Target, Value};
 use crate::errors::Errors;
@@ -22,9 +21,18 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         let ends_loop = simple_loop == Some(number);
         let local = local(number, node.operand.span);
         checks.push(operand(&local, &node.operand));
-        checks.push(label_checks(&local, node, ends_loop, errors.is_empty()));
+        checks.push(edge_checks::labels(
+            number,
+            node,
+            ends_loop,
+            errors.is_empty(),
+        ));
         let (site, edges) = (site(node, ends_loop), edges(node, ends_loop));
-        members.push(code!(#local.member(__exit, &#site, #edges)));
+        let member = code!(#local.member(__exit, &#site, #edges));
+        members.push(match node.err_edges.first().map(err_edge) {
+            Some(edge) => code!(__exit.with_err_edge(#member, #edge)),
+            None => member,
+        });
     }
 
     let result = if errors.is_empty() {
@@ -35,7 +43,9 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         } else {
             code!(())
         };
+        let data_checks = edge_checks::data(graph);
         code! {
+            #data_checks
             let __exit = __private::exit::<#action>();
             __state.flow(__exit, #members)
         }
@@ -43,7 +53,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         errors.into_statements()
     };
     code! {{
-        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyNow as _, FaultyState as _};
+        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyLaterWith as _, FaultyNow as _, FaultyState as _, SecondIsData as _};
         let __state = __private::any_state();
         #(#checks)*
         #result
@@ -61,10 +71,6 @@ fn tree(members: &[TokenStream]) -> TokenStream {
     let mut parts: Vec<_> = members.chunks(per_part).map(part).collect();
     parts.resize(WIDTH, code!(()));
     code!(__private::Tree(#(#parts),*))
-}
-
-fn local(number: usize, span: Span) -> Ident {
-    format_ident!("__node{number}", span = Span::mixed_site().located_at(span))
 }
 
 fn operand(local: &Ident, operand: &Operand) -> TokenStream {
@@ -104,54 +110,6 @@ fn share_state(local: &Ident, span: Span) -> TokenStream {
     at!(span=> let __state = __private::Both(__state, &#local).share_state().known();)
 }
 
-fn label_checks(local: &Ident, node: &Node, ends_loop: bool, shape_is_sound: bool) -> TokenStream {
-    let check = |span: Span, method: TokenStream, text: &str| {
-        let id = label::id(text);
-        let mut id = proc_macro2::Literal::u64_suffixed(id);
-        id.set_span(Span::mixed_site().located_at(span));
-        at!(span=> #local.checker().#method(__private::Label::<#id>))
-    };
-    let mut seen = BTreeSet::new();
-    let mut labels = Vec::new();
-    for edge in &node.edges {
-        match &edge.labels {
-            Labels::Bare(_) if seen.insert(label::DEFAULT.to_owned()) => {
-                labels.push(check(
-                    edge.from.span,
-                    at!(edge.from.span=> bare),
-                    label::DEFAULT,
-                ));
-            }
-            Labels::Named(named) => labels.extend(
-                named
-                    .iter()
-                    .filter(|label| seen.insert(label.value()))
-                    .map(|label| check(label.span(), at!(label.span()=> label), &label.value())),
-            ),
-            _ => {}
-        }
-    }
-    // A mistake in the shape, such as a label given twice, often leaves an action unwired too.
-    let Some(edge) = node
-        .edges
-        .first()
-        .filter(|_| shape_is_sound && !node.has_rest())
-    else {
-        return code!(#(#labels;)*);
-    };
-    let span = edge.from.span;
-    let covers = if ends_loop {
-        at!(span=> covers_simple_loop)
-    } else {
-        at!(span=> covers)
-    };
-    let wired = pairs(span, &labels);
-    at! {span=>
-        let __wired = #wired;
-        #local.checker().#covers(__wired);
-    }
-}
-
 /// A function from the node's action to the edge that it takes.
 fn edges(node: &Node, ends_loop: bool) -> TokenStream {
     // The compiler hashes the whole enclosing function again for each closure in it, so a long chain
@@ -159,10 +117,24 @@ fn edges(node: &Node, ends_loop: bool) -> TokenStream {
     if let ([edge], false) = (&node.edges[..], ends_loop)
         && let Some(number) = edge.target()
     {
-        return code!(__private::always::<_, _, #number>);
+        return match edge.labels {
+            Labels::Named(_) => code!(__private::carrying::<_, _, #number>),
+            _ => code!(__private::always::<_, _, #number>),
+        };
     }
     let body = choice(node, ends_loop);
     code!(move |__action| #body)
+}
+
+/// A function from the node's error to its `Err` edge.
+fn err_edge(edge: &Edge) -> TokenStream {
+    match edge.target() {
+        Some(number) => code!(__private::lead_error::<_, #number>),
+        None => {
+            let end = follow(edge);
+            code!(move |_| #end)
+        }
+    }
 }
 
 /// An expression for the edge that `__action` takes.
@@ -187,6 +159,9 @@ fn choice(node: &Node, ends_loop: bool) -> TokenStream {
 
 fn follow(edge: &Edge) -> TokenStream {
     match &edge.to {
+        Target::Node(number) if matches!(edge.labels, Labels::Named(_)) => {
+            code!(__private::lead(__action, #number))
+        }
         Target::Node(number) => code!(__private::Next::Node(#number)),
         Target::Return(keyword, None) => {
             at!(keyword.span=> __private::Both(__exit, ()).share_exit())
@@ -198,15 +173,21 @@ fn follow(edge: &Edge) -> TokenStream {
 }
 
 fn site(node: &Node, ends_loop: bool) -> TokenStream {
-    let mut edges = Vec::new();
-    let mut add = |label: Option<String>, edge: Option<&Edge>| {
+    let describe = |label: Option<String>, edge: Option<&Edge>| {
         let (to, end) = (
             edge.and_then(Edge::target),
             edge.and_then(returned_name).unwrap_or("end".into()),
         );
         let (label, to) = (option(label), option(to));
-        edges.push(code!(__private::Edge { label: #label, to: #to, end: #end }));
+        code!(__private::Edge { label: #label, to: #to, end: #end })
     };
+    let on_error = node
+        .err_edges
+        .first()
+        .map(|edge| describe(None, Some(edge)));
+    let on_error = option(on_error.map(|edge| code!(&#edge)));
+    let mut edges = Vec::new();
+    let mut add = |label, edge| edges.push(describe(label, edge));
     for edge in &node.edges {
         edge.label_texts()
             .into_iter()
@@ -228,7 +209,7 @@ fn site(node: &Node, ends_loop: bool) -> TokenStream {
         .iter()
         .filter(|_| *is_fan_out)
         .map(|value| &value.name);
-    code!(__private::Site { name: #name, branches: &[#(#branches),*], edges: &[#(#edges),*] })
+    code!(__private::Site { name: #name, branches: &[#(#branches),*], edges: &[#(#edges),*], on_error: #on_error })
 }
 
 fn returned_name(edge: &Edge) -> Option<String> {

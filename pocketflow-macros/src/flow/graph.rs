@@ -13,7 +13,10 @@ pub struct Graph {
 
 pub struct Node {
     pub operand: Operand,
+    /// The edges of its actions.
     pub edges: Vec<Edge>,
+    /// More than one is a mistake.
+    pub err_edges: Vec<Edge>,
 }
 
 pub struct Edge {
@@ -38,7 +41,11 @@ impl Graph {
                         Target::Node(from.0)
                     }
                 };
-                graph.nodes[source].edges.push(Edge {
+                let edges = match labels {
+                    Labels::Err(_) => &mut graph.nodes[source].err_edges,
+                    _ => &mut graph.nodes[source].edges,
+                };
+                edges.push(Edge {
                     from: mention,
                     labels,
                     to,
@@ -89,26 +96,38 @@ impl Graph {
         self.nodes.push(Node {
             operand: operand.clone(),
             edges: Vec::new(),
+            err_edges: Vec::new(),
         });
         number
     }
 
     /// Whether the flow has a `return`, or a node without edges.
     pub fn has_way_out(&self) -> bool {
-        let ends = |node: &Node| {
-            node.edges.is_empty() || node.edges.iter().any(|edge| edge.target().is_none())
-        };
-        self.nodes.iter().any(ends)
+        let returns = |node: &Node| node.err_edges.iter().any(|edge| edge.target().is_none());
+        self.nodes
+            .iter()
+            .any(|node| node.may_end() || returns(node))
+    }
+
+    /// For each node, whether the start leads to it with no failure on the way.
+    fn reached_by_actions(&self) -> Vec<bool> {
+        let (mut reached, mut pending) = (vec![false; self.nodes.len()], vec![0]);
+        while let Some(number) = pending.pop() {
+            if !std::mem::replace(&mut reached[number], true) {
+                pending.extend(self.nodes[number].edges.iter().filter_map(Edge::target));
+            }
+        }
+        reached
     }
 
     /// In a flow that has no way out and just one label, the node whose edge has that label. The
-    /// flow ends when that node takes its other action.
+    /// flow ends when that node takes its other action. Nodes that only failures reach do not count.
     pub fn simple_loop(&self) -> Option<usize> {
-        if self.has_way_out() {
-            return None;
-        }
-        let mut written = Vec::new();
-        for (number, node) in self.nodes.iter().enumerate() {
+        let (mut written, reached) = (Vec::new(), self.reached_by_actions());
+        for (number, node) in self.nodes.iter().enumerate().filter(|node| reached[node.0]) {
+            if node.may_end() {
+                return None;
+            }
             for edge in node
                 .edges
                 .iter()
@@ -142,6 +161,15 @@ fn used_elsewhere(name: &str, first: &Operand) -> String {
 }
 
 impl Node {
+    /// Whether one of its actions ends the flow.
+    fn may_end(&self) -> bool {
+        self.edges.is_empty() || self.edges.iter().any(|edge| edge.target().is_none())
+    }
+
+    pub fn all_edges(&self) -> impl Iterator<Item = &Edge> {
+        self.edges.iter().chain(&self.err_edges)
+    }
+
     pub fn has_rest(&self) -> bool {
         self.edges.iter().any(Edge::is_rest)
     }
@@ -156,7 +184,7 @@ impl Edge {
         match &self.labels {
             Labels::Bare(_) => vec![label::DEFAULT.to_owned()],
             Labels::Named(labels) => labels.iter().map(syn::LitStr::value).collect(),
-            Labels::Rest(_) => Vec::new(),
+            Labels::Rest(_) | Labels::Err(_) => Vec::new(),
         }
     }
 

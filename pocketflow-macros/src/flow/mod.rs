@@ -1,6 +1,7 @@
 //! `flow!`.
 
 mod check;
+mod edge_checks;
 mod expand;
 mod graph;
 mod parse;

@@ -9,6 +9,10 @@ use syn::{Expr, ExprPath, Ident, LitStr, Path, Token, token};
 
 use crate::errors::Errors;
 
+mod keyword {
+    syn::custom_keyword!(Err);
+}
+
 #[derive(Default)]
 pub struct Syntax {
     pub library: Option<Path>,
@@ -37,11 +41,13 @@ pub struct Value {
     pub span: Span,
 }
 
-/// The labels of an edge: none in `>>`, some in `- "a" | "b" >>`, or all the rest in `- _ >>`.
+/// The labels of an edge: none in `>>`, some in `- "a" | "b" >>`, all the rest in `- _ >>`, or a
+/// failure in `- Err >>`.
 pub enum Labels {
     Bare(Token![>>]),
     Named(Vec<LitStr>),
     Rest(Token![_]),
+    Err(keyword::Err),
 }
 
 pub enum Target<Node> {
@@ -110,6 +116,8 @@ fn labels(input: ParseStream<'_>) -> syn::Result<Labels> {
     input.parse::<Token![-]>()?;
     let labels = if input.peek(Token![_]) {
         Labels::Rest(input.parse()?)
+    } else if input.peek(keyword::Err) && (input.peek2(Token![>>]) || input.peek2(Token![->])) {
+        Labels::Err(input.parse()?)
     } else {
         let mut labels = vec![label(input)?];
         while input.parse::<Option<Token![|]>>()?.is_some() {
@@ -124,6 +132,11 @@ fn labels(input: ParseStream<'_>) -> syn::Result<Labels> {
 fn label(input: ParseStream<'_>) -> syn::Result<LitStr> {
     if input.peek(LitStr) {
         return input.parse();
+    }
+    if input.peek(keyword::Err) {
+        return Err(input.error(
+            "`Err` stands alone, as in `- Err >> next`; the next node takes the error after the state",
+        ));
     }
     let variant = input
         .fork()

@@ -29,7 +29,7 @@ fn work<'a>(phases: &Phases<'a>, options: &Options, post: Option<&Post<'a>>) -> 
         return Work::Gate(Box::new(gate(setting, options, post)));
     }
     let worker = match (phases.get(Kind::Exec), phases.get(Kind::Flow)) {
-        (Some(phase), _) => Worker::Exec(exec(phase, options)),
+        (Some(phase), _) => Worker::Exec(exec(phase, phases.get(Kind::Prep), options)),
         (None, Some(phase)) => Worker::SubFlow(phase.clone()),
         (None, None) => return Work::None,
     };
@@ -68,7 +68,7 @@ fn gate(setting: &Setting, options: &Options, post: Option<&Post<'_>>) -> Gate {
     }
 }
 
-fn exec<'a>(phase: &Phase<'a>, options: &Options) -> Exec<'a> {
+fn exec<'a>(phase: &Phase<'a>, prep: Option<&Phase<'_>>, options: &Options) -> Exec<'a> {
     Exec {
         phase: phase.clone(),
         retry: options.value(OptionName::Attempts).map(|attempts| Retry {
@@ -76,8 +76,11 @@ fn exec<'a>(phase: &Phase<'a>, options: &Options) -> Exec<'a> {
             wait: options.value(OptionName::Wait),
             backoff: options.value(OptionName::Backoff),
             max_wait: options.value(OptionName::MaxWait),
-            decide: options.value(OptionName::Retry),
         }),
+        decide: options.value(OptionName::Retry),
+        permit: options.value(OptionName::Permit),
+        may_follow_spending: options.has(OptionName::Batch)
+            || prep.is_some_and(|prep| prep.is_async() || prep.takes_context),
         timeout: options.value(OptionName::Timeout),
         blocking: options.has(OptionName::Blocking),
     }

@@ -71,7 +71,12 @@ pub struct Exec<'a> {
     pub phase: Phase<'a>,
     /// `None` if there is only one try.
     pub retry: Option<Retry>,
+    /// The function of the `retry` option, which decides on each error.
+    pub decide: Option<TokenStream>,
     pub timeout: Option<TokenStream>,
+    pub permit: Option<TokenStream>,
+    /// Whether the run may spend between the start of the step and the first try.
+    pub may_follow_spending: bool,
     pub blocking: bool,
 }
 
@@ -80,8 +85,6 @@ pub struct Retry {
     pub wait: Option<TokenStream>,
     pub backoff: Option<TokenStream>,
     pub max_wait: Option<TokenStream>,
-    /// The function of the `retry` option, which decides on each error.
-    pub decide: Option<TokenStream>,
 }
 
 pub struct Batch {
@@ -127,6 +130,11 @@ impl<'a> Node<'a> {
             .map_or(&PostTakes::Nothing, |post| &post.takes)
     }
 
+    /// The type that it takes from its edge, if it takes one.
+    pub fn edge_data(&self) -> Option<&'a Type> {
+        self.prep.as_ref()?.edge_data()
+    }
+
     pub fn is_batch(&self) -> bool {
         self.task().is_some_and(|task| task.batch.is_some())
     }
@@ -166,7 +174,12 @@ impl<'a> Worker<'a> {
 
     fn can_wait(&self) -> bool {
         match self {
-            Self::Exec(exec) => exec.phase.is_async() || exec.retry.is_some() || exec.blocking,
+            Self::Exec(exec) => {
+                exec.phase.is_async()
+                    || exec.retry.is_some()
+                    || exec.permit.is_some()
+                    || exec.blocking
+            }
             Self::SubFlow(_) => true,
         }
     }

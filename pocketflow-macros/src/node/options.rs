@@ -21,6 +21,7 @@ pub enum OptionName {
     MaxWait,
     Retry,
     Timeout,
+    Permit,
     Blocking,
     Batch,
     Concurrency,
@@ -44,6 +45,7 @@ enum Takes {
     Name,
     Factor,
     Function,
+    Future,
     Path,
 }
 
@@ -58,6 +60,7 @@ const OPTIONS: &[(&str, OptionName, Takes, &str)] = &[
     ("max_wait", OptionName::MaxWait, Takes::Duration, "\"30s\""),
     ("retry", OptionName::Retry, Takes::Function, "path::to::function"),
     ("timeout", OptionName::Timeout, Takes::Duration, "\"30s\""),
+    ("permit", OptionName::Permit, Takes::Future, "self.semaphore.acquire()"),
     ("blocking", OptionName::Blocking, Takes::Nothing, ""),
     ("batch", OptionName::Batch, Takes::Nothing, ""),
     ("concurrency", OptionName::Concurrency, Takes::Count, "8"),
@@ -241,11 +244,14 @@ fn library_value(takes: Takes, value: &Expr) -> Result<TokenStream, &'static str
         (Takes::Function, Some(_)) => {
             Err("takes a function from `&Error` to `Retry`; tries are counted by `attempts`")
         }
+        (Takes::Future, Some(_)) => Err("takes a future to await before each try"),
+        (Takes::Future, None) if matches!(value, Expr::Await(_)) => {
+            Err("takes a future, which is awaited before each try; leave out `.await`")
+        }
         (Takes::Name, Some(Lit::Str(name))) if !name.value().is_empty() => Ok(tokens),
         (Takes::Name, _) => Err("takes a name in quotes"),
-        (Takes::Duration | Takes::AnyDuration | Takes::Function, None) | (Takes::Nothing, _) => {
-            Ok(tokens)
-        }
+        (Takes::Duration | Takes::AnyDuration | Takes::Function | Takes::Future, None)
+        | (Takes::Nothing, _) => Ok(tokens),
         (Takes::Path, _) => syn::parse2::<syn::Path>(value.to_token_stream())
             .map(|path| path.to_token_stream())
             .or(Err("takes a path")),

@@ -223,6 +223,11 @@ impl<'a> Phase<'a> {
         referent(self.parameters.first()?).map(|(state, _)| state)
     }
 
+    /// The type that `prep` takes from its edge, if it takes one.
+    pub fn edge_data(&self) -> Option<&'a Type> {
+        self.parameters.get(1).copied()
+    }
+
     pub fn takes_mutable_state(&self) -> bool {
         self.parameters
             .first()

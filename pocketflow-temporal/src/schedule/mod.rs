@@ -13,7 +13,7 @@ use pocketflow::__private::remote::{NodePath, Position};
 
 use crate::fault::Fault;
 use crate::message::{Id, MAX_BYTES, Message};
-use crate::record::{PieceAddress, Record, unreadable};
+use crate::record::{End, PieceAddress, Record, unreadable};
 use crate::task::{Report, Task};
 use crate::time::Time;
 
@@ -38,6 +38,8 @@ pub(crate) struct Schedule {
 
 struct InFlight {
     route: Vec<PieceAddress>,
+    /// The number of its owner's snapshot, which tells the step that needs it.
+    owner_step: Option<u64>,
     label: String,
 }
 
@@ -96,7 +98,15 @@ impl Schedule {
                 frame.map_or(&Vec::new(), |frame| &frame.snapshot.position),
             );
             tasks.push((key, Task::new(&self.record, &route, label.clone())));
-            self.in_flight.insert(key, InFlight { route, label });
+            let owner_step = self.owner_step(&route);
+            self.in_flight.insert(
+                key,
+                InFlight {
+                    route,
+                    owner_step,
+                    label,
+                },
+            );
         }
         tasks
     }
@@ -147,11 +157,16 @@ impl Schedule {
         self.record.end.is_some() || !self.has_owner(&self.in_flight[&key])
     }
 
-    /// Whether the frame that needs this task's result still exists.
+    /// Whether the step that needs this task's result is still going on. An `Err` edge ends a step
+    /// while its pieces are in flight.
     fn has_owner(&self, task: &InFlight) -> bool {
-        task.route
-            .last()
-            .is_none_or(|address| self.record.frames.contains_key(&address.owner))
+        self.owner_step(&task.route) == task.owner_step
+            && !matches!(self.record.end, Some(End::Done(_)))
+    }
+
+    fn owner_step(&self, route: &[PieceAddress]) -> Option<u64> {
+        let owner = self.record.frames.get(&route.last()?.owner)?;
+        Some(owner.snapshot.number)
     }
 
     /// Ends a task in flight and applies its report, which is `None` if the task was cancelled. A

@@ -24,11 +24,13 @@ impl Record {
         let address_of = |key| route.iter().find(|address| address.key() == key);
         match report {
             Report::Moved {
+                outer,
                 position,
+                carried,
                 state,
                 input,
             } => {
-                let key = self.ensure_frame(route.last(), input);
+                let key = outer.unwrap_or_else(|| self.ensure_frame(route.last(), input));
                 self.end_step(key);
                 self.snapshot_count += 1;
                 let number = self.snapshot_count;
@@ -36,6 +38,7 @@ impl Record {
                 *snapshot = Snapshot {
                     number,
                     position,
+                    carried,
                     state,
                     input: std::mem::take(&mut snapshot.input),
                 };
@@ -43,12 +46,14 @@ impl Record {
             Report::Ended {
                 key,
                 end,
+                carried,
                 data,
                 input,
             } => {
                 self.end_step(key);
                 let Some(address) = address_of(key) else {
-                    self.frame_mut(self.key).snapshot.state = data;
+                    let snapshot = &mut self.frame_mut(self.key).snapshot;
+                    (snapshot.state, snapshot.carried) = (data, carried);
                     self.end = Some(end);
                     return;
                 };
@@ -62,6 +67,7 @@ impl Record {
                     FinishedPiece {
                         path: address.path().to_string(),
                         end,
+                        carried,
                         data,
                         input,
                     },

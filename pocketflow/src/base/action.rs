@@ -1,9 +1,11 @@
 //! Actions: what a node returns to pick its next edge.
 
+use super::edge_data::{Data, DataType};
 use super::label::{DEFAULT, UnitChecker};
 
-/// What a node returns to pick an edge: a fieldless enum with
-/// [`#[derive(Action)]`](macro@crate::Action), or `()`, whose one label is `"default"`.
+/// What a node returns to pick an edge: an enum with
+/// [`#[derive(Action)]`](macro@crate::Action), or `()`, whose one label is `"default"`. A variant
+/// may hold one value, which its edge carries to the next node.
 ///
 /// Derive it; its hidden items may change.
 #[diagnostic::on_unimplemented(
@@ -17,7 +19,7 @@ pub trait Action: Sized + Send + Sync + 'static {
     /// The label of the edge that this action takes.
     fn label(&self) -> &'static str;
 
-    /// The action with exactly this label, if there is one.
+    /// The action with exactly this label, if there is one and it holds no value.
     fn from_label(label: &str) -> Option<Self>;
 
     /// Has the methods through which `flow!` checks labels. See `label.rs`.
@@ -27,6 +29,61 @@ pub trait Action: Sized + Send + Sync + 'static {
     /// The hash of the label, so that routing compares no strings.
     #[doc(hidden)]
     fn __id(&self) -> u64;
+
+    /// The type that the variant with this label holds, if it holds one.
+    #[doc(hidden)]
+    fn __data_type(_label: &str) -> Option<DataType> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn __data(&self) -> Option<&Data> {
+        None
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn __into_data(self) -> Option<Box<Data>> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn __with_data(_label: &str, _: Box<Data>) -> Option<Self> {
+        None
+    }
+}
+
+/// What `action` holds, as a stored run saves it beside the label.
+pub(crate) fn encode_action_data<A: Action>(action: &A) -> Result<Option<String>, String> {
+    let data = A::__data_type(action.label()).zip(action.__data());
+    data.map(|(data_type, data)| data_type.encode(data))
+        .transpose()
+}
+
+/// The action that was saved as this label and data.
+pub(crate) fn decode_action<A: Action>(label: &str, data: Option<&str>) -> Result<A, String> {
+    let action = match A::__data_type(label) {
+        Some(data_type) => A::__with_data(label, data_type.decode(data)?),
+        None => A::from_label(label),
+    };
+    action.ok_or_else(|| format!("there is no action {label:?}"))
+}
+
+/// The variants of an action, with its type erased.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub struct Variants {
+    pub(crate) labels: &'static [&'static str],
+    pub(crate) data_type: fn(&str) -> Option<DataType>,
+}
+
+impl Variants {
+    pub(crate) fn of<A: Action>() -> Self {
+        Self {
+            labels: A::LABELS,
+            data_type: A::__data_type,
+        }
+    }
 }
 
 #[diagnostic::do_not_recommend]

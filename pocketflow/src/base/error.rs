@@ -3,46 +3,14 @@
 use std::error::Error as StdError;
 use std::fmt;
 
+use super::error_kind::ErrorKind;
+
 pub(crate) type DynError = dyn StdError + Send + Sync + 'static;
 
 /// A node's own error. It is held by `AsRef` because boxing an `anyhow::Error` as a `dyn Error`
 /// would hide the error inside it.
 #[doc(hidden)]
 pub type Cause = Box<dyn AsRef<DynError> + Send + Sync>;
-
-/// What kind of thing stopped a run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// A node returned an error, or one of its options had an impossible value.
-    Failed,
-    /// A node's last try passed the node's `timeout`.
-    TimedOut,
-    /// The run passed its time limit.
-    OutOfTime,
-    /// The run reached its step limit.
-    OutOfSteps,
-    /// The future given to `cancel_on` finished, or the stored run was cancelled.
-    Cancelled,
-    /// A run that cannot pause reached a gate, and has no `answer_with`.
-    Unanswered,
-    /// An answer or a signal did not decode, or the gate's `post` refused an answer. A durable
-    /// run stays paused.
-    BadAnswer,
-    /// The store has no such run, or the run has no such step.
-    NotFound,
-    /// The store already has a run with this id.
-    AlreadyExists,
-    /// The run has another driver. Nothing was done.
-    Busy,
-    /// The run is not waiting for this answer, cannot take this signal, or has already ended.
-    NotAsked,
-    /// The stored run does not fit this flow or its types, or the flow has a gate that cannot
-    /// pause. The stored run is untouched.
-    Incompatible,
-    /// The store could not be read or written, or a value could not be saved.
-    Store,
-}
 
 /// The function of a node in which an error arose.
 #[derive(Clone, Copy)]
@@ -157,7 +125,7 @@ impl Error {
         self.0.is_outage
     }
 
-    /// Whether `fallback` or `keep_going` may take this error. Any other error stops the run.
+    /// Whether `fallback`, `keep_going` or an `Err` edge may take this error. Any other stops the run.
     pub(crate) fn is_recoverable(&self) -> bool {
         matches!(self.kind(), ErrorKind::Failed | ErrorKind::TimedOut)
     }
@@ -183,7 +151,8 @@ impl Error {
 
     /// The same error again, which observers have already heard of.
     pub(crate) fn duplicate(&self) -> Self {
-        let mut duplicate = Self::of(self.kind(), self.to_string()).at(self.path());
+        let duplicate = Self::of(self.kind(), self.to_string()).at(self.path());
+        let mut duplicate = duplicate.after(self.attempts());
         duplicate.0.reported = true;
         duplicate
     }

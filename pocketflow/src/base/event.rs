@@ -25,10 +25,10 @@ pub struct Event {
 pub enum EventKind {
     /// A step began.
     Started,
-    /// A step ended well. In a durable run, it has been saved.
+    /// A step ended well, or a failure took an `Err` edge. In a durable run, it has been saved.
     #[non_exhaustive]
     Finished {
-        /// The label of the action that it picked.
+        /// The label of the action that it picked, or `Err`.
         action: &'static str,
     },
     /// A try failed, and another follows.
@@ -56,6 +56,16 @@ pub enum EventKind {
         attempt: u32,
         /// What was emitted.
         value: Value,
+    },
+    /// A node called [`spend`](crate::NodeContext::spend).
+    #[non_exhaustive]
+    Spent {
+        /// What was spent, such as `tokens`.
+        name: String,
+        /// How much this call added.
+        amount: u64,
+        /// The run's total with it.
+        total: u64,
     },
     /// A gate asked a question, which can now be answered.
     #[non_exhaustive]
@@ -107,6 +117,11 @@ impl fmt::Display for Event {
             }
             EventKind::Progress { done, total } => write!(f, "{done} of {total} done"),
             EventKind::Output { value, .. } => write!(f, "output {value}"),
+            EventKind::Spent {
+                name,
+                amount,
+                total,
+            } => write!(f, "spent {amount} {name}, {total} in all"),
             EventKind::Asked { question } => write!(f, "asked {}", question.value),
             EventKind::Failed { message } => f.write_str(message),
             EventKind::Ended => f.write_str("ended"),
@@ -145,6 +160,16 @@ impl Serialize for Event {
                 map.serialize_entry("kind", "output")?;
                 map.serialize_entry("attempt", attempt)?;
                 map.serialize_entry("value", value)?;
+            }
+            EventKind::Spent {
+                name,
+                amount,
+                total,
+            } => {
+                map.serialize_entry("kind", "spent")?;
+                map.serialize_entry("name", name)?;
+                map.serialize_entry("amount", amount)?;
+                map.serialize_entry("total", total)?;
             }
             EventKind::Asked { question } => {
                 map.serialize_entry("kind", "asked")?;

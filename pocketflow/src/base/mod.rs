@@ -2,8 +2,11 @@
 
 mod action;
 #[doc(hidden)]
+pub(crate) mod edge_data;
+#[doc(hidden)]
 pub(crate) mod encoding;
 mod error;
+mod error_kind;
 mod event;
 #[doc(hidden)]
 mod key;
@@ -17,9 +20,13 @@ mod panic;
 mod path_text;
 mod question;
 
-pub use self::action::Action;
+pub use self::action::{Action, Variants};
+pub(crate) use self::action::{decode_action, encode_action_data};
 pub(crate) use self::error::DynError;
-pub use self::error::{Cause, Error, ErrorKind, Phase};
+pub use self::error::{Cause, Error, Phase};
+pub use self::error_kind::ErrorKind;
+#[cfg(feature = "__stored")]
+pub use self::error_kind::{kind_name, named_kind};
 pub use self::event::{Event, EventKind};
 pub use self::key::Key;
 pub(crate) use self::lock::lock;

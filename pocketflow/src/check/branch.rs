@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::data::mistake;
 use super::graph::{State, Wired};
 use crate::flow::{Branch, FanOut};
 use crate::node::step::Phases;
@@ -16,11 +17,11 @@ pub trait Splits<Known> {
 }
 
 /// A node with phases, whose `post` takes a `C`.
-pub struct Split<N, S, A, C>(N, PhantomData<fn(S, A, C)>);
+pub struct Split<N, S, A, C, Data = ()>(N, PhantomData<fn(S, A, C, Data)>);
 
 #[diagnostic::do_not_recommend]
-impl<N: Phases<S, A, C>, S, A, C> Splits<Split<N, S, A, C>> for N {
-    fn classify(self) -> Split<N, S, A, C> {
+impl<N: Phases<S, A, C, Data>, S, A, C, Data> Splits<Split<N, S, A, C, Data>> for N {
+    fn classify(self) -> Split<N, S, A, C, Data> {
         Split(self, PhantomData)
     }
 }
@@ -63,6 +64,22 @@ impl<N, S, A, C> Split<N, S, A, C> {
             node: self.0,
             output: PhantomData,
         }))
+    }
+}
+
+mistake!(
+    GivenToBranch,
+    message = "this node takes `{T}`, but a branch is given no data",
+    label = "only an edge can bring `{T}`",
+    note = "let a node before the fan-out take `{T}` and write it to the state"
+);
+
+impl<N, S, A, C, T> Split<N, S, A, C, (T,)> {
+    pub fn joins<Unknown>(self, _: &'static str) -> Unknown
+    where
+        (): GivenToBranch<T>,
+    {
+        unreachable!("no call of this compiles")
     }
 }
 

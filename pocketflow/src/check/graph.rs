@@ -2,15 +2,16 @@
 
 use std::marker::PhantomData;
 
-use crate::base::Action;
-use crate::flow::{Flow, Member, Next};
+use crate::base::{Action, Error};
+use crate::flow::{DataMember, Flow, Member, Next, WithErrEdge};
 use crate::node::Node;
 use crate::node::outline::Site;
 
-/// A node whose state and action have been inferred on their own.
-pub struct Wired<N, S, A>(N, PhantomData<fn(S, A)>);
+/// A node whose state and action have been inferred on their own. `Data` is `(T,)` if it takes a `T`
+/// from its edge.
+pub struct Wired<N, S, A, Data = ()>(N, PhantomData<fn(S, A, Data)>);
 
-impl<N, S, A> Wired<N, S, A> {
+impl<N, S, A, Data> Wired<N, S, A, Data> {
     pub(crate) fn new(node: N) -> Self {
         Self(node, PhantomData)
     }
@@ -30,7 +31,9 @@ impl<N, S, A> Wired<N, S, A> {
     {
         Default::default()
     }
+}
 
+impl<N, S, A> Wired<N, S, A> {
     pub fn member<X, R: Fn(A) -> Next<X>>(
         self,
         _: Exit<X>,
@@ -44,6 +47,18 @@ impl<N, S, A> Wired<N, S, A> {
             edges,
             action: PhantomData,
         }
+    }
+}
+
+impl<N, S, A, T> Wired<N, S, A, (T,)> {
+    pub fn member<X, R: Fn(A) -> Next<X>>(
+        self,
+        exit: Exit<X>,
+        site: &'static Site,
+        edges: R,
+    ) -> DataMember<N, A, R, T> {
+        let member = Wired::<N, S, A>::new(self.0).member(exit, site, edges);
+        DataMember(member, PhantomData)
     }
 }
 
@@ -74,7 +89,7 @@ impl<Any, S> SharesState<S, S, State<S>> for Any {
 /// first, and the error would be a bare "mismatched types".
 pub struct Both<A, B>(pub A, pub B);
 
-impl<S, N, Found, A> Both<State<S>, &Wired<N, Found, A>> {
+impl<S, N, Found, A, Data> Both<State<S>, &Wired<N, Found, A, Data>> {
     pub fn share_state<Agreed>(self) -> Agreed
     where
         (): SharesState<S, Found, Agreed>,
@@ -102,6 +117,16 @@ pub struct Exit<X>(PhantomData<fn(X)>);
 
 pub fn exit<X>() -> Exit<X> {
     Exit(PhantomData)
+}
+
+impl<X> Exit<X> {
+    pub fn with_err_edge<M, E: Fn(Error) -> Next<X>>(
+        self,
+        member: M,
+        err_edge: E,
+    ) -> WithErrEdge<M, E> {
+        WithErrEdge { member, err_edge }
+    }
 }
 
 impl<X> Clone for Exit<X> {

@@ -9,6 +9,7 @@
 
 pub(crate) mod branch;
 pub(crate) mod cause;
+pub(crate) mod data;
 pub(crate) mod graph;
 pub(crate) mod label;
 pub(crate) mod operand;

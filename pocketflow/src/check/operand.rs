@@ -7,9 +7,12 @@ use std::future::Future;
 use std::marker::PhantomData;
 
 use super::cause::{Boxed, Lent};
+use super::data::mistake;
 use super::graph::Wired;
 use crate::base::DynError;
 use crate::node::Node;
+use crate::node::data_function::{CallWith, DataFunction};
+use crate::node::data_node::DataNode;
 use crate::node::function::{Call, Function, Later, Now, Timing};
 use crate::node::returns::{IntoCause, PostResult};
 use crate::runtime::NodeContext;
@@ -34,7 +37,14 @@ impl<N: Node<S, A>, S, A> Operand<Wired<N, S, A>> for N {
     }
 }
 
-impl<N, S, A> Wired<N, S, A> {
+#[diagnostic::do_not_recommend]
+impl<N: DataNode<S, A, T>, S, A, T> Operand<Wired<N, S, A, (T,)>> for N {
+    fn classify(self) -> Wired<N, S, A, (T,)> {
+        Wired::new(self)
+    }
+}
+
+impl<N, S, A, Data> Wired<N, S, A, Data> {
     pub fn returns(self) -> Self {
         self
     }
@@ -48,23 +58,64 @@ impl<N, S, A> Wired<N, S, A> {
     }
 }
 
-/// A function over `S`, and what is `Known` so far about its result.
-pub struct Candidate<F, S, Context, Known>(F, PhantomData<fn(S, Context, Known)>);
+/// A function over `S`, and what is `Known` so far about its result. `Takes` is the pair of its
+/// data, `()` or `(T,)`, and its context, `()` or `NodeContext`.
+pub struct Candidate<F, S, Takes, Known>(F, PhantomData<fn(S, Takes, Known)>);
 
 #[diagnostic::do_not_recommend]
-impl<'a, F: Fn(&'a mut S) -> R, S: 'a, R> Operand<Candidate<F, S, (), (&'a (), R)>> for F {
-    fn classify(self) -> Candidate<F, S, (), (&'a (), R)> {
+impl<'a, F: Fn(&'a mut S) -> R, S: 'a, R> Operand<Candidate<F, S, ((), ()), (&'a (), R)>> for F {
+    fn classify(self) -> Candidate<F, S, ((), ()), (&'a (), R)> {
         Candidate(self, PhantomData)
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<'a, F, S: 'a, R> Operand<Candidate<F, S, NodeContext, (&'a (), R)>> for F
+impl<'a, F, S: 'a, T, R> Operand<Candidate<F, S, ((T,), NodeContext), (&'a (), R)>> for F
 where
-    F: Fn(&'a mut S, &'a NodeContext) -> R,
+    F: Fn(&'a mut S, T, &'a NodeContext) -> R,
 {
-    fn classify(self) -> Candidate<F, S, NodeContext, (&'a (), R)> {
+    fn classify(self) -> Candidate<F, S, ((T,), NodeContext), (&'a (), R)> {
         Candidate(self, PhantomData)
+    }
+}
+
+/// A function of the state and a `Second`, which is either the context or data.
+pub struct Binary<F, S, Second, Known>(F, PhantomData<fn(S, Second, Known)>);
+
+#[diagnostic::do_not_recommend]
+impl<'a, F, S: 'a, Second, R> Operand<Binary<F, S, Second, (&'a (), R)>> for F
+where
+    F: Fn(&'a mut S, Second) -> R,
+{
+    fn classify(self) -> Binary<F, S, Second, (&'a (), R)> {
+        Binary(self, PhantomData)
+    }
+}
+
+impl<F, S, R> Binary<F, S, &NodeContext, (&(), R)> {
+    pub fn returns<Next>(self) -> Next
+    where
+        R: Returns<F, S, ((), NodeContext), Next>,
+    {
+        R::classify(self.0)
+    }
+}
+
+/// Takes the place of the `returns` above if the second parameter is not the context.
+pub trait SecondIsData<F, S, T, R>: Sized {
+    fn into_function(self) -> F;
+
+    fn returns<Next>(self) -> Next
+    where
+        R: Returns<F, S, ((T,), ()), Next>,
+    {
+        R::classify(self.into_function())
+    }
+}
+
+impl<F, S, T, R> SecondIsData<F, S, T, R> for Binary<F, S, T, (&(), R)> {
+    fn into_function(self) -> F {
+        self.0
     }
 }
 
@@ -85,15 +136,11 @@ impl<F: Fn(&S, &NodeContext) -> R, S, R> Operand<ReadsOnly<S, NodeContext>> for 
     }
 }
 
-#[diagnostic::on_unimplemented(
-    message = "this function takes `&{S}`, but a node takes `&mut {S}`",
+mistake!(
+    TakesMut,
+    message = "this function takes `&{T}`, but a node takes `&mut {T}`",
     label = "add `mut` to its first parameter"
-)]
-pub trait TakesMut<S> {}
-
-// A trait with no impl at all would draw advice to add one.
-#[diagnostic::do_not_recommend]
-impl TakesMut<()> for std::convert::Infallible {}
+);
 
 impl<S, Context> ReadsOnly<S, Context> {
     pub fn returns<Unknown>(self) -> Unknown
@@ -108,49 +155,47 @@ impl<S, Context> ReadsOnly<S, Context> {
     message = "this function returns `{Self}`, which is not an action",
     label = "a node returns `()`, an enum with `#[derive(Action)]`, or a `Result` of one"
 )]
-pub trait Returns<F, S, Context, Next> {
+pub trait Returns<F, S, Takes, Next> {
     fn classify(function: F) -> Next;
 }
 
 /// A function whose result is an action, or an error `E`.
-pub struct Fallible<F, S, Context, When, E>(Candidate<F, S, Context, (When, E)>);
+pub struct Fallible<F, S, Takes, When, E>(Candidate<F, S, Takes, (When, E)>);
 
 #[diagnostic::do_not_recommend]
-impl<R: PostResult, F, S, Context> Returns<F, S, Context, Fallible<F, S, Context, Now<R>, R::Error>>
+impl<R: PostResult, F, S, Takes> Returns<F, S, Takes, Fallible<F, S, Takes, Now<R>, R::Error>>
     for R
 {
-    fn classify(function: F) -> Fallible<F, S, Context, Now<R>, R::Error> {
+    fn classify(function: F) -> Fallible<F, S, Takes, Now<R>, R::Error> {
         Fallible(Candidate(function, PhantomData))
     }
 }
 
 #[diagnostic::do_not_recommend]
-impl<T, R, F, S, Context> Returns<F, S, Context, Fallible<F, S, Context, Later<R>, R::Error>> for T
+impl<T, R, F, S, Takes> Returns<F, S, Takes, Fallible<F, S, Takes, Later<R>, R::Error>> for T
 where
     T: Future<Output = R>,
     R: PostResult,
 {
-    fn classify(function: F) -> Fallible<F, S, Context, Later<R>, R::Error> {
+    fn classify(function: F) -> Fallible<F, S, Takes, Later<R>, R::Error> {
         Fallible(Candidate(function, PhantomData))
     }
 }
 
-impl<F, S, Context, R> Candidate<F, S, Context, (&(), R)> {
+impl<F, S, Takes, R> Candidate<F, S, Takes, (&(), R)> {
     pub fn returns<Next>(self) -> Next
     where
-        R: Returns<F, S, Context, Next>,
+        R: Returns<F, S, Takes, Next>,
     {
         R::classify(self.0)
     }
 }
 
 /// A function whose error is kept in the way that `How` says. See `cause`.
-pub struct Complete<F, S, Context, When, How>(Candidate<F, S, Context, (When, How)>);
+pub struct Complete<F, S, Takes, When, How>(Candidate<F, S, Takes, (When, How)>);
 
-impl<F, S, Context, When, E: AsRef<DynError> + Send + Sync + 'static>
-    Fallible<F, S, Context, When, E>
-{
-    pub fn error(self) -> Complete<F, S, Context, When, Lent> {
+impl<F, S, Takes, When, E: AsRef<DynError> + Send + Sync + 'static> Fallible<F, S, Takes, When, E> {
+    pub fn error(self) -> Complete<F, S, Takes, When, Lent> {
         Complete(Candidate(self.0.0, PhantomData))
     }
 }
@@ -161,15 +206,15 @@ pub trait AnyFallible {
     fn error(self) -> Self::Complete;
 }
 
-impl<F, S, Context, When, E> AnyFallible for Fallible<F, S, Context, When, E> {
-    type Complete = Complete<F, S, Context, When, Boxed>;
+impl<F, S, Takes, When, E> AnyFallible for Fallible<F, S, Takes, When, E> {
+    type Complete = Complete<F, S, Takes, When, Boxed>;
 
     fn error(self) -> Self::Complete {
         Complete(Candidate(self.0.0, PhantomData))
     }
 }
 
-impl<F, S, Context, When, How> Complete<F, S, Context, When, How>
+impl<F, S, Context, When, How> Complete<F, S, ((), Context), When, How>
 where
     When: Timing,
     Function<F, Context, When, How>: Node<S, When::Action>,
@@ -179,7 +224,17 @@ where
     }
 }
 
-// Where the `node` above does not apply, one of these takes its place and names the bound that fails.
+impl<F, S, T, Context, When, How> Complete<F, S, ((T,), Context), When, How>
+where
+    When: Timing,
+    DataFunction<F, Context, When, How>: DataNode<S, When::Action, T>,
+{
+    pub fn node(self) -> Wired<DataFunction<F, Context, When, How>, S, When::Action, (T,)> {
+        Wired::new(DataFunction::new(self.0.0))
+    }
+}
+
+// Where a `node` above does not apply, one of these takes its place and names the bound that fails.
 
 pub trait FaultyNow<F, S, How, E>: Sized {
     fn node<Unknown>(self) -> Unknown
@@ -208,6 +263,23 @@ pub trait FaultyLater<F, S, Context, How, E>: Sized {
 }
 
 impl<F, S, Context, R: PostResult, How> FaultyLater<F, S, Context, How, R::Error>
-    for Complete<F, S, Context, Later<R>, How>
+    for Complete<F, S, ((), Context), Later<R>, How>
+{
+}
+
+pub trait FaultyLaterWith<F, S, T, Context, How, E>: Sized {
+    fn node<Unknown>(self) -> Unknown
+    where
+        F: for<'a> CallWith<&'a mut S, T, &'a Context, Output: Send> + Send + Sync,
+        S: Send,
+        T: Send,
+        How: IntoCause<E>,
+    {
+        unreachable!("no call of this compiles")
+    }
+}
+
+impl<F, S, T, Context, R: PostResult, How> FaultyLaterWith<F, S, T, Context, How, R::Error>
+    for Complete<F, S, ((T,), Context), Later<R>, How>
 {
 }

@@ -1,13 +1,14 @@
 //! Whether a stored run can go on in this build of its flow. Nothing is run.
 
+use super::edge_data::check_ending;
 use super::fan_outs::GrownFanOut;
 use super::lookup::Named;
 use super::values::{action, unreadable_answer};
 use crate::base::encoding::{Codec, Decoder};
-use crate::base::{Action, Error, ErrorKind, NodePath};
+use crate::base::{Action, Error, ErrorKind, NodePath, Variants};
 use crate::node::outline::{Outline, Outliner, Work};
 use crate::node::{BoxNode, Node, outline_of};
-use crate::record::{Awaits, Gate, Piece, Stage, missing_node};
+use crate::record::{Awaits, Gate, Piece, Stage, missing_node, unreadable_data};
 
 /// A flow whose runs are stored: what runs it, what encodes its state, and its shape.
 pub(crate) struct Definition<S, A> {
@@ -28,6 +29,14 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
 
     pub(crate) fn top(&self) -> Named<'_> {
         Named::new(self.flow.__name(), &self.outline)
+    }
+
+    /// Refuses a flow that cannot pause at one of its gates, or save the data on one of its edges.
+    /// A run that `has_answerer` does not pause at questions.
+    pub(crate) fn check_storable(&self, has_answerer: bool) -> Result<(), Error> {
+        self.top().check_gates(has_answerer)?;
+        self.top().check_edge_data()?;
+        check_ending(Variants::of::<A>(), "the flow")
     }
 
     /// Whether the gate at `path` can read `answer`.
@@ -94,10 +103,13 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     fn check_stage<'a>(&self, stage: &'a Stage) -> Result<Option<GrownFanOut<'a>>, Error> {
         let top = self.top();
         match stage {
-            Stage::Before(position) => {
-                check_position(top, &NodePath::default().with_name(top.name), position)
-            }
-            Stage::Done(label) => action::<A>(label).map(|_| None),
+            Stage::Before(position, data) => check_position(
+                top,
+                &NodePath::default().with_name(top.name),
+                position,
+                data.as_deref(),
+            ),
+            Stage::Done(label, data) => action::<A>(label, data.as_deref()).map(|_| None),
             Stage::Failed { .. } | Stage::Items => Ok(None),
         }
     }
@@ -110,12 +122,13 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 }
 
-/// Whether `flow`, which is at `path`, has the nodes that `position` names. Gives the last of them
-/// if that is a fan-out which has grown.
+/// Whether `flow`, which is at `path`, has the nodes that `position` names, and the last of them can
+/// read the saved `data`. Gives that node if it is a fan-out which has grown.
 fn check_position<'a>(
     flow: Named<'_>,
     path: &NodePath,
     position: &'a [(String, u64)],
+    data: Option<&str>,
 ) -> Result<Option<GrownFanOut<'a>>, Error> {
     let Some((saved, rest)) = position.split_first() else {
         return Ok(None);
@@ -124,28 +137,41 @@ fn check_position<'a>(
     let (site, member) = flow
         .member_saved_as(&saved.0)
         .ok_or_else(|| missing_node(&inner()))?;
+    if let Some(Err(cause)) = flow.data_taken_at(site).map(|taken| taken.decode(data)) {
+        return Err(unreadable_data(&inner(), cause));
+    }
     match rest {
         [] => Ok(GrownFanOut::at(path, site, saved)),
-        rest => check_position(member, &inner(), rest),
+        rest => check_position(member, &inner(), rest, data),
     }
 }
 
 fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
     let path = &piece.id.path;
     let decodes = saved_work(node, path)?;
-    if let (Stage::Done(label), Some(Work::SubFlow { labels, .. })) = (&piece.stage, node.work())
-        && !labels.contains(&label.as_str())
+    if let (Stage::Done(label, data), Some(Work::SubFlow { actions, .. })) =
+        (&piece.stage, node.work())
     {
-        let error = incompatible(path, "has saved an action that its sub-flow lacks");
-        return Err(error.because(format!("{label:?}")));
+        if !actions.labels.contains(&label.as_str()) {
+            let error = incompatible(path, "has saved an action that its sub-flow lacks");
+            return Err(error.because(format!("{label:?}")));
+        }
+        if let Some(Err(cause)) =
+            (actions.data_type)(label).map(|held| held.decode(data.as_deref()))
+        {
+            return Err(
+                incompatible(path, "cannot read the data of its saved action").because(cause),
+            );
+        }
     }
     match (&piece.stage, node.sub_flow()) {
         (Stage::Failed { .. }, None) => return Ok(()),
-        (Stage::Before(_), None) => {
+        (Stage::Before(..), None) => {
             return Err(incompatible(path, "has a saved sub-flow, but no `flow`"));
         }
-        (Stage::Before(position), Some(flow)) => {
-            check_position(flow, path, position)?.map_or(Ok(()), |fan_out| fan_out.check(None))?;
+        (Stage::Before(position, data), Some(flow)) => {
+            check_position(flow, path, position, data.as_deref())?
+                .map_or(Ok(()), |fan_out| fan_out.check(None))?;
         }
         _ => {}
     }

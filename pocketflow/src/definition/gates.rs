@@ -3,22 +3,20 @@
 use super::lookup::Named;
 use crate::base::{Error, ErrorKind};
 use crate::node::outline::{Outline, Wait, Work};
+use crate::record::Awaits;
 
 /// Whether the run pauses at this gate.
 type Pauses = fn(&Wait) -> bool;
 
 impl<'a> Named<'a> {
-    /// Refuses a gate whose pause would throw work away.
-    pub(crate) fn check_gates(self) -> Result<(), Error> {
-        self.check_gates_inside(&mut Vec::new(), |_| true)
-    }
-
-    /// The same for a run with `answer_with`, which does not pause at questions.
-    #[cfg(feature = "__durable")]
-    pub(crate) fn check_signals_and_sleeps(self) -> Result<(), Error> {
-        self.check_gates_inside(&mut Vec::new(), |gate| {
-            gate.awaits != crate::record::Awaits::Answer
-        })
+    /// Refuses a gate whose pause would throw work away. A run that `has_answerer` does not pause
+    /// at questions.
+    pub(super) fn check_gates(self, has_answerer: bool) -> Result<(), Error> {
+        let pauses: Pauses = match has_answerer {
+            true => |gate| gate.awaits != Awaits::Answer,
+            false => |_| true,
+        };
+        self.check_gates_inside(&mut Vec::new(), pauses)
     }
 
     /// Every gate at any depth, with its name.

@@ -84,7 +84,7 @@ impl<'a> Named<'a> {
         Some((member.site, Self::new(member.site.name, &member.outline)))
     }
 
-    fn members(self) -> &'a [MemberOutline] {
+    pub(super) fn members(self) -> &'a [MemberOutline] {
         match self.outline {
             Outline::Flow(members) => members,
             _ => &[],

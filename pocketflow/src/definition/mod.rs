@@ -1,6 +1,7 @@
 //! A flow as a store needs it, and the checks that a stored run still fits it.
 
 mod compatibility;
+mod edge_data;
 mod fan_outs;
 mod gates;
 mod lookup;

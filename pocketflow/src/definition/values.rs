@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use crate::base::encoding::Codec;
-use crate::base::{Action, Error, ErrorKind, NodePath};
+use crate::base::{Action, Error, ErrorKind, NodePath, decode_action};
 
 pub(crate) fn unreadable_answer(path: &NodePath, cause: String) -> Error {
     Error::of(
@@ -33,11 +33,13 @@ pub fn decode_state<S>(codec: &Codec<S>, bytes: &[u8], run: &impl Display) -> Re
 }
 
 /// The action that a stored run ended with.
-pub fn action<A: Action>(label: &str) -> Result<A, Error> {
-    A::from_label(label).ok_or_else(|| {
-        Error::of(
-            ErrorKind::Incompatible,
-            format!("the stored run ended with {label:?}, but this flow has no such action"),
-        )
+pub fn action<A: Action>(label: &str, data: Option<&str>) -> Result<A, Error> {
+    decode_action(label, data).map_err(|cause| {
+        let but = match A::LABELS.contains(&label) {
+            true => format!("this flow cannot read its data: {cause}"),
+            false => "this flow has no such action".to_owned(),
+        };
+        let summary = format!("the stored run ended with {label:?}, but {but}");
+        Error::of(ErrorKind::Incompatible, summary)
     })
 }

@@ -4,12 +4,12 @@
 
 use super::answer::Answer;
 use super::backend::{
-    Claim, Claimant, Lease, Loaded, RunName, SavedRun, Standing, Tags, Versioned,
+    Claim, Claimant, Lease, Loaded, Marks, RunName, SavedRun, Standing, Versioned,
 };
 use super::limits;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind, Key};
-use crate::record::{Outcome, Stage};
+use crate::record::{Amounts, Outcome, Stage};
 use crate::runtime::{Arrivals, MovedStep};
 
 pub(super) enum Request<S> {
@@ -23,7 +23,7 @@ pub(super) enum Request<S> {
 pub(super) struct Intent {
     pub(super) claimant: Claimant,
     pub(super) has_answerer: bool,
-    pub(super) tags: Tags,
+    pub(super) marks: Marks,
 }
 
 pub(super) enum Admitted<S, A> {
@@ -50,12 +50,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         request: Request<S>,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        match intent.has_answerer {
-            true => self.definition.top().check_signals_and_sleeps()?,
-            false => self.definition.top().check_gates()?,
-        }
+        self.definition.check_storable(intent.has_answerer)?;
         self.renaming.check()?;
-        limits::check_tags(run, &intent.tags)?;
+        limits::check_tags(run, &intent.marks.tags)?;
         match request {
             Request::Start(state) => self.create(run, state, intent).await,
             Request::Resume => self.take(run, None, true, intent).await,
@@ -71,7 +68,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
         let Versioned { bytes, version } = self.encode(&state, run)?;
-        let stage = Stage::Before(self.definition.top().first_position());
+        let stage = Stage::Before(self.definition.top().first_position(), None);
         let claim = self.claim_of(intent);
         let lease = self
             .store
@@ -90,6 +87,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             gates: Vec::new(),
             tries: Vec::new(),
             arrivals: Arrivals::default(),
+            spent: Amounts::new(),
+            budget: Amounts::new(),
         };
         Ok(intent.admitted(Claimed {
             lease,
@@ -112,9 +111,11 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         loop {
             let Loaded { ticket, mut saved } = match (self.store.load(run.clone()).await, &answer) {
                 (Err(busy), Some(answer)) if busy.kind() == ErrorKind::Busy => {
-                    let Intent { tags, claimant, .. } = intent;
+                    let Intent {
+                        marks, claimant, ..
+                    } = intent;
                     match self
-                        .answer_driven_run(run, answer, tags, *claimant, busy)
+                        .answer_driven_run(run, answer, marks, *claimant, busy)
                         .await?
                     {
                         true => return Ok(Admitted::Enqueued),
@@ -135,14 +136,17 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 Standing::Paused => answer.is_some() || (revives && intent.answers_in_place()),
                 Standing::Failed(_) | Standing::Cancelled { .. } => revives,
             };
+            let marks = intent.marks.on_top_of(&saved);
             if !can_go_on {
-                if !intent.tags.is_empty() {
-                    self.store.tag(run.clone(), intent.tags.clone()).await?;
+                if !marks.is_empty() {
+                    self.store.mark(run.clone(), marks).await?;
                 }
                 return Ok(Admitted::Settled(Self::outcome(run, saved, state)));
             }
+            saved.budget.extend(marks.budget.clone());
             let claim = Claim {
                 answered,
+                marks,
                 ..self.claim_of(intent)
             };
             let answered = claim.answered.as_ref().map(|gate| (gate.owner, gate.key));
@@ -164,7 +168,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         Claim {
             claimant: intent.claimant,
             answered: None,
-            tags: intent.tags.clone(),
+            marks: intent.marks.clone(),
             version: self.migrations.version(),
         }
     }

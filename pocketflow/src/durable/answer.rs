@@ -1,6 +1,6 @@
 //! Checking an answer against the question that it is for.
 
-use super::backend::{Claimant, RunName, SavedRun, Standing, Tags};
+use super::backend::{Claimant, Marks, RunName, SavedRun, Standing};
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind};
 use crate::definition::unreadable_answer;
@@ -45,7 +45,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         &self,
         run: &RunName,
         answer: &Answer,
-        tags: &Tags,
+        marks: &Marks,
         claimant: Claimant,
         busy: Error,
     ) -> Result<bool, Error> {
@@ -61,7 +61,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let gate = self.answered(run, &mut saved, answer)?;
         let store = &self.store;
         store
-            .answer_under_worker(run.clone(), gate, tags.clone())
+            .answer_under_worker(run.clone(), gate, marks.on_top_of(&saved))
             .await
     }
 }

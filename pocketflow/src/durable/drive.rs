@@ -8,12 +8,12 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 
 use super::admit::{Admitted, Intent, Request};
-use super::backend::{Claimant, RunName, Tags};
+use super::backend::{Claimant, Marks, RunName, Tags};
 use super::settle::Driven;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind};
 use crate::record::Outcome;
-use crate::run::{Driver, Options, block_on, builder_methods};
+use crate::run::{Driver, Options, RunStream, block_on, builder_methods};
 use crate::runtime::trace;
 
 /// A durable run that is about to be driven, from [`start`](crate::Durable::start),
@@ -88,7 +88,10 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
             .expect("a run is enqueued instead of being awaited");
         let intent = Intent {
             claimant: Claimant::Nobody,
-            tags,
+            marks: Marks {
+                tags,
+                budget: self.options.monitor.budget.clone(),
+            },
             has_answerer: self.options.monitor.answerer.is_some(),
         };
         let admitted = flow.admit(&run, request, &intent);
@@ -96,6 +99,12 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
             .wait_for_store(admitted)
             .await
             .map(drop)
+    }
+
+    /// The run as a `Stream` of its events, which drives it as it is read. Await the stream
+    /// afterwards for the outcome.
+    pub fn stream(self) -> RunStream<'a, Outcome<S, A>> {
+        RunStream::new(|observer| Box::pin(self.observe(observer)))
     }
 
     /// Drives the run on this thread, for code that is not async.
@@ -126,29 +135,34 @@ impl<'a, S: Send + 'static, A: Action> Future for Drive<'a, S, A> {
 }
 
 impl<S: Send + 'static, A: Action> Plan<S, A> {
-    async fn carry_out(self: Box<Self>, options: Box<Options<'_>>) -> Result<Outcome<S, A>, Error> {
-        let has_answerer = options.monitor.answerer.is_some();
+    async fn carry_out(
+        mut self: Box<Self>,
+        options: Box<Options<'_>>,
+    ) -> Result<Outcome<S, A>, Error> {
+        let intent = Intent {
+            claimant: Claimant::Caller,
+            has_answerer: options.monitor.answerer.is_some(),
+            marks: Marks {
+                tags: std::mem::take(&mut self.tags),
+                budget: options.monitor.budget.clone(),
+            },
+        };
         let mut driver = Driver::new(Some(options));
-        let result = self.drive_until_it_rests(has_answerer, &mut driver).await;
+        let result = self.drive_until_it_rests(intent, &mut driver).await;
         driver.end(result)
     }
 
     async fn drive_until_it_rests(
         self: Box<Self>,
-        has_answerer: bool,
+        mut intent: Intent,
         driver: &mut Driver<'_>,
     ) -> Result<Outcome<S, A>, Error> {
         let Self {
             flow,
             run,
             mut request,
-            tags,
+            ..
         } = *self;
-        let mut intent = Intent {
-            claimant: Claimant::Caller,
-            has_answerer,
-            tags,
-        };
         let mut paused = None;
         loop {
             let admitted = driver.wait_for_store(flow.admit(&run, request, &intent));
@@ -167,7 +181,7 @@ impl<S: Send + 'static, A: Action> Plan<S, A> {
                 return Ok(outcome);
             }
             (request, paused) = (Request::GoOn, Some(outcome));
-            intent.tags.clear();
+            intent.marks = Marks::default();
         }
     }
 }

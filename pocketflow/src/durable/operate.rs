@@ -153,7 +153,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     }
 
     async fn check_run(&self, run: &RunName) -> Result<(), Error> {
-        self.0.definition.top().check_gates()?;
+        self.0.definition.check_storable(false)?;
         let mut saved = self.0.store.read(run.clone()).await?;
         self.0.renaming.update_run(run, &mut saved)?;
         self.0.fitting_state(run, &saved).await.map(drop)

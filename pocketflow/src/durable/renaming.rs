@@ -49,7 +49,7 @@ impl Renaming {
         };
         let mut update_stage = |stage: &mut Stage, holder: &NodePath, piece| {
             match stage {
-                Stage::Before(position) if !position.is_empty() => {
+                Stage::Before(position, _) if !position.is_empty() => {
                     moved.extend(moved_steps(renames, holder, position, piece));
                     *position = current_position(renames, holder, position).ok_or_else(|| {
                         let what = "stands at a fan-out whose branches are now in different flows";

@@ -43,11 +43,11 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             outcome: Outcome::Finished { state, action },
             is_ready: false,
         };
-        let position = match saved.stage {
-            Stage::Before(position) => position,
+        let from = match saved.stage {
+            Stage::Before(position, carried) => (position, carried),
             // A fork from the last step has nothing left to run.
-            Stage::Done(label) => {
-                let action = action(&label)?;
+            Stage::Done(label, data) => {
+                let action = action(&label, data.as_deref())?;
                 let released = lease.release(Standing::Finished, GateChanges::default());
                 driver.wait_for_store(released).await?;
                 return Ok(finished(state, action));
@@ -74,8 +74,11 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         journal.gates.note_arrivals(saved.arrivals);
         let journal = Arc::new(journal);
 
+        if let Some(monitor) = driver.monitor() {
+            monitor.ledger().restore(saved.spent, saved.budget);
+        }
         driver.stop_on(lease.interruption());
-        let ending = driver.drive_stored(&self.definition, &mut state, position, &journal);
+        let ending = driver.drive_stored(&self.definition, &mut state, from, &journal);
         let ending = match is_under_worker {
             true => catch_panic(ending).await,
             false => Ok(ending.await),

@@ -84,9 +84,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         state: S,
     ) -> Result<Outcome<S, A>, Error> {
         match (saved.standing, saved.stage) {
-            (Standing::Finished, Stage::Done(label)) => Ok(Outcome::Finished {
+            (Standing::Finished, Stage::Done(label, data)) => Ok(Outcome::Finished {
                 state,
-                action: action(&label)?,
+                action: action(&label, data.as_deref())?,
             }),
             (Standing::Finished, _) => Err(run.error(ErrorKind::Store, "has lost its last step")),
             (Standing::Failed(failure), _) => Err(failure.into_error()),

@@ -9,8 +9,8 @@ use std::pin::{Pin, pin};
 use futures_util::FutureExt;
 use futures_util::future::{Either, select};
 
-use crate::base::Error;
 use crate::base::encoding::Saver;
+use crate::base::{Error, ErrorKind};
 use crate::node::outline::{Outline, Outliner, Work};
 use crate::node::step::{Phases, run_phases};
 use crate::node::{Node, outline_of};
@@ -22,6 +22,7 @@ impl<B: Branches<S>, S> Phases<S, (), B::Output> for FanOut<B> {
     fn prep_and_work<'a>(
         &'a self,
         state: &'a S,
+        (): (),
         scope: &'a Scope<'a>,
     ) -> impl Future<Output = Result<B::Output, Error>> + Send {
         let work = self.0.work(state, scope);
@@ -51,7 +52,7 @@ impl<B: Branches<S>, S: Send> Node<S> for FanOut<B> {
         _: Saver<S>,
     ) -> impl Future<Output = Result<(), Error>> + Send {
         // Each branch ends its own step, so the fan-out has none to end.
-        run_phases(self, state, scope, |_, posted| posted)
+        run_phases(self, state, (), scope, |_, posted| posted)
     }
 
     fn __outline(&self, outliner: &mut Outliner) -> Outline {
@@ -98,11 +99,15 @@ impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for
         }
         let is_saved = || is_saved(&outline_of(self.name, &self.node, &mut Outliner::default()));
         if let Some((share, owner)) = scope.share()
-            && !share.runs_branch(owner, &scope.place, &is_saved)
+            && !share.runs_branch(owner, self.name, &is_saved)
         {
             return Ok(None);
         }
-        let work = async { self.node.prep_and_work(state, &scope).await };
+        let work = async {
+            // An earlier branch may have spent the budget without waiting.
+            scope.check_may_try()?;
+            self.node.prep_and_work(state, (), &scope).await
+        };
         match trace::node(&scope, work).await {
             Err(error) if error.is_waiting() => Ok(None),
             result => result.map(Some),
@@ -125,9 +130,12 @@ fn is_saved(branch: &Outline) -> bool {
     !matches!(branch, Outline::Step { checkpoint: None, work, .. } if !matches!(work, Work::Gate(_)))
 }
 
-/// Lets the `others` save what they have, before they are dropped on account of `error`.
-fn abandon(others: Pin<&mut impl Future>, error: Error, scope: &Scope<'_>) -> Error {
-    if let Some(monitor) = scope.monitor_if_saving() {
+/// Lets the `others` save what they have, before they are dropped on account of `error`. If that
+/// is the budget, their tries in flight are paid for, and so they finish first.
+async fn abandon(others: Pin<&mut impl Future>, error: Error, scope: &Scope<'_>) -> Error {
+    if error.kind() == ErrorKind::OverBudget {
+        others.await;
+    } else if let Some(monitor) = scope.monitor_if_saving() {
         let _ = closing::last_poll(monitor, others);
     }
     error
@@ -146,8 +154,8 @@ impl<L: Branches<S>, R: Branches<S>, S: Send + Sync> Branches<S> for Pair<L, R> 
         let (left, right) = match select(left, right).await {
             Either::Left((Ok(left), right)) => (left, right.await?),
             Either::Right((Ok(right), left)) => (left.await?, right),
-            Either::Left((Err(error), right)) => return Err(abandon(right, error, scope)),
-            Either::Right((Err(error), left)) => return Err(abandon(left, error, scope)),
+            Either::Left((Err(error), right)) => return Err(abandon(right, error, scope).await),
+            Either::Right((Err(error), left)) => return Err(abandon(left, error, scope).await),
         };
         Ok(left.zip(right))
     }

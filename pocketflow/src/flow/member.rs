@@ -10,8 +10,9 @@
 use std::future::Future;
 use std::marker::PhantomData;
 
+use crate::base::edge_data::{Carried, DataType};
 use crate::base::encoding::Saver;
-use crate::base::{Action, Error};
+use crate::base::{Action, Error, Variants};
 use crate::node::outline::{MemberOutline, Outliner, Site};
 use crate::node::{Node, outline_of};
 use crate::runtime::Scope;
@@ -19,10 +20,12 @@ use crate::runtime::Scope;
 /// Where an edge leads, in a flow that ends with the action `X`.
 pub enum Next<X> {
     Node(usize),
+    /// To a node, with data that it may take.
+    Carrying(usize, Carried),
     End(X),
 }
 
-/// The edges of a node that has only one, which leads to the node numbered `TO`.
+/// The edges of a node that has only one, which carries nothing and leads to the node numbered `TO`.
 #[inline]
 pub fn always<A, X, const TO: usize>(_: A) -> Next<X> {
     Next::Node(TO)
@@ -46,6 +49,9 @@ pub trait Members<S, X>: Send + Sync {
     /// Whether any of them is a node that never waits.
     const HAS_SYNC: bool;
 
+    /// Whether any of them takes data from its edge.
+    const TAKES_DATA: bool = false;
+
     /// The action of whichever member ran.
     type Action;
 
@@ -54,11 +60,20 @@ pub trait Members<S, X>: Send + Sync {
     /// Whether the member is one step. A nested flow is not: it begins its own steps.
     fn is_step(&self, index: usize) -> bool;
 
-    /// Moves `scope` to the member, and runs it.
+    #[inline]
+    fn takes_data(&self, _index: usize) -> bool {
+        Self::TAKES_DATA
+    }
+
+    /// The type that an edge from any of them carries to the flow's node numbered `to`.
+    fn data_for(&self, to: usize) -> Option<DataType>;
+
+    /// Moves `scope` to the member, and runs it. If it takes data, that is in `carried`.
     fn run(
         &self,
         index: usize,
         state: &mut S,
+        carried: &mut Option<Carried>,
         scope: &mut Scope<'_>,
         saver: Saver<S>,
     ) -> impl Future<Output = Result<Self::Action, Error>> + Send;
@@ -67,12 +82,15 @@ pub trait Members<S, X>: Send + Sync {
     fn edge(&self, action: Self::Action) -> Next<X>;
 
     /// Runs the member and gives its edge, if it is a node that never waits.
+    #[inline]
     fn run_sync(
         &self,
-        index: usize,
-        state: &mut S,
-        scope: &mut Scope<'_>,
-    ) -> Option<Result<Next<X>, Error>>;
+        _index: usize,
+        _: &mut S,
+        _: &mut Scope<'_>,
+    ) -> Option<Result<Next<X>, Error>> {
+        None
+    }
 
     /// Adds their outlines to `members`.
     fn outline(&self, outliner: &mut Outliner, members: &mut Vec<MemberOutline>);
@@ -99,12 +117,17 @@ where
         self.node.__is_step()
     }
 
+    fn data_for(&self, to: usize) -> Option<DataType> {
+        self.site.data_for(to, Variants::of::<A>())
+    }
+
     /// For a `#[node]` type, `__run` is `step` in `node/step.rs`.
     #[inline]
     fn run(
         &self,
         _: usize,
         state: &mut S,
+        _: &mut Option<Carried>,
         scope: &mut Scope<'_>,
         saver: Saver<S>,
     ) -> impl Future<Output = Result<A, Error>> + Send {
@@ -131,7 +154,8 @@ where
     fn outline(&self, outliner: &mut Outliner, members: &mut Vec<MemberOutline>) {
         members.push(MemberOutline {
             site: self.site,
-            labels: A::LABELS,
+            actions: Variants::of::<A>(),
+            takes_data: false,
             outline: outline_of(self.name, &self.node, outliner),
         });
     }

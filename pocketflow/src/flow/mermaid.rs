@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use crate::base::label::ON_ERROR;
 use crate::node::outline::{Edge, MemberOutline, Outline, Wait, Work};
 use crate::record::Awaits;
 
@@ -88,12 +89,16 @@ impl Chart {
             .collect();
         let mut ends = BTreeMap::new();
         for (member, from) in members.iter().zip(&ids) {
-            for edge in member.site.edges {
-                let arrow = match labels(member, edge).as_slice() {
-                    [] => continue,
-                    ["default"] => "-->".to_owned(),
-                    labels => format!("-->|{}|", quoted(&labels.join(", "))),
+            let arrows = member.site.edges.iter().filter_map(|edge| {
+                let arrow = match labels(member, edge).join(", ").as_str() {
+                    "" => return None,
+                    "default" => "-->".to_owned(),
+                    labels => format!("-->|{}|", quoted(labels)),
                 };
+                Some((edge, arrow))
+            });
+            let dotted = |edge| (edge, format!("-.->|{}|", quoted(ON_ERROR)));
+            for (edge, arrow) in arrows.chain(member.site.on_error.map(dotted)) {
                 let to = match edge.to {
                     Some(index) => &ids[index],
                     None => ends
@@ -127,8 +132,8 @@ fn caption(wait: &Wait) -> String {
     }
 }
 
-/// The labels of the actions that take `edge`.
-fn labels(member: &MemberOutline, edge: &Edge) -> Vec<&'static str> {
+/// The labels of the actions that take `edge`, each with the type that it carries there.
+fn labels(member: &MemberOutline, edge: &Edge) -> Vec<String> {
     let has_own_edge = |label| {
         member
             .site
@@ -137,12 +142,17 @@ fn labels(member: &MemberOutline, edge: &Edge) -> Vec<&'static str> {
             .any(|edge| edge.label == Some(label))
     };
     match edge.label {
-        Some(label) => vec![label],
+        Some(label) => vec![match (member.actions.data_type)(label) {
+            Some(data) => format!("{label} with {}", data.name),
+            None => label.to_owned(),
+        }],
         None => member
+            .actions
             .labels
             .iter()
             .copied()
             .filter(|&label| !has_own_edge(label))
+            .map(str::to_owned)
             .collect(),
     }
 }

@@ -6,11 +6,12 @@ use super::member::{Members, Next};
 use super::sync_loop::run_sync_nodes;
 use super::tree::Tree;
 use crate::base::Error;
+use crate::base::edge_data::Carried;
 use crate::base::encoding::Saver;
 use crate::node::Node;
 use crate::node::outline::{Outline, Outliner};
-use crate::record::missing_node;
-use crate::runtime::{Progress, Scope, boundary};
+use crate::record::{missing_node, unreadable_data};
+use crate::runtime::{Scope, boundary};
 
 /// What `flow!` builds: its nodes and their edges, in a [`Tree`] with the parts `A` to `H`. A part is
 /// one node, or in a flow of more than eight, a further tree.
@@ -41,12 +42,17 @@ where
         saver: Saver<S>,
     ) -> impl Future<Output = Result<X, Error>> + Send {
         async move {
-            let (mut index, visit) = first_node(&self.members, outer)?;
+            // The data that the next node takes from its edge, if it takes any.
+            let mut carried = None;
+            let (mut index, visit) = first_node(&self.members, &mut carried, outer)?;
             let mut scope = outer.member("", visit);
             loop {
                 // A shortcut for a plain run with no options. In any other, it runs no node.
                 match run_sync_nodes(&self.members, index, state, &mut scope)? {
                     Next::Node(next) => index = next,
+                    Next::Carrying(next, data) => {
+                        index = carry(&self.members, data, next, &mut carried)
+                    }
                     Next::End(action) => return Ok(action),
                 }
 
@@ -54,48 +60,53 @@ where
                 if self.members.is_step(index) && boundary::must_begin(&scope) {
                     let site = self.members.site(index);
                     scope.place.move_to(site.name);
-                    boundary::begin_step(state, &scope, saver, site.branches).await?;
+                    boundary::begin_step(state, &scope, saver, site.branches, carried.as_ref())
+                        .await?;
                 }
 
                 // Run the node, and let its action pick an edge. It is number `at` in one of the
                 // tree's parts, each of which has a type of its own, and so an arm of its own.
                 let (part, at) = self.members.locate::<S, X>(index);
+                let (data, here) = (&mut carried, &mut scope);
                 let next = match part {
                     0 => {
-                        let action = self.members.0.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.0.run(at, state, data, here, saver).await?;
                         self.members.0.edge(action)
                     }
                     1 => {
-                        let action = self.members.1.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.1.run(at, state, data, here, saver).await?;
                         self.members.1.edge(action)
                     }
                     2 => {
-                        let action = self.members.2.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.2.run(at, state, data, here, saver).await?;
                         self.members.2.edge(action)
                     }
                     3 => {
-                        let action = self.members.3.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.3.run(at, state, data, here, saver).await?;
                         self.members.3.edge(action)
                     }
                     4 => {
-                        let action = self.members.4.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.4.run(at, state, data, here, saver).await?;
                         self.members.4.edge(action)
                     }
                     5 => {
-                        let action = self.members.5.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.5.run(at, state, data, here, saver).await?;
                         self.members.5.edge(action)
                     }
                     6 => {
-                        let action = self.members.6.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.6.run(at, state, data, here, saver).await?;
                         self.members.6.edge(action)
                     }
                     _ => {
-                        let action = self.members.7.run(at, state, &mut scope, saver).await?;
+                        let action = self.members.7.run(at, state, data, here, saver).await?;
                         self.members.7.edge(action)
                     }
                 };
                 match next {
                     Next::Node(next) => index = next,
+                    Next::Carrying(next, data) => {
+                        index = carry(&self.members, data, next, &mut carried)
+                    }
                     Next::End(action) => return Ok(action),
                 }
                 scope.place.count_visits(1);
@@ -119,18 +130,44 @@ where
     }
 }
 
+/// Keeps `data` for the node numbered `to`, or drops it if that node takes none. Gives `to`.
+#[inline]
+fn carry<T: Members<S, X>, S, X>(
+    members: &T,
+    data: Carried,
+    to: usize,
+    carried: &mut Option<Carried>,
+) -> usize {
+    if T::TAKES_DATA && members.takes_data(to) {
+        *carried = Some(data);
+    }
+    to
+}
+
 /// The number of the node to begin with, and how many nodes have run before it. Both are 0, unless
-/// the run is being resumed.
+/// the run is being resumed. Any data that was saved for that node is put in `carried`.
 #[inline]
 fn first_node<T: Members<S, X>, S, X>(
     members: &T,
+    carried: &mut Option<Carried>,
     scope: &Scope<'_>,
 ) -> Result<(usize, u64), Error> {
-    let Some((name, visit)) = scope.progress.and_then(Progress::take_resume_point) else {
+    let Some((progress, (name, visit))) = scope
+        .progress
+        .and_then(|progress| Some((progress, progress.take_resume_point()?)))
+    else {
         return Ok((0, 0));
     };
-    match (0..T::LEN).find(|&index| members.site(index).was_saved_as(&name)) {
-        Some(index) => Ok((index, visit)),
-        None => Err(missing_node(&scope.place.node_path().with_name(&name))),
+    let path = || scope.place.node_path().with_name(&name);
+    let index = (0..T::LEN).find(|&index| members.site(index).was_saved_as(&name));
+    let index = index.ok_or_else(|| missing_node(&path()))?;
+    if T::TAKES_DATA
+        && members.takes_data(index)
+        && let Some(data_type) = members.data_for(index)
+    {
+        let data = data_type.decode(progress.take_resume_data().as_deref());
+        let data = data.map_err(|cause| unreadable_data(&path(), cause))?;
+        *carried = Some(Carried::new(data, data_type));
     }
+    Ok((index, visit))
 }

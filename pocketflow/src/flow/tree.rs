@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 
 use super::member::{Members, Next};
 use crate::base::Error;
+use crate::base::edge_data::{Carried, DataType};
 use crate::base::encoding::Saver;
 use crate::node::outline::{MemberOutline, Outliner, Site};
 use crate::runtime::Scope;
@@ -60,6 +61,7 @@ macro_rules! tree {
         impl<$($part: Members<S, X>,)* S, X> Members<S, X> for Tree<$($part),*> {
             const LEN: usize = 0 $(+ $part::LEN)*;
             const HAS_SYNC: bool = $($part::HAS_SYNC)||*;
+            const TAKES_DATA: bool = $($part::TAKES_DATA)||*;
 
             type Action = OneOf<$($part::Action),*>;
 
@@ -85,15 +87,31 @@ macro_rules! tree {
             }
 
             #[inline]
+            fn takes_data(&self, index: usize) -> bool {
+                $(
+                    let Some(index) = index.checked_sub($part::LEN) else {
+                        return self.$field.takes_data(index);
+                    };
+                )*
+                let _ = index;
+                false
+            }
+
+            fn data_for(&self, to: usize) -> Option<DataType> {
+                None$(.or(self.$field.data_for(to)))*
+            }
+
+            #[inline]
             fn run(
                 &self,
                 index: usize,
                 state: &mut S,
+                carried: &mut Option<Carried>,
                 scope: &mut Scope<'_>, saver: Saver<S>
             ) -> impl Future<Output = Result<Self::Action, Error>> + Send {
                 $(
                     let Some(index) = index.checked_sub($part::LEN) else {
-                        return apart(|| OneOf::$part { value: self.$field.run(index, state, scope, saver) });
+                        return apart(|| OneOf::$part { value: self.$field.run(index, state, carried, scope, saver) });
                     };
                 )*
                 past_the_end(index)
@@ -152,19 +170,20 @@ impl<S, X> Members<S, X> for () {
         true
     }
 
+    fn data_for(&self, _: usize) -> Option<DataType> {
+        None
+    }
+
     #[inline]
     fn run(
         &self,
         _: usize,
         _: &mut S,
+        _: &mut Option<Carried>,
         _: &mut Scope<'_>,
         _: Saver<S>,
     ) -> impl Future<Output = Result<Infallible, Error>> + Send {
         pending()
-    }
-
-    fn run_sync(&self, _: usize, _: &mut S, _: &mut Scope<'_>) -> Option<Result<Next<X>, Error>> {
-        None
     }
 
     fn edge(&self, action: Infallible) -> Next<X> {

@@ -13,21 +13,33 @@ use super::returns::{IntoCause, PostResult, failed};
 use crate::base::encoding::Saver;
 use crate::base::{Action, Error, Phase};
 use crate::runtime::boundary::end_step;
-use crate::runtime::{NodeContext, Scope, context, trace};
+use crate::runtime::{NodeContext, Scope, context, end_call, trace};
 
 /// Whether a function takes a context: `()` if not, [`NodeContext`] if so.
 pub trait MaybeContext: Send + Sync + 'static {
     fn new(scope: &Scope<'_>) -> Self;
+
+    /// Gives the call's `result`, unless a run `within` the call has stopped this run too.
+    fn end<A>(self, result: Result<A, Error>) -> Result<A, Error>;
 }
 
 impl MaybeContext for () {
     #[inline]
     fn new(_: &Scope<'_>) {}
+
+    #[inline]
+    fn end<A>(self, result: Result<A, Error>) -> Result<A, Error> {
+        result
+    }
 }
 
 impl MaybeContext for NodeContext {
     fn new(scope: &Scope<'_>) -> Self {
         context(scope, Phase::Post, 1)
+    }
+
+    fn end<A>(self, result: Result<A, Error>) -> Result<A, Error> {
+        end_call(self, result)
     }
 }
 
@@ -91,7 +103,7 @@ impl<F, Context, When, How> Function<F, Context, When, How> {
 }
 
 #[inline]
-fn action<R: PostResult, How: IntoCause<R::Error>>(
+pub(super) fn action<R: PostResult, How: IntoCause<R::Error>>(
     returned: R,
     scope: &Scope<'_>,
 ) -> Result<R::Action, Error> {
@@ -132,7 +144,9 @@ where
 
     #[inline]
     fn run_sync(&self, state: &mut S, scope: &Scope<'_>) -> Result<R::Action, Error> {
-        action::<R, How>(self.0.call(state, &Context::new(scope)), scope)
+        let context = Context::new(scope);
+        let returned = self.0.call(state, &context);
+        context.end(action::<R, How>(returned, scope))
     }
 }
 
@@ -163,12 +177,9 @@ where
     How: IntoCause<R::Error>,
 {
     async fn run(&self, state: &mut S, scope: &Scope<'_>) -> Result<R::Action, Error> {
-        let returned = opaque(
-            self.0
-                .call(state, &<NodeContext as MaybeContext>::new(scope)),
-        )
-        .await;
-        end_step(scope, action::<R, How>(returned, scope))
+        let context = <NodeContext as MaybeContext>::new(scope);
+        let returned = opaque(self.0.call(state, &context)).await;
+        end_step(scope, end_call(context, action::<R, How>(returned, scope)))
     }
 }
 
@@ -194,7 +205,7 @@ impl<F: Future, G: Fn(F::Output) -> T, T> Future for Then<F, G> {
 
 /// Hides a future's type, which the compiler cannot follow across an await when it borrows.
 #[inline]
-fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<Output = R> + Send {
+pub(super) fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<Output = R> + Send {
     future
 }
 
@@ -225,10 +236,12 @@ where
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {
-        Outline::Step {
-            batch: false,
-            checkpoint: None,
-            work: Work::None,
-        }
+        OUTLINE
     }
 }
+
+pub(super) const OUTLINE: Outline = Outline::Step {
+    batch: false,
+    checkpoint: None,
+    work: Work::None,
+};

@@ -109,7 +109,7 @@ pub(crate) fn run_outside_flow<N: Node<S, A> + ?Sized, S: Send, A>(
 ) -> impl Future<Output = Result<A, Error>> + Send {
     async move {
         if node.__is_step() && boundary::must_begin(&scope) {
-            boundary::begin_step(state, &scope, saver, &[]).await?;
+            boundary::begin_step(state, &scope, saver, &[], None).await?;
         }
         node.__run(state, &scope, saver).await
     }

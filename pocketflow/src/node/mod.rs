@@ -4,12 +4,18 @@
 pub(crate) mod blocking;
 mod boxed;
 #[doc(hidden)]
+pub(crate) mod data_function;
+#[doc(hidden)]
+pub(crate) mod data_node;
+#[doc(hidden)]
 pub(crate) mod function;
 mod interface;
 #[doc(hidden)]
 mod or_ready;
 #[doc(hidden)]
 pub(crate) mod outline;
+#[doc(hidden)]
+pub(crate) mod permit;
 #[doc(hidden)]
 pub(crate) mod policy;
 pub(crate) mod retry;

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::base::Variants;
+use crate::base::edge_data::DataType;
 use crate::base::encoding::Decoder;
 use crate::record::{Awaits, saved_names};
 
@@ -11,6 +13,8 @@ pub struct Site {
     /// The names of a fan-out's branches. Any other node has none.
     pub branches: &'static [&'static str],
     pub edges: &'static [Edge],
+    /// Its `Err` edge, which has no label.
+    pub on_error: Option<&'static Edge>,
 }
 
 impl Site {
@@ -18,6 +22,14 @@ impl Site {
     /// as it keeps one of its branches.
     pub(crate) fn was_saved_as(&self, saved: &str) -> bool {
         saved_names(saved).any(|saved| saved == self.name || self.branches.contains(&saved))
+    }
+
+    /// The type that an edge from here carries to the node numbered `to`, if there is such an edge.
+    pub(crate) fn data_for(&self, to: usize, actions: Variants) -> Option<DataType> {
+        let leads_there = |edge: &&Edge| edge.to == Some(to);
+        let mut edges = self.edges.iter().filter(leads_there);
+        let on_error = self.on_error.filter(leads_there).map(|_| DataType::ERROR);
+        on_error.or_else(|| edges.find_map(|edge| (actions.data_type)(edge.label?)))
     }
 }
 
@@ -48,7 +60,7 @@ pub enum Work {
     Gate(Wait),
     SubFlow {
         name: &'static str,
-        labels: &'static [&'static str],
+        actions: Variants,
         outline: Box<Outline>,
     },
     /// The same sub-flow as one further out, with that one's depth among the enclosing sub-flows.
@@ -67,7 +79,8 @@ pub struct Wait {
 /// One node of a flow.
 pub struct MemberOutline {
     pub(crate) site: &'static Site,
-    pub(crate) labels: &'static [&'static str],
+    pub(crate) actions: Variants,
+    pub(crate) takes_data: bool,
     pub(crate) outline: Outline,
 }
 
@@ -124,7 +137,7 @@ impl Outliner {
     }
 
     /// Moves on to the node called `name`.
-    pub(super) fn at(&mut self, name: &'static str) -> &mut Self {
+    pub(crate) fn at(&mut self, name: &'static str) -> &mut Self {
         self.name = name;
         self
     }

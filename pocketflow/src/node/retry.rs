@@ -24,8 +24,8 @@ use super::policy::Policy;
 use super::returns::overriding_error;
 use super::saved_tries;
 use crate::base::{Cause, Error, ErrorKind, EventKind};
-use crate::runtime::Scope;
 use crate::runtime::closing::shutdown_error;
+use crate::runtime::{NodeContext, Scope};
 
 /// What to do about a failed try. A node's `retry = path` option names a `fn(&E) -> Retry`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +38,9 @@ pub enum Retry {
     Backoff,
     /// Try again after exactly this pause, as a `Retry-After` header asks.
     After(Duration),
+    /// The error dooms the whole run, as a bad key does: fail with
+    /// [`Stopped`](crate::ErrorKind::Stopped), whatever `fallback`, `keep_going` or an `Err` edge say.
+    Stop,
 }
 
 /// How one try failed.
@@ -48,6 +51,16 @@ pub enum Failure {
     TimedOut(Duration),
     /// A `blocking` try never began, because the runtime is being dropped.
     RuntimeGone,
+    /// The run is stopping, so the try never began or does not count.
+    Overridden(Error),
+}
+
+/// Drops the context of a try that has returned `tried`.
+#[doc(hidden)]
+#[inline]
+pub fn end_try<Out>(mut context: NodeContext, tried: Result<Out, Failure>) -> Result<Out, Failure> {
+    context.check_stop().map_err(Failure::Overridden)?;
+    tried.inspect(|_| context.keep_try())
 }
 
 /// Calls `exec` with the number of the try, from 1, until it succeeds or no try is left.
@@ -65,6 +78,7 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
         let mut attempt = 1;
         if let Some(resumed) = saved_tries::resume(policy, scope) {
             attempt = resumed.await?;
+            scope.check_may_try()?;
         }
         loop {
             let next = match exec(attempt).await {
@@ -74,11 +88,12 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
             match next {
                 Next::Pause(Duration::ZERO) => tokio::task::yield_now().await,
                 Next::Pause(wait) => tokio::time::sleep(wait).await,
-                Next::Saved(pause) => pause.await?,
+                Next::Boxed(pause) => pause.await?,
             }
             if scope.is_closing() {
                 return Err(Error::waiting());
             }
+            scope.check_may_try()?;
             attempt += 1;
         }
     }
@@ -87,8 +102,9 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
 /// What comes between a failed try and the next.
 enum Next<'a> {
     Pause(Duration),
-    /// Under a worker the failure is saved first, also if it was the last.
-    Saved(BoxFuture<'a, Result<(), Error>>),
+    /// Under a worker the failure is saved first, also if it was the last. Under a budget, the pause
+    /// ends once that is spent.
+    Boxed(BoxFuture<'a, Result<(), Error>>),
 }
 
 /// Decides what follows a failed try: a pause and another try, or the node's error.
@@ -101,7 +117,9 @@ fn after_failure<'a>(
 ) -> Result<Next<'a>, Error> {
     let wait = match failure {
         _ if !policy.has_try_after(attempt) => None,
-        Failure::Returned(Retry::Never, _) | Failure::RuntimeGone => None,
+        Failure::Returned(Retry::Never | Retry::Stop, _)
+        | Failure::RuntimeGone
+        | Failure::Overridden(_) => None,
         Failure::Returned(Retry::After(wait), _) => Some(wait),
         Failure::Returned(Retry::Backoff, _) | Failure::TimedOut(_) => {
             Some(policy.pause_after(attempt))
@@ -109,9 +127,10 @@ fn after_failure<'a>(
     };
     let Some(wait) = wait else {
         let error = failure.into_error(attempt, scope);
-        return saved_tries::give_up(error, scope).map(Next::Saved);
+        return saved_tries::give_up(error, scope).map(Next::Boxed);
     };
     overriding_error(scope).map_or(Ok(()), Err)?;
+    scope.check_may_try()?;
     let tell = move || {
         scope.tell(|| EventKind::Retrying {
             attempt,
@@ -121,10 +140,13 @@ fn after_failure<'a>(
     };
     let Some(journal) = scope.journal_under_worker() else {
         tell();
-        return Ok(Next::Pause(wait));
+        return Ok(match scope.has_budget() && !wait.is_zero() {
+            true => Next::Boxed(Box::pin(scope.within_budget(tokio::time::sleep(wait)))),
+            false => Next::Pause(wait),
+        });
     };
     let pause = saved_tries::pause(journal, attempt, wait, tell, scope);
-    Ok(Next::Saved(pause))
+    Ok(Next::Boxed(pause))
 }
 
 /// The result of a node without `attempts`, whose first try is its last.
@@ -164,6 +186,7 @@ impl Failure {
             Self::Returned(_, cause) => (**cause).as_ref().to_string(),
             Self::TimedOut(limit) => format!("no result within {limit:?}"),
             Self::RuntimeGone => shutdown_error().to_string(),
+            Self::Overridden(error) => error.to_string(),
         }
     }
 
@@ -178,11 +201,16 @@ impl Failure {
             _ => format!(" after {attempts} tries"),
         };
         match self {
+            Self::Returned(Retry::Stop, cause) => {
+                let what = format!("stopped the run in exec{tries}");
+                scope.place.error(ErrorKind::Stopped, what).caused_by(cause)
+            }
             Self::Returned(_, cause) => {
                 let what = format!("failed in exec{tries}");
                 scope.place.error(ErrorKind::Failed, what).caused_by(cause)
             }
             Self::RuntimeGone => return shutdown_error(),
+            Self::Overridden(error) => return error,
             Self::TimedOut(_) => {
                 let what = format!("timed out in exec{tries}: {}", self.message());
                 scope.place.error(ErrorKind::TimedOut, what)

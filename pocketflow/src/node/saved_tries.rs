@@ -14,17 +14,17 @@ use crate::runtime::{Journal, Progress, Scope};
 
 /// If an earlier driver has tried this work, waits out its pause and gives the number of the next try.
 #[inline]
-pub(super) fn resume(
+pub(super) fn resume<'a>(
     policy: &Policy,
-    scope: &Scope<'_>,
-) -> Option<BoxFuture<'static, Result<u32, Error>>> {
+    scope: &'a Scope<'_>,
+) -> Option<BoxFuture<'a, Result<u32, Error>>> {
     let journal = scope.journal_under_worker()?;
     let tries = journal.supervision()?.take_tries(|| scope.key())?;
     // The node may allow fewer tries in this build. It then gets one, for want of an error to give.
     let attempt = tries.failed.saturating_add(1).min(policy.attempts());
     Some(Box::pin(async move {
         let wait = tries.next.map_err(Failure::into_error)?;
-        wait_out(&journal, wait).await.map(|()| attempt)
+        wait_out(&journal, wait, scope).await.map(|()| attempt)
     }))
 }
 
@@ -34,13 +34,13 @@ pub(super) fn pause<'a>(
     failed: u32,
     wait: Duration,
     tell: impl FnOnce() + Send + 'a,
-    scope: &Scope<'_>,
+    scope: &'a Scope<'_>,
 ) -> BoxFuture<'a, Result<(), Error>> {
     let saving = save(&journal, failed, Ok(wait), scope);
     Box::pin(async move {
         saving.await?;
         tell();
-        wait_out(&journal, wait).await
+        wait_out(&journal, wait, scope).await
     })
 }
 
@@ -76,9 +76,9 @@ fn save(
     })
 }
 
-async fn wait_out(journal: &Journal, wait: Duration) -> Result<(), Error> {
+async fn wait_out(journal: &Journal, wait: Duration, scope: &Scope<'_>) -> Result<(), Error> {
     match journal.supervision() {
-        Some(worker) if !worker.pause(wait).await => Err(Error::waiting()),
+        Some(worker) if !scope.within_budget(worker.pause(wait)).await? => Err(Error::waiting()),
         _ => Ok(()),
     }
 }

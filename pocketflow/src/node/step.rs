@@ -10,13 +10,15 @@ use crate::base::{Action, Error};
 use crate::runtime::{Scope, boundary, trace};
 
 /// The phases of a node over the state `S`. `Out` is what `post` takes, and `A` is its action.
+/// `Data` is `(T,)` if `prep` takes a `T` from its edge, and otherwise `()`.
 ///
 /// The types are parameters, not associated types, so that a public node may keep them private.
-pub trait Phases<S, A, Out>: Sync {
+pub trait Phases<S, A, Out, Data = ()>: Sync {
     /// The half of the step that only reads the state. It is a call of [`prep_then`].
     fn prep_and_work<'a>(
         &'a self,
         state: &'a S,
+        data: Data,
         scope: &'a Scope<'a>,
     ) -> impl Future<Output = Result<Out, Error>> + Send;
 
@@ -46,12 +48,16 @@ pub fn prep_then<In, Out, Work: Future<Output = Result<Out, Error>>>(
 
 /// The step of a node, inside its tracing span.
 #[inline]
-pub fn step<N: Phases<S, A, Out>, S: Send, A: Action, Out: Send>(
+pub fn step<N: Phases<S, A, Out, Data>, S: Send, A: Action, Out: Send, Data: Send>(
     node: &N,
     state: &mut S,
+    data: Data,
     scope: &Scope<'_>,
 ) -> impl Future<Output = Result<A, Error>> + Send {
-    trace::node(scope, run_phases(node, state, scope, boundary::end_step))
+    trace::node(
+        scope,
+        run_phases(node, state, data, scope, boundary::end_step),
+    )
 }
 
 /// Runs the phases in order, and hands what `post` gave to `end`.
@@ -60,16 +66,17 @@ pub fn step<N: Phases<S, A, Out>, S: Send, A: Action, Out: Send>(
     clippy::manual_async_fn,
     reason = "an `async fn` would hold its arguments twice"
 )]
-pub(crate) fn run_phases<N: Phases<S, A, Out>, S: Send, A, Out: Send>(
+pub(crate) fn run_phases<N: Phases<S, A, Out, Data>, S: Send, A, Out: Send, Data: Send>(
     node: &N,
     state: &mut S,
+    data: Data,
     scope: &Scope<'_>,
     end: impl FnOnce(&Scope<'_>, Result<A, Error>) -> Result<A, Error> + Copy + Send,
 ) -> impl Future<Output = Result<A, Error>> + Send {
     #[inline(always)]
     async move {
         let output = node
-            .prep_and_work(state, scope)
+            .prep_and_work(state, data, scope)
             .await
             .map_err(|error| scope.report(error))?;
         // A run inside this node may have used up the steps, whatever the node made of that.
@@ -81,10 +88,10 @@ pub(crate) fn run_phases<N: Phases<S, A, Out>, S: Send, A, Out: Send>(
 
 macro_rules! forward_phases {
     ($($pointer:ty),*) => {$(
-        impl<N: Phases<S, A, Out> + Send, S, A, Out> Phases<S, A, Out> for $pointer {
-            fn prep_and_work<'a>(&'a self, state: &'a S, scope: &'a Scope<'a>)
+        impl<N: Phases<S, A, Out, Data> + Send, S, A, Out, Data> Phases<S, A, Out, Data> for $pointer {
+            fn prep_and_work<'a>(&'a self, state: &'a S, data: Data, scope: &'a Scope<'a>)
             -> impl Future<Output = Result<Out, Error>> + Send {
-                N::prep_and_work(self, state, scope)
+                N::prep_and_work(self, state, data, scope)
             }
 
             fn post(&self, state: &mut S, output: Out, scope: &Scope<'_>)

@@ -29,6 +29,6 @@ pub fn sync_step<N: Phases<S, A, Out>, S, A, Out>(
     state: &mut S,
     scope: &Scope<'_>,
 ) -> Result<A, Error> {
-    let output = at_once(node.prep_and_work(state, scope))?;
+    let output = at_once(node.prep_and_work(state, (), scope))?;
     at_once(node.post(state, output, scope))
 }

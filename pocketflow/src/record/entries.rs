@@ -1,10 +1,14 @@
-//! The work that a run saves: steps, pieces and failed tries.
+//! The work that a run saves: steps, pieces, failed tries and spending.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::failure::Failure;
 use super::stage::Stage;
 use crate::base::{Key, NodePath};
+
+/// What a run has spent, or may spend, by name.
+pub(crate) type Amounts = BTreeMap<String, u64>;
 
 /// A finished step of the run's own flow.
 pub(crate) struct Step {
@@ -57,7 +61,7 @@ pub struct PieceId {
 impl Piece {
     /// Whether this is a sub-flow that has begun, but has finished no step.
     pub(crate) fn has_only_input(&self) -> bool {
-        matches!(&self.stage, Stage::Before(position) if position.is_empty())
+        matches!(&self.stage, Stage::Before(position, _) if position.is_empty())
     }
 
     /// Whether it holds work that is done, and not only what some work begins with.

@@ -18,16 +18,16 @@ mod saved_step;
 mod stage;
 mod writer;
 
+pub(crate) use self::entries::{Amounts, Step, Tries};
 pub use self::entries::{Piece, PieceId};
-pub(crate) use self::entries::{Step, Tries};
 pub(crate) use self::failure::Failure;
 #[cfg(feature = "__stored")]
 pub use self::gate::Waits;
 pub use self::gate::{Awaits, Due, Gate};
 #[cfg(feature = "__stored")]
 pub use self::outcome::{Outcome, Status};
-pub use self::stage::{Position, Stage};
-pub(crate) use self::stage::{missing_node, saved_names};
+pub use self::stage::{Position, SavedData, Stage};
+pub(crate) use self::stage::{missing_node, saved_names, unreadable_data};
 pub(crate) use self::writer::{SavedGate, Saving, Writer};
 #[cfg(feature = "__durable")]
 pub use self::{run_info::RunInfo, saved_step::SavedStep};

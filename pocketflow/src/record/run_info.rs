@@ -29,13 +29,15 @@ pub struct RunInfo {
     pub updated: SystemTime,
     /// What [`tag`](crate::Drive::tag) has given it.
     pub tags: BTreeMap<String, String>,
+    /// The totals of what its nodes have given to [`spend`](crate::NodeContext::spend).
+    pub spent: BTreeMap<String, u64>,
     /// For [`after`](crate::Find::after). It stays valid when the run is deleted.
     pub cursor: String,
 }
 
 impl Serialize for RunInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("RunInfo", 9)?;
+        let mut fields = serializer.serialize_struct("RunInfo", 10)?;
         fields.serialize_field("id", &self.id)?;
         fields.serialize_field("status", &self.status)?;
         fields.serialize_field("node", &self.node)?;
@@ -44,6 +46,7 @@ impl Serialize for RunInfo {
         fields.serialize_field("created", &unix_seconds(self.created))?;
         fields.serialize_field("updated", &unix_seconds(self.updated))?;
         fields.serialize_field("tags", &self.tags)?;
+        fields.serialize_field("spent", &self.spent)?;
         fields.serialize_field("cursor", &self.cursor)?;
         fields.end()
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::entries::{Piece, Step, Tries};
+use super::entries::{Amounts, Piece, Step, Tries};
 use super::gate::Gate;
 use crate::base::Error;
 
@@ -32,4 +32,7 @@ pub(crate) trait Writer: Send + Sync {
     fn save_gate(&self, gate: Gate) -> Saving<SavedGate>;
 
     fn save_tries(&self, tries: Tries) -> Saving;
+
+    /// Replaces all of the run's totals.
+    fn save_spent(&self, totals: &Amounts) -> Saving;
 }

@@ -18,8 +18,8 @@ use crate::runtime::{Journal, trace};
 
 /// A flow with its types erased.
 pub trait Remote: Send + Sync {
-    /// Refuses a gate whose pause would throw work away.
-    fn check_gates(&self) -> Result<(), Error>;
+    /// Refuses a gate whose pause would throw work away, and edge data that cannot be saved.
+    fn check_storable(&self) -> Result<(), Error>;
 
     /// Whether the gate at the stored `path` can read `answer`.
     fn check_answer(&self, path: &str, answer: &str) -> Result<(), Error>;
@@ -42,8 +42,8 @@ pub fn remote<S: Saved + Send + 'static, A: Action>(
 }
 
 impl<S: Send + 'static, A: Action> Remote for Definition<S, A> {
-    fn check_gates(&self) -> Result<(), Error> {
-        self.top().check_gates()
+    fn check_storable(&self) -> Result<(), Error> {
+        self.check_storable(false)
     }
 
     fn check_answer(&self, path: &str, answer: &str) -> Result<(), Error> {
@@ -76,7 +76,7 @@ impl<S: Send + 'static, A: Action> Remote for Definition<S, A> {
 
     fn advance<'a>(&'a self, assignment: &'a Assignment) -> BoxFuture<'a, Result<Report, Error>> {
         Box::pin(trace::run(async move {
-            let stage = Stage::Before(assignment.position.clone());
+            let stage = Stage::Before(assignment.position.clone(), assignment.carried.clone());
             self.check_compatible(&stage, &assignment.pieces, &assignment.gates, None)?;
             for waypoint in &assignment.route {
                 self.check_checkpoint(&waypoint.path)?;
@@ -116,8 +116,8 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         let journal = Arc::new(journal.limited_to(share.clone()));
 
         let mut driver = Driver::new(Some(options(assignment)));
-        let position = assignment.position.clone();
-        let driving = driver.drive_stored(self, &mut state, position, &journal);
+        let from = (assignment.position.clone(), assignment.carried.clone());
+        let driving = driver.drive_stored(self, &mut state, from, &journal);
         let end = match select(pin!(driving), first_save).await {
             Either::Left((ending, _)) => Either::Right(ending),
             Either::Right((save, _)) => Either::Left(save.expect("`capture` holds the sender")),
@@ -131,13 +131,15 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 }
 
-/// The observer hears only of output and retries. Other events would come again from each worker
+/// The observer hears only of output, spending and retries. Other events would come again from each worker
 /// that passes by, or before their step is stored.
 fn options(assignment: &Assignment) -> Box<Options<'static>> {
     let mut options = Options::of_run(Arc::clone(&assignment.run_id));
     if let Some(observer) = assignment.observer.clone() {
         options.monitor.observers.push(Box::new(move |event| {
-            if let EventKind::Output { .. } | EventKind::Retrying { .. } = event.kind() {
+            if let EventKind::Output { .. } | EventKind::Spent { .. } | EventKind::Retrying { .. } =
+                event.kind()
+            {
                 observer(event);
             }
         }));

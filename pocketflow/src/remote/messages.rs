@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Event, Key, NodePath};
-use crate::record::{Gate, Piece, Position, Stage};
+use crate::record::{Gate, Piece, Position, SavedData, Stage};
 
 pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -15,6 +15,7 @@ pub struct Assignment {
     pub key_scheme: KeyScheme,
     /// Where the run's own flow stands. An empty position is the start.
     pub position: Position,
+    pub carried: SavedData,
     pub state: Vec<u8>,
     pub route: Vec<Waypoint>,
     /// What is saved of the route's pieces, and of those that the target owns.

@@ -16,7 +16,7 @@ pub use self::values::{
     signal,
 };
 pub use crate::base::encoding::{KeyScheme, Saved};
-pub use crate::base::{Key, NodePath};
+pub use crate::base::{Key, NodePath, kind_name, named_kind};
 pub use crate::definition::{action, decode_state, encode_state};
-pub use crate::record::{Awaits, Due, Gate, Piece, PieceId, Position, Stage};
+pub use crate::record::{Awaits, Due, Gate, Piece, PieceId, Position, SavedData, Stage};
 pub use crate::runtime::closing::is_shutting_down;

@@ -8,9 +8,9 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use super::messages::{Item, Plan, Waypoint};
-use crate::base::{Key, lock};
+use crate::base::{Key, NodePath, lock};
 use crate::record::Stage;
-use crate::runtime::{Candidate, Place, Share};
+use crate::runtime::{Candidate, Share};
 
 /// How many new pieces one report lists. A longer batch is listed again when these are done.
 const MAX_NEW_ITEMS: usize = 2_000;
@@ -55,22 +55,20 @@ impl WorkerShare {
 }
 
 impl Share for WorkerShare {
-    fn runs_branch(&self, owner: Key, place: &Place<'_>, is_saved: &dyn Fn() -> bool) -> bool {
+    fn runs_branch(&self, owner: Key, name: &str, is_saved: &dyn Fn() -> bool) -> bool {
         if let Some(next) = self.route.get(&owner) {
-            return next.path.node() == place.name();
+            return next.path.node() == name;
         }
         let holds_back = self.saved_first && !is_saved();
         lock(&self.found).has_held_back |= holds_back;
         !holds_back
     }
 
-    fn sought_item(&self, owner: Key, place: &Place<'_>, concurrency: usize) -> Option<usize> {
+    fn sought_item(&self, owner: Key, name: &'static str, concurrency: usize) -> Option<usize> {
         if let Some(next) = self.route.get(&owner) {
             return Some(next.item.index.unwrap_or_default());
         }
-        lock(&self.found)
-            .concurrency
-            .insert(place.name(), concurrency);
+        lock(&self.found).concurrency.insert(name, concurrency);
         None
     }
 
@@ -79,7 +77,7 @@ impl Share for WorkerShare {
         next.is_some_and(|next| lock(&self.found).passed.contains(&next.item.key))
     }
 
-    fn runs_piece(&self, owner: Key, place: &Place<'_>, piece: Candidate) -> Option<Key> {
+    fn runs_piece(&self, owner: Key, path: &NodePath, piece: Candidate) -> Option<Key> {
         let mut found = lock(&self.found);
         if let Some(&Waypoint { item, .. }) = self.route.get(&owner) {
             // The search may have begun in mid-batch, and so have miscounted the equal inputs.
@@ -89,20 +87,19 @@ impl Share for WorkerShare {
         }
         match piece.saved {
             // Its result only needs reading.
-            Some(Stage::Done(_) | Stage::Failed { .. }) => return Some(piece.key),
+            Some(Stage::Done(..) | Stage::Failed { .. }) => return Some(piece.key),
             Some(_) => {}
             None if found.new_items == MAX_NEW_ITEMS => return None,
             None => found.new_items += 1,
         }
-        found.plan(place, &piece);
+        found.plan(path.clone(), &piece);
         None
     }
 }
 
 impl Found {
-    /// Lists the piece at `place` for another worker.
-    fn plan(&mut self, place: &Place<'_>, piece: &Candidate) {
-        let path = place.node_path();
+    /// Lists the piece at `path` for another worker.
+    fn plan(&mut self, path: NodePath, piece: &Candidate) {
         let item = Item {
             key: piece.key,
             index: path.item(),

@@ -7,6 +7,7 @@ use std::pin::Pin;
 use super::blocking::block_on;
 use super::driver::Driver;
 use super::options::{Options, builder_methods};
+use super::stream::RunStream;
 use crate::base::Error;
 use crate::node::Node;
 use crate::runtime::{NodeContext, trace};
@@ -37,12 +38,24 @@ impl<'a, N, S, A> Run<'a, N, S, A> {
 
     builder_methods!();
 
-    /// For a run started inside a node: takes on that node's path, observers, step limit, answerer and key.
+    /// For a run started inside a node: takes on that node's path, observers, step limit, budget,
+    /// answerer and key.
     pub fn within(mut self, cx: &NodeContext) -> Self {
         let options = self.options();
         cx.adopt(&mut options.monitor);
         options.origin = cx.inner_origin();
         self
+    }
+
+    /// The run as a `Stream` of its events, which drives it as it is read. Await the stream
+    /// afterwards for the result.
+    pub fn stream(self) -> RunStream<'a, A>
+    where
+        N: Node<S, A>,
+        S: Send,
+        A: 'a,
+    {
+        RunStream::new(|observer| self.observe(observer).into_future())
     }
 
     /// Runs to the end on this thread, for code that is not async.

@@ -69,6 +69,7 @@ impl<'a> Driver<'a> {
         if let Some(monitor) = &self.monitor {
             if let Err(error) = &mut result {
                 monitor.report(error);
+                monitor.pass_on(error);
             }
             monitor.end();
         }

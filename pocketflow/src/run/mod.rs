@@ -8,8 +8,10 @@ mod options;
 mod stop;
 #[cfg(feature = "__stored")]
 mod stored;
+mod stream;
 
 pub use self::builder::Run;
+pub use self::stream::RunStream;
 #[cfg(feature = "__durable")]
 pub(crate) use self::{blocking::block_on, options::builder_methods};
 #[cfg(feature = "__stored")]

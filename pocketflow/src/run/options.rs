@@ -48,6 +48,16 @@ macro_rules! builder_methods {
             self
         }
 
+        /// Starts no step or try once the run has [spent](crate::NodeContext::spend) `limit` of
+        /// `name`. Tries in flight finish, and the run then stops with
+        /// [`OverBudget`](crate::ErrorKind::OverBudget). A durable run keeps its budget until a later
+        /// call gives another.
+        pub fn budget(mut self, name: impl AsRef<str>, limit: u64) -> Self {
+            let name = name.as_ref().to_owned();
+            self.options().monitor.budget.insert(name, limit);
+            self
+        }
+
         /// Stops with [`OutOfTime`](crate::ErrorKind::OutOfTime) once the run has taken `limit`,
         /// dropping the work in flight.
         pub fn timeout(mut self, limit: std::time::Duration) -> Self {

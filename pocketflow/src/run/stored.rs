@@ -8,7 +8,7 @@ use std::task::Poll;
 use super::driver::Driver;
 use crate::base::{Action, Error, ErrorKind, PathText};
 use crate::definition::Definition;
-use crate::record::{Position, Stage};
+use crate::record::{Position, SavedData, Stage};
 use crate::runtime::{Journal, OpenGates, Origin, Progress, closing};
 
 /// Why the driver of a stored run has stopped.
@@ -25,12 +25,12 @@ pub(crate) enum Ending<A> {
 }
 
 impl Driver<'_> {
-    /// Drives the run of `journal` on from `position`.
+    /// Drives the run of `journal` on from a position, with the data for the node there.
     pub(crate) async fn drive_stored<S: Send + 'static, A: Action>(
         &mut self,
         Definition { flow, codec, .. }: &Definition<S, A>,
         state: &mut S,
-        position: Position,
+        (position, carried): (Position, SavedData),
         journal: &Arc<Journal>,
     ) -> Ending<A> {
         let monitor = self.monitor().cloned();
@@ -39,15 +39,15 @@ impl Driver<'_> {
             .inspect(|monitor| monitor.set_journal(journal));
         self.origin = Origin::new(PathText::default(), journal.run_key);
         let progress = Progress::of_run(Arc::clone(journal));
-        progress.resume_at(position);
+        progress.resume_at(position, carried);
 
         let result = self
             .drive(flow, state, Some((&progress, codec.saver())))
             .await;
+        journal.catch_up_spent();
         let result = result.and_then(|action| {
-            let stage = Stage::Done(action.label().to_owned());
             progress
-                .queue_save(stage, (codec.encode)(state))
+                .queue_save(Stage::done(&action), (codec.encode)(state))
                 .map(|()| action)
         });
         // This also sees out a save that a cancellation has cut in on.

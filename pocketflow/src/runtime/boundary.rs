@@ -11,7 +11,9 @@ use futures_util::future::Either;
 use super::journal::Journal;
 use super::progress::Progress;
 use super::scope::Scope;
+use crate::base::edge_data::Carried;
 use crate::base::encoding::Saver;
+use crate::base::label::ON_ERROR;
 use crate::base::{Action, Error, EventKind};
 use crate::record::{Stage, missing_node};
 
@@ -24,6 +26,7 @@ pub(crate) fn must_begin(scope: &Scope<'_>) -> bool {
 }
 
 /// Does all that comes before the step at `scope`. For a fan-out, `branches` names its steps.
+/// `carried` is the data that the step takes.
 #[cold]
 #[inline(never)]
 pub(crate) fn begin_step<'a, S>(
@@ -31,6 +34,7 @@ pub(crate) fn begin_step<'a, S>(
     scope: &'a Scope<'a>,
     saver: Saver<S>,
     branches: &'static [&'static str],
+    carried: Option<&Carried>,
 ) -> impl Future<Output = Result<(), Error>> + Send + use<'a, S> {
     let yields = should_yield(scope);
     // The state is encoded outside the future, which would otherwise need it to be `Sync`.
@@ -38,7 +42,7 @@ pub(crate) fn begin_step<'a, S>(
         None if !yields => return Either::Left(ready(announce_start(scope, branches))),
         None => Ok(()),
         Some(progress) => check_resumed_here(progress, scope)
-            .and_then(|()| save_previous_step(progress, state, scope, saver)),
+            .and_then(|()| save_previous_step(progress, state, carried, scope, saver)),
     };
     Either::Right(async move {
         queued?;
@@ -71,12 +75,15 @@ fn check_resumed_here(progress: &Progress, scope: &Scope<'_>) -> Result<(), Erro
 fn save_previous_step<S>(
     progress: &Progress,
     state: &S,
+    carried: Option<&Carried>,
     scope: &Scope<'_>,
     saver: Saver<S>,
 ) -> Result<(), Error> {
     match saver.0 {
         Some(encode) if progress.has_unsaved_step() => {
-            progress.queue_save(Stage::Before(scope.place.position()), encode(state))
+            let data = carried.map(Carried::encode).transpose();
+            let stage = data.map(|data| Stage::Before(scope.place.position(), data));
+            progress.queue_save(stage, encode(state))
         }
         _ => Ok(()),
     }
@@ -96,7 +103,9 @@ fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Er
         // A gate that is only passed by again is no new work.
         match journal.is_some_and(|journal| journal.gates.still_waits(|| step.key())) {
             true => Ok(()),
-            false => monitor.count_step(|| step.place.path()),
+            false => step
+                .check_may_try()
+                .and_then(|()| monitor.count_step(|| step.place.path())),
         }
     })?;
     if let Some(progress) = scope.progress {
@@ -128,6 +137,19 @@ pub(crate) fn end_step<A: Action>(scope: &Scope<'_>, posted: Result<A, Error>) -
         announce_finish(scope, action.label())?;
     }
     Ok(action)
+}
+
+/// Ends the failed node at `scope`, so that the flow can take its `Err` edge with the `error`.
+#[cold]
+pub(crate) fn end_failed_node(scope: &Scope<'_>, error: Error) -> Result<Error, Error> {
+    let error = scope.report(error);
+    if let Some(progress) = scope.progress {
+        // A fan-out's branches have paths beside its own, and nothing else in this flow is waiting.
+        let flow = scope.place.node_path().parent();
+        progress.journal().gates.withdraw_inside(&flow);
+        progress.note_failed(scope.place.path());
+    }
+    announce_finish(scope, ON_ERROR).map(|()| error)
 }
 
 #[cold]

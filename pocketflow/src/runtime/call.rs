@@ -1,12 +1,17 @@
 //! One call of a node's function, as its context and the context's clones all see it.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::base::Error;
 
 #[derive(Default)]
 pub(crate) struct Call {
     is_over: AtomicBool,
     is_discarded: AtomicBool,
     inner_runs: AtomicU64,
+    /// The error with which a run `within` this call has stopped the caller's run too.
+    stop: OnceLock<Error>,
 }
 
 impl Call {
@@ -24,6 +29,15 @@ impl Call {
     #[inline]
     pub(super) fn is_discarded(&self) -> bool {
         self.is_discarded.load(Relaxed)
+    }
+
+    pub(super) fn stop_with(&self, error: &Error) {
+        self.stop.get_or_init(|| error.duplicate());
+    }
+
+    #[inline]
+    pub(super) fn check_stop(&self) -> Result<(), Error> {
+        self.stop.get().map_or(Ok(()), |stop| Err(stop.duplicate()))
     }
 
     /// Counts a run `within` this call, and gives how many came before it.

@@ -9,13 +9,13 @@ use super::call::Call;
 use super::monitor::{Monitor, MonitorSettings};
 use super::place::Origin;
 use super::scope::Scope;
-use crate::base::{EventKind, Key, PathText, Phase};
+use crate::base::{Error, EventKind, Key, PathText, Phase};
 
 /// A node's view of its run. Any of a node's functions may take `cx: &NodeContext` last.
 ///
 /// The default belongs to no run, and is for unit tests.
 pub struct NodeContext {
-    monitor: Option<Arc<Monitor>>,
+    monitor: Arc<Monitor>,
     path: PathText,
     key: Key,
     phase: Phase,
@@ -36,24 +36,19 @@ enum Role {
     Try,
 }
 
-/// Drops the context of a try that has returned `tried`.
+/// Drops the context of a call that has given `result`. If a run `within` the call has stopped
+/// this run too, that error takes the place of whatever the node made of it.
 #[doc(hidden)]
 #[inline]
-pub fn end_try<Out, Failure>(
-    mut context: NodeContext,
-    tried: Result<Out, Failure>,
-) -> Result<Out, Failure> {
-    if tried.is_ok() {
-        context.role = Role::Original;
-    }
-    tried
+pub fn end_call<T>(context: NodeContext, result: Result<T, Error>) -> Result<T, Error> {
+    context.check_stop().and(result)
 }
 
 /// The context for one call of a node's function at `scope`.
 #[doc(hidden)]
 pub fn context(scope: &Scope<'_>, phase: Phase, attempt: u32) -> NodeContext {
     NodeContext {
-        monitor: scope.monitor.cloned(),
+        monitor: scope.monitor_or_stand_in(),
         path: scope.place.path(),
         key: scope.key(),
         phase,
@@ -74,7 +69,7 @@ impl NodeContext {
 
     /// The id of the durable run that this call is part of. A plain run has none.
     pub fn run_id(&self) -> Option<&str> {
-        self.monitor.as_ref()?.run_id()
+        self.monitor.run_id()
     }
 
     /// Where this call is, such as `Review[2]/Approve`, as events and errors show it.
@@ -87,13 +82,24 @@ impl NodeContext {
     /// With no observer it is not serialised. If it has no JSON form, observers get
     /// `{"error": "…"}` in its place. Once a try has failed or timed out, its clones tell nothing.
     pub fn emit(&self, value: impl Serialize) {
-        let Some(monitor) = &self.monitor else { return };
-        monitor.tell_from(self.call.get().map(Arc::as_ref), &self.path, || {
-            let value = serde_json::to_value(value)
-                .unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }));
-            let attempt = self.attempt;
-            EventKind::Output { attempt, value }
-        });
+        self.monitor
+            .tell_from(self.call.get().map(Arc::as_ref), &self.path, || {
+                let value = serde_json::to_value(value)
+                    .unwrap_or_else(|error| serde_json::json!({ "error": error.to_string() }));
+                let attempt = self.attempt;
+                EventKind::Output { attempt, value }
+            });
+    }
+
+    /// Adds `amount` to what the run has spent of `name`, such as `"tokens"`, and tells observers.
+    /// It counts even if this try fails. [`budget`](crate::Run::budget) limits the total.
+    pub fn spend(&self, name: impl AsRef<str>, amount: u64) {
+        self.monitor.spend(&self.path, name.as_ref(), amount);
+    }
+
+    /// The run's total of `name`. A durable run keeps it across resumes.
+    pub fn spent(&self, name: impl AsRef<str>) -> u64 {
+        self.monitor.spent(name.as_ref())
     }
 
     /// Whether the run has stopped waiting for the call that was given this context. Work on
@@ -110,7 +116,7 @@ impl NodeContext {
 
     /// Makes `settings` those of a run `within` this call.
     pub(crate) fn adopt(&self, settings: &mut MonitorSettings) {
-        settings.caller.clone_from(&self.monitor);
+        settings.caller = Some(Arc::clone(&self.monitor));
         settings.call = Some(Arc::clone(self.call()));
     }
 
@@ -119,6 +125,17 @@ impl NodeContext {
         let count = self.call().count_inner_run();
         let name = format!("(within {})", self.phase);
         Origin::new(self.path.clone(), self.key.derive(name.as_bytes(), count))
+    }
+
+    #[inline]
+    pub(crate) fn check_stop(&self) -> Result<(), Error> {
+        self.call.get().map_or(Ok(()), |call| call.check_stop())
+    }
+
+    /// Notes that this try has succeeded, so that its clones may go on emitting.
+    #[inline]
+    pub(crate) fn keep_try(&mut self) {
+        self.role = Role::Original;
     }
 
     fn call(&self) -> &Arc<Call> {
@@ -141,7 +158,7 @@ impl Clone for NodeContext {
 impl Default for NodeContext {
     fn default() -> Self {
         Self {
-            monitor: None,
+            monitor: Arc::default(),
             path: PathText::default(),
             key: Key::random(),
             phase: Phase::Exec,

@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex};
 use super::gates::Gates;
 use super::renames::FormerKeys;
 use super::share::Share;
+use super::spent_writes::SpentWrites;
 use super::supervision::Supervision;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
-use crate::record::{Gate, Piece, PieceId, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{Amounts, Gate, Piece, PieceId, SavedGate, Saving, Stage, Step, Tries, Writer};
 
 pub(crate) struct Journal {
     pub(crate) run_key: Key,
@@ -18,6 +19,7 @@ pub(crate) struct Journal {
     pub(crate) gates: Gates,
     writer: Arc<dyn Writer>,
     has_written: AtomicBool,
+    spent_writes: Mutex<SpentWrites>,
     share: Option<Arc<dyn Share>>,
     supervision: Option<Supervision>,
     former_keys: Option<FormerKeys>,
@@ -62,6 +64,7 @@ impl Journal {
             gates: Gates::new(gates),
             writer,
             has_written: AtomicBool::new(false),
+            spent_writes: Mutex::default(),
             share: None,
             supervision: None,
             former_keys: None,
@@ -122,6 +125,18 @@ impl Journal {
     }
 }
 
+/// Spending.
+impl Journal {
+    pub(super) fn note_spent(&self, totals: &Amounts) {
+        lock(&self.spent_writes).save(totals, &*self.writer);
+    }
+
+    /// Makes sure that all spending so far is saved before the next write is.
+    pub(crate) fn catch_up_spent(&self) {
+        lock(&self.spent_writes).catch_up(&*self.writer);
+    }
+}
+
 /// The saved pieces.
 impl Journal {
     /// Reads each piece of `owner` that belongs to the node `name`, in order of their paths.
@@ -176,6 +191,7 @@ impl Writer for Journal {
         lock(&self.pieces).clear();
         self.gates.forget_stored();
         self.supervision().inspect(|worker| worker.end_trial());
+        self.catch_up_spent();
         self.writer.save_step(step)
     }
 
@@ -187,6 +203,7 @@ impl Writer for Journal {
         if piece.is_progress() {
             self.supervision().inspect(|worker| worker.end_trial());
         }
+        self.catch_up_spent();
         self.writer.save_piece(piece)
     }
 
@@ -196,6 +213,11 @@ impl Writer for Journal {
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {
+        self.catch_up_spent();
         self.writer.save_tries(tries)
+    }
+
+    fn save_spent(&self, totals: &Amounts) -> Saving {
+        self.writer.save_spent(totals)
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod closing;
 mod context;
 mod gates;
 mod journal;
+mod ledger;
 mod monitor;
 mod pace;
 mod place;
@@ -14,10 +15,11 @@ mod renames;
 #[doc(hidden)]
 mod scope;
 mod share;
+mod spent_writes;
 mod supervision;
 pub(crate) mod trace;
 
-pub use self::context::{NodeContext, context, end_try};
+pub use self::context::{NodeContext, context, end_call};
 #[cfg(feature = "__durable")]
 pub(crate) use self::gates::Arrivals;
 #[cfg(feature = "__stored")]
@@ -26,8 +28,6 @@ pub(crate) use self::journal::Journal;
 pub(crate) use self::monitor::{Answerer, Monitor, MonitorSettings};
 pub(crate) use self::pace::Pace;
 pub(crate) use self::place::Origin;
-#[cfg(feature = "__remote")]
-pub(crate) use self::place::Place;
 pub(crate) use self::progress::Progress;
 #[cfg(feature = "__durable")]
 pub(crate) use self::renames::{FormerKeys, MovedStep, Renames};

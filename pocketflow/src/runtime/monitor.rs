@@ -7,7 +7,9 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::call::Call;
 use super::journal::Journal;
+use super::ledger::Ledger;
 use crate::base::{Error, ErrorKind, Event, EventKind, PathText, Question, lock};
+use crate::record::Amounts;
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
 
@@ -25,6 +27,7 @@ pub(crate) struct MonitorSettings {
     pub(crate) observers: Vec<Observer>,
     pub(crate) answerer: Option<Answerer>,
     pub(crate) max_steps: Option<u64>,
+    pub(crate) budget: Amounts,
 }
 
 #[derive(Default)]
@@ -44,6 +47,7 @@ pub(crate) struct Monitor {
     steps: AtomicU64,
     /// Kept once the step limit is passed, so that no retry or `fallback` can hide that.
     out_of_steps: OnceLock<Error>,
+    ledger: Ledger,
     is_stopping: AtomicBool,
     is_closing: AtomicBool,
     stopped_at: OnceLock<PathText>,
@@ -52,8 +56,10 @@ pub(crate) struct Monitor {
 impl Monitor {
     /// A run `within` another takes on whatever it has not been given itself.
     pub(crate) fn new(settings: MonitorSettings, is_stoppable: bool) -> Self {
-        let caller = settings.caller.as_deref();
+        let (caller, ledger) = (settings.caller.as_deref(), Ledger::default());
+        ledger.restore(Amounts::new(), settings.budget);
         Self {
+            ledger,
             run_id: settings.run_id.or_else(|| caller?.run_id.clone()),
             answerer: settings.answerer.or_else(|| caller?.answerer.clone()),
             is_observed: !settings.observers.is_empty()
@@ -207,6 +213,77 @@ impl Monitor {
         self.with_callers()
             .find_map(|monitor| monitor.out_of_steps.get())
             .map_or(Ok(()), |error| Err(error.duplicate()))
+    }
+}
+
+/// Spending, and what else stops the callers of a run `within` a node.
+impl Monitor {
+    pub(crate) fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    /// Adds to the totals of this run and of its callers. Even a discarded try's spending is told.
+    pub(super) fn spend(&self, path: &PathText, name: &str, amount: u64) {
+        let mut total = 0;
+        for monitor in self.with_callers() {
+            let journal = monitor.own_journal();
+            let save = |totals: &Amounts| journal.iter().for_each(|to| to.note_spent(totals));
+            total = monitor.ledger.add(name, amount, save);
+        }
+        if self.is_observed {
+            let name = name.to_owned();
+            let mut event = self.event(EventKind::Spent {
+                name,
+                amount,
+                total,
+            });
+            event.path.clone_from(path);
+            for monitor in self.with_callers() {
+                lock(&monitor.observers)
+                    .iter_mut()
+                    .for_each(|observer| observer(&event));
+            }
+        }
+    }
+
+    /// The total of the outermost run.
+    pub(super) fn spent(&self, name: &str) -> u64 {
+        self.with_callers()
+            .last()
+            .unwrap_or(self)
+            .ledger
+            .total(name)
+    }
+
+    /// The ledgers that limit this run.
+    pub(super) fn budgets(&self) -> impl Iterator<Item = &Ledger> {
+        let ledgers = self.with_callers().map(Self::ledger);
+        ledgers.filter(|ledger| ledger.has_budget())
+    }
+
+    /// Fails once a budget is reached, or the call that this run is `within` has been stopped.
+    #[inline]
+    pub(super) fn check_may_try(&self, path: impl Fn() -> PathText) -> Result<(), Error> {
+        for monitor in self.with_callers() {
+            if monitor.ledger.is_reached() {
+                return Err(monitor.ledger.refusal(path(), |error| self.report(error)));
+            }
+            monitor.call.as_deref().map_or(Ok(()), Call::check_stop)?;
+        }
+        Ok(())
+    }
+
+    /// Passes on an `error` that the node which started this run may not hide. The run's own
+    /// budget, like its own step limit, is that node's business.
+    pub(crate) fn pass_on(&self, error: &Error) {
+        let mut callers = self.with_callers().skip(1);
+        let stops_caller = match error.kind() {
+            ErrorKind::OverBudget => callers.any(|caller| caller.ledger.is_reached()),
+            kind => kind == ErrorKind::Stopped,
+        };
+        if let Some(call) = self.call.as_ref().filter(|_| stops_caller) {
+            call.stop_with(error);
+        }
     }
 }
 

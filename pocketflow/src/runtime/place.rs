@@ -3,8 +3,9 @@
 //! Places form a chain of borrows from the current node up to the run. Paths and keys are worked
 //! out from that chain when someone asks, so a step that needs neither pays for neither.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use super::monitor::Monitor;
 use super::renames::FormerKeys;
 use crate::base::{Error, ErrorKind, Key, NodePath, PathText};
 use crate::record::{PieceId, Position};
@@ -12,22 +13,48 @@ use crate::record::{PieceId, Position};
 /// The path and the key that those of a run's nodes start from. The default has an empty path,
 /// and draws a random key when one is first needed.
 #[derive(Default)]
-pub(crate) struct Origin(OnceLock<Box<(PathText, Key)>>);
+pub(crate) struct Origin(OnceLock<Box<Start>>);
+
+struct Start {
+    path: PathText,
+    key: Key,
+    stand_in_monitor: OnceLock<Arc<Monitor>>,
+}
+
+impl Start {
+    fn new(path: PathText, key: Key) -> Box<Self> {
+        let stand_in_monitor = OnceLock::new();
+        Box::new(Self {
+            path,
+            key,
+            stand_in_monitor,
+        })
+    }
+}
 
 impl Origin {
     pub(crate) fn new(path: PathText, key: Key) -> Self {
-        Self(Box::new((path, key)).into())
+        Self(Start::new(path, key).into())
     }
 
     #[inline]
     fn path(&self) -> Option<&PathText> {
-        let (path, _) = &**self.0.get()?;
+        let path = &self.0.get()?.path;
         (!path.is_empty()).then_some(path)
     }
 
+    fn start(&self) -> &Start {
+        self.0
+            .get_or_init(|| Start::new(PathText::default(), Key::random()))
+    }
+
     fn key(&self) -> Key {
-        let random = || Box::new((PathText::default(), Key::random()));
-        self.0.get_or_init(random).1
+        self.start().key
+    }
+
+    /// What the contexts of a run with no options share. Its steps never look at it.
+    pub(super) fn stand_in_monitor(&self) -> &Arc<Monitor> {
+        self.start().stand_in_monitor.get_or_init(Arc::default)
     }
 }
 
@@ -99,6 +126,18 @@ impl<'a> Place<'a> {
 
     pub(crate) fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// The origin of a run that is not stored.
+    pub(super) fn origin(&self) -> &'a Origin {
+        match self.role {
+            Role::Top(origin) => origin,
+            Role::Member(outer)
+            | Role::Item(outer)
+            | Role::MovedItem(outer, _)
+            | Role::Inner(outer) => outer.origin(),
+            Role::Piece(_) => unreachable!("only a stored run has pieces"),
+        }
     }
 
     pub(super) fn is_piece(&self) -> bool {

@@ -10,7 +10,7 @@ use std::task::{Poll, ready};
 use super::journal::Journal;
 use super::monitor::Monitor;
 use crate::base::{Error, ErrorKind, EventKind, Key, PathText, lock};
-use crate::record::{Piece, PieceId, Position, Saving, Stage, Step, Writer};
+use crate::record::{Piece, PieceId, Position, SavedData, Saving, Stage, Step, Writer};
 
 pub(crate) struct Progress {
     journal: Arc<Journal>,
@@ -30,6 +30,8 @@ enum Destination {
 struct Steps {
     /// The part of the saved position that no flow has gone to yet.
     resume_at: VecDeque<(String, u64)>,
+    /// The data for the node at the end of that position.
+    resume_data: SavedData,
     /// The step that began last.
     current: PathText,
     /// The finished step, or branches of a fan-out, that observers hear of once it is saved.
@@ -70,8 +72,13 @@ impl Progress {
         }
     }
 
-    pub(crate) fn resume_at(&self, position: Position) {
-        lock(&self.steps).resume_at = position.into();
+    pub(crate) fn resume_at(&self, position: Position, data: SavedData) {
+        let mut steps = lock(&self.steps);
+        (steps.resume_at, steps.resume_data) = (position.into(), data);
+    }
+
+    pub(crate) fn take_resume_data(&self) -> SavedData {
+        lock(&self.steps).resume_data.take()
     }
 
     /// The node and visit at which the flow that is being entered left off, if it is resumed.
@@ -90,6 +97,11 @@ impl Progress {
         lock(&self.steps).unsaved.push((path, action));
     }
 
+    /// Makes the node at `path` the one whose step is saved next, wherever inside it the run was.
+    pub(super) fn note_failed(&self, path: PathText) {
+        lock(&self.steps).current = path;
+    }
+
     pub(super) fn has_unsaved_step(&self) -> bool {
         !lock(&self.steps).unsaved.is_empty()
     }
@@ -97,15 +109,17 @@ impl Progress {
     /// Queues the write of `data`, with `stage` as what comes next.
     pub(crate) fn queue_save(
         &self,
-        stage: Stage,
+        stage: Result<Stage, String>,
         data: Result<Vec<u8>, String>,
     ) -> Result<(), Error> {
         let steps = &mut *lock(&self.steps);
         let path = &steps.current;
-        let data = data.map_err(|cause| {
-            let summary = format!("the result of `{path}` cannot be saved");
-            Error::of(ErrorKind::Store, summary).at(path).because(cause)
-        })?;
+        let (stage, data) = stage
+            .and_then(|stage| Ok((stage, data?)))
+            .map_err(|cause| {
+                let summary = format!("the result of `{path}` cannot be saved");
+                Error::of(ErrorKind::Store, summary).at(path).because(cause)
+            })?;
         let writer = &self.journal;
         steps.saving = Some(match &self.destination {
             Destination::History => writer.save_step(Step {

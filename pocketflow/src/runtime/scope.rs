@@ -1,6 +1,10 @@
 //! What each piece of work is handed: its place, and the way to the rest of its run.
 
+use std::future::Future;
+use std::pin::pin;
 use std::sync::Arc;
+
+use futures_util::future::{Either, select, select_all};
 
 use super::journal::Journal;
 use super::monitor::Monitor;
@@ -127,6 +131,43 @@ impl Scope<'_> {
     pub(crate) fn check_step_limit(&self) -> Result<(), Error> {
         self.monitor
             .map_or(Ok(()), |monitor| monitor.check_step_limit())
+    }
+
+    /// Fails if no try may start, as when the run has spent its budget.
+    #[inline]
+    pub(crate) fn check_may_try(&self) -> Result<(), Error> {
+        self.monitor.map_or(Ok(()), |monitor| {
+            monitor.check_may_try(|| self.place.path())
+        })
+    }
+
+    pub(crate) fn has_budget(&self) -> bool {
+        self.monitor
+            .is_some_and(|monitor| monitor.budgets().next().is_some())
+    }
+
+    /// Awaits something that is not paid for, such as a pause, unless a budget is reached first.
+    pub(crate) async fn within_budget<T>(&self, wait: impl Future<Output = T>) -> Result<T, Error> {
+        let Some(monitor) = self.monitor.filter(|_| self.has_budget()) else {
+            return Ok(wait.await);
+        };
+        let reached = select_all(
+            monitor
+                .budgets()
+                .map(|ledger| Box::pin(ledger.until_reached())),
+        );
+        match select(pin!(wait), reached).await {
+            Either::Left((waited, _)) => Ok(waited),
+            Either::Right(_) => Err(self.check_may_try().expect_err("a budget stays reached")),
+        }
+    }
+
+    /// The monitor for a context, which can `spend` in any run.
+    pub(super) fn monitor_or_stand_in(&self) -> Arc<Monitor> {
+        Arc::clone(
+            self.monitor
+                .unwrap_or_else(|| self.place.origin().stand_in_monitor()),
+        )
     }
 
     /// Whether the work here is having its last poll, and must begin nothing. See `closing.rs`.

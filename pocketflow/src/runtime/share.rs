@@ -3,24 +3,23 @@
 //! Work can branch at three points: a fan-out, a batch and a piece of `checkpoint` work. At each,
 //! the library asks the share what to run. Whatever is left to others waits, as at a gate.
 
-use super::place::Place;
-use crate::base::Key;
+use crate::base::{Key, NodePath};
 use crate::record::Stage;
 
 /// In each method, `owner` is the key of the run, or of the piece, whose step is asking.
 pub(crate) trait Share: Send + Sync {
-    /// Whether to run the branch at `place`. `is_saved` tells whether its work outlives a wait.
-    fn runs_branch(&self, owner: Key, place: &Place<'_>, is_saved: &dyn Fn() -> bool) -> bool;
+    /// Whether to run the branch called `name`. `is_saved` tells whether its work outlives a wait.
+    fn runs_branch(&self, owner: Key, name: &str, is_saved: &dyn Fn() -> bool) -> bool;
 
-    /// `None` if all the items of the batch at `place` are to be looked at. Otherwise one item is
+    /// `None` if all the items of the batch called `name` are to be looked at. Otherwise one item is
     /// sought, and this is the index at which to begin.
-    fn sought_item(&self, owner: Key, place: &Place<'_>, concurrency: usize) -> Option<usize>;
+    fn sought_item(&self, owner: Key, name: &'static str, concurrency: usize) -> Option<usize>;
 
     /// Whether the sought item has come up, so that the rest of its batch can be left.
     fn has_found_item(&self, owner: Key) -> bool;
 
-    /// The key under which to go on with the piece at `place`, or `None` to leave it to others.
-    fn runs_piece(&self, owner: Key, place: &Place<'_>, piece: Candidate) -> Option<Key>;
+    /// The key under which to go on with the piece at `path`, or `None` to leave it to others.
+    fn runs_piece(&self, owner: Key, path: &NodePath, piece: Candidate) -> Option<Key>;
 }
 
 /// A piece that a step has come to.

@@ -1,10 +1,13 @@
 //! What a worker adds to a run that it drives: saved tries, and a clean stop at shutdown.
 
 use std::collections::HashMap;
+use std::future::Future;
+use std::pin::pin;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
 use tokio::sync::watch;
 
 use crate::base::{Key, PathText, lock};
@@ -65,6 +68,19 @@ impl Supervision {
             let _ = tokio::time::timeout(pause, shutdown.wait_for(|&stops| stops)).await;
         }
         !self.stops_here()
+    }
+
+    /// Gives `None` if the worker shuts down while this has to `wait`. The caller must then stop.
+    pub(crate) async fn unless_shut_down<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        let mut shutdown = self.shutdown.clone();
+        let stops = async move { drop(shutdown.wait_for(|&stops| stops).await) };
+        match select(pin!(wait), pin!(stops)).await {
+            Either::Left((waited, _)) => Some(waited),
+            Either::Right(_) => {
+                self.has_stopped_early.store(true, Relaxed);
+                None
+            }
+        }
     }
 
     /// Hands out what an earlier driver saved of the tries of the work with this key.

@@ -1,5 +1,6 @@
 //! The stores of durable runs, and what any of them needs. `docs/storage.md` has the format.
 
+mod amounts;
 mod checksum;
 mod chunks;
 mod clock;

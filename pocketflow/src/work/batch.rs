@@ -30,7 +30,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
         }
         let (first, concurrency) = match scope.share() {
             Some((share, owner)) => share
-                .sought_item(owner, &scope.place, concurrency)
+                .sought_item(owner, scope.place.name(), concurrency)
                 .map_or((0, concurrency), |likely| (likely, 1)),
             None => (0, concurrency),
         };
@@ -38,7 +38,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
         let mut results: Vec<Option<Out>> = items.iter().map(|_| None).collect();
         let mut waiting = numbered_from(first, items);
         let mut running = FuturesUnordered::new();
-        let mut done = 0;
+        let (mut done, mut over_budget) = (0, None);
         scope.tell(|| EventKind::Progress { done, total });
         let ended = loop {
             // A new item queues behind those that are awake, so a failure is seen before it starts.
@@ -63,6 +63,14 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
                     done += 1;
                     scope.tell(|| EventKind::Progress { done, total });
                 }
+                // The tries in flight are paid for, so they finish, however they may end.
+                Err(error) if error.kind() == ErrorKind::OverBudget => {
+                    waiting.by_ref().for_each(drop);
+                    over_budget = Some(error);
+                }
+                Err(error) if error.is_recoverable() && over_budget.is_some() => {
+                    scope.report(error);
+                }
                 Err(error) if !error.is_waiting() => break Err(error),
                 // An item that waits does not hold up the others, unless it was the one sought.
                 Err(_)
@@ -81,7 +89,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
             }
         };
         save_arrivals(&mut running, scope);
-        ended?;
+        ended.and(over_budget.map_or(Ok(()), Err))?;
         results
             .into_iter()
             .collect::<Option<_>>()

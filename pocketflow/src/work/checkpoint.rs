@@ -139,7 +139,7 @@ impl<W> Checkpoints<W> {
             .stage_of(piece.key)
             .filter(|stage| self.accepts(stage));
         share
-            .runs_piece(owner.key(), &scope.place, piece)
+            .runs_piece(owner.key(), &scope.place.node_path(), piece)
             .ok_or_else(Error::waiting)
     }
 
@@ -204,11 +204,13 @@ impl<W> Checkpoint<'_, W> {
         };
         work.restore(state, data).map_err(unreadable)?;
         Ok(match piece.stage {
-            Stage::Before(position) => {
-                open.progress.resume_at(position);
+            Stage::Before(position, carried) => {
+                open.progress.resume_at(position, carried);
                 None
             }
-            Stage::Done(label) => Some(Ok(work.output(&label, data).map_err(unreadable)?)),
+            Stage::Done(label, held) => Some(Ok(work
+                .output(&label, held.as_deref(), data)
+                .map_err(unreadable)?)),
             Stage::Items => None,
             // The cause of a kept failure survives only as text.
             Stage::Failed {
@@ -257,20 +259,20 @@ impl<W> Checkpoint<'_, W> {
         }
     }
 
-    fn stage<S, Out>(&self, result: &Result<Out, Error>) -> Option<Stage>
+    fn stage<S, Out>(&self, result: &Result<Out, Error>) -> Option<Result<Stage, String>>
     where
         W: SavedWork<S, Out>,
     {
         self.piece.as_ref()?;
         match result {
-            Ok(output) => Some(Stage::Done(W::label(output).to_owned())),
+            Ok(output) => Some(W::done(output)),
             Err(error) if self.step.keeps_failures && error.is_recoverable() => {
-                Some(Stage::Failed {
+                Some(Ok(Stage::Failed {
                     kind: error.kind(),
                     path: error.path().to_owned(),
                     message: error.to_string(),
                     attempts: error.attempts(),
-                })
+                }))
             }
             Err(_) => None,
         }
@@ -282,7 +284,7 @@ impl OpenPiece {
     fn save_input(&self) {
         let saving = self.progress.journal().save_piece(Piece {
             id: PieceId::clone(&self.id),
-            stage: Stage::Before(Vec::new()),
+            stage: Stage::Before(Vec::new(), None),
             data: Vec::new(),
             input: self.input.clone(),
         });

@@ -1,14 +1,15 @@
 //! The two kinds of work that `checkpoint` saves, and all that differs between them.
 
-use crate::base::Action;
 use crate::base::encoding::{Codec, KeyScheme};
+use crate::base::{Action, decode_action};
+use crate::record::Stage;
 
-/// Work that may change a state `S`, and ends with an `Out`. A piece holds it as a label and data.
+/// Work that may change a state `S`, and ends with an `Out`. A piece holds it as a stage and data.
 pub trait SavedWork<S, Out> {
     /// Whether it takes steps over `S`, and so is saved before it ends.
     const HAS_STEPS: bool;
 
-    fn label(output: &Out) -> &'static str;
+    fn done(output: &Out) -> Result<Stage, String>;
 
     /// The data to save when it ends. There is no `output` if it has failed.
     fn encode(&self, state: &S, output: Option<&Out>) -> Result<Vec<u8>, String>;
@@ -16,7 +17,8 @@ pub trait SavedWork<S, Out> {
     /// Puts `state` back as it was when `data` was saved.
     fn restore(&self, state: &mut S, data: &[u8]) -> Result<(), String>;
 
-    fn output(&self, label: &str, data: &[u8]) -> Result<Out, String>;
+    /// `held` is the data of the action that has this `label`.
+    fn output(&self, label: &str, held: Option<&str>, data: &[u8]) -> Result<Out, String>;
 }
 
 /// Reading the input that a piece has saved, with the type that the input has today.
@@ -41,8 +43,8 @@ pub struct Exec<Out>(pub(super) Codec<Out>);
 impl<Out> SavedWork<(), Out> for Exec<Out> {
     const HAS_STEPS: bool = false;
 
-    fn label(_: &Out) -> &'static str {
-        ""
+    fn done(_: &Out) -> Result<Stage, String> {
+        Ok(Stage::Done(String::new(), None))
     }
 
     fn encode(&self, (): &(), output: Option<&Out>) -> Result<Vec<u8>, String> {
@@ -53,19 +55,19 @@ impl<Out> SavedWork<(), Out> for Exec<Out> {
         Ok(())
     }
 
-    fn output(&self, _: &str, data: &[u8]) -> Result<Out, String> {
+    fn output(&self, _: &str, _: Option<&str>, data: &[u8]) -> Result<Out, String> {
         (self.0.decode)(data)
     }
 }
 
-/// A sub-flow. Its state is the data, and its action is the label.
+/// A sub-flow. Its state is the data, and its action is in the stage.
 pub struct Flow<S>(pub(super) Codec<S>);
 
 impl<S, A: Action> SavedWork<S, A> for Flow<S> {
     const HAS_STEPS: bool = true;
 
-    fn label(action: &A) -> &'static str {
-        action.label()
+    fn done(action: &A) -> Result<Stage, String> {
+        Stage::done(action)
     }
 
     fn encode(&self, state: &S, _: Option<&A>) -> Result<Vec<u8>, String> {
@@ -77,7 +79,7 @@ impl<S, A: Action> SavedWork<S, A> for Flow<S> {
         Ok(())
     }
 
-    fn output(&self, label: &str, _: &[u8]) -> Result<A, String> {
-        A::from_label(label).ok_or_else(|| format!("there is no action {label:?}"))
+    fn output(&self, label: &str, held: Option<&str>, _: &[u8]) -> Result<A, String> {
+        decode_action(label, held)
     }
 }

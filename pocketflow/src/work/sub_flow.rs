@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 
 use super::nesting::Nested;
-use crate::base::Action;
 use crate::base::encoding::Saver;
+use crate::base::{Action, Variants};
 use crate::node::outline::{Outliner, Work};
 use crate::node::{Node, outline_of, run_outside_flow};
 use crate::runtime::Scope;
@@ -40,7 +40,7 @@ impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
     {
         Work::SubFlow {
             name: self.0.__name(),
-            labels: A::LABELS,
+            actions: Variants::of::<A>(),
             outline: Box::new(outline_of(self.0.__name(), &self.0, outliner)),
         }
     }

@@ -48,7 +48,9 @@ pub(super) async fn wait(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<Str
     };
     let answerer = scope.monitor.and_then(|monitor| monitor.answerer());
     let Some(journal) = scope.progress.map(Progress::journal) else {
-        return wait_in_place(gate, answerer, scope).await;
+        return scope
+            .within_budget(wait_in_place(gate, answerer, scope))
+            .await?;
     };
     let (gate, is_new) = match journal.gates.stored(key) {
         Some(stored) => visit_again(stored, gate),
@@ -56,7 +58,11 @@ pub(super) async fn wait(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<Str
     };
     let gate = match answerer.filter(|_| gate.is_question()) {
         _ if !gate.is_open() => gate,
-        Some(answerer) => ask_and_save(gate, answerer, journal, scope).await?,
+        Some(answerer) => {
+            scope
+                .within_budget(ask_and_save(gate, answerer, journal, scope))
+                .await??
+        }
         None => save_if_needed(gate, is_new, journal, scope).await?,
     };
     if gate.is_open() {

@@ -3,6 +3,8 @@
 mod actions;
 mod cancellation;
 mod context;
+mod edge_data;
+mod err_edges;
 mod errors;
 mod events;
 mod fixtures;
@@ -16,5 +18,6 @@ mod routing;
 mod running;
 mod sharing;
 mod spans;
+mod streams;
 mod waits;
 mod within;

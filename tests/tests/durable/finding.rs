@@ -223,6 +223,7 @@ async fn info_tells_where_a_run_stands_and_serialises() {
         "created": created,
         "updated": updated,
         "tags": { "k": "new", "'\0": "%" },
+        "spent": {},
         "cursor": info.cursor,
     });
     assert_eq!(json!(info), expected);

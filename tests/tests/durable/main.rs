@@ -3,6 +3,7 @@
 mod answer_with;
 mod answers;
 mod arrivals;
+mod budgets;
 mod busy_store;
 mod cancels;
 mod changed_flows;
@@ -10,7 +11,9 @@ mod checkpoints;
 mod deadlines;
 mod drivers;
 mod edge_cases;
+mod edge_data;
 mod edits;
+mod err_edges;
 mod events;
 mod finding;
 mod fixtures;

@@ -3,6 +3,7 @@
 mod abandoned_tries;
 mod batches;
 mod blocking;
+mod budgets;
 mod deep_recursion;
 mod events;
 mod fan_out;
@@ -10,7 +11,9 @@ mod fixtures;
 mod keys;
 mod limits;
 mod mermaid;
+mod permits;
 mod random_batches;
 mod shapes;
 mod spans;
+mod stopping;
 mod sub_flows;

@@ -30,11 +30,11 @@ pub fn node(function: &Function, options: &Options, errors: &mut Errors) {
         errors.add(&setting.ident, message);
     }
     if let Some(phase) = phase
-        && (!phase.takes_mutable_state() || phase.parameters.len() > 1)
+        && (!phase.takes_mutable_state() || phase.parameters.len() > 2)
     {
         errors.add(
             phase.name(),
-            "a function node takes `(&mut State)` or `(&mut State, &NodeContext)`",
+            "a function node takes `&mut State`, then any data from its edge, then any `&NodeContext`",
         );
     }
 }

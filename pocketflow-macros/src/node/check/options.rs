@@ -4,7 +4,7 @@ use super::gates;
 use crate::errors::Errors;
 use crate::node::options::OptionName::{
     self, Ask, Attempts, Backoff, Batch, Blocking, Checkpoint, Concurrency, Crate, Deadline,
-    KeepGoing, MaxWait, Retry, Signal, Sleep, Timeout, Wait,
+    KeepGoing, MaxWait, Permit, Retry, Signal, Sleep, Timeout, Wait,
 };
 use crate::node::options::Options;
 use crate::node::phase::{Kind, Phases};
@@ -13,7 +13,6 @@ use crate::node::types::is_generic;
 /// An option, another that it needs, and why.
 const NEEDS: &[(OptionName, OptionName, &str)] = &[
     (Wait, Attempts, "it is the pause between tries"),
-    (Retry, Attempts, "it decides whether to try again"),
     (Backoff, Wait, "it multiplies that pause"),
     (MaxWait, Backoff, "it caps a pause that grows"),
     (Concurrency, Batch, "it counts the items in flight"),
@@ -22,7 +21,7 @@ const NEEDS: &[(OptionName, OptionName, &str)] = &[
 /// Whether an option is about the tries of `exec`, and so means nothing for a sub-flow.
 fn is_only_for_exec(name: OptionName) -> bool {
     match name {
-        Attempts | Wait | Backoff | MaxWait | Retry | Timeout | Blocking => true,
+        Attempts | Wait | Backoff | MaxWait | Retry | Timeout | Permit | Blocking => true,
         Batch | Concurrency | KeepGoing | Checkpoint | Ask | Signal | Sleep | Deadline | Crate => {
             false
         }

@@ -3,20 +3,33 @@
 use crate::errors::Errors;
 use crate::node::options::{OptionName, Options};
 use crate::node::phase::{Kind, Phase, Phases};
-use crate::node::types::{is_generic, is_unit, referent};
+use crate::node::types::{borrows, is_generic, is_unit, referent};
 
 pub fn prep(phases: &Phases<'_>, errors: &mut Errors) {
     let Some(prep) = phases.get(Kind::Prep) else {
         return;
     };
-    let takes_state =
-        matches!(prep.parameters[..], [state] if matches!(referent(state), Some((_, false))));
-    if !takes_state {
-        refuse_parameters(
+    let takes_state = matches!(prep.parameters[..], [state] | [state, _] if matches!(referent(state), Some((_, false))));
+    let generics = &prep.signature.generics;
+    match prep.edge_data() {
+        _ if prep.parameters.len() > 2 => refuse_parameters(
+            prep,
+            "takes the state, then one value from its edge: `fn prep(state: &State, data: Data) -> Input`",
+            errors,
+        ),
+        _ if !takes_state => refuse_parameters(
             prep,
             "only reads the state: write `fn prep(state: &State) -> Input`",
             errors,
-        );
+        ),
+        Some(data) if borrows(data, generics) => errors.add(
+            data,
+            "`prep` owns the data from its edge; take it by value, with no `&`",
+        ),
+        Some(data) if is_generic(data, generics) => {
+            errors.add(data, "`prep` must name the type of the data from its edge");
+        }
+        _ => {}
     }
 }
 

@@ -85,16 +85,20 @@ pub fn call_once_with_error(
     attempt: &TokenStream,
     error: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
-    let context = context(phase, attempt);
     let returned = awaited(
         phase,
-        call_with_context(phase, &arguments, code!(&#context)),
+        call_with_context(phase, &arguments, code!(&__context)),
     );
     let error = error(cause(phase));
-    code! {{
+    let result = code! {{
         let __returned = __private::Returned(#returned).into_result();
         __returned.map_err(|__error| #error)
-    }}
+    }};
+    if !phase.takes_context {
+        return result;
+    }
+    let context = context(phase, attempt);
+    code!({ let __context = #context; let __result = #result; __private::end_call(__context, __result) })
 }
 
 /// Calls `flow`, giving a `SubFlow`.

@@ -1,4 +1,4 @@
-//! Writes a node's impls of `Phases` and `Node`.
+//! Writes a node's impls of `Phases`, and of `Node` or `DataNode`.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident};
@@ -58,6 +58,9 @@ pub fn node(node: &Node<'_>) -> TokenStream {
     );
     require_if_generic(&mut generics, &state, &code!(::core::marker::Send));
     require_if_generic(&mut generics, &output, &code!(::core::marker::Send));
+    let data = node.edge_data().into_iter();
+    let data = code!((#(#data,)*));
+    require_if_generic(&mut generics, &data, &code!(::core::marker::Send));
     let (parameters, _, bounds) = generics.split_for_impl();
 
     let future = |phase: Option<&Phase<'_>>, output: &TokenStream| {
@@ -82,6 +85,33 @@ pub fn node(node: &Node<'_>) -> TokenStream {
             }
         }
     });
+    let step = code!(__private::step::<Self, #state, #action, #output, #data>);
+    let (node_trait, methods) = match node.edge_data() {
+        Some(ty) => (
+            code!(__private::DataNode<#state, #action, #ty>),
+            code! {
+                #[inline]
+                fn run_with(&self, __state: &mut #state, __data: #ty, __scope: &__private::Scope<'_>) -> #post_future {
+                    #step(self, __state, (__data,), __scope)
+                }
+            },
+        ),
+        None => (
+            code!(#library::Node<#state, #action>),
+            code! {
+                #run_sync
+
+                fn __name(&self) -> &'static ::core::primitive::str {
+                    #name
+                }
+
+                #[inline]
+                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, _: __private::Saver<#state>) -> #post_future {
+                    #step(self, __state, (), __scope)
+                }
+            },
+        ),
+    };
     code! {
         const _: () = {
             use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _, UnknownItem as _};
@@ -90,9 +120,9 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 
             #[automatically_derived]
             #[allow(clippy::unit_arg)]
-            impl #parameters __private::Phases<#state, #action, #output> for #self_type #bounds {
+            impl #parameters __private::Phases<#state, #action, #output, #data> for #self_type #bounds {
                 #[inline]
-                fn prep_and_work<'__step>(&'__step self, __state: &'__step #state, __scope: &'__step __private::Scope<'__step>) -> #work_future {
+                fn prep_and_work<'__step>(&'__step self, __state: &'__step #state, __data: #data, __scope: &'__step __private::Scope<'__step>) -> #work_future {
                     #work_body
                 }
 
@@ -104,17 +134,8 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
-            impl #parameters #library::Node<#state, #action> for #self_type #bounds {
-                #run_sync
-
-                fn __name(&self) -> &'static ::core::primitive::str {
-                    #name
-                }
-
-                #[inline]
-                fn __run(&self, __state: &mut #state, __scope: &__private::Scope<'_>, _: __private::Saver<#state>) -> #post_future {
-                    __private::step::<Self, #state, #action, #output>(self, __state, __scope)
-                }
+            impl #parameters #node_trait for #self_type #bounds {
+                #methods
 
                 fn __outline(&self, __outliner: &mut __private::Outliner) -> __private::Outline {
                     #outline

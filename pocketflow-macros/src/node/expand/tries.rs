@@ -70,9 +70,10 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
     if exec.retry.is_none() {
         let one_try = one_try(exec, &code!(1));
-        return code!({ let __tried = { #lend #one_try }; __private::only_try(__tried, __scope) });
+        let tried = admitted(exec, code!({ #lend #one_try }));
+        return code!({ let __tried = #tried; __private::only_try(__tried, __scope) });
     }
-    let one_try = one_try(exec, &code!(__attempt));
+    let one_try = admitted(exec, one_try(exec, &code!(__attempt)));
     // The closure lives through the pauses, so it holds no `&Input` unless `exec` needs that to be
     // `Sync` anyway.
     let (hold, each_try) = if exec.blocking {
@@ -80,7 +81,7 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
             code!(let __input = &__input;),
             at!(phase.span()=> async move { #one_try }),
         )
-    } else if phase.is_async() {
+    } else if phase.is_async() || exec.permit.is_some() {
         (code!(#lend), at!(phase.span()=> async move { #one_try }))
     } else {
         let lend = lend_input(phase, &code!(&*__input));
@@ -90,6 +91,21 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
         )
     };
     at!(phase.span()=> { #hold __private::tries(__policy, __scope, move |__attempt| #each_try).await })
+}
+
+/// `one_try`, once it has its permit and if the budget allows it.
+fn admitted(exec: &Exec<'_>, one_try: TokenStream) -> TokenStream {
+    let admission = match &exec.permit {
+        Some(permit) => at!(permit.span()=> __private::permit(#permit, __scope).await),
+        None if exec.may_follow_spending => code!(__private::may_try(__scope)),
+        None => return one_try,
+    };
+    code! {
+        match #admission {
+            ::core::result::Result::Ok(__held) => #one_try,
+            ::core::result::Result::Err(__failure) => ::core::result::Result::Err(__failure),
+        }
+    }
 }
 
 fn lend_to_exec(exec: &Exec<'_>) -> TokenStream {
@@ -114,8 +130,7 @@ fn lent_argument(phase: &Phase<'_>) -> Vec<TokenStream> {
 /// One try of `exec`, as an expression of `Result<Out, Failure>`.
 fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
     let phase = &exec.phase;
-    let decide = exec.retry.as_ref().and_then(|retry| retry.decide.as_ref());
-    let retry = decide.map_or(
+    let retry = exec.decide.as_ref().map_or(
         code!(__private::Retry::Backoff),
         |decide| at!(decide.span()=> __private::decide(#decide, &__error)),
     );

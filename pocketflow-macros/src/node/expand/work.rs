@@ -53,7 +53,8 @@ fn prepare(node: &Node<'_>) -> TokenStream {
         }
         _ => code!(__state),
     };
-    let call = call_once(prep, vec![state], &code!(1));
+    let data = prep.edge_data().map(|_| code!(__data.0));
+    let call = call_once(prep, [state].into_iter().chain(data).collect(), &code!(1));
     if node.is_batch() {
         at!(prep.result_span()=> (#call).map(|__items| __private::items(__items)))
     } else {

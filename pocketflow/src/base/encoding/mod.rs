@@ -14,6 +14,6 @@ mod tree_builder;
 
 pub use self::codec::{Answer, Codec, Decoder, Saved, Saver, Shown};
 pub use self::identity::KeyScheme;
-pub(crate) use self::json::{decodes, to_json};
+pub(crate) use self::json::{decode_plainly, decodes, to_json};
 #[cfg(feature = "__durable")]
 pub(crate) use self::limits::MAX_BYTES;

@@ -8,6 +8,7 @@ pub(crate) use self::query::{Condition, Query, QueuePlace, ReadyRun};
 #[cfg(feature = "sqlite")]
 pub(crate) use self::run::BY_REQUEST;
 pub(crate) use self::run::{
-    Claim, Claimant, GateChanges, Released, RunName, SavedRun, Signal, Standing, Tags, Versioned,
+    Claim, Claimant, GateChanges, Marks, Released, RunName, SavedRun, Signal, Standing, Tags,
+    Versioned,
 };
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};

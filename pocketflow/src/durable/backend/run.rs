@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::base::{Error, ErrorKind, Key};
-use crate::record::{Failure, Gate, Piece, Stage, Status, Tries, Waits};
+use crate::record::{Amounts, Failure, Gate, Piece, Stage, Status, Tries, Waits};
 use crate::runtime::Arrivals;
 
 /// What users know a run by.
@@ -35,6 +35,30 @@ impl RunName {
 }
 
 pub(crate) type Tags = BTreeMap<String, String>;
+
+/// What a call gives to a run, to keep until a later call gives something else.
+#[derive(Clone, Default)]
+pub(crate) struct Marks {
+    /// They are added to those that the run has.
+    pub(crate) tags: Tags,
+    /// Unless it is empty, a store puts it in place of the run's whole budget.
+    pub(crate) budget: Amounts,
+}
+
+impl Marks {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tags.is_empty() && self.budget.is_empty()
+    }
+
+    /// The marks to write to a run, which keeps the budgets that these do not name.
+    pub(crate) fn on_top_of(&self, saved: &SavedRun) -> Self {
+        let mut marks = self.clone();
+        for (name, limit) in saved.budget.iter().filter(|_| !self.budget.is_empty()) {
+            marks.budget.entry(name.clone()).or_insert(*limit);
+        }
+        marks
+    }
+}
 
 /// An encoded state, and the version of the flow that wrote it.
 pub(crate) struct Versioned {
@@ -107,6 +131,8 @@ pub(crate) struct SavedRun {
     pub(crate) gates: Vec<Gate>,
     pub(crate) tries: Vec<Tries>,
     pub(crate) arrivals: Arrivals,
+    pub(crate) spent: Amounts,
+    pub(crate) budget: Amounts,
 }
 
 /// What is written as a run is created or claimed.
@@ -115,7 +141,7 @@ pub(crate) struct Claim {
     pub(crate) claimant: Claimant,
     /// A gate with its answer. If it is no longer open, or is due, the claim gives `NotAsked`.
     pub(crate) answered: Option<Gate>,
-    pub(crate) tags: Tags,
+    pub(crate) marks: Marks,
     /// Of the states that the driver will save.
     pub(crate) version: u32,
 }

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use super::query::{Query, QueuePlace, ReadyRun};
 use super::run::{
-    Claim, GateChanges, Released, RunName, SavedRun, Signal, Standing, Tags, Versioned,
+    Claim, GateChanges, Marks, Released, RunName, SavedRun, Signal, Standing, Versioned,
 };
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key};
@@ -58,10 +58,10 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         edited: Option<Versioned>,
     ) -> Reply<()>;
 
-    fn tag(&self, run: RunName, tags: Tags) -> Reply<()>;
+    fn mark(&self, run: RunName, marks: Marks) -> Reply<()>;
 
     /// Saves an answer to a run that a worker is driving. Gives false if none is.
-    fn answer_under_worker(&self, run: RunName, answered: Gate, tags: Tags) -> Reply<bool>;
+    fn answer_under_worker(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool>;
 
     fn send(&self, run: RunName, signal: Signal) -> Reply<()>;
 

@@ -44,6 +44,12 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
         self
     }
 
+    /// The [`budget`](crate::Drive::budget) of each run that has none of its own for `name`.
+    pub fn budget(mut self, name: impl AsRef<str>, limit: u64) -> Self {
+        self.settings.budget.insert(name.as_ref().to_owned(), limit);
+        self
+    }
+
     /// Adds an observer of every run. The worker's own troubles, such as a store that is away,
     /// reach it as [`Failed`](crate::EventKind::Failed) events.
     pub fn observe(mut self, observer: impl FnMut(&Event) + Send + 'static) -> Self {
@@ -59,14 +65,14 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
     /// Works until `shutdown` finishes, and then starts nothing new. Each run in flight goes on to
     /// its next saved step, checkpoint or pause between tries, and is left `Ready`.
     ///
-    /// It fails only at once: with no slots, with a flow that cannot pause at one of its gates, or
-    /// with a rename that does not fit the flow.
+    /// It fails only at once: with no slots, with a flow that cannot pause at one of its gates or
+    /// save the data on an edge, or with a rename that does not fit the flow.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
         if self.slots == 0 {
             let summary = "a worker needs `slots` to be at least 1";
             return Err(Error::of(ErrorKind::Failed, summary));
         }
-        self.flow.definition.top().check_gates()?;
+        self.flow.definition.check_storable(false)?;
         self.flow.renaming.check()?;
         let shift = Shift::new(self.flow, self.slots, self.settings);
         shift.work_until(shutdown).await;

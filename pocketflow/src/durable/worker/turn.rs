@@ -9,10 +9,10 @@ use tokio::sync::watch;
 use super::trial::{GUILTY, Trial};
 use crate::base::{Action, Error, ErrorKind, Event, EventKind, PathText, catch_panic, lock};
 use crate::durable::admit::{Admitted, Claimed, Intent, Request};
-use crate::durable::backend::{Claimant, GateChanges, RunName, Standing, Tags};
+use crate::durable::backend::{Claimant, GateChanges, Marks, RunName, Standing};
 use crate::durable::settle::UnderWorker;
 use crate::durable::stored_flow::StoredFlow;
-use crate::record::Failure;
+use crate::record::{Amounts, Failure};
 use crate::run::{Driver, Options};
 use crate::runtime::{Supervision, trace};
 
@@ -22,6 +22,7 @@ type Observer = Box<dyn FnMut(&Event) + Send>;
 #[derive(Default)]
 pub(super) struct Settings {
     pub(super) max_steps: Option<u64>,
+    pub(super) budget: Amounts,
     observers: Vec<Arc<Mutex<Observer>>>,
 }
 
@@ -46,6 +47,7 @@ impl Settings {
     fn driver(&self, run: &RunName) -> Driver<'static> {
         let mut options = Options::of_run(Arc::clone(&run.id));
         options.monitor.max_steps = self.max_steps;
+        options.monitor.budget.clone_from(&self.budget);
         for observer in self.observers.iter().map(Arc::clone) {
             let observer = move |event: &Event| notify(&observer, event);
             options.monitor.observers.push(Box::new(observer));
@@ -87,7 +89,7 @@ impl<S: Send + 'static, A: Action> Turn<S, A> {
         let intent = Intent {
             claimant: Claimant::Worker,
             has_answerer: false,
-            tags: Tags::new(),
+            marks: Marks::default(),
         };
         // Reading a state runs users' code too: its `Deserialize`, and any migration.
         let admitted = catch_panic(self.flow.admit(&self.run, Request::GoOn, &intent)).await;

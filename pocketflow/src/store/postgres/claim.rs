@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 use super::client::{Client, Length, News};
 use super::fields::Fields;
 use super::lease::{Held, RunWriter};
-use super::rows::{accepted, gate_to_json, tags_of, with_tags};
+use super::rows::{accepted, amounts_of, gate_to_json, tags_of, with_marks};
 use super::runs::Wants;
 use super::steps::Tip;
 use crate::base::Key;
-use crate::durable::backend::{Claim, Claimant, Lease, Loaded, Reply, RunName, Ticket, Versioned};
+use crate::durable::backend::{
+    Claim, Claimant, Lease, Loaded, Marks, Reply, RunName, Ticket, Versioned,
+};
 use crate::record::{Stage, Step};
 use crate::store::fault::Fault;
 
@@ -91,7 +93,13 @@ pub(super) async fn fork(
     );
     let (key, token) = (Key::random().to_string(), Key::random().short());
     let call = json!({ "op": "create", "key": key, "new_token": token, "steps": steps });
-    let call = with_tags(call, &tags_of(&read.row));
+    let call = with_marks(
+        call,
+        &Marks {
+            tags: tags_of(&read.row),
+            budget: amounts_of(&read.row, "budget")?,
+        },
+    );
     let reply = client
         .write(Length::Long, &new_run, call, blobs, News::Queue)
         .await?;
@@ -108,7 +116,7 @@ impl Unclaimed {
     ) -> impl Future<Output = Result<Option<Box<dyn Lease>>, Fault>> + Send + use<> {
         let Self { client, run, .. } = self;
         let term = (claim.claimant != Claimant::Nobody).then(|| client.term());
-        let (mut call, token) = (with_tags(call, &claim.tags), Key::random().short());
+        let (mut call, token) = (with_marks(call, &claim.marks), Key::random().short());
         call["new_token"] = token.into();
         call["driver"] = json!(term.as_ref().map(|term| term.driver));
         call["lease_milliseconds"] = json!(term.as_ref().map(|term| term.milliseconds()));

@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout};
 
 use super::client::{Client, Length, News, PATIENCE};
 use super::fields::Fields;
-use super::rows::{gates_of, tags_of};
+use super::rows::{amounts_of, gates_of, tags_of};
 use super::runs::{name_to_json, standing_of};
 use crate::durable::backend::{Condition, Query, QueuePlace, ReadyRun, RunName, Standing};
 use crate::record::{RunInfo, Status, Waits};
@@ -60,6 +60,7 @@ fn info_of(row: &Value) -> Result<RunInfo, Fault> {
         created: to_time(row.number("created")?),
         updated: to_time(row.number("updated")?),
         tags: tags_of(row),
+        spent: amounts_of(row, "spent").unwrap_or_default(),
         cursor: row["run"].to_string(),
     };
     if let Err(damage) = add_standing(&mut info, row) {

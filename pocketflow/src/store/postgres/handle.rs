@@ -10,14 +10,14 @@ use serde_json::{Value, json};
 use super::address::Address;
 use super::claim;
 use super::client::{Client, Length, News, Settings};
-use super::rows::{accepted, gate_to_json, with_tags};
+use super::rows::{accepted, gate_to_json, with_marks};
 use super::runs::Wants;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::base::{Error, Key};
 use crate::durable::backend::{
-    Backend, Claim, Claimant, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, ReadyRun, Reply,
-    RunName, SavedRun, Signal, Standing, Tags, Versioned,
+    Backend, Claim, Claimant, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun,
+    Reply, RunName, SavedRun, Signal, Standing, Versioned,
 };
 use crate::durable::limits;
 use crate::record::{Awaits, Gate, RunInfo, SavedStep, Stage, Status};
@@ -174,15 +174,15 @@ impl Backend for PostgresStore {
         })
     }
 
-    fn tag(&self, run: RunName, tags: Tags) -> Reply<()> {
-        let call = with_tags(json!({ "op": "tag" }), &tags);
+    fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
+        let call = with_marks(json!({ "op": "tag" }), &marks);
         Box::pin(self.write(run, call, News::None, "").map_ok(drop))
     }
 
-    fn answer_under_worker(&self, run: RunName, answered: Gate, tags: Tags) -> Reply<bool> {
-        let call = with_tags(
+    fn answer_under_worker(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool> {
+        let call = with_marks(
             json!({ "op": "answer", "answered": gate_to_json(&answered) }),
-            &tags,
+            &marks,
         );
         let reply = self.write(run, call, News::None, "takes no answer");
         Box::pin(reply.map_ok(|reply| reply.is_some()))

@@ -18,7 +18,8 @@ use super::watch::Want;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key, lock};
 use crate::durable::backend::{GateChanges, Lease, Released, Reply, RunName, Standing};
-use crate::record::{Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::store::amounts::amounts_to_text;
 use crate::store::checksum::checksum;
 use crate::store::clock::{between, later, to_time};
 use crate::store::failure::failure_details;
@@ -168,7 +169,7 @@ impl RunWriter {
 
 impl Writer for RunWriter {
     fn save_step(&self, step: Step) -> Saving {
-        let (is_last, mut blobs) = (matches!(step.stage, Stage::Done(_)), Vec::new());
+        let (is_last, mut blobs) = (matches!(step.stage, Stage::Done(..)), Vec::new());
         let step = lock(&self.tip).advance(step, self.version, &mut blobs);
         let has_work = self.has_work.swap(false, Relaxed);
         let call = json!({ "op": "step", "step": step, "is_last": is_last, "has_work": has_work });
@@ -218,6 +219,11 @@ impl Writer for RunWriter {
             "message": failure.map(|failure| &failure.message),
             "failure": failure.map(failure_details),
         });
+        Box::pin(self.write(call, Vec::new(), News::None).map_ok(drop))
+    }
+
+    fn save_spent(&self, totals: &Amounts) -> Saving {
+        let call = json!({ "op": "spent", "spent": amounts_to_text(totals) });
         Box::pin(self.write(call, Vec::new(), News::None).map_ok(drop))
     }
 }

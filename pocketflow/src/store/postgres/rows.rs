@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 
 use super::fields::Fields;
 use crate::base::{Key, NodePath};
-use crate::durable::backend::{RunName, Tags};
+use crate::durable::backend::{Marks, RunName, Tags};
 use crate::durable::limits;
+use crate::record::Amounts;
 use crate::record::{Due, Gate};
+use crate::store::amounts::{amounts_from_text, amounts_to_text};
 use crate::store::clock::{later, to_nanos, to_time};
 use crate::store::fault::Fault;
 use crate::store::gate::{awaits_name, question_from};
@@ -65,14 +67,20 @@ pub(super) fn ids_to_json(ids: &[(Key, Key)]) -> Value {
     ids.iter().map(pair).collect()
 }
 
-/// Makes `call` add these tags to its run.
-pub(super) fn with_tags(mut call: Value, tags: &Tags) -> Value {
+/// Makes `call` give these marks to its run.
+pub(super) fn with_marks(mut call: Value, Marks { tags, budget }: &Marks) -> Value {
+    call["budget"] = amounts_to_text(budget).into();
     call["tags"] = tags
         .iter()
         .map(|(key, value)| json!([key, value]))
         .collect();
     call["max_tags"] = limits::MAX_TAGS.into();
     call
+}
+
+/// `column` is `spent` or `budget`.
+pub(super) fn amounts_of(run: &Value, column: &str) -> Result<Amounts, Fault> {
+    amounts_from_text(run[column].as_str())
 }
 
 pub(super) fn tags_of(run: &Value) -> Tags {

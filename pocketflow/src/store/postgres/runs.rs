@@ -5,7 +5,7 @@ use tokio_postgres::Row;
 
 use super::client::{Client, Length, PATIENCE};
 use super::fields::{Fields, parse};
-use super::rows::gates_of;
+use super::rows::{amounts_of, gates_of};
 use super::steps::Tip;
 use crate::base::NodePath;
 use crate::durable::backend::{Claimant, RunName, SavedRun, Standing, Versioned};
@@ -182,6 +182,8 @@ impl Read {
             },
             pieces: self.pieces,
             gates: gates_of(&row)?,
+            spent: amounts_of(&row, "spent")?,
+            budget: amounts_of(&row, "budget")?,
             tries: row
                 .list("tries")
                 .iter()

@@ -34,7 +34,10 @@ impl Db {
         let (step, version, tip) = self.step(run.last_step)?;
         let now = self.clock.now();
         let signals = run.has_signals.then(|| self.awaited_signals(run.row));
+        let (spent, budget) = self.amounts(run.row)?;
         let saved = SavedRun {
+            spent,
+            budget,
             standing: run.standing.clone(),
             driver: run.driver,
             deaths: run.deaths,
@@ -107,7 +110,7 @@ pub(super) fn create(
     queue.write(move |db| {
         let driver = db.mark_for(&claim)?;
         let run = db.insert_run(&name, &mut tip, first, driver)?;
-        db.put_tags(&name, run.row, &claim.tags)?;
+        db.put_marks(&name, run.row, &claim.marks)?;
         let writer = RunWriter::new(writes, &run, tip, claim.version);
         Ok(writer.into_lease(driver.is_some()))
     })
@@ -136,7 +139,7 @@ impl Ticket for Unclaimed {
             {
                 return Err(self.name.not_asked(&gate.question_id).into());
             }
-            db.put_tags(&self.name, run, &claim.tags)?;
+            db.put_marks(&self.name, run, &claim.marks)?;
             if afresh && self.has_tries {
                 db.clear_tries(run)?;
             }

@@ -225,6 +225,7 @@ impl Db {
             created: to_time(columns.get(14).unwrap_or(0)),
             updated: to_time(columns.get(15).unwrap_or(0)),
             tags: Default::default(),
+            spent: Default::default(),
             cursor: run.to_string(),
         };
         match self.add_details(&mut info, columns) {
@@ -238,6 +239,7 @@ impl Db {
     fn add_details(&self, info: &mut RunInfo, columns: &Row<'_>) -> Result<(), Fault> {
         let (run, last_step): (i64, i64) = (columns.get(1)?, columns.get(6)?);
         info.tags = self.tags(run)?;
+        info.spent = self.amounts(run)?.0;
         let sql = "SELECT number, stage FROM steps WHERE step = ?";
         let step: Option<(i64, String)> = self.rows(sql, [last_step])?.pop();
         let (number, stage) = step.ok_or_else(|| Fault::damaged("a saved step is missing"))?;

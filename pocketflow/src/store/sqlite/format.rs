@@ -9,10 +9,11 @@ const APPLICATION_ID: i32 = 0x506b_466c;
 
 /// Each script goes on from the one before. It has the version that it is part of, and a column
 /// that it adds to `runs`, which shows whether a file of that version has had it.
-const MIGRATIONS: [(usize, &str, &str); 3] = [
+const MIGRATIONS: [(usize, &str, &str); 4] = [
     (1, "id", include_str!("format_1.sql")),
     (2, "key_scheme", include_str!("format_2.sql")),
     (2, "ready_at", include_str!("format_2_waits.sql")),
+    (2, "spent", include_str!("format_2_spending.sql")),
 ];
 
 const LATEST: usize = MIGRATIONS[MIGRATIONS.len() - 1].0;

@@ -1,4 +1,4 @@
--- The rest of version 2: waits, the worker's queue, and tags. New times are nanoseconds since 1970.
+-- More of version 2: waits, the worker's queue, and tags. New times are nanoseconds since 1970.
 
 -- Since when a 'ready' run has been so, or when a 'paused' one is due. While the run has a driver
 -- it is NULL, unless an answer has come that the driver does not know of.

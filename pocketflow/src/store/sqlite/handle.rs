@@ -12,8 +12,8 @@ use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::base::Error;
 use crate::durable::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, ReadyRun, Reply, RunName,
-    SavedRun, Signal, Standing, Tags, Versioned,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun, Reply,
+    RunName, SavedRun, Signal, Standing, Versioned,
 };
 use crate::record::{Gate, RunInfo, SavedStep, Stage, Status};
 use crate::store::clock::Clock;
@@ -105,14 +105,14 @@ impl Backend for SqliteStore {
             .write(move |db| db.fork(&run, step, &new_run, edited))
     }
 
-    fn tag(&self, run: RunName, tags: Tags) -> Reply<()> {
+    fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
         self.queue()
-            .write(move |db| db.put_tags(&run, db.run(&run)?.row, &tags))
+            .write(move |db| db.put_marks(&run, db.run(&run)?.row, &marks))
     }
 
-    fn answer_under_worker(&self, run: RunName, answered: Gate, tags: Tags) -> Reply<bool> {
+    fn answer_under_worker(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool> {
         self.queue()
-            .write(move |db| db.answer_under_worker(&run, &answered, &tags))
+            .write(move |db| db.answer_under_worker(&run, &answered, &marks))
     }
 
     fn send(&self, run: RunName, signal: Signal) -> Reply<()> {

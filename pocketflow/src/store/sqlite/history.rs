@@ -4,7 +4,7 @@ use super::db::{Db, Topic};
 use super::runs::Run;
 use super::steps::{NewStep, Tip};
 use crate::base::Key;
-use crate::durable::backend::{RunName, Versioned};
+use crate::durable::backend::{Marks, RunName, Versioned};
 use crate::record::{SavedStep, Step};
 use crate::store::fault::Fault;
 use crate::store::refusals;
@@ -81,6 +81,7 @@ impl Db {
             let edit = tip.prepare(Step::edit(stage, state.bytes), state.version);
             self.append_step(fork, &mut tip, edit)?;
         }
-        self.put_tags(new_name, fork, &self.tags(run.row)?)
+        let (tags, (_, budget)) = (self.tags(run.row)?, self.amounts(run.row)?);
+        self.put_marks(new_name, fork, &Marks { tags, budget })
     }
 }

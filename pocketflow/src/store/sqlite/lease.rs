@@ -14,7 +14,8 @@ use super::work::PieceRows;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key, lock};
 use crate::durable::backend::{GateChanges, Lease, Released, Reply, Standing};
-use crate::record::{Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::store::amounts::amounts_to_text;
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -158,7 +159,7 @@ impl Writer for RunWriter {
         let tip = Arc::clone(&self.tip);
         let has_work = self.has_work.swap(false, Relaxed);
         self.has_tries.store(false, Relaxed);
-        let is_last = matches!(step.stage, Stage::Done(_));
+        let is_last = matches!(step.stage, Stage::Done(..));
         let step = lock(&tip).prepare(step, self.version);
         self.write(move |db, run| {
             if is_last {
@@ -192,5 +193,13 @@ impl Writer for RunWriter {
         self.has_work.store(true, Relaxed);
         self.has_tries.store(true, Relaxed);
         self.write(move |db, run| db.put_tries(run, &tries))
+    }
+
+    fn save_spent(&self, totals: &Amounts) -> Saving {
+        let (sql, totals) = (
+            "UPDATE runs SET spent = ? WHERE run = ?",
+            amounts_to_text(totals),
+        );
+        self.write(move |db, run| db.execute(sql, (totals, run)).map(drop))
     }
 }

@@ -3,7 +3,7 @@
 use super::db::{Db, Topic};
 use super::runs::Run;
 use crate::base::Key;
-use crate::durable::backend::{BY_REQUEST, Claimant, Released, RunName, Signal, Standing, Tags};
+use crate::durable::backend::{BY_REQUEST, Claimant, Marks, Released, RunName, Signal, Standing};
 use crate::durable::limits;
 use crate::record::Gate;
 use crate::store::clock::to_time;
@@ -87,7 +87,7 @@ impl Db {
         &self,
         name: &RunName,
         answered: &Gate,
-        tags: &Tags,
+        marks: &Marks,
     ) -> Result<bool, Fault> {
         let run = self.run(name)?;
         if run.driver != Claimant::Worker {
@@ -100,7 +100,7 @@ impl Db {
         // This tells `free` that the run must not pause.
         let sql = "UPDATE runs SET ready_at = ? WHERE run = ?";
         self.execute(sql, (self.clock.now(), run.row))?;
-        self.put_tags(name, run.row, tags).map(|()| true)
+        self.put_marks(name, run.row, marks).map(|()| true)
     }
 
     pub(super) fn send(&self, name: &RunName, signal: &Signal) -> Result<(), Fault> {

@@ -81,7 +81,7 @@ impl Db {
             row = Some(self.connection.last_insert_rowid());
         }
         if let Some(row) = row
-            && !matches!(piece.stage, Stage::Done(_))
+            && !matches!(piece.stage, Stage::Done(..))
         {
             rows.insert(piece.id.key, row);
         }
@@ -104,7 +104,7 @@ impl Db {
                 stages.insert(stage.to_owned(), stage_from_text(stage)?);
             }
             let (key, stage) = (Key::from_bytes(key), stages[stage].clone());
-            if !matches!(stage, Stage::Done(_)) {
+            if !matches!(stage, Stage::Done(..)) {
                 rows.insert(key, row.get(0)?);
             }
             let (owner, path) = (

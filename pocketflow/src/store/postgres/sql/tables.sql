@@ -38,6 +38,8 @@ CREATE TABLE runs (
     updated bigint NOT NULL,
     deaths integer NOT NULL DEFAULT 0,
     queued_signals integer NOT NULL DEFAULT 0,
+    spent text,
+    budget text,
     UNIQUE (flow_key, id_key)
 ) WITH (fillfactor = 80);
 

@@ -25,8 +25,9 @@ BEGIN
             HAVING count(*) > (c->>'max_tags')::integer);
 END $$;
 
-CREATE FUNCTION put_tags(r runs, c jsonb) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION put_marks(r runs, c jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    IF c->>'budget' IS NOT NULL THEN UPDATE runs SET budget = c->>'budget' WHERE run = r.run; END IF;
     IF c->'tags' = '[]' THEN RETURN; END IF;
     INSERT INTO tags SELECT r.run, pair->>0, pair->>1, tag_key(r.flow, pair->>0, pair->>1)
     FROM jsonb_array_elements(c->'tags') pair

@@ -32,7 +32,7 @@ BEGIN
     FOR s IN SELECT jsonb_array_elements(c->'steps') LOOP
         PERFORM insert_step(r.run, s, blobs, (c->>'blobs')::integer, now);
     END LOOP;
-    PERFORM put_tags(r, c);
+    PERFORM put_marks(r, c);
     RETURN '{}';
 END $$;
 
@@ -113,6 +113,8 @@ BEGIN
             later(now, (c->>'wait')::bigint), (c->>'wait')::bigint, c->>'message', c->>'failure')
         ON CONFLICT (run, owner, key) DO UPDATE SET (failed, next_at, pause, message, failure)
             = (excluded.failed, excluded.next_at, excluded.pause, excluded.message, excluded.failure);
+    WHEN 'spent' THEN
+        UPDATE runs SET spent = c->>'spent' WHERE run = r.run;
     WHEN 'release' THEN
         reply := release_run(r, c, now);
     END CASE;
@@ -196,7 +198,7 @@ BEGIN
         IF is_driven(r) THEN RETURN refuse('busy'); END IF;
         PERFORM delete_runs(ARRAY[r.run]);
     END CASE;
-    IF c ? 'tags' THEN PERFORM put_tags(r, c); END IF;
+    IF c ? 'tags' THEN PERFORM put_marks(r, c); END IF;
     RETURN '{}';
 END $$;
 

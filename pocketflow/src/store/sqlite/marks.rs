@@ -1,12 +1,18 @@
-//! The rows of a run's tags.
+//! The rows of a run's tags, and its budget and totals.
 
 use super::db::Db;
-use crate::durable::backend::{RunName, Tags};
+use crate::durable::backend::{Marks, RunName, Tags};
 use crate::durable::limits;
+use crate::record::Amounts;
+use crate::store::amounts::{amounts_from_text, amounts_to_text};
 use crate::store::fault::Fault;
 
 impl Db {
-    pub(super) fn put_tags(&self, name: &RunName, run: i64, tags: &Tags) -> Result<(), Fault> {
+    pub(super) fn put_marks(&self, name: &RunName, run: i64, marks: &Marks) -> Result<(), Fault> {
+        let Marks { tags, budget } = marks;
+        if let Some(budget) = amounts_to_text(budget) {
+            self.execute("UPDATE runs SET budget = ? WHERE run = ?", (budget, run))?;
+        }
         if tags.is_empty() {
             return Ok(());
         }
@@ -24,6 +30,16 @@ impl Db {
     pub(super) fn tags(&self, run: i64) -> Result<Tags, Fault> {
         let tags: Vec<(_, _)> = self.rows("SELECT key, value FROM tags WHERE run = ?", [run])?;
         Ok(tags.into_iter().collect())
+    }
+
+    /// What the run has spent, and its budget.
+    pub(super) fn amounts(&self, run: i64) -> Result<(Amounts, Amounts), Fault> {
+        let mut rows = self.rows("SELECT spent, budget FROM runs WHERE run = ?", [run])?;
+        let (spent, budget): (Option<String>, Option<String>) = rows.pop().unwrap_or_default();
+        Ok((
+            amounts_from_text(spent.as_deref())?,
+            amounts_from_text(budget.as_deref())?,
+        ))
     }
 
     pub(super) fn has_tag(&self, run: i64, (key, value): &(String, String)) -> Result<bool, Fault> {

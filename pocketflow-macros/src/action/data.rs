@@ -1,0 +1,74 @@
+//! Writes what an action needs if some of its variants hold data.
+
+use proc_macro2::{Group, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Ident, Type};
+
+use super::variants::Variant;
+use crate::tokens::code;
+
+/// The hidden methods of `Action` that take the data out and put it back.
+pub fn methods(variants: &[Variant]) -> Option<TokenStream> {
+    let holders = || variants.iter().filter(|variant| variant.data.is_some());
+    holders().next()?;
+    let names: Vec<_> = holders().map(|variant| &variant.name).collect();
+    let labels: Vec<_> = holders().map(|variant| &variant.label).collect();
+    let types: Vec<_> = holders().flat_map(|variant| &variant.data).collect();
+    let texts = types.iter().map(|ty| text(ty));
+    let (some, none) = (
+        code!(::core::option::Option::Some),
+        code!(::core::option::Option::None),
+    );
+    let rest = (names.len() < variants.len()).then(|| code!(_ => #none,));
+    Some(code! {
+        fn __data_type(__label: &::core::primitive::str) -> ::core::option::Option<__private::DataType> {
+            use __private::WithoutSerde as _;
+            match __label {
+                #(#labels => #some(__private::field::<#types>().data_type(#texts)),)*
+                _ => #none,
+            }
+        }
+
+        fn __data(&self) -> ::core::option::Option<&__private::Data> {
+            match self { #(Self::#names(__data) => #some(__data),)* #rest }
+        }
+
+        fn __into_data(self) -> ::core::option::Option<__private::Box<__private::Data>> {
+            match self { #(Self::#names(__data) => #some(__private::Box::new(__data)),)* #rest }
+        }
+
+        fn __with_data(__label: &::core::primitive::str, __data: __private::Box<__private::Data>) -> ::core::option::Option<Self> {
+            match __label {
+                #(#labels => #some(Self::#names(*__data.downcast().ok()?)),)*
+                _ => #none,
+            }
+        }
+    })
+}
+
+/// `(T,)` if the variant of the enum `action` holds a `T`, and otherwise `()`.
+pub fn carried_type(variant: &Variant, action: &Ident) -> TokenStream {
+    let ty = variant
+        .data
+        .iter()
+        .map(|ty| without_self(ty.to_token_stream(), action));
+    code!((#(#ty,)*))
+}
+
+fn without_self(tokens: TokenStream, action: &Ident) -> TokenStream {
+    let replace = |token| match token {
+        TokenTree::Ident(name) if name == "Self" => action.clone().into(),
+        TokenTree::Group(group) => {
+            Group::new(group.delimiter(), without_self(group.stream(), action)).into()
+        }
+        other => other,
+    };
+    tokens.into_iter().map(replace).collect()
+}
+
+/// The type as people write it, without the spaces that printed tokens have.
+fn text(ty: &Type) -> String {
+    let spaced = ty.to_token_stream().to_string();
+    let tight = [" <", "< ", " >", " ::", ":: ", " ,", "& "];
+    (tight.iter()).fold(spaced, |text, spaced| text.replace(spaced, spaced.trim()))
+}
