@@ -1,0 +1,8 @@
+//! TLS as libpq does it.
+
+mod certificate;
+mod files;
+mod settings;
+mod verifier;
+
+pub(super) use self::settings::Tls;
