@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 #[derive(Default)]
-pub(super) struct Environment {
+pub(crate) struct Environment {
     pub(super) variables: BTreeMap<OsString, OsString>,
     pub(super) home: Option<PathBuf>,
     /// The name of the operating system's user.

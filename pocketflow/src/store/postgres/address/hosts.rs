@@ -14,7 +14,7 @@ pub(super) const DEFAULT_HOST: &str = if cfg!(target_os = "linux") {
     "localhost"
 };
 
-pub(super) struct Host {
+pub(crate) struct Host {
     /// A name, an IP address or a socket's folder.
     pub(super) name: String,
     address: Option<IpAddr>,

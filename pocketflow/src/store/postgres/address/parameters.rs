@@ -69,7 +69,7 @@ fn known() -> impl Iterator<Item = (&'static str, &'static str)> {
     HONOURED.iter().copied().chain(unsupported).chain(ignored)
 }
 
-pub(super) struct Parameters(BTreeMap<&'static str, Parameter>);
+pub(crate) struct Parameters(BTreeMap<&'static str, Parameter>);
 
 struct Parameter {
     value: String,

@@ -38,17 +38,14 @@ type Versions = &'static [&'static SupportedProtocolVersion];
 /// The values of `ssl_min_protocol_version`. rustls has nothing older.
 static MINIMUMS: [(&str, Versions); 2] = [("TLSv1.2", ALL_VERSIONS), ("TLSv1.3", &[&TLS13])];
 
-pub(in super::super) struct Tls {
+pub(crate) struct Tls {
     mode: Mode,
     files: Files,
     versions: Versions,
 }
 
 impl Tls {
-    pub(in super::super) fn new(
-        parameters: &Parameters,
-        environment: &Environment,
-    ) -> Result<Self, String> {
+    pub(crate) fn new(parameters: &Parameters, environment: &Environment) -> Result<Self, String> {
         let files = Files::new(parameters, environment);
         let mode = match (parameters.choice("sslmode", &MODES)?, files.trusts_system()) {
             (None | Some(Mode::VerifyFull), true) => Mode::VerifyFull,
@@ -68,7 +65,7 @@ impl Tls {
     }
 
     /// The ways to connect to `host`, in the order to try.
-    pub(in super::super) fn attempts(&self, host: &Host) -> &'static [SslMode] {
+    pub(crate) fn attempts(&self, host: &Host) -> &'static [SslMode] {
         match self.mode {
             _ if host.is_socket() => &[SslMode::Disable],
             Mode::Disable => &[SslMode::Disable],
@@ -79,7 +76,7 @@ impl Tls {
     }
 
     /// It reads the files each time, so that certificates can be renewed while the program runs.
-    pub(in super::super) fn connector(&self) -> Result<MakeRustlsConnect, String> {
+    pub(crate) fn connector(&self) -> Result<MakeRustlsConnect, String> {
         // The process's default provider is the application's to choose, and may be absent.
         #[allow(
             deprecated,

@@ -85,7 +85,10 @@ impl ServerCertVerifier for Verifier {
         if self.checks_name {
             let named = match &strict {
                 Ok(server) => verify_server_name(server, name),
-                Err(_) => Err(CertificateError::NotValidForName.into()),
+                Err(_) => Err(Error::from(CertificateError::NotValidForNameContext {
+                    expected: name.to_owned(),
+                    presented: Vec::new(),
+                })),
             };
             // rustls holds only alternative names to the limits that an authority has.
             let is_unlimited =
