@@ -48,6 +48,9 @@ mod running {}
 #[doc = include_str!("../../docs/storage.md")]
 mod storage {}
 
+#[doc = include_str!("../../docs/postgres-addresses.md")]
+mod postgres_addresses {}
+
 #[doc = include_str!("../../docs/sub-flows.md")]
 mod sub_flows {}
 
