@@ -78,6 +78,7 @@ mod check;
 pub use base::{Action, Error, ErrorKind, Event, EventKind, Question};
 pub use node::{BoxNode, Node, Retry};
 pub use pocketflow_macros::{Action, flow, node};
+pub use record::recording::{Entry, Recording};
 #[cfg(feature = "__stored")]
 pub use record::{Outcome, Status};
 pub use run::{Run, RunStream};
@@ -133,6 +134,7 @@ pub mod __private {
         Missable, WakeTime, question, receive, receive_within, refused, signal, sleep, wake_time,
     };
     pub use crate::work::item_keys::item_keys;
+    pub use crate::work::recorded::{recall_call, record_call};
 
     #[cfg(feature = "__remote")]
     pub mod remote {

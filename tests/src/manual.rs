@@ -39,6 +39,9 @@ mod production {}
 #[doc = include_str!("../../docs/nodes.md")]
 mod nodes {}
 
+#[doc = include_str!("../../docs/recording.md")]
+mod recording {}
+
 #[doc = include_str!("../../docs/retries.md")]
 mod retries {}
 

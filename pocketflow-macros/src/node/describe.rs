@@ -39,6 +39,9 @@ fn work<'a>(phases: &Phases<'a>, options: &Options, post: Option<&Post<'a>>) -> 
         batch: options.has(OptionName::Batch).then(|| Batch {
             concurrency: options.value(OptionName::Concurrency),
         }),
+        record: options
+            .get(OptionName::Record)
+            .map(|setting| setting.ident.span()),
         keep_going: options.has(OptionName::KeepGoing),
         checkpoint: options
             .get(OptionName::Checkpoint)

@@ -60,6 +60,8 @@ pub struct Task<'a> {
     pub batch: Option<Batch>,
     pub keep_going: bool,
     pub checkpoint: Option<Checkpoint>,
+    /// Where the user wrote `record`.
+    pub record: Option<Span>,
 }
 
 pub enum Worker<'a> {

@@ -46,6 +46,7 @@ struct Details {
     reported: bool,
     is_waiting: bool,
     is_outage: bool,
+    is_provisional: bool,
 }
 
 impl Error {
@@ -99,6 +100,7 @@ impl Error {
             reported: false,
             is_waiting: false,
             is_outage: false,
+            is_provisional: false,
         }))
     }
 
@@ -123,6 +125,17 @@ impl Error {
     #[cfg_attr(not(feature = "__durable"), expect(dead_code))]
     pub(crate) fn is_outage(&self) -> bool {
         self.0.is_outage
+    }
+
+    /// Marks an error that may only be due to a failure beside it, which is yet to come. The work
+    /// beside it goes on, and any such failure takes its place.
+    pub(crate) fn provisional(mut self, is_provisional: bool) -> Self {
+        self.0.is_provisional = is_provisional;
+        self
+    }
+
+    pub(crate) fn is_provisional(&self) -> bool {
+        self.0.is_provisional
     }
 
     /// Whether `fallback`, `keep_going` or an `Err` edge may take this error. Any other stops the run.
@@ -154,7 +167,7 @@ impl Error {
         let duplicate = Self::of(self.kind(), self.to_string()).at(self.path());
         let mut duplicate = duplicate.after(self.attempts());
         duplicate.0.reported = true;
-        duplicate
+        duplicate.provisional(self.is_provisional())
     }
 
     /// True once, so that observers hear of an error once however far it travels.
@@ -166,12 +179,15 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.summary)?;
-        let messages: Vec<_> = self.causes().map(ToString::to_string).collect();
-        if messages.is_empty() {
-            return Ok(());
-        }
-        write!(f, ": {}", join_once(&messages))
+        self.source()
+            .map_or(Ok(()), |cause| write!(f, ": {}", chain_text(cause)))
     }
+}
+
+/// The message of `error`, with those of its causes.
+pub(crate) fn chain_text(error: &(dyn StdError + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&cause| cause.source());
+    join_once(&Vec::from_iter(chain.map(ToString::to_string)))
 }
 
 /// Joins the messages of a chain of causes. Many errors already end with their source's message,

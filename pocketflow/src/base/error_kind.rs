@@ -30,15 +30,18 @@ pub enum ErrorKind {
     /// The stored run does not fit this flow or its types, or the flow has a gate that cannot
     /// pause. The stored run is untouched.
     Incompatible,
-    /// The store could not be read or written, or a value could not be saved.
+    /// The store could not be read or written, or a value could not be saved. The same
+    /// goes for the file of a recording.
     Store,
     /// The run has spent its `budget`.
     OverBudget,
     /// A node's `retry` function gave [`Retry::Stop`](crate::Retry::Stop).
     Stopped,
+    /// A [`replay`](crate::Run::replay) came to a call or a wait that its recording lacks.
+    NotRecorded,
 }
 
-const STORED_NAMES: [(ErrorKind, &str); 15] = [
+const STORED_NAMES: [(ErrorKind, &str); 16] = [
     (ErrorKind::Failed, "failed"),
     (ErrorKind::TimedOut, "timed_out"),
     (ErrorKind::OutOfTime, "out_of_time"),
@@ -54,6 +57,7 @@ const STORED_NAMES: [(ErrorKind, &str); 15] = [
     (ErrorKind::Store, "store"),
     (ErrorKind::OverBudget, "over_budget"),
     (ErrorKind::Stopped, "stopped"),
+    (ErrorKind::NotRecorded, "not_recorded"),
 ];
 
 #[doc(hidden)]

@@ -1,6 +1,8 @@
 //! The plain values that every other layer uses.
 
 mod action;
+#[cfg(feature = "__durable")]
+pub(crate) mod cuts;
 #[doc(hidden)]
 pub(crate) mod edge_data;
 #[doc(hidden)]
@@ -22,10 +24,9 @@ mod question;
 
 pub use self::action::{Action, Variants};
 pub(crate) use self::action::{decode_action, encode_action_data};
-pub(crate) use self::error::DynError;
 pub use self::error::{Cause, Error, Phase};
+pub(crate) use self::error::{DynError, chain_text};
 pub use self::error_kind::ErrorKind;
-#[cfg(feature = "__stored")]
 pub use self::error_kind::{kind_name, named_kind};
 pub use self::event::{Event, EventKind};
 pub use self::key::Key;

@@ -3,19 +3,18 @@
 use std::fmt;
 
 /// The way from a run to one of its nodes or items. It displays as `Review[2]/Approve`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct NodePath(Vec<Segment>);
 
 /// A node, and the item of its batch if the path goes through one.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Segment {
     name: String,
     item: Option<usize>,
 }
 
 impl NodePath {
-    /// Reads a path that a store has kept as text. Nothing else takes a path's text apart.
-    #[cfg(feature = "__stored")]
+    /// Reads a path that a store or a recording has kept as text. Nothing else takes a path's text apart.
     pub fn from_stored(text: &str) -> Self {
         let segment = |text: &str| {
             let with_item = || {
@@ -55,6 +54,12 @@ impl NodePath {
     /// Each name with the index of its item, outermost first.
     pub(crate) fn segments(&self) -> impl Iterator<Item = (&str, Option<usize>)> {
         self.names().zip(self.0.iter().map(|segment| segment.item))
+    }
+
+    /// The same path through no items, which names a node of the graph.
+    pub(crate) fn without_items(mut self) -> Self {
+        self.0.iter_mut().for_each(|segment| segment.item = None);
+        self
     }
 
     /// The path of the node around this one. It is empty if there is none.

@@ -1,4 +1,4 @@
-//! Checks that what a gate or a checkpoint stores has serde.
+//! Checks that what a gate, a checkpoint or a recording stores has serde.
 
 use std::marker::PhantomData;
 
@@ -24,6 +24,12 @@ impl<N, S, A> SubFlow<N, S, A> {
     pub fn stored_state(&self) -> Stored<S> {
         stored()
     }
+}
+
+/// `checkpoint` and `record` both call this, so that an input without serde gives one error.
+#[inline]
+pub fn shown<In: Shown>(input: &In) -> &dyn Shown {
+    input
 }
 
 pub fn codec<T: Saved>(_: Stored<T>) -> Codec<T> {

@@ -27,6 +27,11 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         }
     }
 
+    #[cfg(feature = "__durable")]
+    pub(crate) fn graph(&self) -> crate::record::recording::Json {
+        crate::flow::graph::graph(self.flow.__name(), &self.outline)
+    }
+
     pub(crate) fn top(&self) -> Named<'_> {
         Named::new(self.flow.__name(), &self.outline)
     }

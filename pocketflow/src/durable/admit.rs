@@ -2,6 +2,8 @@
 //!
 //! Every check is made before anything is written, so a request that is refused changes nothing.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::answer::Answer;
 use super::backend::{
     Claim, Claimant, Lease, Loaded, Marks, RunName, SavedRun, Standing, Versioned,
@@ -34,6 +36,8 @@ pub(super) enum Admitted<S, A> {
 }
 
 pub(super) struct Claimed<S> {
+    pub(super) run: RunName,
+    pub(super) is_new: bool,
     pub(super) lease: Box<dyn Lease>,
     pub(super) state: S,
     /// As it was before the claim, but with the new answer.
@@ -90,7 +94,10 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             spent: Amounts::new(),
             budget: Amounts::new(),
         };
+        self.has_saved_graph.store(true, Relaxed);
         Ok(intent.admitted(Claimed {
+            run: run.clone(),
+            is_new: true,
             lease,
             state,
             saved,
@@ -153,7 +160,10 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             if let Some(lease) = ticket.claim(claim).await? {
                 // The state has been decoded, and may be large.
                 saved.state.bytes = Vec::new();
+                self.has_saved_graph.store(true, Relaxed);
                 return Ok(intent.admitted(Claimed {
+                    run: run.clone(),
+                    is_new: false,
                     lease,
                     state,
                     saved,
@@ -170,6 +180,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             answered: None,
             marks: intent.marks.clone(),
             version: self.migrations.version(),
+            graph: (!self.has_saved_graph.load(Relaxed)).then(|| self.definition.graph()),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::settle::Driven;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind};
 use crate::record::Outcome;
+use crate::record::recording::Recording;
 use crate::run::{Driver, Options, RunStream, block_on, builder_methods};
 use crate::runtime::trace;
 
@@ -42,7 +43,7 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
         request: Request<S>,
     ) -> Self {
         let (flow, run) = (Arc::clone(flow), flow.run_name(id));
-        let options = Options::of_run(Arc::clone(&run.id));
+        let options = flow.options(&run);
         Self {
             plan: Some(Box::new(Plan {
                 flow,
@@ -99,6 +100,16 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
             .wait_for_store(admitted)
             .await
             .map(drop)
+    }
+
+    /// Adds to `recording` what this call does. [`recorded`](crate::Durable::recorded) keeps a
+    /// recording of the whole run in its store.
+    pub fn record(mut self, recording: &Recording) -> Self {
+        if let Some(plan) = &self.plan {
+            let sheet = recording.sheet_for(|| plan.flow.definition.graph());
+            self.options.monitor.sheets.push(sheet);
+        }
+        self
     }
 
     /// The run as a `Stream` of its events, which drives it as it is read. Await the stream

@@ -18,6 +18,7 @@ use crate::base::encoding::{self, Codec};
 use crate::base::{Action, Error, ErrorKind};
 use crate::definition::Definition;
 use crate::node::BoxNode;
+use crate::record::recording::Recording;
 use crate::record::{Outcome, SavedStep, Status};
 
 /// A flow whose runs are stored, from [`Node::durable`](crate::Node::durable). Clones share the flow and the store.
@@ -40,6 +41,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
             name: name.into(),
             migrations: Migrations::default(),
             renaming: Renaming::default(),
+            is_recorded: false,
+            has_saved_graph: Arc::default(),
         }))
     }
 
@@ -148,8 +151,24 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         self.0.history(self.0.run_name(id)).await
     }
 
+    /// Gives a `Durable` that keeps a [`Recording`] of each run that it or its worker drives. The
+    /// entries are saved with the run's steps, and deleted with the run.
+    #[must_use = "only the `Durable` that this gives records"]
+    pub fn recorded(&self) -> Self {
+        Self(Arc::new(StoredFlow {
+            is_recorded: true,
+            ..StoredFlow::clone(&self.0)
+        }))
+    }
+
+    /// All that has been recorded of a run so far. It is empty if no driver was
+    /// [`recorded`](Self::recorded).
+    pub async fn recording(&self, id: impl AsRef<str>) -> Result<Recording, Error> {
+        self.0.recording(self.0.run_name(id)).await
+    }
+
     /// Makes a `Ready` run that stands just after step `step` of another; step 0 is the start.
-    /// Its tags carry over, but no answers, signals or keys, and its history begins with that step.
+    /// Its tags and budget carry over, but no answers, signals, keys, totals or recording, and its history begins with that step.
     pub async fn fork(
         &self,
         id: impl AsRef<str>,

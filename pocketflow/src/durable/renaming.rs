@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::backend::{RunName, SavedRun, Standing};
 use crate::base::{Error, ErrorKind, Key, NodePath, Question};
 use crate::definition::Named;
+use crate::record::recording::Draft;
 use crate::record::{Position, RunInfo, SavedStep, Stage, Status, saved_names};
 use crate::runtime::{FormerKeys, MovedStep, Renames};
 
@@ -85,6 +86,15 @@ impl Renaming {
         if let Some(renames) = self.table()? {
             for step in steps {
                 update_text(renames, &mut step.path);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn update_entries(&self, entries: &mut [Draft]) -> Result<(), Error> {
+        if let Some(renames) = self.table()? {
+            for path in entries.iter_mut().filter_map(|entry| entry.path.as_mut()) {
+                update_text(renames, path);
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ use super::backend::{GateChanges, Lease, Released, Standing};
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind, EventKind, PathText, catch_panic};
 use crate::definition::action;
+use crate::record::recording::Status;
 use crate::record::{Failure, Outcome, Stage, Waits};
 use crate::run::{Driver, Ending};
 use crate::runtime::{Journal, OpenGates, Supervision};
@@ -33,6 +34,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         worker: Option<UnderWorker>,
     ) -> Result<Driven<S, A>, Error> {
         let Claimed {
+            run,
+            is_new,
             lease,
             mut state,
             saved,
@@ -66,9 +69,22 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         };
         let is_under_worker = worker.is_some();
         let forgives_outage = worker.as_ref().is_some_and(|worker| worker.forgives_outage);
+        let tape = match driver
+            .monitor()
+            .and_then(|monitor| monitor.stored_sheet())
+            .cloned()
+        {
+            Some(sheet) => Some(
+                driver
+                    .wait_for_store(self.tape(&run, sheet, is_new))
+                    .await?,
+            ),
+            None => None,
+        };
         let (key, scheme) = (lease.key(), lease.key_scheme());
         let journal = Journal::new(key, scheme, lease.writer(), saved.pieces, saved.gates)
             .with_parked(parked)
+            .with_tape(tape)
             .with_former_keys(self.renaming.former_keys(key, &moved))
             .under(worker.map(|worker| worker.supervision));
         journal.gates.note_arrivals(saved.arrivals);
@@ -83,7 +99,22 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             true => catch_panic(ending).await,
             false => Ok(ending.await),
         };
-        match ending.unwrap_or_else(|panic| Ending::Failed(panicked(&journal, panic))) {
+        let ending = ending.unwrap_or_else(|panic| Ending::Failed(panicked(&journal, panic)));
+        if let Some(recorder) = driver.monitor().and_then(|monitor| monitor.recorder()) {
+            let pauses = matches!(ending, Ending::Waiting(_) | Ending::Refused(..));
+            recorder.close_inside(
+                "",
+                if pauses {
+                    Status::Paused
+                } else {
+                    Status::CutShort
+                },
+            );
+        }
+        if !matches!(ending, Ending::Finished(_)) {
+            journal.catch_up();
+        }
+        match ending {
             Ending::Finished(action) => {
                 lease.released_by_last_step();
                 Ok(finished(state, action))

@@ -1,6 +1,7 @@
 //! A flow together with its store.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use super::backend::{Backend, RunName, SavedRun, Standing, Versioned};
 use super::migrations::Migrations;
@@ -8,6 +9,7 @@ use super::renaming::Renaming;
 use crate::base::{Action, Error, ErrorKind, NodePath};
 use crate::definition::{Definition, action, decode_state, encode_state};
 use crate::record::{Outcome, RunInfo, SavedStep, Stage, Status, Waits};
+use crate::run::Options;
 
 /// What the clones of a `Durable`, and the runs that they drive, share.
 pub(crate) struct StoredFlow<S, A> {
@@ -17,6 +19,9 @@ pub(crate) struct StoredFlow<S, A> {
     pub(super) name: Arc<str>,
     pub(super) migrations: Migrations,
     pub(super) renaming: Renaming,
+    pub(super) is_recorded: bool,
+    /// Whether a claim has given the flow's graph to the store.
+    pub(super) has_saved_graph: Arc<AtomicBool>,
 }
 
 impl<S, A> Clone for StoredFlow<S, A> {
@@ -27,6 +32,8 @@ impl<S, A> Clone for StoredFlow<S, A> {
             name: Arc::clone(&self.name),
             migrations: self.migrations.clone(),
             renaming: self.renaming.clone(),
+            is_recorded: self.is_recorded,
+            has_saved_graph: Arc::clone(&self.has_saved_graph),
         }
     }
 }
@@ -37,6 +44,13 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             flow: Arc::clone(&self.name),
             id: id.as_ref().into(),
         }
+    }
+
+    /// The options that every driver of `run` starts from.
+    pub(super) fn options<'a>(&self, run: &RunName) -> Box<Options<'a>> {
+        let mut options = Options::of_run(Arc::clone(&run.id));
+        options.monitor.stored_sheet = self.is_recorded.then(Arc::default);
+        options
     }
 
     pub(super) fn encode(&self, state: &S, run: &RunName) -> Result<Versioned, Error> {

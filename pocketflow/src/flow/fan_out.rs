@@ -108,7 +108,9 @@ impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for
             scope.check_may_try()?;
             self.node.prep_and_work(state, (), &scope).await
         };
-        match trace::node(&scope, work).await {
+        let result = trace::node(&scope, work).await;
+        scope.record_result(&result);
+        match result {
             Err(error) if error.is_waiting() => Ok(None),
             result => result.map(Some),
         }
@@ -132,9 +134,16 @@ fn is_saved(branch: &Outline) -> bool {
 
 /// Lets the `others` save what they have, before they are dropped on account of `error`. If that
 /// is the budget, their tries in flight are paid for, and so they finish first.
-async fn abandon(others: Pin<&mut impl Future>, error: Error, scope: &Scope<'_>) -> Error {
-    if error.kind() == ErrorKind::OverBudget {
-        others.await;
+async fn abandon<T>(
+    others: Pin<&mut impl Future<Output = Result<T, Error>>>,
+    error: Error,
+    scope: &Scope<'_>,
+) -> Error {
+    if error.is_provisional() {
+        let failure = others.await.err().filter(|other| !other.is_provisional());
+        return failure.unwrap_or(error);
+    } else if error.kind() == ErrorKind::OverBudget {
+        let _ = others.await;
     } else if let Some(monitor) = scope.monitor_if_saving() {
         let _ = closing::last_poll(monitor, others);
     }

@@ -3,6 +3,7 @@
 mod data_member;
 mod err_edge;
 mod fan_out;
+pub(crate) mod graph;
 mod member;
 pub(crate) mod mermaid;
 mod run_loop;

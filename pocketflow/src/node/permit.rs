@@ -44,7 +44,11 @@ pub fn permit<P: Permit>(
         let held = scope.within_budget(until_shutdown(wait, scope)).await;
         let held = held.map_err(Failure::Overridden)?;
         match held.filter(|_| !scope.is_closing()) {
-            Some(held) => may_try(scope).map(|()| held),
+            Some(held) => {
+                may_try(scope)?;
+                scope.record(|recorder, path| recorder.begin_try(path, None));
+                Ok(held)
+            }
             None => Err(Failure::Overridden(Error::waiting())),
         }
     }

@@ -23,7 +23,7 @@ use super::or_ready::OrReady;
 use super::policy::Policy;
 use super::returns::overriding_error;
 use super::saved_tries;
-use crate::base::{Cause, Error, ErrorKind, EventKind};
+use crate::base::{Cause, Error, ErrorKind, EventKind, chain_text};
 use crate::runtime::closing::shutdown_error;
 use crate::runtime::{NodeContext, Scope};
 
@@ -79,6 +79,7 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
         if let Some(resumed) = saved_tries::resume(policy, scope) {
             attempt = resumed.await?;
             scope.check_may_try()?;
+            scope.record(|recorder, path| recorder.begin_try(path, Some(attempt)));
         }
         loop {
             let next = match exec(attempt).await {
@@ -95,6 +96,7 @@ pub fn tries<Out, Try: Future<Output = Result<Out, Failure>> + Send>(
             }
             scope.check_may_try()?;
             attempt += 1;
+            scope.record(|recorder, path| recorder.begin_try(path, Some(attempt)));
         }
     }
 }
@@ -130,6 +132,7 @@ fn after_failure<'a>(
         return saved_tries::give_up(error, scope).map(Next::Boxed);
     };
     overriding_error(scope).map_or(Ok(()), Err)?;
+    failure.record(scope);
     scope.check_may_try()?;
     let tell = move || {
         scope.tell(|| EventKind::Retrying {
@@ -190,12 +193,25 @@ impl Failure {
         }
     }
 
+    fn record(&self, scope: &Scope<'_>) {
+        match self {
+            Self::Overridden(error) => scope.record_failure(error),
+            Self::Returned(_, cause) => {
+                scope.record(|recorder, path| {
+                    recorder.fail(path, || chain_text((**cause).as_ref()))
+                });
+            }
+            _ => scope.record(|recorder, path| recorder.fail(path, || self.message())),
+        }
+    }
+
     /// The node's error, when this was the last of `attempts` tries.
     #[cold]
     fn into_error(self, attempts: u32, scope: &Scope<'_>) -> Error {
         if let Some(error) = overriding_error(scope) {
             return error;
         }
+        self.record(scope);
         let tries = match attempts {
             1 => String::new(),
             _ => format!(" after {attempts} tries"),

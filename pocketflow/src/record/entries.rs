@@ -1,4 +1,4 @@
-//! The work that a run saves: steps, pieces, failed tries and spending.
+//! The work that a run saves: steps, pieces, failed tries, spending and recorded entries.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -79,4 +79,12 @@ pub(crate) struct Tries {
     pub(crate) failed: u32,
     /// The time until the next try, or the node's failure if no try is left.
     pub(crate) next: Result<Duration, Failure>,
+}
+
+/// What a run has recorded between two of its writes. `recording/tape.rs` writes and reads it.
+pub(crate) struct TapeRow {
+    pub(crate) number: i64,
+    /// Whether it and later rows can be read without those before it.
+    pub(crate) restarts: bool,
+    pub(crate) lines: Vec<u8>,
 }

@@ -10,6 +10,7 @@ mod failure;
 mod gate;
 #[cfg(feature = "__stored")]
 mod outcome;
+pub(crate) mod recording;
 #[cfg(feature = "__durable")]
 mod run_info;
 #[cfg(feature = "__durable")]
@@ -18,7 +19,7 @@ mod saved_step;
 mod stage;
 mod writer;
 
-pub(crate) use self::entries::{Amounts, Step, Tries};
+pub(crate) use self::entries::{Amounts, Step, TapeRow, Tries};
 pub use self::entries::{Piece, PieceId};
 pub(crate) use self::failure::Failure;
 #[cfg(feature = "__stored")]

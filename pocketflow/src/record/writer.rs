@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::entries::{Amounts, Piece, Step, Tries};
+use super::entries::{Amounts, Piece, Step, TapeRow, Tries};
 use super::gate::Gate;
 use crate::base::Error;
 
@@ -35,4 +35,7 @@ pub(crate) trait Writer: Send + Sync {
 
     /// Replaces all of the run's totals.
     fn save_spent(&self, totals: &Amounts) -> Saving;
+
+    /// Makes `row` part of the next write, which may be the one that frees the run.
+    fn attach(&self, row: TapeRow);
 }

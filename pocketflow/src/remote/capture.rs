@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::oneshot;
 
 use crate::base::{Key, lock};
-use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, TapeRow, Tries, Writer};
 
 /// A step of the run, or of the piece, that has this `key`.
 pub(super) struct FirstSave {
@@ -67,6 +67,10 @@ impl Writer for Capture {
 
     fn save_tries(&self, _: Tries) -> Saving {
         unreachable!("only the worker of a store saves tries")
+    }
+
+    fn attach(&self, _: TapeRow) {
+        unreachable!("only a store keeps a recording")
     }
 
     /// The engine keeps no totals.

@@ -9,7 +9,10 @@ use super::driver::Driver;
 use super::options::{Options, builder_methods};
 use super::stream::RunStream;
 use crate::base::Error;
-use crate::node::Node;
+use crate::flow::graph::graph;
+use crate::node::outline::Outliner;
+use crate::node::{Node, outline_of};
+use crate::record::recording::Recording;
 use crate::runtime::{NodeContext, trace};
 
 /// A run that has not started yet, from [`Node::run`]. Await it, or call
@@ -39,11 +42,23 @@ impl<'a, N, S, A> Run<'a, N, S, A> {
     builder_methods!();
 
     /// For a run started inside a node: takes on that node's path, observers, step limit, budget,
-    /// answerer and key.
+    /// recordings, answerer and key.
     pub fn within(mut self, cx: &NodeContext) -> Self {
         let options = self.options();
         cx.adopt(&mut options.monitor);
         options.origin = cx.inner_origin();
+        self
+    }
+
+    /// Adds an entry to `recording` for each try, item and wait, however the run ends.
+    pub fn record(mut self, recording: &Recording) -> Self
+    where
+        N: Node<S, A>,
+    {
+        let (node, name) = (self.node, self.node.__name());
+        let sheet =
+            recording.sheet_for(|| graph(name, &outline_of(name, node, &mut Outliner::default())));
+        self.options().monitor.sheets.push(sheet);
         self
     }
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::answerer::answerer;
 use crate::base::Question;
-use crate::runtime::{MonitorSettings, Origin};
+use crate::record::recording::Recording;
+use crate::runtime::{Mode, MonitorSettings, Origin, Playback};
 
 #[derive(Default)]
 pub(crate) struct Options<'a> {
@@ -27,6 +28,10 @@ impl<'a> Options<'a> {
         let mut options = Box::<Self>::default();
         options.monitor.run_id = Some(id);
         options
+    }
+
+    pub(crate) fn play(&mut self, recording: &Recording, mode: Mode) {
+        self.monitor.playback = Some(Playback::new(recording, mode).into());
     }
 
     pub(crate) fn answer_with<F>(&mut self, answer: impl FnMut(Question) -> F + Send + 'a)
@@ -80,6 +85,21 @@ macro_rules! builder_methods {
             observer: impl FnMut(&crate::base::Event) + Send + 'static,
         ) -> Self {
             self.options().monitor.observers.push(Box::new(observer));
+            self
+        }
+
+        /// Takes the result of every `record` node's call, and every answer and signal, from
+        /// `recording`, and skips sleeps. Other nodes run. A call that it lacks stops the run with
+        /// [`NotRecorded`](crate::ErrorKind::NotRecorded), which shows where the input differs.
+        pub fn replay(mut self, recording: &crate::record::recording::Recording) -> Self {
+            self.options().play(recording, crate::runtime::Mode::Replay);
+            self
+        }
+
+        /// Takes from `recording` the result of each call that went well on the same input, and
+        /// makes any other call.
+        pub fn reuse(mut self, recording: &crate::record::recording::Recording) -> Self {
+            self.options().play(recording, crate::runtime::Mode::Reuse);
             self
         }
 

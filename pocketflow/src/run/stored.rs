@@ -37,14 +37,13 @@ impl Driver<'_> {
         monitor
             .as_ref()
             .inspect(|monitor| monitor.set_journal(journal));
-        self.origin = Origin::new(PathText::default(), journal.run_key);
+        self.origin = Origin::new(PathText::default(), journal.run_key, 0);
         let progress = Progress::of_run(Arc::clone(journal));
         progress.resume_at(position, carried);
 
         let result = self
             .drive(flow, state, Some((&progress, codec.saver())))
             .await;
-        journal.catch_up_spent();
         let result = result.and_then(|action| {
             progress
                 .queue_save(Stage::done(&action), (codec.encode)(state))

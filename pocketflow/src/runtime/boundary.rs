@@ -15,6 +15,7 @@ use crate::base::edge_data::Carried;
 use crate::base::encoding::Saver;
 use crate::base::label::ON_ERROR;
 use crate::base::{Action, Error, EventKind};
+use crate::record::recording::Status;
 use crate::record::{Stage, missing_node};
 
 /// Whether the next step must wait for [`begin_step`]. If not, it is counted in the run's pace here.
@@ -112,6 +113,7 @@ fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Er
         progress.note_started(scope.place.path());
     }
     each_step(scope, branches, |step| {
+        step.record_start(true);
         step.tell(|| EventKind::Started);
         Ok(())
     })
@@ -142,6 +144,17 @@ pub(crate) fn end_step<A: Action>(scope: &Scope<'_>, posted: Result<A, Error>) -
 /// Ends the failed node at `scope`, so that the flow can take its `Err` edge with the `error`.
 #[cold]
 pub(crate) fn end_failed_node(scope: &Scope<'_>, error: Error) -> Result<Error, Error> {
+    // A nested flow or a fan-out has no entry of its own until now.
+    scope.record(|recorder, path| {
+        let (flow, is_new) = (
+            path.rsplit_once('/').map_or("", |(flow, _)| flow),
+            !recorder.is_open(path),
+        );
+        if is_new {
+            recorder.close_inside(flow, Status::CutShort);
+            scope.record_start(true);
+        }
+    });
     let error = scope.report(error);
     if let Some(progress) = scope.progress {
         // A fan-out's branches have paths beside its own, and nothing else in this flow is waiting.
@@ -155,6 +168,7 @@ pub(crate) fn end_failed_node(scope: &Scope<'_>, error: Error) -> Result<Error, 
 #[cold]
 fn announce_finish(scope: &Scope<'_>, action: &'static str) -> Result<(), Error> {
     scope.check_step_limit()?;
+    scope.record(|recorder, path| recorder.finish(path, Some(action)));
     match scope.progress {
         // The next `begin_step` saves it, and only then do observers hear of it.
         Some(progress) => progress.note_finished(scope.place.path(), action),

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::call::Call;
 use super::monitor::{Monitor, MonitorSettings};
-use super::place::Origin;
+use super::place::{Origin, add_visit};
 use super::scope::Scope;
 use crate::base::{Error, EventKind, Key, PathText, Phase};
 
@@ -18,6 +18,7 @@ pub struct NodeContext {
     monitor: Arc<Monitor>,
     path: PathText,
     key: Key,
+    visits: u32,
     phase: Phase,
     attempt: u32,
     /// Made on first need, so that a context that is only borrowed costs no allocation.
@@ -51,6 +52,7 @@ pub fn context(scope: &Scope<'_>, phase: Phase, attempt: u32) -> NodeContext {
         monitor: scope.monitor_or_stand_in(),
         path: scope.place.path(),
         key: scope.key(),
+        visits: scope.place.visits(),
         phase,
         attempt,
         call: OnceLock::new(),
@@ -117,6 +119,7 @@ impl NodeContext {
     /// Makes `settings` those of a run `within` this call.
     pub(crate) fn adopt(&self, settings: &mut MonitorSettings) {
         settings.caller = Some(Arc::clone(&self.monitor));
+        settings.caller_path.clone_from(&self.path);
         settings.call = Some(Arc::clone(self.call()));
     }
 
@@ -124,7 +127,14 @@ impl NodeContext {
     pub(crate) fn inner_origin(&self) -> Origin {
         let count = self.call().count_inner_run();
         let name = format!("(within {})", self.phase);
-        Origin::new(self.path.clone(), self.key.derive(name.as_bytes(), count))
+        let visits = [self.phase as u64, self.attempt.into(), count]
+            .into_iter()
+            .fold(self.visits, add_visit);
+        Origin::new(
+            self.path.clone(),
+            self.key.derive(name.as_bytes(), count),
+            visits,
+        )
     }
 
     #[inline]
@@ -161,6 +171,7 @@ impl Default for NodeContext {
             monitor: Arc::default(),
             path: PathText::default(),
             key: Key::random(),
+            visits: 0,
             phase: Phase::Exec,
             attempt: 1,
             call: OnceLock::new(),

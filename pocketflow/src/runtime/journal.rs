@@ -11,7 +11,11 @@ use super::spent_writes::SpentWrites;
 use super::supervision::Supervision;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Key, lock};
-use crate::record::{Amounts, Gate, Piece, PieceId, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{
+    Amounts, Gate, Piece, PieceId, SavedGate, Saving, Stage, Step, TapeRow, Tries, Writer,
+};
+
+pub(crate) type NextRow = Box<dyn FnMut() -> Option<TapeRow> + Send>;
 
 pub(crate) struct Journal {
     pub(crate) run_key: Key,
@@ -20,6 +24,8 @@ pub(crate) struct Journal {
     writer: Arc<dyn Writer>,
     has_written: AtomicBool,
     spent_writes: Mutex<SpentWrites>,
+    /// Gives the next row of the run's recording, if it has one.
+    tape: Option<Mutex<NextRow>>,
     share: Option<Arc<dyn Share>>,
     supervision: Option<Supervision>,
     former_keys: Option<FormerKeys>,
@@ -65,6 +71,7 @@ impl Journal {
             writer,
             has_written: AtomicBool::new(false),
             spent_writes: Mutex::default(),
+            tape: None,
             share: None,
             supervision: None,
             former_keys: None,
@@ -91,6 +98,11 @@ impl Journal {
             supervision,
             ..self
         }
+    }
+
+    pub(crate) fn with_tape(self, tape: Option<NextRow>) -> Self {
+        let tape = tape.map(Mutex::new);
+        Self { tape, ..self }
     }
 
     pub(crate) fn with_former_keys(self, former_keys: Option<FormerKeys>) -> Self {
@@ -125,15 +137,18 @@ impl Journal {
     }
 }
 
-/// Spending.
+/// Spending and recording, which the run does not wait for.
 impl Journal {
     pub(super) fn note_spent(&self, totals: &Amounts) {
         lock(&self.spent_writes).save(totals, &*self.writer);
     }
 
-    /// Makes sure that all spending so far is saved before the next write is.
-    pub(crate) fn catch_up_spent(&self) {
+    /// Makes sure that all that is spent or recorded so far is saved no later than the next write.
+    pub(crate) fn catch_up(&self) {
         lock(&self.spent_writes).catch_up(&*self.writer);
+        if let Some(mut next_row) = self.tape.as_ref().map(lock) {
+            next_row().into_iter().for_each(|row| self.attach(row));
+        }
     }
 }
 
@@ -191,7 +206,7 @@ impl Writer for Journal {
         lock(&self.pieces).clear();
         self.gates.forget_stored();
         self.supervision().inspect(|worker| worker.end_trial());
-        self.catch_up_spent();
+        self.catch_up();
         self.writer.save_step(step)
     }
 
@@ -203,21 +218,26 @@ impl Writer for Journal {
         if piece.is_progress() {
             self.supervision().inspect(|worker| worker.end_trial());
         }
-        self.catch_up_spent();
+        self.catch_up();
         self.writer.save_piece(piece)
     }
 
     fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
         self.has_written.store(true, Relaxed);
+        self.catch_up();
         self.writer.save_gate(gate)
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {
-        self.catch_up_spent();
+        self.catch_up();
         self.writer.save_tries(tries)
     }
 
     fn save_spent(&self, totals: &Amounts) -> Saving {
         self.writer.save_spent(totals)
+    }
+
+    fn attach(&self, row: TapeRow) {
+        self.writer.attach(row);
     }
 }

@@ -8,8 +8,11 @@ use tokio::sync::{mpsc, oneshot};
 use super::call::Call;
 use super::journal::Journal;
 use super::ledger::Ledger;
+use super::playback::Playback;
+use super::recorder::Recorder;
 use crate::base::{Error, ErrorKind, Event, EventKind, PathText, Question, lock};
 use crate::record::Amounts;
+use crate::record::recording::{Sheet, Status};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
 
@@ -28,12 +31,22 @@ pub(crate) struct MonitorSettings {
     pub(crate) answerer: Option<Answerer>,
     pub(crate) max_steps: Option<u64>,
     pub(crate) budget: Amounts,
+    /// The path of the node that this run is `within`.
+    pub(crate) caller_path: PathText,
+    /// Where its entries go, and where those for its store do.
+    pub(crate) sheets: Vec<Arc<Sheet>>,
+    pub(crate) stored_sheet: Option<Arc<Sheet>>,
+    pub(crate) playback: Option<Arc<Playback>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Monitor {
     caller: Option<Arc<Monitor>>,
     call: Option<Arc<Call>>,
+    caller_path: PathText,
+    recorder: Option<Box<Recorder>>,
+    stored_sheet: Option<Arc<Sheet>>,
+    playback: Option<Arc<Playback>>,
     /// Of a stored run, while it is driven. A context may keep the monitor for longer.
     journal: OnceLock<Mutex<Weak<Journal>>>,
     run_id: Option<Arc<str>>,
@@ -55,11 +68,22 @@ pub(crate) struct Monitor {
 
 impl Monitor {
     /// A run `within` another takes on whatever it has not been given itself.
-    pub(crate) fn new(settings: MonitorSettings, is_stoppable: bool) -> Self {
+    pub(crate) fn new(mut settings: MonitorSettings, is_stoppable: bool) -> Self {
         let (caller, ledger) = (settings.caller.as_deref(), Ledger::default());
         ledger.restore(Amounts::new(), settings.budget);
+        settings.sheets.extend(settings.stored_sheet.clone());
+        let outer = caller
+            .and_then(Self::recorder)
+            .zip(Some(settings.caller_path.as_str()));
+        let is_stored = settings.stored_sheet.is_some();
+        let recorder = (outer.is_some() || !settings.sheets.is_empty())
+            .then(|| Box::new(Recorder::new(settings.sheets, is_stored, outer)));
         Self {
             ledger,
+            recorder,
+            stored_sheet: settings.stored_sheet,
+            playback: settings.playback.or_else(|| caller?.playback.clone()),
+            caller_path: settings.caller_path,
             run_id: settings.run_id.or_else(|| caller?.run_id.clone()),
             answerer: settings.answerer.or_else(|| caller?.answerer.clone()),
             is_observed: !settings.observers.is_empty()
@@ -75,6 +99,19 @@ impl Monitor {
 
     pub(crate) fn answerer(&self) -> Option<&Answerer> {
         self.answerer.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn recorder(&self) -> Option<&Recorder> {
+        self.recorder.as_deref()
+    }
+
+    pub(crate) fn stored_sheet(&self) -> Option<&Arc<Sheet>> {
+        self.stored_sheet.as_ref()
+    }
+
+    pub(crate) fn playback(&self) -> Option<&Playback> {
+        self.playback.as_deref()
     }
 
     pub(crate) fn set_journal(&self, journal: &Arc<Journal>) {
@@ -175,6 +212,8 @@ impl Monitor {
 
     /// Tells this run's own observers that it is over, and drops them.
     pub(crate) fn end(&self) {
+        self.recorder()
+            .inspect(|recorder| recorder.close_inside("", Status::CutShort));
         let observers = std::mem::take(&mut *lock(&self.observers));
         for mut observer in observers {
             observer(&self.event(EventKind::Ended));
@@ -223,9 +262,13 @@ impl Monitor {
     }
 
     /// Adds to the totals of this run and of its callers. Even a discarded try's spending is told.
-    pub(super) fn spend(&self, path: &PathText, name: &str, amount: u64) {
-        let mut total = 0;
+    pub(crate) fn spend(&self, path: &PathText, name: &str, amount: u64) {
+        let (mut total, mut work) = (0, path);
         for monitor in self.with_callers() {
+            if let Some(recorder) = monitor.recorder() {
+                recorder.spend(work.as_str(), name, amount, std::ptr::eq(monitor, self));
+            }
+            work = &monitor.caller_path;
             let journal = monitor.own_journal();
             let save = |totals: &Amounts| journal.iter().for_each(|to| to.note_spent(totals));
             total = monitor.ledger.add(name, amount, save);
@@ -279,6 +322,7 @@ impl Monitor {
         let mut callers = self.with_callers().skip(1);
         let stops_caller = match error.kind() {
             ErrorKind::OverBudget => callers.any(|caller| caller.ledger.is_reached()),
+            ErrorKind::NotRecorded => callers.any(|caller| caller.playback.is_some()),
             kind => kind == ErrorKind::Stopped,
         };
         if let Some(call) = self.call.as_ref().filter(|_| stops_caller) {

@@ -18,23 +18,25 @@ pub(crate) struct Origin(OnceLock<Box<Start>>);
 struct Start {
     path: PathText,
     key: Key,
+    visits: u32,
     stand_in_monitor: OnceLock<Arc<Monitor>>,
 }
 
 impl Start {
-    fn new(path: PathText, key: Key) -> Box<Self> {
+    fn new(path: PathText, key: Key, visits: u32) -> Box<Self> {
         let stand_in_monitor = OnceLock::new();
         Box::new(Self {
             path,
             key,
+            visits,
             stand_in_monitor,
         })
     }
 }
 
 impl Origin {
-    pub(crate) fn new(path: PathText, key: Key) -> Self {
-        Self(Start::new(path, key).into())
+    pub(crate) fn new(path: PathText, key: Key, visits: u32) -> Self {
+        Self(Start::new(path, key, visits).into())
     }
 
     #[inline]
@@ -45,7 +47,7 @@ impl Origin {
 
     fn start(&self) -> &Start {
         self.0
-            .get_or_init(|| Start::new(PathText::default(), Key::random()))
+            .get_or_init(|| Start::new(PathText::default(), Key::random(), 0))
     }
 
     fn key(&self) -> Key {
@@ -58,12 +60,18 @@ impl Origin {
     }
 }
 
+/// Recordings keep what this gives, so it must not change. At the top it is the visit itself.
+pub(super) fn add_visit(outer: u32, visit: u64) -> u32 {
+    outer.wrapping_mul(0x9e37_79b1).wrapping_add(visit as u32)
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Place<'a> {
     role: Role<'a>,
     /// It is empty for a flow that is run as a whole.
     name: &'static str,
     /// For a member, its visit: how many nodes its flow has run before. For an item, its index.
+    /// For a piece, the `visits` of its node.
     number: u64,
 }
 
@@ -94,8 +102,8 @@ impl<'a> Place<'a> {
         Self::new(Role::Top(origin), name, 0)
     }
 
-    pub(super) fn piece(id: &'a PieceId) -> Self {
-        Self::new(Role::Piece(id), "", 0)
+    pub(super) fn piece(&self, id: &'a PieceId) -> Self {
+        Self::new(Role::Piece(id), "", self.visits().into())
     }
 
     #[inline]
@@ -152,6 +160,17 @@ impl<'a> Place<'a> {
         let mut position = flow.position();
         position.push((self.name.to_owned(), self.number));
         position
+    }
+
+    /// One number for the visits of this node and of those around it. Unlike a key, it is the same
+    /// for every item and in every run, so a replay can tell which recorded work it stands at.
+    pub(crate) fn visits(&self) -> u32 {
+        match self.role {
+            Role::Top(origin) => origin.0.get().map_or(0, |start| start.visits),
+            Role::Piece(_) => self.number as u32,
+            Role::Member(flow) => add_visit(flow.visits(), self.number),
+            Role::Item(outer) | Role::MovedItem(outer, _) | Role::Inner(outer) => outer.visits(),
+        }
     }
 
     /// The key of the work here, if nothing is renamed. `docs/storage.md` fixes how it is derived.

@@ -11,6 +11,7 @@ use super::monitor::Monitor;
 use super::pace::Pace;
 use super::place::{Origin, Place};
 use super::progress::Progress;
+use super::recorder::Recorder;
 use super::share::Share;
 use crate::base::{Error, EventKind, Key};
 use crate::record::PieceId;
@@ -64,7 +65,7 @@ impl<'a> Scope<'a> {
     /// The scope of saved `checkpoint` work.
     pub(crate) fn piece(&self, id: &'a PieceId, progress: &'a Progress) -> Self {
         Self {
-            place: Place::piece(id),
+            place: self.place.piece(id),
             progress: Some(progress),
             ..*self
         }
@@ -120,9 +121,57 @@ impl Scope<'_> {
     #[cold]
     pub(crate) fn report(&self, mut error: Error) -> Error {
         if let Some(monitor) = self.monitor {
-            monitor.report(&mut error);
+            self.record_failure(&error);
+            // A provisional error is told only if it turns out to be the run's.
+            if !error.is_provisional() {
+                monitor.report(&mut error);
+            }
         }
         error
+    }
+
+    /// Calls `note` with the run's recorder and the path here, if the run is recorded.
+    #[inline]
+    pub(crate) fn record(&self, note: impl FnOnce(&Recorder, &str)) {
+        if let Some(recorder) = self.monitor.and_then(|monitor| monitor.recorder()) {
+            self.with_path(|path| note(recorder, path));
+        }
+    }
+
+    #[cold]
+    fn with_path(&self, note: impl FnOnce(&str)) {
+        note(self.place.path().as_str());
+    }
+
+    /// Begins the entry of the step or the item here, and tells any playback of a step.
+    #[inline]
+    pub(crate) fn record_start(&self, is_step: bool) {
+        let is_saved_step = is_step && self.progress.is_some();
+        self.record(|recorder, path| {
+            recorder.begin(path, self.place.visits(), is_saved_step, || self.key())
+        });
+        if let Some(playback) = self
+            .monitor
+            .and_then(|monitor| monitor.playback())
+            .filter(|_| is_step)
+        {
+            self.with_path(|path| playback.begin_step(path, self.place.visits()));
+        }
+    }
+
+    /// Notes how the work here has ended, though its step goes on.
+    #[inline]
+    pub(crate) fn record_result<T>(&self, result: &Result<T, Error>) {
+        match result {
+            Ok(_) => self.record(Recorder::rest),
+            Err(error) => self.record_failure(error),
+        }
+    }
+
+    pub(crate) fn record_failure(&self, error: &Error) {
+        if !error.is_waiting() && !error.is_provisional() {
+            self.record(|recorder, path| recorder.fail(path, || error.to_string()));
+        }
     }
 
     /// Fails if the run has passed its step limit. A run `within` a node can pass it, and the

@@ -38,12 +38,14 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
         let mut results: Vec<Option<Out>> = items.iter().map(|_| None).collect();
         let mut waiting = numbered_from(first, items);
         let mut running = FuturesUnordered::new();
-        let (mut done, mut over_budget) = (0, None);
+        let (mut done, mut over_budget, mut provisional) = (0, None, None);
         scope.tell(|| EventKind::Progress { done, total });
         let ended = loop {
             // A new item queues behind those that are awake, so a failure is seen before it starts.
             for (index, item) in waiting.by_ref().take(concurrency - running.len()) {
-                let future = work(item, scope.item(index, key_numbers.get(index).copied()));
+                let item_scope = scope.item(index, key_numbers.get(index).copied());
+                item_scope.record_start(false);
+                let future = work(item, item_scope);
                 running.push(Item {
                     index,
                     has_begun: false,
@@ -57,6 +59,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
             let Some((index, result)) = next.await else {
                 break Ok(());
             };
+            scope.record(|_, _| record_end(&scope.item(index, None), &result));
             match scope.check_step_limit().and(result) {
                 Ok(output) => {
                     results[index] = Some(output);
@@ -71,6 +74,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
                 Err(error) if error.is_recoverable() && over_budget.is_some() => {
                     scope.report(error);
                 }
+                Err(error) if error.is_provisional() => provisional = provisional.or(Some(error)),
                 Err(error) if !error.is_waiting() => break Err(error),
                 // An item that waits does not hold up the others, unless it was the one sought.
                 Err(_)
@@ -89,11 +93,19 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Error>> + S
             }
         };
         save_arrivals(&mut running, scope);
-        ended.and(over_budget.map_or(Ok(()), Err))?;
+        ended.and(over_budget.or(provisional).map_or(Ok(()), Err))?;
         results
             .into_iter()
             .collect::<Option<_>>()
             .ok_or_else(Error::waiting)
+    }
+}
+
+/// The entry of an item that waits stays open, until the run pauses.
+fn record_end<Out>(item: &Scope<'_>, result: &Result<Out, Error>) {
+    item.record_result(result);
+    if !result.as_ref().is_err_and(Error::is_waiting) {
+        item.record(|recorder, path| recorder.finish(path, None));
     }
 }
 

@@ -18,7 +18,7 @@ use crate::runtime::{Candidate, Progress, Scope};
 type Identity = Option<Result<Vec<u8>, String>>;
 
 /// The identity of the input of an `exec`.
-pub fn identity<In: Shown>(input: &In, scope: &Scope<'_>) -> Identity {
+pub fn identity(input: &dyn Shown, scope: &Scope<'_>) -> Identity {
     Some(input.identity(scope.progress?.journal().key_scheme))
 }
 
@@ -96,7 +96,9 @@ impl<W> Checkpoints<W> {
         else {
             return Ok(Checkpoint { step, piece: None });
         };
+        let void = || scope.record(|recorder, path| recorder.void(path));
         if owner.journal().stops_here() {
+            void();
             return Err(Error::waiting());
         }
         let input = identity.map_err(|cause| {
@@ -108,6 +110,7 @@ impl<W> Checkpoints<W> {
         if let Some(mut gate) = owner.journal().parked_at(key) {
             gate.path.move_inside(path);
             owner.journal().gates.wait_at(gate);
+            void();
             return Err(Error::waiting());
         }
         let id = Arc::new(PieceId {
@@ -185,7 +188,15 @@ impl<W> Checkpoint<'_, W> {
             return Ok(None);
         };
         let saved = open.progress.journal().take_piece(open.id.key);
-        let Some(piece) = saved.filter(|piece| self.step.accepts(&piece.stage)) else {
+        let saved = saved.filter(|piece| self.step.accepts(&piece.stage));
+        scope.record(
+            |recorder, path| match saved.as_ref().map(|piece| &piece.stage) {
+                None | Some(Stage::Before(..)) => recorder.note_piece(path, open.id.key),
+                Some(_) if open.id.path.item().is_some() => recorder.void(path),
+                Some(_) => {}
+            },
+        );
+        let Some(piece) = saved else {
             if W::HAS_STEPS {
                 open.save_input();
             }
@@ -240,6 +251,7 @@ impl<W> Checkpoint<'_, W> {
             .as_ref()
             .zip(self.stage(result))
             .map(|(piece, stage)| {
+                scope.record_result(result);
                 // A sub-flow that has failed may have left gates waiting beside the failure.
                 piece
                     .progress

@@ -6,6 +6,7 @@ pub(crate) mod gate;
 pub(crate) mod item_keys;
 mod nesting;
 mod piece_keys;
+pub(crate) mod recorded;
 mod saved_work;
 pub(crate) mod sub_flow;
 mod waiting;

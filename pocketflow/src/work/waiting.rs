@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use super::recorded::{recall_wait, record_wait};
 use crate::base::{Error, ErrorKind, EventKind, Key, Question};
 use crate::record::{Awaits, Due, Gate, SavedGate, Writer};
 use crate::runtime::{Answerer, Journal, Progress, Scope};
@@ -34,6 +35,16 @@ impl Wanted {
 
 /// Gives the answer or the signal as JSON text, or `None` if the due time came first.
 pub(super) async fn wait(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<String>, Error> {
+    let asked = (wanted.awaits != Awaits::Time).then_some(&wanted.asked);
+    let answer = match recall_wait(asked, scope) {
+        Some(replayed) => replayed?,
+        None => wait_at_gate(wanted, scope).await?,
+    };
+    record_wait(answer.as_deref(), scope);
+    Ok(answer)
+}
+
+async fn wait_at_gate(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<String>, Error> {
     let key = scope.key();
     let gate = Gate {
         key,

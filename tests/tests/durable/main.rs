@@ -26,6 +26,7 @@ mod many_gates;
 mod nested_gates;
 mod question_values;
 mod random_values;
+mod recordings;
 mod renames;
 mod runs;
 mod saved_tries;

@@ -1,13 +1,16 @@
 //! Checks a node that waits: for an answer, a signal or a time.
 
 use crate::errors::Errors;
-use crate::node::options::OptionName::{Ask, Batch, Crate, Deadline, Signal, Sleep, Timeout};
+use crate::node::options::OptionName::{
+    Ask, Batch, Crate, Deadline, Record, Signal, Sleep, Timeout,
+};
 use crate::node::options::{Options, Setting};
 use crate::node::phase::{Kind, Phases};
 
 /// `gate` is the option that makes the node one.
 pub fn check(gate: &Setting, phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
-    let is_allowed = |name| name == gate.name || name == Crate;
+    // A wait is always recorded, so `record` only says so.
+    let is_allowed = |name| name == gate.name || name == Crate || name == Record;
     let other = options.first(|name| !is_allowed(name) && (name != Deadline || gate.name == Sleep));
     if let Some(worker) = phases.worker() {
         let waits = match gate.name {

@@ -4,7 +4,7 @@ use super::gates;
 use crate::errors::Errors;
 use crate::node::options::OptionName::{
     self, Ask, Attempts, Backoff, Batch, Blocking, Checkpoint, Concurrency, Crate, Deadline,
-    KeepGoing, MaxWait, Permit, Retry, Signal, Sleep, Timeout, Wait,
+    KeepGoing, MaxWait, Permit, Record, Retry, Signal, Sleep, Timeout, Wait,
 };
 use crate::node::options::Options;
 use crate::node::phase::{Kind, Phases};
@@ -21,7 +21,7 @@ const NEEDS: &[(OptionName, OptionName, &str)] = &[
 /// Whether an option is about the tries of `exec`, and so means nothing for a sub-flow.
 fn is_only_for_exec(name: OptionName) -> bool {
     match name {
-        Attempts | Wait | Backoff | MaxWait | Retry | Timeout | Permit | Blocking => true,
+        Attempts | Wait | Backoff | MaxWait | Retry | Timeout | Permit | Blocking | Record => true,
         Batch | Concurrency | KeepGoing | Checkpoint | Ask | Signal | Sleep | Deadline | Crate => {
             false
         }
@@ -69,8 +69,13 @@ fn combinations(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
         .returns()
         .is_some_and(|returned| is_generic(returned, &worker.signature.generics));
     if has_exec && output_is_generic {
+        let saves = if options.has(Checkpoint) {
+            Checkpoint
+        } else {
+            Record
+        };
         refuse_if_given(
-            Checkpoint,
+            saves,
             "saves what `exec` returns, so `exec` must name that type",
         );
     }

@@ -1,6 +1,6 @@
 //! Writes what `checkpoint` adds around the work on each input.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 
 use super::call::sub_flow;
 use super::tries::{input_reference, sub_flow_state};
@@ -22,6 +22,22 @@ fn stored(worker: &Worker<'_>, flow: &TokenStream) -> TokenStream {
     at!(span=> __private::stored_output(|__returned: #returned| __private::Returned(__returned).into_result()))
 }
 
+/// What saves and reads that type.
+pub fn codec(worker: &Worker<'_>) -> TokenStream {
+    let (span, stored) = (worker.phase().result_span(), stored(worker, &code!(__flow)));
+    // With the user's own span, the error leaves out the lines about macro expansion.
+    let codec = quote::quote_spanned!(span=> codec(__stored));
+    let stored_name = syn::Ident::new("__stored", span);
+    at!(span=> { let #stored_name = #stored; __private::#codec })
+}
+
+/// The input of `exec`, checked to have serde. `option` is what needs that.
+pub fn shown_input(worker: &Worker<'_>, option: Span) -> TokenStream {
+    let (input, parameter) = (input_reference(worker), worker.phase().parameters.first());
+    let span = parameter.map_or(option, syn::spanned::Spanned::span);
+    at!(span=> __private::shown({ let __lent = #input; __lent }))
+}
+
 /// What decodes the saved values, for the node's outline.
 pub fn decoder(task: &Task<'_>) -> Option<TokenStream> {
     task.checkpoint.as_ref()?;
@@ -33,18 +49,14 @@ pub fn decoder(task: &Task<'_>) -> Option<TokenStream> {
 pub fn declare(task: &Task<'_>) -> Option<TokenStream> {
     task.checkpoint.as_ref()?;
     let span = task.worker.phase().result_span();
-    let (stored, keeps_failures) = (stored(&task.worker, &code!(__flow)), task.keep_going);
+    let (codec, keeps_failures) = (codec(&task.worker), task.keep_going);
     let new = match task.worker {
         Worker::Exec(_) => code!(of_exec),
         Worker::SubFlow(_) => code!(of_flow),
     };
     let check_answers = check_answers(task);
-    // With the user's own span, the error leaves out the lines about macro expansion.
-    let codec = quote::quote_spanned!(span=> codec(__stored));
-    let stored_name = syn::Ident::new("__stored", span);
     Some(at! {span=>
-        let #stored_name = #stored;
-        let __checkpoints = &__private::Checkpoints::#new(__private::#codec, #keeps_failures, __scope);
+        let __checkpoints = &__private::Checkpoints::#new(#codec, #keeps_failures, __scope);
         #check_answers
     })
 }
@@ -75,13 +87,9 @@ pub fn around(result: TokenStream, task: &Task<'_>) -> TokenStream {
             let state = sub_flow_state(flow);
             (code!(__checkpoints.identity(#state, __scope)), state)
         }
-        Worker::Exec(exec) => {
-            let input = input_reference(&task.worker);
-            let parameter = exec.phase.parameters.first();
-            let span = parameter.map_or(checkpoint.span, syn::spanned::Spanned::span);
-            let identity =
-                at!(span=> __private::identity({ let __lent = #input; __lent }, __scope));
-            (identity, code!(&mut ()))
+        Worker::Exec(_) => {
+            let input = shown_input(&task.worker, checkpoint.span);
+            (code!(__private::identity(#input, __scope)), code!(&mut ()))
         }
     };
     code! {{

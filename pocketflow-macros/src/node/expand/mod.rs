@@ -7,6 +7,7 @@ mod function;
 mod gate;
 mod generics;
 mod impls;
+mod record;
 pub mod stand_in;
 mod tries;
 mod work;

@@ -8,7 +8,7 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use super::call::{call_once, nameable, sub_flow};
-use super::{checkpoint, gate, tries};
+use super::{checkpoint, gate, record, tries};
 use crate::node::description::{Batch, Exec, Node, Post, PostTakes, Task, Work, Worker};
 use crate::node::phase::Phase;
 use crate::tokens::{at, code};
@@ -99,7 +99,7 @@ fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
         }
         Worker::Exec(_) => (None, None, None),
     };
-    let result = checkpoint::around(tries::result(task), task);
+    let result = checkpoint::around(record::around(tries::result(task), task), task);
     let output = if task.keep_going {
         code!(__private::keep(__result, __scope)?)
     } else {

@@ -55,7 +55,7 @@ impl<T> Codec<T> {
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` must be `Serialize`",
-    label = "a gate shows this as its question, and `checkpoint` finds saved work by it",
+    label = "a gate shows this as its question, and `checkpoint` and `record` find work by it",
     note = "add `#[derive(serde::Serialize)]`"
 )]
 pub trait Shown {

@@ -9,6 +9,6 @@ pub(crate) use self::query::{Condition, Query, QueuePlace, ReadyRun};
 pub(crate) use self::run::BY_REQUEST;
 pub(crate) use self::run::{
     Claim, Claimant, GateChanges, Marks, Released, RunName, SavedRun, Signal, Standing, Tags,
-    Versioned,
+    TapePart, Versioned,
 };
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::base::{Error, ErrorKind, Key};
+use crate::record::recording::Json;
 use crate::record::{Amounts, Failure, Gate, Piece, Stage, Status, Tries, Waits};
 use crate::runtime::Arrivals;
 
@@ -144,6 +145,16 @@ pub(crate) struct Claim {
     pub(crate) marks: Marks,
     /// Of the states that the driver will save.
     pub(crate) version: u32,
+    /// The flow's graph, to keep in place of any earlier one.
+    pub(crate) graph: Option<Json>,
+}
+
+/// Which rows of a run's recording to read.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TapePart {
+    All,
+    /// From the last one that `restarts` on.
+    SinceRestart,
 }
 
 impl Claim {

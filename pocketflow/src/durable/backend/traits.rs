@@ -8,11 +8,11 @@ use futures_util::future::BoxFuture;
 
 use super::query::{Query, QueuePlace, ReadyRun};
 use super::run::{
-    Claim, GateChanges, Marks, Released, RunName, SavedRun, Signal, Standing, Versioned,
+    Claim, GateChanges, Marks, Released, RunName, SavedRun, Signal, Standing, TapePart, Versioned,
 };
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key};
-use crate::record::{Gate, RunInfo, SavedStep, Stage, Status, Writer};
+use crate::record::{Gate, RunInfo, SavedStep, Stage, Status, TapeRow, Writer};
 
 /// The result of a request that is already queued, and is carried out even if this is dropped.
 pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
@@ -46,6 +46,9 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
     fn state(&self, run: RunName, step: Option<u64>) -> Reply<Versioned>;
 
     fn history(&self, run: RunName) -> Reply<Vec<SavedStep>>;
+
+    /// Rows of the run's recording, in order.
+    fn tape(&self, run: RunName, part: TapePart) -> Reply<Vec<TapeRow>>;
 
     fn info(&self, run: RunName) -> Reply<RunInfo>;
 

@@ -44,8 +44,7 @@ impl Settings {
         }
     }
 
-    fn driver(&self, run: &RunName) -> Driver<'static> {
-        let mut options = Options::of_run(Arc::clone(&run.id));
+    fn driver(&self, mut options: Box<Options<'static>>) -> Driver<'static> {
         options.monitor.max_steps = self.max_steps;
         options.monitor.budget.clone_from(&self.budget);
         for observer in self.observers.iter().map(Arc::clone) {
@@ -109,7 +108,7 @@ impl<S: Send + 'static, A: Action> Turn<S, A> {
                 return TurnEnd::Misfit;
             }
         };
-        let mut driver = self.settings.driver(&self.run);
+        let mut driver = self.settings.driver(self.flow.options(&self.run));
         let adjournment = self.trial.as_ref().map(Trial::adjournment);
         let result = trace::run(self.drive(*claimed, &mut driver)).await;
         match driver.end(result) {

@@ -118,6 +118,9 @@ impl Unclaimed {
         let term = (claim.claimant != Claimant::Nobody).then(|| client.term());
         let (mut call, token) = (with_marks(call, &claim.marks), Key::random().short());
         call["new_token"] = token.into();
+        if let Some(graph) = claim.graph.as_deref() {
+            call["graph"] = graph.into();
+        }
         call["driver"] = json!(term.as_ref().map(|term| term.driver));
         call["lease_milliseconds"] = json!(term.as_ref().map(|term| term.milliseconds()));
         let news = if term.is_some() {
@@ -135,6 +138,7 @@ impl Unclaimed {
             version: claim.version,
             has_work: self.has_work.into(),
             tip: self.tip.into(),
+            attached: Vec::new().into(),
         });
         reply.map(move |reply| match accepted(reply?, &run, "") {
             Ok(Some(_)) => Ok(Some(held as _)),

@@ -17,10 +17,10 @@ use super::watch::Want;
 use crate::base::{Error, Key};
 use crate::durable::backend::{
     Backend, Claim, Claimant, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun,
-    Reply, RunName, SavedRun, Signal, Standing, Versioned,
+    Reply, RunName, SavedRun, Signal, Standing, TapePart, Versioned,
 };
 use crate::durable::limits;
-use crate::record::{Awaits, Gate, RunInfo, SavedStep, Stage, Status};
+use crate::record::{Awaits, Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
 use crate::store::fault::Fault;
 
 pub(crate) struct PostgresStore {
@@ -153,6 +153,12 @@ impl Backend for PostgresStore {
     fn history(&self, run: RunName) -> Reply<Vec<SavedStep>> {
         self.after_writes("read", Some(&run.clone()), async move |client| {
             client.history(&run).await
+        })
+    }
+
+    fn tape(&self, run: RunName, part: TapePart) -> Reply<Vec<TapeRow>> {
+        self.after_writes("read", Some(&run.clone()), async move |client| {
+            client.tape(&run, part).await
         })
     }
 

@@ -18,7 +18,7 @@ use super::watch::Want;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key, lock};
 use crate::durable::backend::{GateChanges, Lease, Released, Reply, RunName, Standing};
-use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, TapeRow, Tries, Writer};
 use crate::store::amounts::amounts_to_text;
 use crate::store::checksum::checksum;
 use crate::store::clock::{between, later, to_time};
@@ -43,6 +43,7 @@ pub(super) struct RunWriter {
     /// Whether the step in flight may have pieces, gates or tries to remove.
     pub(super) has_work: AtomicBool,
     pub(super) tip: Mutex<Tip>,
+    pub(super) attached: Mutex<Vec<TapeRow>>,
 }
 
 /// It exists from before its claim is sent, so that a claim whose reply is lost is undone too.
@@ -152,11 +153,20 @@ fn expired() -> Fault {
 }
 
 impl RunWriter {
-    fn write(&self, mut call: Value, blobs: Vec<Vec<u8>>, news: News) -> Saving<Value> {
+    fn write(&self, mut call: Value, mut blobs: Vec<Vec<u8>>, news: News) -> Saving<Value> {
         if self.term.as_ref().is_none_or(|term| term.is_over()) {
             return self.client.reply("write to", ready(Err(expired())));
         }
         call["lease"] = self.token.into();
+        // The lock is held until the write is queued, so that rows are written in order.
+        let mut attached = lock(&self.attached);
+        if !attached.is_empty() {
+            let describe = |row: TapeRow| {
+                blobs.push(row.lines);
+                json!([row.number, row.restarts, blobs.len() - 1])
+            };
+            call["tape"] = attached.drain(..).map(describe).collect();
+        }
         let run = self.run.clone();
         let written = self.client.write(Length::Short, &run, call, blobs, news);
         let written = written.map(move |reply| match accepted(reply?, &run, "")? {
@@ -225,5 +235,9 @@ impl Writer for RunWriter {
     fn save_spent(&self, totals: &Amounts) -> Saving {
         let call = json!({ "op": "spent", "spent": amounts_to_text(totals) });
         Box::pin(self.write(call, Vec::new(), News::None).map_ok(drop))
+    }
+
+    fn attach(&self, row: TapeRow) {
+        lock(&self.attached).push(row);
     }
 }

@@ -8,8 +8,8 @@ use super::fields::{Fields, parse};
 use super::rows::{amounts_of, gates_of};
 use super::steps::Tip;
 use crate::base::NodePath;
-use crate::durable::backend::{Claimant, RunName, SavedRun, Standing, Versioned};
-use crate::record::{Piece, PieceId, SavedStep, Step, Tries};
+use crate::durable::backend::{Claimant, RunName, SavedRun, Standing, TapePart, Versioned};
+use crate::record::{Piece, PieceId, SavedStep, Step, TapeRow, Tries};
 use crate::runtime::Arrivals;
 use crate::store::checksum::verify;
 use crate::store::clock::{between, to_time};
@@ -137,6 +137,22 @@ impl Client {
             tip,
             pieces: pieces.iter().map(piece).collect::<Result<_, _>>()?,
         })
+    }
+
+    pub(super) async fn tape(&self, run: &RunName, part: TapePart) -> Result<Vec<TapeRow>, Fault> {
+        let (mut query, is_tail) = (name_to_json(run), part == TapePart::SinceRestart);
+        query["since_restart"] = is_tail.into();
+        let length = if is_tail { Length::Short } else { Length::Long };
+        let rows = self.rows(length, "read_tape", query, PATIENCE).await?;
+        let (_, rows) = rows.split_first().ok_or_else(|| refusals::not_found(run))?;
+        let read = |row: &Row| {
+            Ok(TapeRow {
+                number: row.try_get(0)?,
+                restarts: row.try_get(1)?,
+                lines: row.try_get(2)?,
+            })
+        };
+        rows.iter().map(read).collect()
     }
 
     pub(super) async fn history(&self, run: &RunName) -> Result<Vec<SavedStep>, Fault> {

@@ -111,6 +111,7 @@ pub(super) fn create(
         let driver = db.mark_for(&claim)?;
         let run = db.insert_run(&name, &mut tip, first, driver)?;
         db.put_marks(&name, run.row, &claim.marks)?;
+        db.put_graph(&name, &claim)?;
         let writer = RunWriter::new(writes, &run, tip, claim.version);
         Ok(writer.into_lease(driver.is_some()))
     })
@@ -140,6 +141,7 @@ impl Ticket for Unclaimed {
                 return Err(self.name.not_asked(&gate.question_id).into());
             }
             db.put_marks(&self.name, run, &claim.marks)?;
+            db.put_graph(&self.name, &claim)?;
             if afresh && self.has_tries {
                 db.clear_tries(run)?;
             }

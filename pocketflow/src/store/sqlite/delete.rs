@@ -46,7 +46,15 @@ impl Db {
             return Err(not_found(name));
         }
         self.note_changed(Topic::Run(run));
-        for table in ["pieces", "gates", "tries", "signals", "deliveries", "tags"] {
+        for table in [
+            "pieces",
+            "gates",
+            "tries",
+            "signals",
+            "deliveries",
+            "tags",
+            "tape",
+        ] {
             // Most of these are empty, and looking costs far less than deleting nothing.
             if self.exists(&format!("SELECT 1 FROM {table} WHERE run = ?"), [run])? {
                 let part = format!("SELECT rowid FROM {table} WHERE run = ? LIMIT ?");

@@ -13,7 +13,7 @@ const MIGRATIONS: [(usize, &str, &str); 4] = [
     (1, "id", include_str!("format_1.sql")),
     (2, "key_scheme", include_str!("format_2.sql")),
     (2, "ready_at", include_str!("format_2_waits.sql")),
-    (2, "spent", include_str!("format_2_spending.sql")),
+    (2, "spent", include_str!("format_2_records.sql")),
 ];
 
 const LATEST: usize = MIGRATIONS[MIGRATIONS.len() - 1].0;

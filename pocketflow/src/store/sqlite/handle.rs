@@ -13,9 +13,9 @@ use super::{claim, open, purge};
 use crate::base::Error;
 use crate::durable::backend::{
     Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun, Reply,
-    RunName, SavedRun, Signal, Standing, Versioned,
+    RunName, SavedRun, Signal, Standing, TapePart, Versioned,
 };
-use crate::record::{Gate, RunInfo, SavedStep, Stage, Status};
+use crate::record::{Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
 use crate::store::clock::Clock;
 
 pub(crate) struct SqliteStore(Threads);
@@ -88,6 +88,14 @@ impl Backend for SqliteStore {
 
     fn history(&self, run: RunName) -> Reply<Vec<SavedStep>> {
         self.queue().read_aside(move |db| db.history(&run))
+    }
+
+    fn tape(&self, run: RunName, part: TapePart) -> Reply<Vec<TapeRow>> {
+        let read = move |db: &mut Db| db.tape(&run, part);
+        match part {
+            TapePart::All => self.queue().read_aside(read),
+            TapePart::SinceRestart => self.queue().read(read),
+        }
     }
 
     fn info(&self, run: RunName) -> Reply<RunInfo> {

@@ -14,7 +14,7 @@ use super::work::PieceRows;
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key, lock};
 use crate::durable::backend::{GateChanges, Lease, Released, Reply, Standing};
-use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, Tries, Writer};
+use crate::record::{Amounts, Gate, Piece, SavedGate, Saving, Stage, Step, TapeRow, Tries, Writer};
 use crate::store::amounts::amounts_to_text;
 use crate::store::fault::Fault;
 use crate::store::refusals;
@@ -34,6 +34,7 @@ pub(super) struct RunWriter {
     has_deaths: AtomicBool,
     tip: Arc<Mutex<Tip>>,
     piece_rows: Arc<Mutex<PieceRows>>,
+    attached: Mutex<Vec<TapeRow>>,
 }
 
 struct Held {
@@ -124,6 +125,7 @@ impl RunWriter {
             has_deaths: AtomicBool::new(run.deaths > 0),
             tip: Arc::new(Mutex::new(tip)),
             piece_rows: Arc::default(),
+            attached: Mutex::default(),
         }
     }
 
@@ -146,8 +148,12 @@ impl RunWriter {
         work: impl FnOnce(&Db, i64) -> Result<T, Fault> + Send + 'static,
     ) -> Saving<T> {
         let (run, lease) = (self.run, self.lease);
+        // The lock is held until the write is queued, so that rows are written in order.
+        let mut attached = lock(&self.attached);
+        let rows = std::mem::take(&mut *attached);
         let written = self.queue.write(move |db| {
             let is_cancelled = db.is_cancelled(run, lease)?.ok_or_else(refusals::lost)?;
+            rows.iter().try_for_each(|row| db.put_tape(run, row))?;
             work(db, run).map(|result| (!is_cancelled).then_some(result))
         });
         Box::pin(written.map(move |written| written?.ok_or_else(refusals::was_cancelled)))
@@ -201,5 +207,9 @@ impl Writer for RunWriter {
             amounts_to_text(totals),
         );
         self.write(move |db, run| db.execute(sql, (totals, run)).map(drop))
+    }
+
+    fn attach(&self, row: TapeRow) {
+        lock(&self.attached).push(row);
     }
 }

@@ -26,6 +26,7 @@ mod schedule;
 mod signals;
 mod standing;
 mod steps;
+mod tape;
 mod thread;
 mod tries;
 mod watch;

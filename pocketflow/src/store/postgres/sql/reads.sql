@@ -68,6 +68,21 @@ BEGIN
     WHERE flow_key = digest(q->>'flow') AND id_key = digest(q->>'id') ORDER BY number;
 END $$;
 
+-- An empty row if there is such a run, and then the rows of its recording.
+CREATE FUNCTION read_tape(q jsonb, clock bigint) RETURNS TABLE (number_ bigint, restarts_ boolean, lines_ bytea)
+LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    run_ bigint := (SELECT run FROM runs WHERE flow_key = digest(q->>'flow') AND id_key = digest(q->>'id'));
+    first_ bigint;
+BEGIN
+    IF run_ IS NULL THEN RETURN; END IF;
+    RETURN NEXT;
+    IF (q->'since_restart')::boolean THEN
+        SELECT number INTO first_ FROM tape WHERE run = run_ AND restarts ORDER BY number DESC LIMIT 1;
+    END IF;
+    RETURN QUERY SELECT number, restarts, lines FROM tape WHERE run = run_ AND number >= coalesce(first_, 0) ORDER BY number;
+END $$;
+
 -- How each of the named runs stands, in their order.
 CREATE FUNCTION look(q jsonb, clock bigint) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$

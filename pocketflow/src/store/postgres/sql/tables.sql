@@ -133,3 +133,19 @@ CREATE TABLE tries (
     failure text,
     PRIMARY KEY (run, owner, key)
 );
+
+-- What a run has recorded between two of its writes.
+CREATE TABLE tape (
+    run bigint,
+    number bigint,
+    restarts boolean NOT NULL,
+    lines bytea NOT NULL,
+    PRIMARY KEY (run, number)
+);
+
+-- The graph of each flow, from the build that last began to start or drive its runs.
+CREATE TABLE flows (
+    flow_key uuid PRIMARY KEY,
+    flow text NOT NULL,
+    graph text NOT NULL
+);

@@ -27,6 +27,11 @@ END $$;
 
 CREATE FUNCTION put_marks(r runs, c jsonb) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
+    -- Looking first takes no lock, so that only a new graph can make claims wait for each other.
+    IF c ? 'graph' AND NOT EXISTS (SELECT FROM flows WHERE flow_key = r.flow_key AND graph = c->>'graph') THEN
+        INSERT INTO flows VALUES (r.flow_key, r.flow, c->>'graph')
+        ON CONFLICT (flow_key) DO UPDATE SET graph = excluded.graph;
+    END IF;
     IF c->>'budget' IS NOT NULL THEN UPDATE runs SET budget = c->>'budget' WHERE run = r.run; END IF;
     IF c->'tags' = '[]' THEN RETURN; END IF;
     INSERT INTO tags SELECT r.run, pair->>0, pair->>1, tag_key(r.flow, pair->>0, pair->>1)
@@ -103,5 +108,6 @@ BEGIN
     DELETE FROM signals WHERE run = ANY (numbers);
     DELETE FROM deliveries WHERE run = ANY (numbers);
     DELETE FROM tags WHERE run = ANY (numbers);
+    DELETE FROM tape WHERE run = ANY (numbers);
     DELETE FROM runs WHERE run = ANY (numbers);
 END $$;

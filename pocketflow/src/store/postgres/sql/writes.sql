@@ -118,6 +118,10 @@ BEGIN
     WHEN 'release' THEN
         reply := release_run(r, c, now);
     END CASE;
+    IF c ? 'tape' THEN
+        INSERT INTO tape SELECT r.run, (t->>0)::bigint, (t->1)::boolean, blobs[at + (t->>2)::integer]
+        FROM jsonb_array_elements(c->'tape') t;
+    END IF;
     RETURN CASE WHEN r.status = 'cancelled' THEN '{"is_cancelled":true}' ELSE reply END;
 END $$;
 

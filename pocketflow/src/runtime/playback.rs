@@ -1,0 +1,184 @@
+//! Handing out the calls of a recording, for `replay` and `reuse`.
+//!
+//! A call is found by its node and its input. Of equal ones, the run gets the one that it most
+//! likely stands for: that of the same visit, and within that visit, of the same item.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+
+use super::difference::Lack;
+use crate::base::{NodePath, lock};
+use crate::record::recording::{Call, Draft, Ended, Json, Recording, Status};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Replay,
+    Reuse,
+}
+
+pub(crate) struct Playback {
+    pub(crate) mode: Mode,
+    /// Every recorded entry that has an input, by its path without indices.
+    by_node: HashMap<NodePath, Arc<Vec<Draft>>>,
+    /// A number for each node and input.
+    groups: HashMap<(NodePath, Json), usize>,
+    /// The visits of nodes whose work was dropped, or may have been by a failure inside them.
+    broken_off: HashSet<(NodePath, u32)>,
+    used: Mutex<Use>,
+}
+
+#[derive(Default)]
+struct Use {
+    /// Each unused call as its group, visit, path and place in its node's list.
+    by_place: BTreeSet<(usize, u32, String, usize)>,
+    /// The same as its group and place.
+    by_age: BTreeSet<(usize, usize)>,
+    /// For each item that has a sub-flow, the recorded item that its last call was found in.
+    twins: HashMap<String, String>,
+    /// The paths at which the run is in a visit that was broken off.
+    in_broken_off: HashSet<String>,
+}
+
+impl Playback {
+    pub(crate) fn new(recording: &Recording, mode: Mode) -> Self {
+        let (mut by_node, mut groups) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        let (mut broken_off, mut used) = (HashSet::new(), Use::default());
+        for entry in recording.drafts() {
+            let (node, visit) = (node_at(entry.path()), entry.visit.unwrap_or_default());
+            let holds_failure = entry.error.is_some() && entry.input.is_none();
+            if mode == Mode::Replay && (holds_failure || entry.status == Some(Status::CutShort)) {
+                broken_off.insert((node.clone(), visit));
+            }
+            let Some(input) = entry.input.clone() else {
+                continue;
+            };
+            let (entries, new_group) = (by_node.entry(node.clone()).or_default(), groups.len());
+            if mode.uses(&entry) {
+                let (group, at) = (
+                    *groups.entry((node, input)).or_insert(new_group),
+                    entries.len(),
+                );
+                used.by_place
+                    .insert((group, visit, entry.path().to_owned(), at));
+                used.by_age.insert((group, at));
+            }
+            entries.push(entry);
+        }
+        let by_node = by_node
+            .into_iter()
+            .map(|(node, entries)| (node, Arc::new(entries)));
+        Self {
+            mode,
+            by_node: by_node.collect(),
+            groups,
+            broken_off,
+            used: Mutex::new(used),
+        }
+    }
+
+    /// Notes that the run begins this `visit` of the step at `path`.
+    pub(super) fn begin_step(&self, path: &str, visit: u32) {
+        if self.broken_off.is_empty() {
+            return;
+        }
+        let in_broken_off = &mut lock(&self.used).in_broken_off;
+        match self.broken_off.contains(&(node_at(path), visit)) {
+            true => in_broken_off.insert(path.to_owned()),
+            false => in_broken_off.remove(path),
+        };
+    }
+
+    /// Whether the recorded run may have dropped the work at `path`, or never have begun it.
+    pub(crate) fn may_have_dropped(&self, path: &str) -> bool {
+        let outer = path.rmatch_indices(['/', '[']).map(|(at, _)| &path[..at]);
+        let in_broken_off = &lock(&self.used).in_broken_off;
+        [path]
+            .into_iter()
+            .chain(outer)
+            .any(|step| in_broken_off.contains(step))
+    }
+
+    /// Uses up a recorded call of the node at `path` with this `input`.
+    pub(crate) fn take(
+        &self,
+        path: &str,
+        visit: u32,
+        input: &Json,
+    ) -> Result<(&Call, Option<&Json>), Lack> {
+        let key = (node_at(path), Arc::clone(input));
+        let entries = self.by_node.get(&key.0);
+        let taken = entries
+            .zip(self.groups.get(&key))
+            .and_then(|(entries, &group)| {
+                // Work that was dropped must not take the result of the visit that made up for it.
+                let is_strict = self.may_have_dropped(path);
+                let mut used = lock(&self.used);
+                let at = used.find(group, visit, path).or_else(|| {
+                    let oldest = used
+                        .by_age
+                        .range((group, 0)..(group + 1, 0))
+                        .next()
+                        .filter(|_| !is_strict)?;
+                    used.find(group, entries[oldest.1].visit.unwrap_or_default(), path)
+                })?;
+                used.remove(group, at, &entries[at], path);
+                Some((entries[at].call.as_ref()?, entries[at].output.as_ref()))
+            });
+        taken.ok_or_else(|| Lack {
+            input: key.1,
+            entries: entries.cloned().unwrap_or_default(),
+        })
+    }
+}
+
+fn node_at(path: &str) -> NodePath {
+    NodePath::from_stored(path).without_items()
+}
+
+impl Mode {
+    fn uses(self, entry: &Draft) -> bool {
+        match entry.call.as_ref().map(|call| &call.ended) {
+            _ if entry.status == Some(Status::Superseded) => false,
+            Some(ended) => self == Self::Replay || matches!(ended, Ended::Returned),
+            None => false,
+        }
+    }
+}
+
+impl Use {
+    /// An unused call of this visit. It prefers that of the item's twin, or else of the same index.
+    fn find(&self, group: usize, visit: u32, path: &str) -> Option<usize> {
+        let in_twin =
+            |item: &str| Some(format!("{}{}", self.twins.get(item)?, &path[item.len()..]));
+        let preferred = items_around(path)
+            .find_map(in_twin)
+            .unwrap_or_else(|| path.to_owned());
+        let first_from = |path: String| {
+            let first = self.by_place.range((group, visit, path, 0)..).next();
+            first.filter(|call| (call.0, call.1) == (group, visit))
+        };
+        let there = first_from(preferred.clone()).filter(|call| call.2 == preferred);
+        there
+            .or_else(|| first_from(String::new()))
+            .map(|call| call.3)
+    }
+
+    /// Notes that the call at `path` has taken `entry`.
+    fn remove(&mut self, group: usize, at: usize, entry: &Draft, path: &str) {
+        self.by_place.remove(&(
+            group,
+            entry.visit.unwrap_or_default(),
+            entry.path().to_owned(),
+            at,
+        ));
+        self.by_age.remove(&(group, at));
+        let twins = items_around(path).zip(items_around(entry.path()));
+        self.twins
+            .extend(twins.map(|(item, twin)| (item.to_owned(), twin.to_owned())));
+    }
+}
+
+/// The paths of the items that `path` is inside, innermost first.
+fn items_around(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices("]/").map(|(at, _)| &path[..=at])
+}

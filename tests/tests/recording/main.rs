@@ -1,0 +1,9 @@
+//! Recording plain runs, and replaying and reusing them.
+
+mod entries;
+mod files;
+mod fixtures;
+mod format_1;
+mod random_flows;
+mod replay;
+mod reuse;
