@@ -17,6 +17,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 usage: tickets STORE COMMAND
 
+STORE is a SQLite file, or a URL that begins with postgres:// or postgresql://.
+
   work                      drive the tickets until Ctrl-C
   submit ID TEXT            add a ticket; one that says \"broken\" needs approval
   answer ID approve|reject  answer its open question
@@ -43,8 +45,22 @@ async fn run(arguments: &[&str]) -> Result<()> {
         [store, command @ ..] if !command.is_empty() => (store, command),
         _ => return Err(USAGE.into()),
     };
-    let tickets = flow::flow().durable(Store::open(store)?, "tickets");
+    let tickets = flow::flow().durable(open(store).await?, "tickets");
     carry_out(&tickets, command).await
+}
+
+async fn open(store: &str) -> Result<Store> {
+    match store.split_once("://") {
+        #[cfg(feature = "postgres")]
+        Some(("postgres" | "postgresql", _)) => Ok(Store::connect(store).await?),
+        #[cfg(not(feature = "postgres"))]
+        Some(("postgres" | "postgresql", _)) => {
+            Err("for a Postgres URL, build this with `--features sqlite,postgres`".into())
+        }
+        // As a path it would be quoted in an error, with its password.
+        Some(_) => Err("a URL must begin with postgres:// or postgresql://".into()),
+        None => Ok(Store::open(store)?),
+    }
 }
 
 async fn carry_out(tickets: &Durable<Ticket>, command: &[&str]) -> Result<()> {

@@ -73,3 +73,17 @@ async fn a_wrong_command_says_what_is_wrong() {
             .contains("no open question")
     );
 }
+
+#[tokio::test]
+async fn a_url_that_it_cannot_use_is_refused_without_its_password() {
+    let error = async |url| run(&[url, "list"]).await.unwrap_err().to_string();
+    assert_eq!(
+        error("postgre://me:secret@/db").await,
+        "a URL must begin with postgres:// or postgresql://"
+    );
+    #[cfg(not(feature = "postgres"))]
+    assert_eq!(
+        error("postgres://me:secret@/db").await,
+        "for a Postgres URL, build this with `--features sqlite,postgres`"
+    );
+}

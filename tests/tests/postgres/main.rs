@@ -3,4 +3,5 @@
 mod addresses;
 mod comparison;
 mod harness;
+mod tickets;
 mod tls;
