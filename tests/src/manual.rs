@@ -36,6 +36,10 @@ mod waiting {}
 #[doc = include_str!("../../docs/production.md")]
 mod production {}
 
+#[cfg(feature = "postgres")]
+#[doc = include_str!("../../docs/postgres.md")]
+mod postgres {}
+
 #[doc = include_str!("../../docs/nodes.md")]
 mod nodes {}
 
