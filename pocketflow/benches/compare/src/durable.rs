@@ -22,11 +22,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
-use pocketflow::{Durable, ErrorKind, Outcome, Sqlite, prelude::*};
+use pocketflow::{Durable, ErrorKind, Store};
 use rusqlite::Connection;
-use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 
+use crate::counter::{self, Counter, step_rate, text};
 use crate::report::Row;
 use crate::sample::column_medians;
 use crate::{folders, peer};
@@ -48,54 +48,8 @@ pub fn measure() -> Result<Vec<Row>> {
     })
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-struct Counter {
-    count: u64,
-    steps: u64,
-    rewrites: bool,
-    text: String,
-}
-
-impl Counter {
-    fn new(steps: u64, rewrites: bool) -> Self {
-        Self {
-            count: 0,
-            steps,
-            rewrites,
-            text: text(0),
-        }
-    }
-}
-
-/// 1 KB of letters with no repeats for the store to share.
-fn text(mut seed: u64) -> String {
-    let letter = |_| {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        char::from(b'a' + ((seed >> 33) % 26) as u8)
-    };
-    (0..1024).map(letter).collect()
-}
-
-#[derive(Action)]
-enum Next {
-    Again,
-    Done,
-}
-
-fn tick(counter: &mut Counter) -> Next {
-    counter.count += 1;
-    if counter.rewrites {
-        counter.text = text(counter.count);
-    }
-    if counter.count < counter.steps {
-        Next::Again
-    } else {
-        Next::Done
-    }
-}
-
 fn open(path: &Path) -> Result<Durable<Counter>> {
-    Ok(flow! { tick - "again" >> tick }.durable(Sqlite::open(path)?, "ticks"))
+    Ok(counter::on(Store::open(path)?))
 }
 
 async fn steps() -> Result<Vec<Row>> {
@@ -212,37 +166,6 @@ async fn relayed_commit_rate(db: Connection) -> Result<(Connection, f64)> {
     task.await??;
     let rate = STEPS_ALONE as f64 / started.elapsed().as_secs_f64();
     Ok((thread.join().expect("it does not panic")?, rate))
-}
-
-async fn step_rate(
-    store: &Durable<Counter>,
-    round: usize,
-    runs: u64,
-    state: Counter,
-) -> Result<f64> {
-    let ids: Vec<_> = (0..runs)
-        .map(|run| format!("{round}-{runs}-{}-{run}", state.rewrites))
-        .collect();
-    let started = Instant::now();
-    let tasks: Vec<_> = ids
-        .iter()
-        .map(|id| tokio::spawn(store.start(id, state.clone())))
-        .collect();
-    for task in tasks {
-        ensure!(
-            matches!(task.await??, Outcome::Finished { .. }),
-            "a run did not finish"
-        );
-    }
-    let seconds = started.elapsed().as_secs_f64();
-    for id in &ids {
-        let saved = (
-            store.state(id).await?.count,
-            store.history(id).await?.len() as u64,
-        );
-        ensure!(saved == (state.steps, state.steps), "run {id} lost steps");
-    }
-    Ok((runs * state.steps) as f64 / seconds)
 }
 
 fn peer_rates(folder: &Path) -> Result<BTreeMap<String, f64>> {

@@ -4,10 +4,14 @@
 mod batches;
 mod build_time;
 mod chart;
+mod command;
+mod counter;
 mod durable;
 mod folders;
 mod heap;
 mod peer;
+mod postgres;
+mod python;
 mod report;
 mod sample;
 mod steps;
@@ -25,6 +29,7 @@ const SECTIONS: &[Section] = &[
     ("waiting", waiting::measure),
     ("durable", durable::measure),
     ("worker", worker::measure),
+    ("postgres", postgres::measure),
     ("build_time", build_time::measure),
 ];
 
@@ -39,6 +44,11 @@ fn main() -> Result<()> {
         && flag == worker::PROCESS_FLAG
     {
         return worker::serve(store.as_ref());
+    }
+    if let [flag, url] = args.as_slice()
+        && flag == postgres::PROCESS_FLAG
+    {
+        return postgres::serve(url);
     }
     let names: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {

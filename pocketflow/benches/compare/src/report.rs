@@ -3,6 +3,7 @@
 pub struct Row {
     pub work: String,
     pub measured: String,
+    /// It is empty for a figure that is only reported.
     pub target: String,
     pub met: bool,
 }
@@ -10,7 +11,11 @@ pub struct Row {
 pub fn print(rows: &[Row]) {
     println!("| Work | Measured | Target | Met |\n|---|---|---|---|");
     for row in rows {
-        let met = if row.met { "Yes" } else { "**No**" };
+        let met = match row.met {
+            _ if row.target.is_empty() => "",
+            true => "Yes",
+            false => "**No**",
+        };
         println!(
             "| {} | {} | {} | {met} |",
             row.work, row.measured, row.target

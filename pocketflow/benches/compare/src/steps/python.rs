@@ -1,30 +1,15 @@
-//! Times the Python peers, in a virtual environment beside this program.
+//! Times the Python peers.
 
-use anyhow::{Context, Result, ensure};
-use std::{path::Path, process::Command};
+use anyhow::Result;
 
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/python");
+use crate::command::output;
+use crate::python::Python;
 
 /// Each peer's nanoseconds per step.
 pub fn measure() -> Result<Vec<(&'static str, f64)>> {
-    let venv = std::env::current_exe()?.with_file_name("venv");
-    let (python, sources) = (venv.join("bin/python"), Path::new(SOURCES));
-    if !venv.join("bin/pip").exists() {
-        output(Command::new("python3").args(["-m", "venv"]).arg(&venv))?;
-    }
-    let install = ["-m", "pip", "install", "--quiet", "--requirement"];
-    output(
-        Command::new(&python)
-            .args(install)
-            .arg(sources.join("requirements.txt")),
-    )?;
-
+    let python = Python::prepare()?;
     let time = |(name, library)| {
-        let nanos = output(
-            Command::new(&python)
-                .arg(sources.join("steps.py"))
-                .arg(library),
-        )?;
+        let nanos = output(python.script("steps.py").arg(library))?;
         Ok((name, nanos.trim().parse()?))
     };
     [
@@ -34,16 +19,4 @@ pub fn measure() -> Result<Vec<(&'static str, f64)>> {
     .into_iter()
     .map(time)
     .collect()
-}
-
-fn output(command: &mut Command) -> Result<String> {
-    let output = command
-        .output()
-        .with_context(|| format!("could not start {command:?}"))?;
-    ensure!(
-        output.status.success(),
-        "{command:?}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    Ok(String::from_utf8(output.stdout)?)
 }

@@ -1,0 +1,24 @@
+//! The Postgres store and its peers, on one server. `docs/performance.md` gives the method.
+
+mod folder;
+mod peers;
+mod process;
+mod server;
+mod slow_calls;
+mod steps;
+mod workers;
+
+use anyhow::Result;
+
+pub use self::process::{PROCESS_FLAG, serve};
+use self::server::Server;
+use crate::report::Row;
+
+pub fn measure() -> Result<Vec<Row>> {
+    let server = Server::start()?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let mut rows = steps::measure(&server).await?;
+        rows.push(workers::measure(&server).await?);
+        Ok(rows)
+    })
+}
