@@ -10,4 +10,4 @@ mod stores;
 
 pub use random::Random;
 pub use recorder::Recorder;
-pub use stores::{Disk, in_memory, open_store};
+pub use stores::{Disk, in_memory, open_store, uses_postgres};

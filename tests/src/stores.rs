@@ -54,11 +54,16 @@ impl Disk {
     }
 }
 
+/// Whether a new [`Disk`] is a Postgres database.
+pub fn uses_postgres() -> bool {
+    cfg!(feature = "postgres") && std::env::var(POSTGRES).is_ok()
+}
+
 /// A store that nothing else opens.
 pub fn in_memory() -> Store {
-    match std::env::var(POSTGRES) {
-        Ok(_) => Disk::new().open(),
-        Err(_) => Store::open(":memory:").unwrap(),
+    match uses_postgres() {
+        true => Disk::new().open(),
+        false => Store::open(":memory:").unwrap(),
     }
 }
 

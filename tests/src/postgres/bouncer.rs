@@ -14,7 +14,7 @@ pub struct Bouncer {
 }
 
 impl Database {
-    /// Puts a PgBouncer in transaction mode in front of the database.
+    /// Puts a PgBouncer in transaction mode in front of the database, and of its owner's others.
     pub fn bouncer(&self) -> Bouncer {
         let folder = Folder::new();
         let (name, server_port) = (self.name(), self.server().port());
@@ -24,7 +24,7 @@ impl Database {
             // A small pool that is used in turn shows up any reliance on a session.
             let settings = format!(
                 "[databases]\n\
-                 {name} = host=127.0.0.1 port={server_port}\n\
+                 * = host=127.0.0.1 port={server_port}\n\
                  [pgbouncer]\n\
                  listen_addr = 127.0.0.1\n\
                  listen_port = {port}\n\
@@ -33,6 +33,8 @@ impl Database {
                  auth_file = users\n\
                  pool_mode = transaction\n\
                  default_pool_size = 4\n\
+                 max_client_conn = 1000\n\
+                 server_idle_timeout = 2\n\
                  server_round_robin = 1\n\
                  server_login_retry = 1\n"
             );

@@ -10,6 +10,7 @@ mod database;
 mod folder;
 mod programs;
 mod server;
+mod session;
 mod suite;
 
 pub use bouncer::Bouncer;
@@ -17,5 +18,6 @@ pub use certificates::{Authority, Identity};
 pub use database::Database;
 pub use programs::psql;
 pub use server::{Server, Shutdown};
+pub use session::Session;
 pub(crate) use suite::new_database;
-pub use suite::run_on_postgres;
+pub use suite::{drop_database, run_on_postgres, run_through_bouncer};

@@ -46,3 +46,19 @@ mod worker;
 fn all_of_this_holds_on_postgres() {
     pocketflow_tests::postgres::run_on_postgres(&[]);
 }
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn the_main_behaviours_hold_through_pgbouncer() {
+    pocketflow_tests::postgres::run_through_bouncer(&[
+        "cancels::",
+        "checkpoints::",
+        "drivers::",
+        "finding::",
+        "forks::",
+        "runs::",
+        "signals::",
+        "worker::",
+    ]);
+}
