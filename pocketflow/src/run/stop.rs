@@ -151,7 +151,9 @@ impl<T, F: Future<Output = Result<T, Error>>> Future for UntilStopped<'_, '_, F>
         {
             // As the work is dropped, it tells the monitor where it was.
             stop.monitor.begin_stopping();
+            // Without its lease the run can save nothing, and another driver may have its work.
             if stop.monitor.is_stored()
+                && stop.lost_lease.is_none()
                 && let Some(work) = this.work.as_mut().as_pin_mut()
                 && let Poll::Ready(Ok(ended)) = closing::last_poll(&stop.monitor, work)
             {

@@ -1,7 +1,20 @@
 //! What only the Postgres store does. Run these with `--features postgres -- --include-ignored`.
 
 mod addresses;
+mod batches;
 mod comparison;
+mod crowds;
+mod cuts;
+mod fixtures;
 mod harness;
+mod isolation;
+mod leftovers;
+mod orders;
+mod outages;
+mod process;
+mod schema;
+mod silence;
+mod takeovers;
+mod texts;
 mod tickets;
 mod tls;

@@ -23,7 +23,7 @@ use crate::durable::backend::{Reply, RunName};
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
-/// How long a request waits for a database that is away.
+/// How long a request waits, at least, for a database that is away.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// How often watched runs are looked at. With very many it is longer, up to a second.
@@ -119,31 +119,41 @@ impl Client {
     }
 
     /// The lease under which to claim a run now.
-    pub(super) fn term(&self) -> Arc<Term> {
+    pub(super) fn term(self: &Arc<Self>) -> Arc<Term> {
         let mut current = lock(&self.term);
         current.take_if(|term| term.is_over());
         let begin = || {
             let term = Arc::new(Term::begin(self.settings.lease));
             let connection = Connection::new(Arc::clone(&self.address));
             self.runtime.spawn(Arc::clone(&term).keep_up(connection));
+            // Stores that are always killed would otherwise leave their rows for good.
+            self.runtime
+                .spawn(Arc::clone(self).tidy_up(None, Vec::new()));
             term
         };
         Arc::clone(current.get_or_insert_with(begin))
     }
 
     /// Lets the queued writes end, and frees this store's runs for others at once.
-    pub(super) async fn close(&self) {
+    pub(super) async fn close(self: Arc<Self>) {
         self.caught_up(None).await;
         let driver = lock(&self.term).as_ref().map(|term| term.driver);
-        let used = self.lanes.iter().filter(|lane| lane.is_used());
-        let lanes: Vec<i64> = used.map(|lane| lane.number).collect();
-        if !lanes.is_empty() {
-            let parameters = [(&driver as _, Type::INT8), (&lanes as _, Type::INT8_ARRAY)];
-            let sql = "SELECT pocketflow.leave($1, $2)";
-            let _ = self
-                .query(Length::Short, sql, &parameters, Duration::ZERO)
-                .await;
+        if self.lanes.iter().any(Lane::is_used) {
+            let receipts = self.lanes.iter().filter_map(Lane::spent_receipt).collect();
+            self.tidy_up(driver, receipts).await;
         }
+    }
+
+    /// Removes these rows, and any that were left long ago. If that fails, another store will do it.
+    async fn tidy_up(self: Arc<Self>, driver: Option<i64>, receipts: Vec<i64>) {
+        let parameters = [
+            (&driver as _, Type::INT8),
+            (&receipts as _, Type::INT8_ARRAY),
+        ];
+        let sql = "CALL pocketflow.tidy_up($1, $2)";
+        let _ = self
+            .query(Length::Short, sql, &parameters, Duration::ZERO)
+            .await;
     }
 }
 
@@ -154,7 +164,7 @@ impl Client {
         &self.lanes[(hash % 2) as usize]
     }
 
-    /// Queues a call of `pocketflow.apply` now. A run's short writes take effect in this order.
+    /// Queues a call of `pocketflow.carry_out` now. A run's short writes take effect in this order.
     pub(super) fn write(
         self: &Arc<Self>,
         length: Length,

@@ -15,6 +15,9 @@ use crate::store::fault::Fault;
 /// doubles each time, since the statement may only be slow.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A server that takes this long over `SELECT 1` is away, though it lets clients in.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -23,11 +26,13 @@ pub(super) type Parameters<'a> = [(&'a (dyn ToSql + Sync), Type)];
 pub(super) struct Connection {
     address: Arc<Address>,
     client: Option<Client>,
+    /// The statements that were sent, less those that the database has carried out or refused.
+    unanswered: u64,
 }
 
 /// Why a statement gave no rows.
 pub(super) enum Failed {
-    /// The database has refused it, so it took no effect.
+    /// The database has refused its last try.
     Refused(Fault),
     /// The database could not be reached in time. The statement may have taken effect.
     Away(Fault),
@@ -62,8 +67,26 @@ fn may_pass(error: &tokio_postgres::Error) -> bool {
 
 impl Connection {
     pub(super) fn new(address: Arc<Address>) -> Self {
-        let client = None;
-        Self { address, client }
+        Self {
+            address,
+            client: None,
+            unanswered: 0,
+        }
+    }
+
+    /// Whether a statement that was given up on may still be on its way to the database.
+    pub(super) fn has_strays(&self) -> bool {
+        self.unanswered > 0
+    }
+
+    /// After a silence, a probe tells a slow statement from a pooler whose database is away.
+    async fn connect(&self, after_silence: bool) -> Result<Client, Fault> {
+        let client = self.address.connect().await?;
+        if after_silence {
+            let probe = timeout(PROBE_TIMEOUT, client.batch_execute("SELECT 1")).await;
+            probe.map_err(|_| Fault::broken("it does not answer"))??;
+        }
+        Ok(client)
     }
 
     /// Runs a statement that is safe to repeat. It gives up if the database is still away at `give_up_at`.
@@ -80,12 +103,14 @@ impl Connection {
             let is_new = kept.is_none();
             let connected = match kept {
                 Some(client) => Ok(client),
-                None => self.address.connect().await,
+                None => self.connect(limit > FIRST_TIMEOUT).await,
             };
+            self.unanswered += u64::from(connected.is_ok());
             let fault = match connected {
                 Ok(client) => match timeout(limit, client.query_typed(sql, parameters)).await {
                     Ok(Err(error)) if may_pass(&error) => error.into(),
                     Ok(result) => {
+                        self.unanswered -= 1;
                         self.client = Some(client);
                         return result.map_err(|error| Failed::Refused(error.into()));
                     }

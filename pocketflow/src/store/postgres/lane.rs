@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_postgres::types::Type;
@@ -14,13 +14,13 @@ use crate::durable::backend::RunName;
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
-/// A batch takes no further call once it has this many, or this many bytes.
+/// The most that a batch holds. A larger call goes alone, so that its size fails no other.
 const MAX_CALLS: usize = 256;
 const MAX_BYTES: usize = 4 << 20;
 
 pub(super) struct Call {
     pub(super) run: RunName,
-    /// An object for `pocketflow.apply`, as JSON text.
+    /// An object for `pocketflow.carry_out`, as JSON text.
     pub(super) fields: String,
     pub(super) blobs: Vec<Vec<u8>>,
     pub(super) give_up_at: Instant,
@@ -28,10 +28,17 @@ pub(super) struct Call {
 }
 
 pub(super) struct Lane {
-    pub(super) number: i64,
+    number: i64,
     calls: mpsc::UnboundedSender<Call>,
     queued: AtomicU64,
-    done: watch::Receiver<u64>,
+    progress: watch::Receiver<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// How many calls have had their reply.
+    done: u64,
+    has_strays: bool,
 }
 
 impl Lane {
@@ -41,13 +48,13 @@ impl Lane {
         clock: Option<Clock>,
     ) -> (Self, impl Future<Output = ()>) {
         let (calls, queue) = mpsc::unbounded_channel();
-        let (count_done, done) = watch::channel(0);
+        let (report, progress) = watch::channel(Progress::default());
         let number = Key::random().short();
         let lane = Self {
             number,
             calls,
             queued: AtomicU64::new(0),
-            done,
+            progress,
         };
         let server = Server {
             number,
@@ -55,7 +62,7 @@ impl Lane {
             connection,
             clock,
         };
-        (lane, server.serve(queue, count_done))
+        (lane, server.serve(queue, report))
     }
 
     pub(super) fn push(&self, call: Call) {
@@ -67,10 +74,17 @@ impl Lane {
         self.queued.load(SeqCst) > 0
     }
 
+    /// The number of the lane's receipt, unless a batch may still arrive that only it would stop.
+    pub(super) fn spent_receipt(&self) -> Option<i64> {
+        let progress = self.progress.borrow();
+        let is_idle = progress.done == self.queued.load(SeqCst);
+        (is_idle && !progress.has_strays).then_some(self.number)
+    }
+
     /// Finishes when every call that is queued now has had its reply.
     pub(super) fn caught_up(&self) -> impl Future<Output = ()> + Send + use<> {
-        let (queued, mut done) = (self.queued.load(SeqCst), self.done.clone());
-        async move { drop(done.wait_for(|done| *done >= queued).await) }
+        let (queued, mut progress) = (self.queued.load(SeqCst), self.progress.clone());
+        async move { drop(progress.wait_for(|progress| progress.done >= queued).await) }
     }
 }
 
@@ -82,47 +96,64 @@ struct Server {
 }
 
 impl Server {
-    async fn serve(mut self, mut queue: mpsc::UnboundedReceiver<Call>, done: watch::Sender<u64>) {
-        while let Some(first) = queue.recv().await {
+    async fn serve(
+        mut self,
+        mut queue: mpsc::UnboundedReceiver<Call>,
+        report: watch::Sender<Progress>,
+    ) {
+        let mut next = queue.recv().await;
+        while let Some(first) = next.take() {
             let (mut bytes, mut batch) = (first.size(), vec![first]);
-            while batch.len() < MAX_CALLS
-                && bytes < MAX_BYTES
-                && let Ok(call) = queue.try_recv()
-            {
+            while let Ok(call) = queue.try_recv() {
                 bytes += call.size();
+                if batch.len() == MAX_CALLS || bytes > MAX_BYTES {
+                    next = Some(call);
+                    break;
+                }
                 batch.push(call);
             }
-            // Every process locks runs in this order, so none can deadlock. A run's calls keep theirs.
-            batch.sort_by(|a, b| (&a.run.flow, &a.run.id).cmp(&(&b.run.flow, &b.run.id)));
             let count = batch.len() as u64;
             self.carry_out(batch).await;
-            done.send_modify(|done| *done += count);
-        }
-    }
-
-    async fn carry_out(&mut self, batch: Vec<Call>) {
-        match self.apply(&batch).await {
-            Ok(replies) => {
-                for (call, reply) in batch.into_iter().zip(replies) {
-                    (call.reply)(Ok(reply));
-                }
-            }
-            // One call that the database refuses must not fail the others.
-            Err(Failed::Refused(_)) if batch.len() > 1 => {
-                for call in batch {
-                    Box::pin(self.carry_out(vec![call])).await;
-                }
-            }
-            Err(failed) => {
-                let cause = Fault::from(failed).to_string();
-                for call in batch {
-                    (call.reply)(Err(Fault::broken(cause.clone())));
-                }
+            report.send_modify(|progress| {
+                progress.done += count;
+                progress.has_strays = self.connection.has_strays();
+            });
+            if next.is_none() {
+                next = queue.recv().await;
             }
         }
     }
 
-    async fn apply(&mut self, batch: &[Call]) -> Result<Vec<Value>, Failed> {
+    async fn carry_out(&mut self, mut batch: Vec<Call>) {
+        // The newest call must get all of its patience too.
+        let give_up_at = batch[batch.len() - 1].give_up_at;
+        // Every process locks runs in this order, so none can deadlock. A run's calls keep theirs.
+        batch.sort_by(|a, b| (&a.run.flow, &a.run.id).cmp(&(&b.run.flow, &b.run.id)));
+        self.batches += 1;
+        let mut replies = self.apply(&batch, false, give_up_at).await;
+        // One call that the database refuses must not fail the others. The batch keeps its number,
+        // since an earlier try may yet take effect.
+        if batch.len() > 1 && matches!(replies, Err(Failed::Refused(_))) {
+            replies = self.apply(&batch, true, give_up_at).await;
+        }
+        let replies = replies.unwrap_or_else(|failed| {
+            vec![json!({ "error": Fault::from(failed).to_string() }); batch.len()]
+        });
+        for (call, reply) in batch.into_iter().zip(replies) {
+            (call.reply)(match reply["error"].as_str() {
+                Some(cause) => Err(Fault::broken(cause)),
+                None => Ok(reply),
+            });
+        }
+    }
+
+    /// With `apart`, a call that fails has an `error` in its reply, and the others are saved.
+    async fn apply(
+        &mut self,
+        batch: &[Call],
+        apart: bool,
+        give_up_at: Instant,
+    ) -> Result<Vec<Value>, Failed> {
         let (mut calls, mut blobs) = (Vec::new(), Vec::<&[u8]>::new());
         for call in batch {
             // Each call learns where its blobs begin. SQL counts from 1.
@@ -134,19 +165,16 @@ impl Server {
             blobs.extend(call.blobs.iter().map(Vec::as_slice));
         }
         let calls = format!("[{}]", calls.join(","));
-        self.batches += 1;
         let parameters = [
             (&self.number as _, Type::INT8),
             (&self.batches as _, Type::INT8),
             (&calls as _, Type::TEXT),
             (&blobs as _, Type::BYTEA_ARRAY),
+            (&apart as _, Type::BOOL),
             (&self.clock.as_ref().map(Clock::now) as _, Type::INT8),
         ];
-        let sql = "SELECT pocketflow.apply($1, $2, $3::jsonb, $4, $5)";
-        let rows = self
-            .connection
-            .query(sql, &parameters, batch[0].give_up_at)
-            .await?;
+        let sql = "CALL pocketflow.write_batch($1, $2, $3::jsonb, $4, $5, $6)";
+        let rows = self.connection.query(sql, &parameters, give_up_at).await?;
         let text = rows.first().and_then(|row| row.try_get(0).ok());
         match parse(text.unwrap_or_default()).map_err(Failed::Away)? {
             Value::Array(replies) => Ok(replies),

@@ -65,12 +65,16 @@ impl Term {
             let asked_at = Instant::now();
             // A connection that hangs is dropped in good time to try another.
             let limit = (asked_at + self.length / 4).min(ends_at);
-            let renewal = connection.query("SELECT pocketflow.renew($1, $2)", &parameters, limit);
+            let renewal =
+                connection.query("CALL pocketflow.renew_lease($1, $2)", &parameters, limit);
             if let Ok(Ok(rows)) = timeout_at(limit, renewal).await {
-                if self.is_over() || !rows.iter().any(|row| row.try_get(0).unwrap_or(false)) {
+                let is_renewed = rows.iter().any(|row| row.try_get(0).unwrap_or(false));
+                // The clock is read under the lock, so a term that anyone has seen end stays over.
+                let mut ends_at = lock(&self.ends_at);
+                if !is_renewed || std::time::Instant::now() >= *ends_at {
                     break;
                 }
-                *lock(&self.ends_at) = asked_at.into_std() + self.length * 3 / 4;
+                *ends_at = asked_at.into_std() + self.length * 3 / 4;
             }
         }
         self.has_ended.send_replace(true);

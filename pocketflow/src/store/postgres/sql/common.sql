@@ -46,7 +46,7 @@ BEGIN
     RETURN ARRAY(
         SELECT DISTINCT question FROM gates g
         WHERE r.queued_signals > 0 AND run = r.run AND awaits = 'signal' AND is_open(g)
-            AND EXISTS (SELECT FROM signals WHERE run = r.run AND name = question));
+            AND EXISTS (SELECT FROM signals WHERE run = r.run AND name_key = digest(question)));
 END $$;
 
 -- Gives false if the driver has expired.
@@ -56,9 +56,3 @@ BEGIN
     ON CONFLICT (driver) DO UPDATE SET expires = excluded.expires WHERE d.expires > clock_timestamp();
     RETURN found;
 END $$;
-
--- Removes the rows of a store that is closing, and those that dead ones left more than a day ago.
-CREATE FUNCTION leave(number bigint, lanes bigint[]) RETURNS void LANGUAGE sql AS $$
-    DELETE FROM pocketflow.drivers WHERE driver = number OR expires < now() - interval '1 day';
-    DELETE FROM pocketflow.receipts WHERE lane = ANY (lanes) OR written < now() - interval '1 day';
-$$;

@@ -1,8 +1,9 @@
 -- Format version 1. Stores written with it must always open: change it only with a migration.
 -- Times are nanoseconds since 1970. In text, NUL is U+0001 "0", and U+0001 is U+0001 "1".
 
-CREATE TABLE format (version integer NOT NULL);
-INSERT INTO format VALUES (1);
+-- The search path skips a schema that the role may not use. Naming it makes that an error.
+CREATE TABLE pocketflow.format (version integer NOT NULL);
+INSERT INTO pocketflow.format VALUES (1);
 
 -- A store that drives runs. Once it has expired it is never renewed.
 CREATE TABLE drivers (
@@ -99,11 +100,12 @@ CREATE TABLE gates (
 
 CREATE TABLE signals (
     run bigint,
-    name text,
+    name_key uuid,
     signal bigint GENERATED ALWAYS AS IDENTITY,
+    name text NOT NULL,
     sent bigint NOT NULL,
     value text NOT NULL,
-    PRIMARY KEY (run, name, signal)
+    PRIMARY KEY (run, name_key, signal)
 );
 
 CREATE TABLE deliveries (

@@ -58,10 +58,10 @@ BEGIN
         g.answer := NULL;
     END IF;
     IF settles AND is_open(g) AND g.awaits = 'signal' THEN
-        SELECT * INTO oldest FROM signals WHERE run = r.run AND name = g.question ORDER BY signal LIMIT 1;
+        SELECT * INTO oldest FROM signals WHERE run = r.run AND name_key = digest(g.question) ORDER BY signal LIMIT 1;
         IF found AND (g.due IS NULL OR now < g.due OR oldest.sent < g.due) THEN
             g.answer := oldest.value;
-            DELETE FROM signals WHERE run = r.run AND name = oldest.name AND signal = oldest.signal;
+            DELETE FROM signals WHERE run = r.run AND name_key = oldest.name_key AND signal = oldest.signal;
             UPDATE runs SET queued_signals = queued_signals - 1 WHERE run = r.run;
         END IF;
     END IF;

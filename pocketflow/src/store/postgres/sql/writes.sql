@@ -180,7 +180,7 @@ BEGIN
             RETURN jsonb_build_object('refused', 'signals', 'count', r.queued_signals + 1);
         END IF;
         INSERT INTO deliveries SELECT r.run, digest(c->>'once') WHERE c->>'once' IS NOT NULL;
-        INSERT INTO signals (run, name, sent, value) VALUES (r.run, c->>'name', now, c->>'value');
+        INSERT INTO signals (run, name_key, name, sent, value) VALUES (r.run, digest(c->>'name'), c->>'name', now, c->>'value');
         UPDATE runs SET queued_signals = queued_signals + 1 WHERE run = r.run;
         IF EXISTS (SELECT FROM gates g WHERE run = r.run AND awaits = 'signal' AND question = c->>'name' AND is_open(g)) THEN
             PERFORM unpause(r, now);
@@ -218,41 +218,17 @@ BEGIN
     RETURN jsonb_build_object('seen', cardinality(page), 'last', page[cardinality(page)], 'deleted', cardinality(doomed));
 END $$;
 
--- Carries out a batch of calls exactly once. A client whose connection is cut cannot tell whether
--- its batch was committed, so it sends the batch again, and then gets the replies of the first time.
-CREATE FUNCTION apply(lane_ bigint, batch_ bigint, calls jsonb, blobs bytea[], clock bigint) RETURNS text
-LANGUAGE plpgsql SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off
-SET plan_cache_mode = force_generic_plan AS $$
+CREATE FUNCTION carry_out(c jsonb, blobs bytea[], clock bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
-    receipt receipts;
-    c jsonb;
     r runs;
-    gathered jsonb[] := '{}';
-    replies_ text;
 BEGIN
-    PERFORM pg_advisory_xact_lock(lane_);
-    SELECT * INTO receipt FROM receipts WHERE lane = lane_ AND batch >= batch_;
-    IF found THEN RETURN receipt.replies; END IF;
-    FOR n IN 0 .. jsonb_array_length(calls) - 1 LOOP
-        c := calls->n;
-        IF c->>'op' = 'create' THEN
-            gathered[n + 1] := create_run(c, blobs, time_now(clock));
-        ELSIF c->>'op' = 'purge' THEN
-            gathered[n + 1] := purge(c, time_now(clock));
-        ELSE
-            SELECT * INTO r FROM runs WHERE flow_key = digest(c->>'flow') AND id_key = digest(c->>'id') FOR UPDATE;
-            IF NOT c ? 'lease' THEN
-                gathered[n + 1] := CASE WHEN found THEN write_from_outside(r, c, blobs, time_now(clock))
-                                        ELSE refuse('not_found') END;
-            ELSIF r.lease_token = (c->>'lease')::bigint AND is_driven(r) THEN
-                gathered[n + 1] := write_as_driver(r, c, blobs, time_now(clock));
-            ELSE
-                gathered[n + 1] := refuse('lost');
-            END IF;
-        END IF;
-    END LOOP;
-    replies_ := to_json(gathered);
-    INSERT INTO receipts VALUES (lane_, batch_, replies_, now())
-    ON CONFLICT (lane) DO UPDATE SET (batch, replies, written) = (excluded.batch, excluded.replies, excluded.written);
-    RETURN replies_;
+    IF c->>'op' = 'create' THEN RETURN create_run(c, blobs, time_now(clock)); END IF;
+    IF c->>'op' = 'purge' THEN RETURN purge(c, time_now(clock)); END IF;
+    SELECT * INTO r FROM runs WHERE flow_key = digest(c->>'flow') AND id_key = digest(c->>'id') FOR UPDATE;
+    IF NOT c ? 'lease' THEN
+        RETURN CASE WHEN found THEN write_from_outside(r, c, blobs, time_now(clock)) ELSE refuse('not_found') END;
+    ELSIF r.lease_token = (c->>'lease')::bigint AND is_driven(r) THEN
+        RETURN write_as_driver(r, c, blobs, time_now(clock));
+    END IF;
+    RETURN refuse('lost');
 END $$;

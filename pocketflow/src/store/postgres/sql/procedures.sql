@@ -1,0 +1,38 @@
+-- What a client calls in order to write.
+--
+-- Row locks keep writes apart, so each write must see what the last holder of its lock committed.
+-- Under a stricter default than READ COMMITTED it would fail instead. Only a procedure can change
+-- the level within one statement, and a setting of the session would not get through a pooler.
+
+CREATE PROCEDURE read_committed() LANGUAGE plpgsql AS $$
+BEGIN
+    COMMIT;
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+END $$;
+
+CREATE FUNCTION is_strict() RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT current_setting('transaction_isolation') <> 'read committed'
+$$;
+
+CREATE PROCEDURE write_batch(
+    lane bigint, batch bigint, calls jsonb, blobs bytea[], apart boolean, clock bigint, INOUT replies text DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
+    replies := pocketflow.apply(lane, batch, calls, blobs, apart, clock);
+END $$;
+
+CREATE PROCEDURE renew_lease(number bigint, milliseconds bigint, INOUT is_renewed boolean DEFAULT NULL)
+LANGUAGE plpgsql AS $$
+BEGIN
+    IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
+    is_renewed := pocketflow.renew(number, milliseconds);
+END $$;
+
+-- Removes the rows of a store that is closing, and those that any store left more than a day ago.
+CREATE PROCEDURE tidy_up(number bigint, lanes bigint[]) LANGUAGE plpgsql AS $$
+BEGIN
+    IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
+    DELETE FROM pocketflow.drivers WHERE driver = number OR expires < now() - interval '1 day';
+    DELETE FROM pocketflow.receipts WHERE lane = ANY (lanes) OR written < now() - interval '1 day';
+END $$;

@@ -1,0 +1,26 @@
+//! The rows that a store keeps about itself do not pile up.
+
+use pocketflow_tests::postgres::Database;
+
+use crate::fixtures::*;
+
+fn drivers_and_receipts(database: &Database) -> String {
+    database
+        .sql("SELECT (SELECT count(*) FROM pocketflow.drivers), count(*) FROM pocketflow.receipts")
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_store_removes_what_dead_ones_left_long_ago_and_its_own_rows_when_it_closes() {
+    let database = database();
+    let runs = inbox(connect(database.url()).await);
+    database.sql(
+        "INSERT INTO pocketflow.drivers VALUES (1, now() - interval '2 days'), (2, now() - interval '1 hour');
+         INSERT INTO pocketflow.receipts SELECT driver, 1, '[]', expires FROM pocketflow.drivers",
+    );
+    runs.start("a", Trail::new()).await.unwrap();
+    let is_tidy = async || drivers_and_receipts(&database) == "2|2";
+    until("the old rows are gone", is_tidy).await;
+    drop(runs);
+    assert_eq!(drivers_and_receipts(&database), "1|1");
+}
