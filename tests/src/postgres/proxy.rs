@@ -24,6 +24,8 @@ pub enum Fate {
     ArriveLate,
     /// Both sides stay connected, and hear nothing until [`Proxy::mend`].
     Stall,
+    /// The same, once the server has got all but the last byte.
+    StallAtEnd,
 }
 
 type Judge = Box<dyn FnMut(&str) -> Fate + Send>;
@@ -162,13 +164,16 @@ impl Shared {
     ) -> io::Result<()> {
         let mut buffer = vec![0; 1 << 20];
         while let length @ 1.. = client.read(&mut buffer)? {
-            let (sent, mut state) = (&buffer[..length], self.state.lock().unwrap());
+            let (mut sent, mut state) = (&buffer[..length], self.state.lock().unwrap());
             let judge = state.judge.as_mut();
             let fate = judge.map_or(Fate::Pass, |judge| judge(&String::from_utf8_lossy(sent)));
             if fate == Fate::ArriveLate {
                 client.shutdown(Shutdown::Both)?;
+            } else if fate == Fate::StallAtEnd {
+                server.write_all(&sent[..length - 1])?;
+                sent = &sent[length - 1..];
             }
-            if let Fate::ArriveLate | Fate::Stall = fate {
+            if let Fate::ArriveLate | Fate::Stall | Fate::StallAtEnd = fate {
                 let mends = state.mends;
                 state.delayed += usize::from(!link.is_delayed.swap(true, SeqCst));
                 state = (self.mended.wait_while(state, |state| state.mends == mends)).unwrap();
@@ -179,7 +184,9 @@ impl Shared {
                 Fate::CutBefore => break,
                 Fate::CutWithin => return server.write_all(&sent[..length / 2]),
                 Fate::CutAfter | Fate::ArriveLate => return server.write_all(sent),
-                Fate::Pass | Fate::LoseReply | Fate::Stall => server.write_all(sent)?,
+                Fate::Pass | Fate::LoseReply | Fate::Stall | Fate::StallAtEnd => {
+                    server.write_all(sent)?
+                }
             }
         }
         Ok(())

@@ -65,6 +65,25 @@ async fn connections_that_go_silent_are_replaced_and_no_work_is_repeated() {
     assert_eq!(finished(runs.wait("b")).await, ["one"]);
 }
 
+/// The server has the whole statement then, but not the message that ends its transaction.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_write_that_goes_silent_at_its_last_byte_keeps_no_run_locked() {
+    let database = database();
+    let proxy = database.proxy();
+    let cut_off = inbox(connect(proxy.url()).await);
+    let runs = inbox(connect(database.url()).await);
+    runs.start("a", Trail::new()).await.unwrap();
+    proxy.strike_once(WRITE, Fate::StallAtEnd);
+    let sent = tokio::spawn(cut_off.send("a", "parcel", "one").into_future());
+    let is_saved = async || runs.status("a").await.unwrap() == Status::Ready;
+    until("the first signal is saved", is_saved).await;
+    in_time(runs.send("a", "parcel", "two")).await.unwrap();
+    proxy.mend();
+    in_time(sent).await.unwrap().unwrap();
+    assert_eq!(received(&runs, "a").await, ["one", "two"]);
+}
+
 /// A pooler behaves like this while its database is away.
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]

@@ -1,5 +1,13 @@
 -- Carrying out a batch of writes exactly once.
 
+-- Makes sure that a store's first claim is by a driver which exists.
+CREATE FUNCTION enrol(c jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF NOT is_alive((c->>'driver')::bigint) THEN
+        PERFORM renew((c->>'driver')::bigint, (c->>'lease_milliseconds')::bigint);
+    END IF;
+END $$;
+
 -- An error undoes only this call, and becomes its reply. That costs a subtransaction.
 CREATE FUNCTION carry_out_apart(c jsonb, blobs bytea[], clock bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
 BEGIN
@@ -28,6 +36,10 @@ BEGIN
     IF NOT pg_try_advisory_xact_lock(lane_) THEN PERFORM lock_lane(lane_); END IF;
     SELECT replies INTO replies_ FROM receipts WHERE lane = lane_ AND batch >= batch_;
     IF found THEN RETURN replies_; END IF;
+    -- A store's lanes share its driver. One that waited for it with a run locked could deadlock.
+    FOR n IN 0 .. jsonb_array_length(calls) - 1 LOOP
+        IF calls->n->>'driver' IS NOT NULL THEN PERFORM enrol(calls->n); END IF;
+    END LOOP;
     FOR n IN 0 .. jsonb_array_length(calls) - 1 LOOP
         gathered[n + 1] := CASE WHEN apart THEN carry_out_apart(calls->n, blobs, clock)
                                 ELSE carry_out(calls->n, blobs, clock) END;

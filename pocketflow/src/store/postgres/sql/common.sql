@@ -1,4 +1,4 @@
--- Each request is one call of a function, and so one round trip and one transaction. No client can
+-- Each request is one call, and so one round trip and one transaction. No client can
 -- hold a lock while it hangs, and plans are cached without prepared statements.
 
 CREATE FUNCTION digest(name text) RETURNS uuid LANGUAGE sql STABLE AS $$

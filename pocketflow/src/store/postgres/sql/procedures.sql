@@ -1,5 +1,8 @@
 -- What a client calls in order to write.
 --
+-- Each commits by itself. The server would otherwise keep its locks until it had sent the reply and
+-- read the client's next message, which a client that hangs can put off for good.
+--
 -- Row locks keep writes apart, so each write must see what the last holder of its lock committed.
 -- Under a stricter default than READ COMMITTED it would fail instead. Only a procedure can change
 -- the level within one statement, and a setting of the session would not get through a pooler.
@@ -20,6 +23,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
     replies := pocketflow.apply(lane, batch, calls, blobs, apart, clock);
+    COMMIT;
 END $$;
 
 CREATE PROCEDURE renew_lease(number bigint, milliseconds bigint, INOUT is_renewed boolean DEFAULT NULL)
@@ -27,6 +31,7 @@ LANGUAGE plpgsql AS $$
 BEGIN
     IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
     is_renewed := pocketflow.renew(number, milliseconds);
+    COMMIT;
 END $$;
 
 -- Removes the rows of a store that is closing, and those that any store left more than a day ago.
@@ -35,4 +40,5 @@ BEGIN
     IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
     DELETE FROM pocketflow.drivers WHERE driver = number OR expires < now() - interval '1 day';
     DELETE FROM pocketflow.receipts WHERE lane = ANY (lanes) OR written < now() - interval '1 day';
+    COMMIT;
 END $$;

@@ -9,20 +9,11 @@ CREATE FUNCTION not_asked(c jsonb) RETURNS jsonb LANGUAGE sql STABLE AS $$
     SELECT jsonb_build_object('refused', 'not_asked', 'question', c->'answered'->'question_id')
 $$;
 
--- Makes sure that a store's first claim is by a driver which exists.
-CREATE FUNCTION enrol(c jsonb) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    IF c->>'driver' IS NOT NULL AND NOT is_alive((c->>'driver')::bigint) THEN
-        PERFORM renew((c->>'driver')::bigint, (c->>'lease_milliseconds')::bigint);
-    END IF;
-END $$;
-
 CREATE FUNCTION create_run(c jsonb, blobs bytea[], now bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     r runs;
     s jsonb;
 BEGIN
-    PERFORM enrol(c);
     INSERT INTO runs (flow_key, id_key, flow, id, key, status, last_step, driver, lease_token, ready_at, created, updated)
     VALUES (digest(c->>'flow'), digest(c->>'id'), c->>'flow', c->>'id', (c->>'key')::uuid, 'ready',
         (c->'steps'->-1->>'number')::bigint, (c->>'driver')::bigint, (c->>'new_token')::bigint,
@@ -149,7 +140,6 @@ BEGIN
             RETURN refuse('stale');
         END IF;
         IF c->>'answered' IS NOT NULL AND NOT save_answer(r, c->'answered', now) THEN RETURN not_asked(c); END IF;
-        PERFORM enrol(c);
         UPDATE runs SET status = 'ready', message = NULL, failure = NULL, driver = (c->>'driver')::bigint,
             by_worker = (c->'by_worker')::boolean, lease_token = new_token, updated = now,
             deaths = CASE WHEN (c->'afresh')::boolean THEN 0 ELSE deaths END,
