@@ -2,7 +2,10 @@
 //!
 //! If there is a second argument, it first finishes a run of its own under that id.
 
-use pocketflow::{Error, Sqlite, prelude::*};
+use std::time::SystemTime;
+
+use pocketflow::{Error, prelude::*};
+use pocketflow_tests::open_store;
 
 fn count(n: &mut u32) {
     *n += 1;
@@ -11,7 +14,8 @@ fn count(n: &mut u32) {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let mut arguments = std::env::args().skip(1);
-    let store = Sqlite::open(arguments.next().expect("a store's path"))?;
+    let location = arguments.next().expect("a store's path or URL");
+    let store = open_store(&location, None::<fn() -> SystemTime>);
     if let Some(id) = arguments.next() {
         let runs = flow! { count }.durable(store.clone(), "other");
         runs.start(id, 0).await?;

@@ -9,6 +9,8 @@
 //! | `SIMULATION_SHRINK=1` | Cuts each failing `Plan` down before it is printed |
 //! | `TMPDIR=/dev/shm` | Keeps the stores in memory, which is quicker |
 //!
+//! With `--features postgres -- --ignored`, the stores are in Postgres.
+//!
 //! A seed fixes the plan and the order of replies. It cannot fix the timing of the store's thread
 //! and of `blocking` tries, or the order of a hash map, so a failure may take a few runs to repeat.
 
@@ -29,3 +31,10 @@ mod store;
 mod trial;
 mod values;
 mod waits;
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn every_seed_holds_on_postgres() {
+    pocketflow_tests::postgres::run_on_postgres(&["seeds::"]);
+}

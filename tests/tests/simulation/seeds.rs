@@ -4,14 +4,22 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ops::Range;
 
+use pocketflow_tests::uses_postgres;
+
 use crate::plan::Plan;
 use crate::{generate, shrink, trial};
 
 const USUAL_SEEDS: Range<u64> = 0..150;
+/// There are fewer, since each needs a database of its own.
+const USUAL_SEEDS_ON_POSTGRES: Range<u64> = 0..40;
 
 pub fn seeds() -> Range<u64> {
     let Ok(text) = env::var("SIMULATION_SEEDS") else {
-        return USUAL_SEEDS;
+        return if uses_postgres() {
+            USUAL_SEEDS_ON_POSTGRES
+        } else {
+            USUAL_SEEDS
+        };
     };
     let number = |text: &str| text.parse().expect("SIMULATION_SEEDS is like 7 or 0..5000");
     match text.split_once("..") {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
-use pocketflow_tests::Random;
+use pocketflow_tests::{Random, uses_postgres};
 
 use super::moves::{Move, Shock};
 use super::script::{self, Step};
@@ -17,6 +17,8 @@ use crate::seeds::seeds;
 const SAMPLE: usize = 10;
 /// A trial mostly waits for its workers' next tick, so many go on at once.
 const THREADS: usize = 16;
+/// More would need too many connections.
+const THREADS_ON_POSTGRES: usize = 4;
 /// After these, each move brings a run nearer to its end.
 const FREE_MOVES: usize = 60;
 
@@ -81,8 +83,13 @@ fn waiting_runs_do_what_the_model_says_whatever_befalls_their_workers() {
         Mutex::new(BTreeMap::new()),
     );
     let next_seed = || seeds.lock().unwrap().next();
+    let threads = if uses_postgres() {
+        THREADS_ON_POSTGRES
+    } else {
+        THREADS
+    };
     std::thread::scope(|scope| {
-        for _ in 0..THREADS {
+        for _ in 0..threads {
             scope.spawn(|| {
                 while let Some(seed) = next_seed() {
                     let failure = broken_by(seed).map(|rule| (seed, rule));
