@@ -5,6 +5,7 @@ mod batches;
 mod comparison;
 mod crowds;
 mod cuts;
+mod due_pages;
 mod fixtures;
 mod harness;
 mod isolation;

@@ -13,35 +13,88 @@ CREATE FUNCTION matches(r runs, q jsonb, now bigint) RETURNS boolean LANGUAGE sq
                 ELSE false END
 $$;
 
--- The numbers of the runs that match, in the query's order.
-CREATE FUNCTION matching(q jsonb, now bigint) RETURNS SETOF bigint LANGUAGE plpgsql STABLE AS $$
+-- The pieces of SQL that put a query in its order, with its cursor as $3.
+CREATE FUNCTION direction(q jsonb) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN (q->'newest_first')::boolean THEN 'DESC' ELSE 'ASC' END
+$$;
+
+CREATE FUNCTION beyond(q jsonb) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT CASE WHEN (q->'newest_first')::boolean THEN '< coalesce($3, 9223372036854775807)' ELSE '> coalesce($3, 0)' END
+$$;
+
+-- The first matches among the paused runs whose timer is as `part` says, and perhaps a few others.
+-- No index has both a run's timer and its place in the order. So few such runs are best sorted,
+-- and many are best picked from all the paused runs. This tries both, in growing turns.
+CREATE FUNCTION matching_timed(q jsonb, now bigint, part text) RETURNS SETOF bigint LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    is_reversed boolean := q->'newest_first';
-    direction text := CASE WHEN is_reversed THEN 'DESC' ELSE 'ASC' END;
-    beyond text := CASE WHEN is_reversed THEN '< coalesce($3, 9223372036854775807)' ELSE '> coalesce($3, 0)' END;
+    paused text := $s$FROM runs r WHERE flow_key = $5 AND status = 'paused'$s$;
+    by_time text := format('%s AND %s ORDER BY ready_at, run', paused, part);
+    flow_ uuid := digest(q->>'flow');
+    after bigint := q->>'after';
+    page bigint := q->>'limit';
+    most bigint := greatest(least(page, 1::bigint << 60), 16);
+    is_many boolean;
+    seen bigint;
+    picked bigint[];
+    candidate record;
+BEGIN
+    WHILE page IS NOT NULL LOOP
+        most := most * 4;
+        EXECUTE format('SELECT true %s LIMIT 1 OFFSET $4', by_time) INTO is_many USING q, now, after, most, flow_;
+        EXIT WHEN is_many IS NULL;
+        seen := 0;
+        picked := '{}';
+        FOR candidate IN EXECUTE format(
+            'SELECT run, matches(r, $1, $2) %s AND run + 0 %s ORDER BY run + 0 %s LIMIT $4', paused, beyond(q), direction(q))
+        USING q, now, after, most, flow_ LOOP
+            seen := seen + 1;
+            IF candidate.matches THEN picked := picked || candidate.run; END IF;
+            EXIT WHEN cardinality(picked) >= page;
+        END LOOP;
+        IF cardinality(picked) >= page OR seen < most THEN
+            RETURN QUERY SELECT unnest(picked);
+            RETURN;
+        END IF;
+    END LOOP;
+    -- The offset keeps the cursor out of the inner query, where it could bring in another index.
+    RETURN QUERY EXECUTE format(
+        'SELECT run FROM (SELECT run, r %s OFFSET 0) timed WHERE run %s AND matches(r, $1, $2)', by_time, beyond(q))
+    USING q, now, after, page, flow_;
+END $$;
+
+-- The numbers of the runs that match, in the query's order. With sorting discouraged, the planner
+-- takes the index that has the order, however few runs it expects.
+CREATE FUNCTION matching(q jsonb, now bigint) RETURNS SETOF bigint LANGUAGE plpgsql STABLE SET enable_sort = off AS $$
+DECLARE
+    wants_ready boolean := q->'conditions' ? 'ready';
+    wants_paused boolean := q->'conditions' ? 'paused';
     sources text;
 BEGIN
     IF q->'tags' <> '[]' THEN
         sources := format(
             '(SELECT run FROM tags t WHERE tag_key = $6 AND run %s
               AND (SELECT matches(r, $1, $2) FROM runs r WHERE r.run = t.run) ORDER BY run %s LIMIT $4)',
-            beyond, direction);
+            beyond(q), direction(q));
     ELSE
         SELECT string_agg(format(
-            '(SELECT run FROM runs r WHERE flow_key = $5 AND %s AND run + %s %s AND matches(r, $1, $2)
-              ORDER BY run + %2$s %4$s LIMIT $4)', part, zero, beyond, direction), ' UNION ')
+            '(SELECT run FROM runs r WHERE flow_key = $5 AND %s AND %s %s AND matches(r, $1, $2)
+              ORDER BY %2$s %4$s LIMIT $4)', part, place, beyond(q), direction(q)), ' UNION ')
         INTO sources FROM (VALUES
-            -- Adding '0 + 0' keeps a query off `runs_by_status`, where another index is far smaller.
-            ('running', 'driver IS NOT NULL', '0 + 0'),
-            ('ready', $s$status = 'ready'$s$, '0'),
-            ('ready', $s$status = 'paused' AND ready_at <= $2$s$, '0 + 0'),
-            ('paused', $s$status = 'paused'$s$, '0'),
-            ('finished', $s$status = 'finished'$s$, '0'),
-            ('failed', $s$status = 'failed'$s$, '0'),
-            ('cancelled', $s$status = 'cancelled'$s$, '0')
-        ) AS parts (name, part, zero) WHERE q->'conditions' ? name;
+            -- Each way to write `run` fits one index's order, or none, and keeps a query off the others.
+            (q->'conditions' ? 'running', 'driver IS NOT NULL', 'run * 1'),
+            (wants_ready, $s$status = 'ready'$s$, 'run + 0'),
+            (wants_paused AND wants_ready, $s$status = 'paused'$s$, 'run + 0'),
+            (wants_paused AND NOT wants_ready, $s$status = 'paused' AND ready_at IS NULL$s$, 'run - 0'),
+            (q->'conditions' ? 'finished', $s$status = 'finished'$s$, 'run + 0'),
+            (q->'conditions' ? 'failed', $s$status = 'failed'$s$, 'run + 0'),
+            (q->'conditions' ? 'cancelled', $s$status = 'cancelled'$s$, 'run + 0')
+        ) AS parts (is_wanted, part, place) WHERE is_wanted;
+        IF wants_ready <> wants_paused THEN
+            sources := sources || format(' UNION SELECT matching_timed($1, $2, %L)',
+                CASE WHEN wants_ready THEN 'ready_at <= $2' ELSE 'ready_at > $2' END);
+        END IF;
     END IF;
-    RETURN QUERY EXECUTE format('SELECT run FROM (%s) sources ORDER BY run %s LIMIT $4', sources, direction)
+    RETURN QUERY EXECUTE format('SELECT run FROM (%s) sources ORDER BY run %s LIMIT $4', sources, direction(q))
     USING q, now, (q->>'after')::bigint, (q->>'limit')::bigint, digest(q->>'flow'),
         tag_key(q->>'flow', q->'tags'->0->>0, q->'tags'->0->>1);
 END $$;

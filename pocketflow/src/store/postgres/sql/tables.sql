@@ -47,6 +47,7 @@ CREATE TABLE runs (
 -- Ordering by `run + 0` keeps the planner from walking the primary key in place of this.
 CREATE INDEX runs_by_status ON runs (flow_key, status, (run + 0));
 CREATE INDEX runs_by_readiness ON runs (flow_key, status, ready_at, run) WHERE ready_at IS NOT NULL;
+CREATE INDEX runs_without_timer ON runs (flow_key, (run - 0)) WHERE status = 'paused' AND ready_at IS NULL;
 CREATE INDEX runs_by_driver ON runs (flow_key, driver) WHERE driver IS NOT NULL;
 
 CREATE TABLE steps (
