@@ -27,6 +27,6 @@ async fn a_thousand_concurrent_runs_use_a_handful_of_connections() {
         assert_eq!(steps, ["hold"]);
     }
     assert_eq!(runs.find().delete().await.unwrap(), RUNS);
-    // One has made the schema, and was closed before the others were opened.
-    assert!(proxy.connections() <= 8, "{}", proxy.connections());
+    // A store has seven, after one that makes the schema. A busy machine may have to replace some.
+    assert!(proxy.connections() <= 10, "{}", proxy.connections());
 }

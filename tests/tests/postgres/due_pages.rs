@@ -8,7 +8,7 @@ use pocketflow::{__private::connect_with, Durable, Find, prelude::*};
 use pocketflow_tests::postgres::{Database, Session};
 use tokio::task::JoinSet;
 
-use crate::fixtures::{Parcel, Trail, database, until};
+use crate::fixtures::{Parcel, Trail, database, until_alone};
 
 /// Sleeps until the second that its state names.
 struct Nap;
@@ -81,10 +81,7 @@ async fn pages_are_whole_and_in_order_however_many_runs_are_due() {
 
 /// How many rows of `runs` have been read, once every store has closed and so reported its reads.
 async fn rows_read(session: &Session) -> u64 {
-    let others =
-        "SELECT pid FROM pg_stat_activity WHERE usename = current_user AND pid <> pg_backend_pid()";
-    let is_alone = async || session.query(others).unwrap().is_empty();
-    until("the stores have closed", is_alone).await;
+    until_alone(session).await;
     let read =
         "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'runs'";
     session.query(read).unwrap()[0].parse().unwrap()

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use pocketflow::prelude::*;
 use pocketflow::{Durable, Error, Outcome, Store};
-use pocketflow_tests::postgres::{Database, Server};
+use pocketflow_tests::postgres::{Database, Server, Session};
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
@@ -41,6 +41,14 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         assert!(began.elapsed() < PATIENCE, "it never happened that {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+/// Waits for the role's other connections to close, which is when they report their statistics.
+pub async fn until_alone(session: &Session) {
+    let others =
+        "SELECT pid FROM pg_stat_activity WHERE usename = current_user AND pid <> pg_backend_pid()";
+    let is_alone = async || session.query(others).unwrap().is_empty();
+    until("the stores have closed", is_alone).await;
 }
 
 pub async fn in_time<T>(work: impl IntoFuture<Output = T>) -> T {

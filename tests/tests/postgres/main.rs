@@ -7,6 +7,7 @@ mod crowds;
 mod cuts;
 mod due_pages;
 mod fixtures;
+mod growth;
 mod harness;
 mod isolation;
 mod leftovers;

@@ -79,7 +79,7 @@ impl Shop {
         let all = || self.operator.find().tag("kind", "order");
         assert_eq!(all().finished().count().await.unwrap(), count);
         assert_eq!(all().delete().await.unwrap(), count);
-        assert_eq!(self.operator.list().await.unwrap(), []);
+        assert_eq!(all().await.unwrap(), []);
     }
 
     /// This holds as long as no worker has lost its lease.

@@ -5,6 +5,10 @@ CREATE FUNCTION digest(name text) RETURNS uuid LANGUAGE sql STABLE AS $$
     SELECT encode(substr(sha256(textsend(name)), 1, 16), 'hex')::uuid
 $$;
 
+CREATE FUNCTION name_key(flow text, id text) RETURNS uuid LANGUAGE sql STABLE AS $$
+    SELECT digest(to_json(ARRAY[flow, id])::text)
+$$;
+
 CREATE FUNCTION tag_key(flow text, key text, value text) RETURNS uuid LANGUAGE sql STABLE AS $$
     SELECT digest(to_json(ARRAY[flow, key, value])::text)
 $$;

@@ -72,15 +72,15 @@ DECLARE
 BEGIN
     IF q->'tags' <> '[]' THEN
         sources := format(
-            '(SELECT run FROM tags t WHERE tag_key = $6 AND run %s
-              AND (SELECT matches(r, $1, $2) FROM runs r WHERE r.run = t.run) ORDER BY run %s LIMIT $4)',
+            '(SELECT run FROM tags t WHERE tag_key = $6 AND run + 0 %s
+              AND (SELECT matches(r, $1, $2) FROM runs r WHERE r.run = t.run) ORDER BY run + 0 %s LIMIT $4)',
             beyond(q), direction(q));
     ELSE
         SELECT string_agg(format(
             '(SELECT run FROM runs r WHERE flow_key = $5 AND %s AND %s %s AND matches(r, $1, $2)
               ORDER BY %2$s %4$s LIMIT $4)', part, place, beyond(q), direction(q)), ' UNION ')
         INTO sources FROM (VALUES
-            -- Each way to write `run` fits one index's order, or none, and keeps a query off the others.
+            -- Each way to write `run` fits one index's order, and keeps a query off the others.
             (q->'conditions' ? 'running', 'driver IS NOT NULL', 'run * 1'),
             (wants_ready, $s$status = 'ready'$s$, 'run + 0'),
             (wants_paused AND wants_ready, $s$status = 'paused'$s$, 'run + 0'),

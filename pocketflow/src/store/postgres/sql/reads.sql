@@ -20,7 +20,7 @@ DECLARE
     wants jsonb := q->'wants';
     found_fields jsonb;
 BEGIN
-    SELECT * INTO r FROM runs WHERE flow_key = digest(q->>'flow') AND id_key = digest(q->>'id');
+    SELECT * INTO r FROM runs WHERE name_key = name_key(q->>'flow', q->>'id');
     IF NOT found THEN RETURN; END IF;
     found_fields := run_fields(r, time_now(clock));
     IF wants ? 'idle' AND (found_fields->'is_driven')::boolean THEN wants := '[]'; END IF;
@@ -57,15 +57,14 @@ CREATE FUNCTION info(q jsonb, clock bigint) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     RETURN QUERY SELECT glance(r, time_now(clock)) FROM runs r
-    WHERE flow_key = digest(q->>'flow') AND id_key = digest(q->>'id');
+    WHERE name_key = name_key(q->>'flow', q->>'id');
 END $$;
 
 CREATE FUNCTION history(q jsonb, clock bigint) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
 BEGIN
     RETURN QUERY SELECT json_build_object('number', number, 'path', path, 'action', action, 'time', time)::text
-    FROM runs JOIN steps USING (run)
-    WHERE flow_key = digest(q->>'flow') AND id_key = digest(q->>'id') ORDER BY number;
+    FROM steps WHERE run = (SELECT run FROM runs WHERE name_key = name_key(q->>'flow', q->>'id')) ORDER BY number;
 END $$;
 
 -- An empty row if there is such a run, and then the rows of its recording.
@@ -94,14 +93,14 @@ BEGIN
             'standing', standing(r, now), 'is_driven', is_driven(r), 'lease_token', lease_token,
             'needs_input', status = 'paused' AND EXISTS (
                 SELECT FROM gates g WHERE run = r.run AND awaits <> 'time' AND is_open(g)))::text
-        FROM runs r WHERE flow_key = digest(name->>0) AND id_key = digest(name->>1)), 'null')
+        FROM runs r WHERE name_key = name_key(name->>0, name->>1)), 'null')
     FROM jsonb_array_elements(q) WITH ORDINALITY AS names (name, place) ORDER BY place;
 END $$;
 
 -- A page of the queue that workers take from, and how long it is until the next paused run is due.
 CREATE FUNCTION ready_runs(q jsonb, clock bigint) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off
-SET enable_bitmapscan = off AS $$
+SET enable_bitmapscan = off SET enable_sort = off AS $$
 DECLARE
     now bigint := time_now(clock);
     flow_ uuid := digest(q->>'flow');
@@ -111,9 +110,10 @@ DECLARE
 BEGIN
     RETURN NEXT json_build_object(
         'runs', (SELECT json_agg(found_runs ORDER BY ready_at, place) FROM (
-            SELECT id, run, last_step, deaths + 1 AS deaths, 0 AS ready_at, 0 AS place FROM runs
+            (SELECT id, run, last_step, deaths + 1 AS deaths, 0 AS ready_at, 0 AS place FROM runs
             WHERE q->>'after' IS NULL AND flow_key = flow_ AND driver IS NOT NULL AND status || '' = 'ready'
                 AND driver NOT IN (SELECT driver FROM drivers WHERE expires > clock_timestamp())
+            ORDER BY run * 1)
             UNION ALL (
                 -- A 'ready' run is so whatever the clock says, which may have been set back.
                 SELECT queued.* FROM (VALUES ('ready', 9223372036854775807), ('paused', now)) AS kinds (kind, latest),
@@ -123,6 +123,6 @@ BEGIN
                         AND (ready_at, run) > (after_time, after_run) AND driver IS NULL
                     ORDER BY ready_at, run LIMIT page) queued
                 ORDER BY ready_at, place LIMIT page)) found_runs),
-        'next_due_in', (SELECT min(ready_at) - now FROM runs
-                        WHERE flow_key = flow_ AND status = 'paused' AND ready_at > now));
+        'next_due_in', (SELECT ready_at - now FROM runs WHERE flow_key = flow_ AND status = 'paused' AND ready_at > now
+                        ORDER BY ready_at, run LIMIT 1));
 END $$;

@@ -19,11 +19,12 @@ CREATE TABLE receipts (
     written timestamptz NOT NULL
 ) WITH (fillfactor = 10);
 
--- Names may be longer than an index allows, so the indexes have their digests.
+-- Names may be longer than an index allows, so the indexes have their digests. `name_key` is of
+-- both the flow and the id, so that looking a run up fits no index that begins with the flow.
 CREATE TABLE runs (
     run bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     flow_key uuid NOT NULL,
-    id_key uuid NOT NULL,
+    name_key uuid NOT NULL UNIQUE,
     flow text NOT NULL,
     id text NOT NULL,
     key uuid NOT NULL,
@@ -40,15 +41,15 @@ CREATE TABLE runs (
     deaths integer NOT NULL DEFAULT 0,
     queued_signals integer NOT NULL DEFAULT 0,
     spent text,
-    budget text,
-    UNIQUE (flow_key, id_key)
+    budget text
 ) WITH (fillfactor = 80);
 
--- Ordering by `run + 0` keeps the planner from walking the primary key in place of this.
+-- To the planner all indexes of a small table are alike, and it keeps its choice as the table grows.
+-- So each index writes `run` in a way of its own, which only the queries that are meant for it use.
 CREATE INDEX runs_by_status ON runs (flow_key, status, (run + 0));
 CREATE INDEX runs_by_readiness ON runs (flow_key, status, ready_at, run) WHERE ready_at IS NOT NULL;
 CREATE INDEX runs_without_timer ON runs (flow_key, (run - 0)) WHERE status = 'paused' AND ready_at IS NULL;
-CREATE INDEX runs_by_driver ON runs (flow_key, driver) WHERE driver IS NOT NULL;
+CREATE INDEX runs_by_driver ON runs (flow_key, (run * 1)) WHERE driver IS NOT NULL;
 
 CREATE TABLE steps (
     run bigint,
@@ -123,7 +124,7 @@ CREATE TABLE tags (
     PRIMARY KEY (run, key)
 );
 
-CREATE INDEX tags_by_value ON tags (tag_key, run);
+CREATE INDEX tags_by_value ON tags (tag_key, (run + 0));
 
 CREATE TABLE tries (
     run bigint,

@@ -95,7 +95,7 @@ END $$;
 CREATE FUNCTION unpause(r runs, now bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE runs SET status = 'ready', ready_at = least(ready_at, now), updated = now
-    WHERE run = r.run AND status = 'paused';
+    WHERE run = r.run AND r.status = 'paused';
 END $$;
 
 CREATE FUNCTION delete_runs(numbers bigint[]) RETURNS void LANGUAGE plpgsql AS $$

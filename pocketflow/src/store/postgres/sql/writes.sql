@@ -14,8 +14,8 @@ DECLARE
     r runs;
     s jsonb;
 BEGIN
-    INSERT INTO runs (flow_key, id_key, flow, id, key, status, last_step, driver, lease_token, ready_at, created, updated)
-    VALUES (digest(c->>'flow'), digest(c->>'id'), c->>'flow', c->>'id', (c->>'key')::uuid, 'ready',
+    INSERT INTO runs (flow_key, name_key, flow, id, key, status, last_step, driver, lease_token, ready_at, created, updated)
+    VALUES (digest(c->>'flow'), name_key(c->>'flow', c->>'id'), c->>'flow', c->>'id', (c->>'key')::uuid, 'ready',
         (c->'steps'->-1->>'number')::bigint, (c->>'driver')::bigint, (c->>'new_token')::bigint,
         CASE WHEN c->>'driver' IS NULL THEN now END, now, now)
     ON CONFLICT DO NOTHING RETURNING * INTO r;
@@ -148,7 +148,7 @@ BEGIN
         IF (c->'afresh')::boolean THEN DELETE FROM tries WHERE run = r.run; END IF;
     WHEN 'abandon' THEN
         UPDATE runs SET driver = NULL, ready_at = CASE WHEN status = 'ready' THEN now ELSE ready_at END
-        WHERE run = r.run AND driver IS NOT NULL;
+        WHERE run = r.run AND r.driver IS NOT NULL;
     WHEN 'edit' THEN
         IF (c->'step'->>'number')::bigint <> r.last_step + 1 OR r.status = 'finished' OR is_driven(r)
             OR EXISTS (SELECT FROM gates WHERE run = r.run AND answer IS NOT NULL) THEN
@@ -214,7 +214,7 @@ DECLARE
 BEGIN
     IF c->>'op' = 'create' THEN RETURN create_run(c, blobs, time_now(clock)); END IF;
     IF c->>'op' = 'purge' THEN RETURN purge(c, time_now(clock)); END IF;
-    SELECT * INTO r FROM runs WHERE flow_key = digest(c->>'flow') AND id_key = digest(c->>'id') FOR UPDATE;
+    SELECT * INTO r FROM runs WHERE name_key = name_key(c->>'flow', c->>'id') FOR UPDATE;
     IF NOT c ? 'lease' THEN
         RETURN CASE WHEN found THEN write_from_outside(r, c, blobs, time_now(clock)) ELSE refuse('not_found') END;
     ELSIF r.lease_token = (c->>'lease')::bigint AND is_driven(r) THEN
