@@ -1,4 +1,4 @@
-//! The rows that a store keeps about itself do not pile up.
+//! What a store leaves behind.
 
 use pocketflow_tests::postgres::Database;
 
@@ -23,4 +23,23 @@ async fn a_store_removes_what_dead_ones_left_long_ago_and_its_own_rows_when_it_c
     until("the old rows are gone", is_tidy).await;
     drop(runs);
     assert_eq!(drivers_and_receipts(&database), "1|1");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_closing_store_frees_a_dropped_run_that_it_could_not_free_before() {
+    let (database, log) = (database(), Log::default());
+    let runs = Hold::new("one", &log).on(connect(database.url()).await);
+    let drive = tokio::spawn(runs.start("a", Trail::new()));
+    log.until("one begins a").await;
+    // Every batch of writes now fails.
+    database.sql("ALTER TABLE pocketflow.receipts ADD CHECK (false) NOT VALID");
+    drive.abort();
+    assert!(drive.await.unwrap_err().is_cancelled());
+    let is_marked = || database.sql("SELECT driver IS NOT NULL FROM pocketflow.runs");
+    runs.status("a").await.unwrap();
+    assert_eq!(is_marked(), "t");
+    drop(runs);
+    // The next worker would count a death for a run that is still marked.
+    assert_eq!(is_marked(), "f");
 }

@@ -38,6 +38,7 @@ END $$;
 CREATE PROCEDURE tidy_up(number bigint, lanes bigint[]) LANGUAGE plpgsql AS $$
 BEGIN
     IF pocketflow.is_strict() THEN CALL pocketflow.read_committed(); END IF;
+    IF number IS NOT NULL THEN PERFORM pocketflow.free_runs_of(number); END IF;
     DELETE FROM pocketflow.drivers WHERE driver = number OR expires < now() - interval '1 day';
     DELETE FROM pocketflow.receipts WHERE lane = ANY (lanes) OR written < now() - interval '1 day';
     COMMIT;

@@ -91,6 +91,12 @@ BEGIN
     WHERE run = r.run;
 END $$;
 
+-- Frees a run whose driver was dropped, which is no death.
+CREATE FUNCTION abandon(r runs, now bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE runs SET driver = NULL, ready_at = CASE WHEN status = 'ready' THEN now ELSE ready_at END WHERE run = r.run;
+END $$;
+
 -- Makes a paused run ready. One that is due already keeps its place in the queue.
 CREATE FUNCTION unpause(r runs, now bigint) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

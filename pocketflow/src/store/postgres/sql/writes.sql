@@ -147,8 +147,7 @@ BEGIN
         WHERE run = r.run;
         IF (c->'afresh')::boolean THEN DELETE FROM tries WHERE run = r.run; END IF;
     WHEN 'abandon' THEN
-        UPDATE runs SET driver = NULL, ready_at = CASE WHEN status = 'ready' THEN now ELSE ready_at END
-        WHERE run = r.run AND r.driver IS NOT NULL;
+        IF r.driver IS NOT NULL THEN PERFORM abandon(r, now); END IF;
     WHEN 'edit' THEN
         IF (c->'step'->>'number')::bigint <> r.last_step + 1 OR r.status = 'finished' OR is_driven(r)
             OR EXISTS (SELECT FROM gates WHERE run = r.run AND answer IS NOT NULL) THEN
@@ -194,6 +193,17 @@ BEGIN
     END CASE;
     IF c ? 'tags' THEN PERFORM put_marks(r, c); END IF;
     RETURN '{}';
+END $$;
+
+-- Frees the runs that a closing store has failed to free, each of which would else count a death.
+CREATE FUNCTION free_runs_of(number bigint) RETURNS void
+LANGUAGE plpgsql SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    r runs;
+BEGIN
+    FOR r IN SELECT * FROM runs WHERE driver = number FOR UPDATE SKIP LOCKED LOOP
+        PERFORM abandon(r, r.updated);
+    END LOOP;
 END $$;
 
 -- Deletes one page of a query. It passes over runs that are being written, so it waits for no lock.
