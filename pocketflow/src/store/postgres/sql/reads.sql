@@ -71,7 +71,7 @@ END $$;
 CREATE FUNCTION read_tape(q jsonb, clock bigint) RETURNS TABLE (number_ bigint, restarts_ boolean, lines_ bytea)
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    run_ bigint := (SELECT run FROM runs WHERE flow_key = digest(q->>'flow') AND id_key = digest(q->>'id'));
+    run_ bigint := (SELECT run FROM runs WHERE name_key = name_key(q->>'flow', q->>'id'));
     first_ bigint;
 BEGIN
     IF run_ IS NULL THEN RETURN; END IF;
