@@ -1,5 +1,6 @@
 //! Tests that need no server.
 
+mod err_edges;
 mod format_1;
 mod format_2;
 mod formats;

@@ -46,7 +46,7 @@ impl Simulation {
     }
 
     /// Runs the task at index `place`, and gives its report without applying it.
-    async fn work(&self, place: usize) -> Message {
+    pub(super) async fn work(&self, place: usize) -> Message {
         let task = &self.in_flight[place].1;
         let frames = &self.schedule.record.frames;
         let owners: Vec<_> = task

@@ -21,6 +21,7 @@ macro_rules! on_both_engines {
 
 mod abandoned;
 mod batches;
+mod edges;
 mod gates;
 mod steps;
 mod waits;
