@@ -7,6 +7,7 @@ mod crowds;
 mod cuts;
 mod due_pages;
 mod fixtures;
+mod format_1;
 mod growth;
 mod harness;
 mod isolation;
@@ -16,6 +17,8 @@ mod outages;
 mod process;
 mod schema;
 mod silence;
+#[path = "../storage/format_2_runs.rs"]
+mod stored_runs;
 mod takeovers;
 mod texts;
 mod tickets;

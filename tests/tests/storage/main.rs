@@ -5,6 +5,8 @@ mod damage;
 mod due_pages;
 mod files;
 mod format_1;
+mod format_2;
+mod format_2_runs;
 mod full_disk;
 mod growth;
 #[cfg(unix)]

@@ -1,0 +1,29 @@
+//! The runs of `storage/format_2_runs.rs` in Postgres.
+
+use pocketflow_tests::postgres::{Server, psql};
+
+use crate::stored_runs::{finish_runs, write_runs};
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_runs_in_a_version_1_schema_finish_without_repeating_work() {
+    let database = Server::start().database();
+    let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/postgres-1.sql");
+    let restored = psql()
+        .args([&database.url(), "--file", dump])
+        .output()
+        .unwrap();
+    assert!(
+        restored.status.success() && restored.stderr.is_empty(),
+        "{restored:?}"
+    );
+    finish_runs(&database.url()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_same_runs_written_today_finish_the_same_way() {
+    let database = Server::start().database();
+    write_runs(&database.url()).await;
+    finish_runs(&database.url()).await;
+}
