@@ -1,9 +1,10 @@
 //! The checks notice a store that has been tampered with, and a run that strays from its plan.
 
 use crate::audit::{Audit, Rule};
-use crate::model;
 use crate::plan::{Batch, Disturbance, Plan, Quirks, Shape, Task, Work};
+use crate::state::ERROR_MARK;
 use crate::trial::Trial;
+use crate::{generate, model};
 
 fn call(id: u32) -> Shape {
     Shape::Step(Task::call(id))
@@ -112,4 +113,18 @@ fn a_result_without_its_effect_is_noticed() {
     let expected = model::expected(&plan(call(1)), &|_| true);
     let breach = Audit::default().check_end(&expected.state, &expected);
     assert_eq!(breach.unwrap_err().rule, Rule::EveryEffectHappens);
+}
+
+#[test]
+fn many_plans_have_work_that_takes_a_parcel_or_an_error() {
+    let calls: Vec<_> = (0..150)
+        .map(|seed| model::expected(&generate::plan(seed), &|_| true).calls)
+        .collect();
+    for mark in ["+parcel", ERROR_MARK] {
+        let plans = calls
+            .iter()
+            .filter(|calls| calls.iter().any(|name| name.contains(mark)))
+            .count();
+        assert!(plans >= 10, "only {plans} plans have {mark}");
+    }
 }

@@ -2,8 +2,8 @@
 
 use pocketflow::{BoxNode, prelude::*};
 
-use crate::nodes::{self, Calls, Gate, KeptSubFlows, Parts, SavedCall, SavedSubFlow, Setting};
-use crate::plan::{OnFailure, Shape, Task, Work};
+use crate::nodes::{self, Delivery, Fetch, Parts, Setting};
+use crate::plan::{OnFailure, Shape, Source, Task, Work};
 use crate::state::State;
 
 #[derive(Action)]
@@ -12,23 +12,26 @@ enum Round {
     Done,
 }
 
-/// A boxed node cannot be a branch, and each pair of types is compiled, so there are only a few.
+/// A boxed node cannot be a branch or take data, and each pair of types is compiled, so there are only a few.
 enum Branch {
-    Gate(Gate),
-    Calls(Calls),
-    SavedCall(SavedCall),
-    SavedSubFlow(SavedSubFlow),
-    KeptSubFlows(KeptSubFlows),
+    Gate,
+    Calls,
+    SavedCall,
+    SavedSubFlow,
+    KeptSubFlows,
 }
 
-macro_rules! with_branch {
-    ($name:ident, $body:expr) => {
-        match $name {
-            Branch::Gate($name) => $body,
-            Branch::Calls($name) => $body,
-            Branch::SavedCall($name) => $body,
-            Branch::SavedSubFlow($name) => $body,
-            Branch::KeptSubFlows($name) => $body,
+/// Turns the task `$name` into its node from `$module`, for the `$flow` that uses it.
+macro_rules! with_node {
+    ($name:ident in $module:ident, $setting:ident, $flow:expr) => {
+        with_node!(@ $name, $module, $setting, $flow, Gate Calls SavedCall SavedSubFlow KeptSubFlows)
+    };
+    (@ $name:ident, $module:ident, $setting:ident, $flow:expr, $($kind:ident)*) => {
+        match branch($name) {
+            $(Branch::$kind => {
+                let $name = nodes::$module::$kind(parts($name, $setting));
+                $flow
+            })*
         }
     };
 }
@@ -49,8 +52,51 @@ pub fn build(shape: &Shape, setting: &Setting) -> BoxNode<State> {
             flow! { body >> count; count - "again" >> body }.boxed()
         }
         Shape::FanOut(left, right) => {
-            let (left, right) = (branch(left, setting), branch(right, setting));
-            with_branch!(left, with_branch!(right, flow! { [left, right] }.boxed()))
+            with_node!(left in plain, setting, with_node!(right in plain, setting, flow! { [left, right] }.boxed()))
+        }
+        Shape::Carry(source, taker) => {
+            let source = match source {
+                Source::Nested(body) => ending_with_data(body, setting),
+                Source::SubFlow(task) => {
+                    let sub_flow = ending_with_data(task.body(), &setting.inside(task));
+                    Fetch(parts(task, setting), sub_flow).boxed()
+                }
+            };
+            with_node!(taker in of_parcel, setting, flow! { source - "parcel" >> taker; source - _ >> return }.boxed())
+        }
+        Shape::Catch(body, taker) => catch(body, taker.as_ref(), setting),
+    }
+}
+
+fn ending_with_data(body: &Shape, setting: &Setting) -> BoxNode<State, Delivery> {
+    let (body, quirks) = (build(body, setting), setting.quirks);
+    let pack = move |state: &mut State| {
+        state
+            .parcel(quirks)
+            .map_or(Delivery::Nothing, Delivery::Parcel)
+    };
+    flow! { body >> pack }.boxed()
+}
+
+fn catch(body: &Shape, taker: Option<&Task>, setting: &Setting) -> BoxNode<State> {
+    let inside = &Setting {
+        recovers: true,
+        ..setting.clone()
+    };
+    let give_up = State::end_turn;
+    match (body, taker) {
+        // Here the edge leaves the fan-out itself, rather than a flow around it.
+        (Shape::FanOut(left, right), None) if matches!(left.work, Work::Gate) => {
+            let left = nodes::plain::Gate(parts(left, inside));
+            with_node!(right in plain, inside, flow! { [left, right] - Err >> give_up }.boxed())
+        }
+        (_, None) => {
+            let body = build(body, inside);
+            flow! { body - Err >> give_up }.boxed()
+        }
+        (_, Some(taker)) => {
+            let body = build(body, inside);
+            with_node!(taker in of_error, setting, flow! { body - Err >> taker }.boxed())
         }
     }
 }
@@ -66,15 +112,14 @@ fn parts(task: &Task, setting: &Setting) -> Parts {
     }
 }
 
-fn branch(task: &Task, setting: &Setting) -> Branch {
+fn branch(task: &Task) -> Branch {
     use OnFailure::{KeepGoing, Stop};
-    let parts = parts(task, setting);
     match (&task.work, task.batch, task.checkpoint, task.on_failure) {
-        (Work::Gate, ..) => Branch::Gate(Gate(parts)),
-        (Work::Call { .. }, Some(_), false, Stop) => Branch::Calls(Calls(parts)),
-        (Work::Call { .. }, None, true, Stop) => Branch::SavedCall(SavedCall(parts)),
-        (Work::SubFlow(_), None, true, Stop) => Branch::SavedSubFlow(SavedSubFlow(parts)),
-        (Work::SubFlow(_), Some(_), true, KeepGoing) => Branch::KeptSubFlows(KeptSubFlows(parts)),
+        (Work::Gate, ..) => Branch::Gate,
+        (Work::Call { .. }, Some(_), false, Stop) => Branch::Calls,
+        (Work::Call { .. }, None, true, Stop) => Branch::SavedCall,
+        (Work::SubFlow(_), None, true, Stop) => Branch::SavedSubFlow,
+        (Work::SubFlow(_), Some(_), true, KeepGoing) => Branch::KeptSubFlows,
         _ => panic!("{task} has no type as a branch"),
     }
 }

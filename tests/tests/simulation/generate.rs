@@ -5,7 +5,9 @@ use std::cell::Cell;
 use pocketflow_tests::Random;
 
 use crate::model;
-use crate::plan::{Batch, Disturbance, Incident, OnFailure, Plan, Quirks, Shape, Task, Work};
+use crate::plan::{
+    Batch, Disturbance, Incident, OnFailure, Plan, Quirks, Shape, Source, Task, Work,
+};
 
 pub fn plan(seed: u64) -> Plan {
     let mut generator = Generator {
@@ -51,7 +53,7 @@ struct Surroundings {
     depth: usize,
     /// Whether a gate here could pause without losing work.
     can_pause: bool,
-    /// Whether a `fallback` or `keep_going` would catch a failure here.
+    /// Whether a `fallback`, `keep_going` or `Err` edge would catch a failure here.
     recovers: bool,
 }
 
@@ -65,6 +67,8 @@ impl Generator {
         around.depth += 1;
         match self.random.below(5 + around.depth * 2) {
             _ if around.depth > 5 => Shape::Step(self.task(around)),
+            _ if around.depth < 5 && self.random.one_in(8) => self.carry(around),
+            _ if around.depth < 5 && self.random.one_in(6) => self.catch(around),
             0..=3 => self.shape(around).then(self.shape(around)),
             4 => Shape::Loop(self.id(), Box::new(self.shape(around))),
             5..=7 => {
@@ -73,6 +77,33 @@ impl Generator {
             }
             _ => Shape::Step(self.task(around)),
         }
+    }
+
+    fn carry(&mut self, around: Surroundings) -> Shape {
+        let source = if self.random.one_in(2) {
+            Source::Nested(Box::new(self.shape(around)))
+        } else {
+            let task = Task {
+                checkpoint: true,
+                ..Task::call(self.id())
+            };
+            Source::SubFlow(self.with_sub_flow(task, around))
+        };
+        Shape::Carry(source, self.branch(around))
+    }
+
+    fn catch(&mut self, around: Surroundings) -> Shape {
+        let inside = Surroundings {
+            recovers: true,
+            ..around
+        };
+        if around.can_pause && self.random.one_in(4) {
+            // The failure of one branch must withdraw the question of the other.
+            let body = Shape::FanOut(self.gate(), self.branch(inside));
+            return Shape::Catch(Box::new(body), None);
+        }
+        let body = Box::new(self.shape(inside));
+        Shape::Catch(body, (!self.random.one_in(4)).then(|| self.branch(around)))
     }
 
     fn task(&mut self, around: Surroundings) -> Task {
@@ -101,7 +132,7 @@ impl Generator {
         self.with_call(task, blocking, around)
     }
 
-    /// One of the kinds of node that `flows::Branch` has a type for.
+    /// One of the kinds of node that `flows::Branch` has a type for. The same kinds can take data.
     fn branch(&mut self, around: Surroundings) -> Task {
         let mut task = Task::call(self.id());
         task.checkpoint = true;

@@ -4,8 +4,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::plan::{OnFailure, Plan, Quirks, Shape, Task, Work};
-use crate::state::{Receipt, Request, State};
+use crate::plan::{OnFailure, Plan, Quirks, Shape, Source, Task, Work};
+use crate::state::{ERROR_MARK, Parcel, Receipt, Request, State};
 
 pub struct Expected {
     pub state: State,
@@ -49,8 +49,8 @@ enum Item {
 impl Model<'_> {
     fn run(&mut self, shape: &Shape, state: &mut State) -> Result<(), Halt> {
         match shape {
-            Shape::Step(task) => self.step(&[task], state),
-            Shape::FanOut(left, right) => self.step(&[left, right], state),
+            Shape::Step(task) => self.step(&[task], "", state),
+            Shape::FanOut(left, right) => self.step(&[left, right], "", state),
             Shape::Then(first, second) => {
                 self.run(first, state)?;
                 self.run(second, state)
@@ -61,14 +61,41 @@ impl Model<'_> {
                     return Ok(());
                 }
             },
+            Shape::Carry(source, taker) => match self.source(source, state)? {
+                Some(parcel) => self.step(&[taker], &parcel.mark(), state),
+                None => Ok(()),
+            },
+            Shape::Catch(body, taker) => match (self.run(body, state), taker) {
+                (Err(Halt::Failed), Some(taker)) => self.step(&[taker], ERROR_MARK, state),
+                (Err(Halt::Failed), None) => {
+                    state.end_turn();
+                    Ok(())
+                }
+                (end, _) => end,
+            },
+        }
+    }
+
+    fn source(&mut self, source: &Source, state: &mut State) -> Result<Option<Parcel>, Halt> {
+        match source {
+            Source::Nested(body) => self.run(body, state).map(|()| state.parcel(self.quirks)),
+            Source::SubFlow(task) => {
+                let mut sub_state = state.sub_states(task, self.quirks).remove(0);
+                self.run(task.body(), &mut sub_state)?;
+                let parcel = sub_state.parcel(self.quirks);
+                state.take_sub_state(sub_state, Some(()));
+                state.end_turn();
+                Ok(parcel)
+            }
         }
     }
 
     /// All items of all branches go as far as they can. One failure outweighs any question.
-    fn step(&mut self, tasks: &[&Task], state: &mut State) -> Result<(), Halt> {
+    fn step(&mut self, tasks: &[&Task], mark: &str, state: &mut State) -> Result<(), Halt> {
+        let marked = state.marked(mark);
         let results: Vec<_> = tasks
             .iter()
-            .flat_map(|task| self.work(task, state))
+            .flat_map(|task| self.work(task, &marked))
             .collect();
         let (mut items, mut questions) = (Vec::new(), BTreeSet::new());
         for result in results {

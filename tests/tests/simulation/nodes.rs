@@ -1,11 +1,11 @@
 //! A node for each kind of task. Options are fixed at compile time, so each mix needs its own type.
 
-use pocketflow::{BoxNode, Error, Retry, prelude::*};
+use pocketflow::{BoxNode, Error, ErrorKind, Retry, prelude::*};
 use tokio::sync::oneshot;
 
 use crate::plan::{OnFailure, Quirks, Task, Work};
 use crate::service::{Caller, Reply, Trouble, World};
-use crate::state::{Receipt, Request, State};
+use crate::state::{ERROR_MARK, Parcel, Receipt, Request, State};
 
 /// What a node knows of the flow around it.
 #[derive(Clone)]
@@ -14,7 +14,7 @@ pub struct Setting {
     pub quirks: Quirks,
     /// Whether each sub-flow around it has `checkpoint`.
     pub is_saved: bool,
-    /// Whether a sub-flow around it has a `fallback` or `keep_going`.
+    /// Whether a sub-flow around it has a `fallback` or `keep_going`, or an `Err` edge would take its failure.
     pub recovers: bool,
 }
 
@@ -159,13 +159,14 @@ macro_rules! define {
             fn fallback(_: &State, _: Error) {}
         } $($rest)*);
     };
-    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] { $($work:tt)* } single) => {
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] { $($work:tt)* } single $(taking $data:ident)?) => {
         #[derive(Clone)]
         pub struct $name(pub Parts);
 
         #[node($($option)*)]
         impl $name {
-            fn prep(&self, state: &State) -> $in {
+            fn prep(&self, state: &State $(, data: $data)?) -> $in {
+                $(let state = &state.marked(&$data::mark(&data));)?
                 self.0.prep(state).remove(0)
             }
 
@@ -176,13 +177,14 @@ macro_rules! define {
             }
         }
     };
-    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] { $($work:tt)* } batch) => {
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] { $($work:tt)* } batch $(taking $data:ident)?) => {
         #[derive(Clone)]
         pub struct $name(pub Parts);
 
         #[node($($option)* batch, concurrency = self.0.concurrency())]
         impl $name {
-            fn prep(&self, state: &State) -> Vec<$in> {
+            fn prep(&self, state: &State $(, data: $data)?) -> Vec<$in> {
+                $(let state = &state.marked(&$data::mark(&data));)?
                 self.0.prep(state)
             }
 
@@ -195,32 +197,96 @@ macro_rules! define {
     };
 }
 
-pub struct Gate(pub Parts);
+macro_rules! define_gate {
+    ($name:ident $(taking $data:ident)?) => {
+        pub struct $name(pub Parts);
 
-#[node(ask)]
-impl Gate {
-    fn prep(&self, state: &State) -> Request {
+        #[node(ask)]
+        impl $name {
+            fn prep(&self, state: &State $(, data: $data)?) -> Request {
+                $(let state = &state.marked(&$data::mark(&data));)?
+                self.0.prep(state).remove(0)
+            }
+
+            fn post(&self, state: &mut State, question: Request, answer: Receipt, cx: &NodeContext) -> Result<(), Trouble> {
+                let is_good = answer.is_for(&question);
+                // This comes first even for a bad answer, since the run must drop what `post` wrote.
+                self.0.post(state, [(question, Some(answer))], cx);
+                is_good.then_some(()).ok_or(Trouble::Refused)
+            }
+        }
+    };
+}
+
+/// Defines a module with the few kinds of node that are used without a box.
+macro_rules! define_unboxed {
+    ($module:ident $($taking:ident)*) => {
+        pub mod $module {
+            use super::*;
+
+            define_gate!(Gate $($taking)*);
+            define!(Calls: call batch $($taking)*);
+            define!(SavedCall: call checkpoint single $($taking)*);
+            define!(SavedSubFlow: sub_flow checkpoint single $($taking)*);
+            define!(KeptSubFlows: sub_flow checkpoint keep_going batch $($taking)*);
+        }
+    };
+}
+
+define_unboxed!(plain);
+define_unboxed!(of_parcel taking Parcel);
+define_unboxed!(of_error taking Error);
+
+/// Gives an error the `mark` that a parcel has.
+trait Mark {
+    fn mark(&self) -> String;
+}
+
+impl Mark for Error {
+    /// Which of several calls is refused first differs from run to run, so the path is not compared.
+    fn mark(&self) -> String {
+        let is_whole = self.kind() == ErrorKind::Failed
+            && self.attempts() == 1
+            && self.path().contains("body")
+            && self.to_string().ends_with("Refused");
+        if is_whole {
+            ERROR_MARK.into()
+        } else {
+            format!("+{self:?}")
+        }
+    }
+}
+
+#[derive(Action)]
+pub enum Delivery {
+    Parcel(Parcel),
+    Nothing,
+}
+
+/// A sub-flow that ends with data, which its `post` sends on.
+pub struct Fetch(pub Parts, pub BoxNode<State, Delivery>);
+
+#[node(checkpoint)]
+impl Fetch {
+    fn prep(&self, state: &State) -> State {
         self.0.prep(state).remove(0)
+    }
+
+    fn flow(&self) -> BoxNode<State, Delivery> {
+        self.1.clone()
     }
 
     fn post(
         &self,
         state: &mut State,
-        question: Request,
-        answer: Receipt,
+        sub_state: State,
+        delivery: Delivery,
         cx: &NodeContext,
-    ) -> Result<(), Trouble> {
-        let is_good = answer.is_for(&question);
-        // This comes first even for a bad answer, since the run must drop what `post` wrote.
-        self.0.post(state, [(question, Some(answer))], cx);
-        is_good.then_some(()).ok_or(Trouble::Refused)
+    ) -> Delivery {
+        self.0.post(state, [(sub_state, Some(()))], cx);
+        delivery
     }
 }
-
-define!(Calls: call batch);
-define!(SavedCall: call checkpoint single);
-define!(SavedSubFlow: sub_flow checkpoint single);
-define!(KeptSubFlows: sub_flow checkpoint keep_going batch);
 
 /// Gathers the words for `define!` from the task, one question at a time.
 macro_rules! choose {
@@ -250,7 +316,7 @@ macro_rules! choose {
 
 pub fn boxed(parts: Parts) -> BoxNode<State> {
     match parts.task.work {
-        Work::Gate => Gate(parts).boxed(),
+        Work::Gate => plain::Gate(parts).boxed(),
         Work::Call { blocking: true, .. } => choose!(parts, blocking_call),
         Work::Call { .. } => choose!(parts, call),
         Work::SubFlow(_) => choose!(parts, sub_flow),

@@ -34,6 +34,18 @@ pub enum Shape {
     /// The body runs twice.
     Loop(u32, Box<Shape>),
     FanOut(Task, Task),
+    /// The source mostly ends with a parcel, which an edge then carries to the task.
+    Carry(Source, Task),
+    /// An `Err` edge leads from the body to a task that takes the error, or else to a function that drops it.
+    Catch(Box<Shape>, Option<Task>),
+}
+
+/// A flow that ends with data.
+#[derive(Clone, Debug)]
+pub enum Source {
+    Nested(Box<Shape>),
+    /// A single sub-flow with `checkpoint`, so its ending is saved.
+    SubFlow(Task),
 }
 
 /// One node.
@@ -117,6 +129,13 @@ impl Task {
             on_failure: OnFailure::Stop,
         }
     }
+
+    pub fn body(&self) -> &Shape {
+        match &self.work {
+            Work::SubFlow(body) => body,
+            _ => panic!("{self} has no sub-flow"),
+        }
+    }
 }
 
 impl Shape {
@@ -140,6 +159,12 @@ impl Display for Shape {
             Self::Then(first, second) => write!(out, "{first} >> {second}"),
             Self::Loop(_, body) => write!(out, "twice {{ {body} }}"),
             Self::FanOut(left, right) => write!(out, "[{left}, {right}]"),
+            Self::Carry(Source::Nested(body), taker) => {
+                write!(out, "{{ {body} }} - parcel >> {taker}")
+            }
+            Self::Carry(Source::SubFlow(task), taker) => write!(out, "{task} - parcel >> {taker}"),
+            Self::Catch(body, Some(taker)) => write!(out, "{{ {{ {body} }} - Err >> {taker} }}"),
+            Self::Catch(body, None) => write!(out, "{{ {{ {body} }} - Err >> give_up }}"),
         }
     }
 }

@@ -34,7 +34,7 @@ impl std::error::Error for Trouble {}
 /// What the service needs to know of the node that calls it.
 #[derive(Clone, Copy)]
 pub struct Caller {
-    /// A failure would reach a `fallback` or `keep_going`, so an outage would change the result.
+    /// A failure would reach a `fallback`, `keep_going` or `Err` edge, so an outage would change the result.
     pub recovers: bool,
     /// The node saves a reply as soon as it is sent.
     pub saves_replies: bool,

@@ -2,7 +2,7 @@
 
 use crate::audit::Breach;
 use crate::model;
-use crate::plan::{Batch, Disturbance, Plan, Quirks, Shape, Task, Work};
+use crate::plan::{Batch, Disturbance, Plan, Quirks, Shape, Source, Task, Work};
 use crate::trial;
 
 /// A smaller plan may need its replies in another order, so each is tried with several seeds.
@@ -113,6 +113,41 @@ fn smaller_shapes(shape: &Shape) -> Vec<Shape> {
             shapes.extend([left.clone(), right.clone()].map(Shape::Step));
             shapes.extend(smaller_tasks(&left).map(|new| Shape::FanOut(new, right.clone())));
             shapes.extend(smaller_tasks(&right).map(|new| Shape::FanOut(left.clone(), new)));
+        }
+        Shape::Carry(source, taker) => {
+            let (alone, sources): (_, Vec<_>) = match &source {
+                Source::Nested(body) => (
+                    *body.clone(),
+                    smaller_shapes(body)
+                        .into_iter()
+                        .map(|new| Source::Nested(new.into()))
+                        .collect(),
+                ),
+                Source::SubFlow(task) => (
+                    Shape::Step(task.clone()),
+                    smaller_tasks(task).map(Source::SubFlow).collect(),
+                ),
+            };
+            shapes.extend([alone, Shape::Step(taker.clone())]);
+            shapes.extend(
+                sources
+                    .into_iter()
+                    .map(|new| Shape::Carry(new, taker.clone())),
+            );
+            shapes.extend(smaller_tasks(&taker).map(|new| Shape::Carry(source.clone(), new)));
+        }
+        Shape::Catch(body, taker) => {
+            shapes.push(*body.clone());
+            shapes.extend(
+                smaller_shapes(&body)
+                    .into_iter()
+                    .map(|new| Shape::Catch(new.into(), taker.clone())),
+            );
+            if let Some(taker) = taker {
+                shapes.extend([Shape::Step(taker.clone()), Shape::Catch(body.clone(), None)]);
+                shapes
+                    .extend(smaller_tasks(&taker).map(|new| Shape::Catch(body.clone(), Some(new))));
+            }
         }
     }
     shapes

@@ -41,6 +41,29 @@ pub struct Receipt {
     tags: HashSet<u32>,
 }
 
+/// The data on an edge.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Parcel {
+    number: u64,
+    is_wide: bool,
+    payload: Payload,
+}
+
+impl Parcel {
+    /// What it adds to the names of the work of the node that takes it.
+    pub fn mark(&self) -> String {
+        let is_whole = self.payload == Payload::of(&self.number.to_string(), self.is_wide);
+        format!(
+            "+{}{}",
+            if is_whole { "parcel" } else { "damaged" },
+            self.number
+        )
+    }
+}
+
+/// The same for the error of a refused call.
+pub const ERROR_MARK: &str = "+error";
+
 /// How many items of its batch have this name.
 pub fn copies(name: &str) -> usize {
     if name.ends_with("=>") { 2 } else { 1 }
@@ -137,6 +160,24 @@ impl State {
         self.failures.extend(sub_state.failures);
         self.failures
             .extend(action.is_none().then_some(sub_state.place));
+    }
+
+    /// The data that a flow with this state ends with, if any.
+    pub fn parcel(&self, quirks: Quirks) -> Option<Parcel> {
+        let number = random_for(&format!("{}.{}", self.place, self.turn)).next_u64() % 1000;
+        (!number.is_multiple_of(5)).then(|| Parcel {
+            number,
+            is_wide: quirks.wide_numbers,
+            payload: Payload::of(&number.to_string(), quirks.wide_numbers),
+        })
+    }
+
+    /// What a `prep` that takes data works from. Data that is lost or changed thus shows as other work.
+    pub fn marked(&self, mark: &str) -> Self {
+        Self {
+            place: format!("{}{mark}", self.place),
+            ..self.clone()
+        }
     }
 
     pub fn end_turn(&mut self) {
