@@ -3,9 +3,9 @@
 //! Generated names start with `__`, because hygiene does not keep a user's constant or unit struct
 //! from capturing a `let` of the same name.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::Path;
+use syn::{Ident, Path};
 
 /// Like `quote!`, with errors pointing at `$span` and with locals hidden from the user's code.
 /// Lints treat the result as generated, so it adds no warnings.
@@ -48,4 +48,16 @@ pub fn option(value: Option<impl ToTokens>) -> TokenStream {
         Some(value) => code!(::core::option::Option::Some(#value)),
         None => code!(::core::option::Option::None),
     }
+}
+
+/// Whether any identifier in `tokens`, at any depth, is `wanted`.
+pub fn mentions(tokens: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> bool {
+    tokens
+        .into_token_stream()
+        .into_iter()
+        .any(|token| match token {
+            TokenTree::Ident(name) => wanted(&name),
+            TokenTree::Group(group) => mentions(group.stream(), wanted),
+            _ => false,
+        })
 }

@@ -110,7 +110,8 @@ pub mod __private {
     pub use crate::base::label::*;
     pub use crate::base::{Error, Phase};
     pub use crate::check::{
-        branch::*, cause::*, data::*, graph::*, label::*, operand::*, phase::*, saved::*, work::*,
+        branch::*, cause::*, data::*, function::*, graph::*, label::*, operand::*, phase::*,
+        saved::*, threads::*, work::*,
     };
     pub use crate::flow::{Next, Pair, Tree, always, carrying, lead, lead_error};
     pub use crate::node::blocking::{blocking, unshare};

@@ -1,8 +1,8 @@
 use pocketflow::prelude::*;
 
-struct Essay {
-    draft: String,
-}
+struct Essay(String);
+
+fn publish(_: &mut Essay) {}
 
 struct Count(std::cell::Cell<u32>);
 
@@ -12,4 +12,8 @@ impl Count {
     fn post(_: &mut Essay) {}
 }
 
-fn main() {}
+fn main() {
+    let count = Count(0.into());
+    let flow = flow! { count >> publish };
+    flow.run(&mut Essay(String::new())).blocking().unwrap();
+}

@@ -9,4 +9,7 @@ impl Write {
     async fn post(_: &mut Essay) {}
 }
 
-fn main() {}
+fn main() {
+    let flow = flow! { Write };
+    flow.run(&mut Essay("".into())).blocking().unwrap();
+}

@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::{Ident, Type};
 
 use super::variants::Variant;
-use crate::tokens::code;
+use crate::tokens::{code, mentions};
 
 /// The hidden methods of `Action` that take the data out and put it back.
 pub fn methods(variants: &[Variant]) -> Option<TokenStream> {
@@ -44,6 +44,21 @@ pub fn methods(variants: &[Variant]) -> Option<TokenStream> {
             }
         }
     })
+}
+
+/// The alias `__Threads`, which checks that the variants' data can cross threads, and a `where` clause
+/// on it. After a failed check the alias is an unknown type, whose bounds imply any other.
+pub fn thread_checks(variants: &[Variant], action: &Ident) -> Option<(TokenStream, TokenStream)> {
+    let types = variants.iter().flat_map(|variant| &variant.data);
+    // A type that holds the action may need the very impl that waits for this check.
+    let mut types = types
+        .filter(|ty| !mentions(ty, &|name| name == "Self" || name == action))
+        .peekable();
+    types.peek()?;
+    Some((
+        code!(type __Threads = __private::Checked<(), { #(__private::data_is_shared::<#types>())&&* }>;),
+        code!(where __Threads: ::core::marker::Send + ::core::marker::Sync),
+    ))
 }
 
 /// `(T,)` if the variant of the enum `action` holds a `T`, and otherwise `()`.

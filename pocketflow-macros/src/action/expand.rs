@@ -20,13 +20,15 @@ pub fn action(library: &TokenStream, name: &Ident, variants: &[Variant]) -> Toke
         |Variant { name, label, .. }| code!(#label => ::core::option::Option::Some(Self::#name),),
     );
     let (data_methods, checker) = (data::methods(variants), checker(name, variants));
+    let (thread_checks, bounds) = data::thread_checks(variants, name).unzip();
     code! {
         const _: () = {
             use #library::__private;
+            #thread_checks
 
             #[automatically_derived]
             #[diagnostic::do_not_recommend]
-            impl #library::Action for #name {
+            impl #library::Action for #name #bounds {
                 const LABELS: &'static [&'static ::core::primitive::str] = &[#(#labels),*];
 
                 fn label(&self) -> &'static ::core::primitive::str {

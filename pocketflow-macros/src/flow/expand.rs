@@ -44,7 +44,9 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
             code!(())
         };
         let data_checks = edge_checks::data(graph);
+        let state_check = at!(graph.nodes[0].operand.span=> let __state = __state.sent().known(););
         code! {
+            #state_check
             #data_checks
             let __exit = __private::exit::<#action>();
             __state.flow(__exit, #members)
@@ -53,7 +55,7 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         errors.into_statements()
     };
     code! {{
-        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyLaterWith as _, FaultyNow as _, FaultyState as _, SecondIsData as _};
+        use #library::__private::{self, AnyFallible as _, FaultyLater as _, FaultyLaterWith as _, FaultyNow as _, FaultySent as _, FaultyState as _, SecondIsData as _, UnsentState as _};
         let __state = __private::any_state();
         #(#checks)*
         #result
@@ -78,11 +80,9 @@ fn operand(local: &Ident, operand: &Operand) -> TokenStream {
         return fan_out(local, operand);
     }
     let path = &operand.values[0].path;
-    // With the user's own span, errors leave out the line about macro expansion.
-    let node = Ident::new("node", operand.span);
     let share_state = share_state(local, operand.span);
     at! {operand.span=>
-        let #local = __private::operand(#path).returns().error().#node().known();
+        let #local = __private::operand(#path).returns().error().sent().node().known();
         #share_state
     }
 }

@@ -1,9 +1,10 @@
 //! Reads the types in a phase's signature, and rewrites their lifetimes for use outside it.
 
-use proc_macro2::TokenTree;
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Generics, Ident, Lifetime, Type};
+
+use crate::tokens::mentions;
 
 /// Looks through parentheses, and the invisible ones around a `macro_rules!` fragment.
 fn unwrapped(ty: &Type) -> &Type {
@@ -35,18 +36,6 @@ pub fn is_named(ty: &Type, name: &str) -> bool {
 
 pub fn is_unit(ty: &Type) -> bool {
     matches!(unwrapped(ty), Type::Tuple(tuple) if tuple.elems.is_empty())
-}
-
-/// Whether any identifier in `tokens`, at any depth, is `wanted`.
-pub fn mentions(tokens: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> bool {
-    tokens
-        .into_token_stream()
-        .into_iter()
-        .any(|token| match token {
-            TokenTree::Ident(name) => wanted(&name),
-            TokenTree::Group(group) => mentions(group.stream(), wanted),
-            _ => false,
-        })
 }
 
 /// Whether `ty` has an `impl Trait`, or a type or const parameter of `generics`.

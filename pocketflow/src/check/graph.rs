@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::threads::SentState;
 use crate::base::{Action, Error};
 use crate::flow::{DataMember, Flow, Member, Next, WithErrEdge};
 use crate::node::Node;
@@ -111,6 +112,24 @@ impl<S> State<S> {
         Flow { members }
     }
 }
+
+impl<S: Send> State<S> {
+    pub fn sent(self) -> Self {
+        self
+    }
+}
+
+/// Takes the place of the `sent` above where that does not apply.
+pub trait UnsentState<S>: Sized {
+    fn sent<Unknown>(self) -> Unknown
+    where
+        S: SentState,
+    {
+        unreachable!("no call of this compiles")
+    }
+}
+
+impl<S> UnsentState<S> for State<S> {}
 
 /// The action that a flow ends with.
 pub struct Exit<X>(PhantomData<fn(X)>);

@@ -10,9 +10,11 @@
 pub(crate) mod branch;
 pub(crate) mod cause;
 pub(crate) mod data;
+pub(crate) mod function;
 pub(crate) mod graph;
 pub(crate) mod label;
 pub(crate) mod operand;
 pub(crate) mod phase;
 pub(crate) mod saved;
+pub(crate) mod threads;
 pub(crate) mod work;

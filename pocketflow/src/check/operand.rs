@@ -1,26 +1,29 @@
-//! Turns a name in `flow!` into a node: `operand(name).returns().error().node()`.
+//! Turns a name in `flow!` into a node: `operand(name).returns().error().sent().node()`.
 //!
 //! Each call checks one thing about a function, and so has an error of its own. For a value that
 //! is a node already, they do nothing.
+//!
+//! The compiler learns only at the end whether a closure is `Fn`, too late for a failure to silence
+//! later checks. So functions are told apart as `FnOnce`, and only `node` asks for `Fn`.
 
 use std::future::Future;
 use std::marker::PhantomData;
 
 use super::cause::{Boxed, Lent};
 use super::data::mistake;
+use super::function::Complete;
 use super::graph::Wired;
 use crate::base::DynError;
 use crate::node::Node;
-use crate::node::data_function::{CallWith, DataFunction};
 use crate::node::data_node::DataNode;
-use crate::node::function::{Call, Function, Later, Now, Timing};
-use crate::node::returns::{IntoCause, PostResult};
+use crate::node::function::{Later, Now};
+use crate::node::returns::PostResult;
 use crate::runtime::NodeContext;
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a node",
     label = "not a node",
-    note = "a node is a value whose `impl` has `#[node]`, a flow, or a function that takes `&mut State`; a closure must not change what it captures"
+    note = "a node is a value whose `impl` has `#[node]`, a flow, or a function that takes `&mut State`"
 )]
 pub trait Operand<Kind> {
     fn classify(self) -> Kind;
@@ -53,6 +56,10 @@ impl<N, S, A, Data> Wired<N, S, A, Data> {
         self
     }
 
+    pub fn sent(self) -> Self {
+        self
+    }
+
     pub fn node(self) -> Self {
         self
     }
@@ -63,7 +70,9 @@ impl<N, S, A, Data> Wired<N, S, A, Data> {
 pub struct Candidate<F, S, Takes, Known>(F, PhantomData<fn(S, Takes, Known)>);
 
 #[diagnostic::do_not_recommend]
-impl<'a, F: Fn(&'a mut S) -> R, S: 'a, R> Operand<Candidate<F, S, ((), ()), (&'a (), R)>> for F {
+impl<'a, F: FnOnce(&'a mut S) -> R, S: 'a, R> Operand<Candidate<F, S, ((), ()), (&'a (), R)>>
+    for F
+{
     fn classify(self) -> Candidate<F, S, ((), ()), (&'a (), R)> {
         Candidate(self, PhantomData)
     }
@@ -72,7 +81,7 @@ impl<'a, F: Fn(&'a mut S) -> R, S: 'a, R> Operand<Candidate<F, S, ((), ()), (&'a
 #[diagnostic::do_not_recommend]
 impl<'a, F, S: 'a, T, R> Operand<Candidate<F, S, ((T,), NodeContext), (&'a (), R)>> for F
 where
-    F: Fn(&'a mut S, T, &'a NodeContext) -> R,
+    F: FnOnce(&'a mut S, T, &'a NodeContext) -> R,
 {
     fn classify(self) -> Candidate<F, S, ((T,), NodeContext), (&'a (), R)> {
         Candidate(self, PhantomData)
@@ -85,7 +94,7 @@ pub struct Binary<F, S, Second, Known>(F, PhantomData<fn(S, Second, Known)>);
 #[diagnostic::do_not_recommend]
 impl<'a, F, S: 'a, Second, R> Operand<Binary<F, S, Second, (&'a (), R)>> for F
 where
-    F: Fn(&'a mut S, Second) -> R,
+    F: FnOnce(&'a mut S, Second) -> R,
 {
     fn classify(self) -> Binary<F, S, Second, (&'a (), R)> {
         Binary(self, PhantomData)
@@ -119,22 +128,23 @@ impl<F, S, T, R> SecondIsData<F, S, T, R> for Binary<F, S, T, (&(), R)> {
     }
 }
 
-/// A function of `&S`, which gets an error of its own.
-pub struct ReadsOnly<S, Context>(PhantomData<fn(S, Context)>);
+/// A function of `&S` and the `Rest` of its parameters, which gets an error of its own.
+pub struct ReadsOnly<S, Rest>(PhantomData<fn(S, Rest)>);
 
-#[diagnostic::do_not_recommend]
-impl<F: Fn(&S) -> R, S, R> Operand<ReadsOnly<S, ()>> for F {
-    fn classify(self) -> ReadsOnly<S, ()> {
-        ReadsOnly(PhantomData)
-    }
+macro_rules! reads_only {
+    ($($rest:ident),*) => {
+        #[diagnostic::do_not_recommend]
+        impl<F: FnOnce(&S, $($rest),*) -> R, S, R, $($rest),*> Operand<ReadsOnly<S, ($($rest,)*)>> for F {
+            fn classify(self) -> ReadsOnly<S, ($($rest,)*)> {
+                ReadsOnly(PhantomData)
+            }
+        }
+    };
 }
 
-#[diagnostic::do_not_recommend]
-impl<F: Fn(&S, &NodeContext) -> R, S, R> Operand<ReadsOnly<S, NodeContext>> for F {
-    fn classify(self) -> ReadsOnly<S, NodeContext> {
-        ReadsOnly(PhantomData)
-    }
-}
+reads_only!();
+reads_only!(Second);
+reads_only!(Second, Third);
 
 mistake!(
     TakesMut,
@@ -142,7 +152,7 @@ mistake!(
     label = "add `mut` to its first parameter"
 );
 
-impl<S, Context> ReadsOnly<S, Context> {
+impl<S, Rest> ReadsOnly<S, Rest> {
     pub fn returns<Unknown>(self) -> Unknown
     where
         (): TakesMut<S>,
@@ -191,12 +201,9 @@ impl<F, S, Takes, R> Candidate<F, S, Takes, (&(), R)> {
     }
 }
 
-/// A function whose error is kept in the way that `How` says. See `cause`.
-pub struct Complete<F, S, Takes, When, How>(Candidate<F, S, Takes, (When, How)>);
-
 impl<F, S, Takes, When, E: AsRef<DynError> + Send + Sync + 'static> Fallible<F, S, Takes, When, E> {
     pub fn error(self) -> Complete<F, S, Takes, When, Lent> {
-        Complete(Candidate(self.0.0, PhantomData))
+        Complete(self.0.0, PhantomData)
     }
 }
 
@@ -210,76 +217,6 @@ impl<F, S, Takes, When, E> AnyFallible for Fallible<F, S, Takes, When, E> {
     type Complete = Complete<F, S, Takes, When, Boxed>;
 
     fn error(self) -> Self::Complete {
-        Complete(Candidate(self.0.0, PhantomData))
+        Complete(self.0.0, PhantomData)
     }
-}
-
-impl<F, S, Context, When, How> Complete<F, S, ((), Context), When, How>
-where
-    When: Timing,
-    Function<F, Context, When, How>: Node<S, When::Action>,
-{
-    pub fn node(self) -> Wired<Function<F, Context, When, How>, S, When::Action> {
-        Wired::new(Function::new(self.0.0))
-    }
-}
-
-impl<F, S, T, Context, When, How> Complete<F, S, ((T,), Context), When, How>
-where
-    When: Timing,
-    DataFunction<F, Context, When, How>: DataNode<S, When::Action, T>,
-{
-    pub fn node(self) -> Wired<DataFunction<F, Context, When, How>, S, When::Action, (T,)> {
-        Wired::new(DataFunction::new(self.0.0))
-    }
-}
-
-// Where a `node` above does not apply, one of these takes its place and names the bound that fails.
-
-pub trait FaultyNow<F, S, How, E>: Sized {
-    fn node<Unknown>(self) -> Unknown
-    where
-        F: Send + Sync,
-        S: Send,
-        How: IntoCause<E>,
-    {
-        unreachable!("no call of this compiles")
-    }
-}
-
-impl<F, S, Context, R: PostResult, How> FaultyNow<F, S, How, R::Error>
-    for Complete<F, S, Context, Now<R>, How>
-{
-}
-
-pub trait FaultyLater<F, S, Context, How, E>: Sized {
-    fn node<Unknown>(self) -> Unknown
-    where
-        F: for<'a> Call<&'a mut S, &'a Context, Output: Send> + Send + Sync,
-        How: IntoCause<E>,
-    {
-        unreachable!("no call of this compiles")
-    }
-}
-
-impl<F, S, Context, R: PostResult, How> FaultyLater<F, S, Context, How, R::Error>
-    for Complete<F, S, ((), Context), Later<R>, How>
-{
-}
-
-pub trait FaultyLaterWith<F, S, T, Context, How, E>: Sized {
-    fn node<Unknown>(self) -> Unknown
-    where
-        F: for<'a> CallWith<&'a mut S, T, &'a Context, Output: Send> + Send + Sync,
-        S: Send,
-        T: Send,
-        How: IntoCause<E>,
-    {
-        unreachable!("no call of this compiles")
-    }
-}
-
-impl<F, S, T, Context, R: PostResult, How> FaultyLaterWith<F, S, T, Context, How, R::Error>
-    for Complete<F, S, ((T,), Context), Later<R>, How>
-{
 }

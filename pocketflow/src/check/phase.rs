@@ -31,33 +31,6 @@ pub const fn returns_action<R: PostResult>() -> bool {
     true
 }
 
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a node, because it is not `Send + Sync`",
-    label = "one node serves many runs at once",
-    note = "keep what changes in the state, or use `Arc` and `Mutex` in place of `Rc` and `RefCell`"
-)]
-pub trait SharedNode {}
-
-#[diagnostic::do_not_recommend]
-impl<N: Send + Sync> SharedNode for N {}
-
-pub const fn node_is_shared<N: SharedNode>() -> bool {
-    true
-}
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be a state, because it is not `Send`",
-    label = "a run may move between threads; use `Arc` in place of `Rc`"
-)]
-pub trait SentState {}
-
-#[diagnostic::do_not_recommend]
-impl<S: Send> SentState for S {}
-
-pub const fn state_is_sent<S: SentState>() -> bool {
-    true
-}
-
 /// `T`, if the constant that checks it compiles. If not, the compiler treats it as unknown.
 pub type Checked<T, const CHECK: bool> = <T as Same<CHECK>>::Type;
 
@@ -67,6 +40,15 @@ pub trait Same<const CHECK: bool> {
 
 impl<T> Same<true> for T {
     type Type = T;
+}
+
+/// Gives `()` for any type, and an unknown type for an unknown one.
+pub trait Known {
+    type Unit;
+}
+
+impl<T: ?Sized> Known for T {
+    type Unit = ();
 }
 
 /// Checks one function's future, so that the error names that function and not the whole step.

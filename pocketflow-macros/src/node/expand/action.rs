@@ -6,8 +6,8 @@ use syn::spanned::Spanned;
 use syn::{Generics, Type};
 
 use crate::node::phase::Phase;
-use crate::node::types::{is_generic, mentions, with_lifetime};
-use crate::tokens::{at, code};
+use crate::node::types::{is_generic, with_lifetime};
+use crate::tokens::{at, code, mentions};
 
 /// The declaration of an alias, which may be empty, and the action type, which may use that alias.
 pub fn action_type(post: Option<&Phase<'_>>, outer: &Generics) -> (TokenStream, TokenStream) {

@@ -6,8 +6,8 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use crate::node::phase::Phase;
-use crate::node::types::{is_generic, mentions, referent, with_lifetime};
-use crate::tokens::{at, code};
+use crate::node::types::{is_generic, referent, with_lifetime};
+use crate::tokens::{at, code, mentions};
 
 /// The bare call. `receiver` and `context` are passed only if the phase takes them.
 pub fn call(

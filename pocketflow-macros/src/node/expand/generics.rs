@@ -5,7 +5,8 @@ use quote::{ToTokens, format_ident};
 use syn::visit_mut::{self, VisitMut};
 use syn::{GenericParam, Generics, Ident, Lifetime, Type, WherePredicate, parse_quote};
 
-use crate::node::types::{map_local_lifetimes, mentions};
+use crate::node::types::map_local_lifetimes;
+use crate::tokens::mentions;
 
 /// Makes a state type fit an `impl` header, by moving what it is generic over into `outer`.
 pub fn lift_state(state: &Type, function: &Generics, outer: &mut Generics) -> Type {
@@ -67,7 +68,7 @@ impl VisitMut for NameImplTraits<'_> {
     }
 }
 
-fn name_of(parameter: &GenericParam) -> &Ident {
+pub fn name_of(parameter: &GenericParam) -> &Ident {
     match parameter {
         GenericParam::Lifetime(parameter) => &parameter.lifetime.ident,
         GenericParam::Type(parameter) => &parameter.ident,

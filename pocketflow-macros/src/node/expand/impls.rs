@@ -7,11 +7,11 @@ use syn::{Generics, Type};
 
 use super::action::action_type;
 use super::call::{call_once, call_once_with_error, sub_flow};
-use super::generics::{declare_type, lift_state, require, require_if_generic};
-use super::{checkpoint, gate, work};
+use super::generics::{declare_type, lift_state, require_if_generic};
+use super::{checkpoint, gate, threads, work};
 use crate::node::description::{Node, Work, Worker};
 use crate::node::phase::Phase;
-use crate::node::types::{is_generic, mentions};
+use crate::node::types::is_generic;
 use crate::tokens::{at, code, option};
 
 pub fn node(node: &Node<'_>) -> TokenStream {
@@ -22,33 +22,9 @@ pub fn node(node: &Node<'_>) -> TokenStream {
         ..
     } = node;
     let mut generics = node.generics.clone();
-    let state = state_type(node, &mut generics);
-    let (action_alias, mut action) = action_type(node.post_phase(), node.generics);
-    let mut thread_checks_alias = None;
-    // The checks below go in a type alias outside the impls, which cannot use their generics.
-    if generics.params.is_empty()
-        && !mentions(code!(#self_type #state #action), &|name| {
-            ["Self", "static", "_"].iter().any(|word| name == word)
-        })
-    {
-        // Constants check that the node and its state can cross threads. If one fails, that is the
-        // only error: the action becomes an unknown type, and the impls assume the bounds. The
-        // `for<'__any>` keeps the compiler from rejecting a bound that it knows to be false.
-        let checks = code!(__private::node_is_shared::<#self_type>() && __private::state_is_sent::<#state>());
-        thread_checks_alias =
-            Some(code!(type __CheckedAction = __private::Checked<#action, { #checks }>;));
-        action = code!(__CheckedAction);
-        require(
-            &mut generics,
-            code!(for<'__any> #self_type),
-            code!(::core::marker::Send + ::core::marker::Sync),
-        );
-        require(
-            &mut generics,
-            code!(for<'__any> #state),
-            code!(::core::marker::Send),
-        );
-    }
+    let mut state = state_type(node, &mut generics);
+    let (action_alias, action) = action_type(node.post_phase(), node.generics);
+    let thread_checks = threads::checks(node, &mut state, &mut generics);
     let output = node.post_takes().types();
     let output = code!((#(#output,)*));
     require_if_generic(
@@ -116,7 +92,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
         const _: () = {
             use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _, UnknownItem as _};
             #action_alias
-            #thread_checks_alias
+            #thread_checks
 
             #[automatically_derived]
             #[allow(clippy::unit_arg)]

@@ -9,6 +9,7 @@ mod generics;
 mod impls;
 mod record;
 pub mod stand_in;
+mod threads;
 mod tries;
 mod work;
 
