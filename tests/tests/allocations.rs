@@ -125,6 +125,81 @@ fn a_fan_out_allocates_nothing() {
     assert_eq!(extra_allocations(flow! { [Plain, Guarded] }, None), 0);
 }
 
+#[derive(Action)]
+enum Tool {
+    Skip,
+    Add(u32),
+}
+
+fn skip(_: &mut u32) -> Tool {
+    Tool::Skip
+}
+
+fn add_nothing(_: &mut u32) -> Tool {
+    Tool::Add(0)
+}
+
+fn add(left: &mut u32, amount: u32) {
+    *left += amount;
+}
+
+#[test]
+fn an_edge_with_data_allocates_twice() {
+    let body = flow! { add_nothing - "add" >> add; add_nothing - _ >> return };
+    assert_eq!(extra_allocations(body, None), 2 * 9_990);
+}
+
+#[test]
+fn a_labelled_edge_allocates_nothing_though_other_variants_hold_data() {
+    for max_steps in [None, Some(1_000_000)] {
+        let body = flow! { skip - "skip" >> later; skip - "add" >> add };
+        assert_eq!(extra_allocations(body, max_steps), 0);
+        let one_edge = flow! { skip - "skip" | "add" >> Plain };
+        assert_eq!(extra_allocations(one_edge, max_steps), 0);
+    }
+}
+
+#[test]
+fn data_that_a_rest_edge_drops_allocates_nothing() {
+    assert_eq!(
+        extra_allocations(flow! { add_nothing - _ >> Plain }, None),
+        0
+    );
+    let inner = flow! { add_nothing };
+    let body = flow! { inner - "skip" >> return; inner - _ >> later };
+    assert_eq!(extra_allocations(body, None), 0);
+}
+
+#[test]
+fn an_err_edge_that_is_not_taken_allocates_nothing() {
+    let report = |_: &mut u32, error: pocketflow::Error| -> () { panic!("{error}") };
+    for max_steps in [None, Some(1_000_000)] {
+        let inner = flow! { later >> Guarded };
+        let body = flow! {
+            Plain >> inner >> [Talkative, Guarded];
+            Plain - Err >> report;
+            inner - Err >> report;
+            [Talkative, Guarded] - Err >> return;
+        };
+        assert_eq!(extra_allocations(body, max_steps), 0);
+    }
+}
+
+#[test]
+fn waiting_for_a_permit_allocates_nothing() {
+    struct Limited(tokio::sync::Semaphore);
+    #[node(attempts = 2, permit = self.0.acquire())]
+    impl Limited {
+        async fn exec(&self) {
+            assert_eq!(self.0.available_permits(), 0);
+        }
+    }
+    assert_eq!(
+        extra_allocations(Limited(tokio::sync::Semaphore::new(1)), None),
+        0
+    );
+}
+
 #[test]
 fn entering_a_sub_flow_allocates_once() {
     struct Enter;

@@ -107,6 +107,52 @@ fn review(essay: &mut Essay) -> Verdict {
     if essay.rounds < 3 { Verdict::Retry } else { Verdict::Accept }
 }
 
+/// An action with data.
+#[derive(Action, Debug)]
+#[action(crate = facade::workflows)]
+pub enum Tool {
+    /// Look for a word.
+    Find(String),
+    /// Add rounds.
+    Add(u32),
+    /// Do nothing.
+    Rest,
+}
+
+/// An action whose every variant has data.
+#[derive(Action, Debug)]
+#[action(crate = renamed)]
+pub enum Report {
+    /// What went wrong.
+    Trouble(Error),
+}
+
+fn choose(essay: &mut Essay) -> Tool {
+    Tool::Find(essay.draft.clone())
+}
+
+struct Find;
+
+#[node(crate = renamed, attempts = 2, permit = std::future::ready(()))]
+impl Find {
+    fn prep(_: &Essay, word: String) -> String {
+        word
+    }
+
+    fn exec(word: &str) -> Result<(), String> {
+        Err(format!("no {word}"))
+    }
+}
+
+#[node(crate = renamed)]
+fn report(_: &mut Essay, error: Error) -> Report {
+    Report::Trouble(error)
+}
+
+fn add(essay: &mut Essay, rounds: u32) {
+    essay.rounds += rounds;
+}
+
 fn main() -> Result<(), Error> {
     let count = Count(2);
     let write = Write { attempts: 2 };
@@ -114,6 +160,14 @@ fn main() -> Result<(), Error> {
     let flow = flow! { crate = facade::workflows; [Idle, count, Aside] >> Confirm >> writing >> return Verdict::Accept };
     let mut essay = Essay::default();
     flow.run(&mut essay).answer_with(|_| async { 1 }).blocking()?;
+    let count_tries = |_: &mut Essay, error: Error| Tool::Add(error.attempts());
+    let tools = flow! {
+        crate = facade::workflows;
+        choose - "find" >> Find - Err >> report - "trouble" >> count_tries - "add" >> add - Err >> return;
+        choose - _ >> return;
+        count_tries - "find" | "rest" >> return;
+    };
+    tools.run(&mut essay).blocking()?;
     println!("{} rounds", essay.rounds);
     Ok(())
 }

@@ -13,8 +13,7 @@ pub fn methods(variants: &[Variant]) -> Option<TokenStream> {
     holders().next()?;
     let names: Vec<_> = holders().map(|variant| &variant.name).collect();
     let labels: Vec<_> = holders().map(|variant| &variant.label).collect();
-    let types: Vec<_> = holders().flat_map(|variant| &variant.data).collect();
-    let texts = types.iter().map(|ty| text(ty));
+    let data_types = holders().flat_map(|variant| &variant.data).map(data_type);
     let (some, none) = (
         code!(::core::option::Option::Some),
         code!(::core::option::Option::None),
@@ -24,7 +23,7 @@ pub fn methods(variants: &[Variant]) -> Option<TokenStream> {
         fn __data_type(__label: &::core::primitive::str) -> ::core::option::Option<__private::DataType> {
             use __private::WithoutSerde as _;
             match __label {
-                #(#labels => #some(__private::field::<#types>().data_type(#texts)),)*
+                #(#labels => #some(#data_types),)*
                 _ => #none,
             }
         }
@@ -44,6 +43,18 @@ pub fn methods(variants: &[Variant]) -> Option<TokenStream> {
             }
         }
     })
+}
+
+/// An expression for the library's `DataType`, which can save a `ty` if that has serde.
+fn data_type(ty: &Type) -> TokenStream {
+    let (field, text) = (code!(__private::field::<#ty>()), text(ty));
+    // A reference cannot be read back. But method lookup ignores lifetimes, so it would take a
+    // `&'static str` to have serde, and the borrow checker would then refuse the program.
+    if text.contains('&') {
+        code!(#field.without_serde(#text))
+    } else {
+        code!(#field.data_type(#text))
+    }
 }
 
 /// The alias `__Threads`, which checks that the variants' data can cross threads, and a `where` clause

@@ -99,6 +99,12 @@ pub fn field<T>() -> Field<T> {
     Field(PhantomData)
 }
 
+impl<T> Field<T> {
+    pub fn without_serde(self, name: &'static str) -> DataType {
+        DataType { name, json: None }
+    }
+}
+
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Field<T> {
     pub fn data_type(self, name: &'static str) -> DataType {
         let json = Some(Json {

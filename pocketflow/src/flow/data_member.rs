@@ -3,7 +3,7 @@
 use std::future::Future;
 use std::marker::PhantomData;
 
-use super::member::{Member, Members, Next};
+use super::member::{Member, Members, Next, OneMember};
 use crate::base::edge_data::{Carried, DataType};
 use crate::base::encoding::Saver;
 use crate::base::{Action, Error, Variants};
@@ -31,6 +31,25 @@ pub struct DataMember<N, A, Edges, T>(
     pub(crate) Member<N, A, Edges>,
     pub(crate) PhantomData<fn(T)>,
 );
+
+impl<N, A, Edges, T, S, X> OneMember<S, X> for DataMember<N, A, Edges, T>
+where
+    N: DataNode<S, A, T>,
+    A: Action,
+    Edges: Fn(A) -> Next<X> + Send + Sync,
+    T: 'static,
+{
+    fn run_here(
+        &self,
+        state: &mut S,
+        carried: &mut Option<Carried>,
+        scope: &Scope<'_>,
+        _: Saver<S>,
+    ) -> impl Future<Output = Result<A, Error>> + Send {
+        let carried = carried.take().expect("every edge into this node has data");
+        self.0.node.run_with(state, carried.into_inner(), scope)
+    }
+}
 
 impl<N, A, Edges, T, S, X> Members<S, X> for DataMember<N, A, Edges, T>
 where
@@ -63,11 +82,10 @@ where
         state: &mut S,
         carried: &mut Option<Carried>,
         scope: &mut Scope<'_>,
-        _: Saver<S>,
+        saver: Saver<S>,
     ) -> impl Future<Output = Result<A, Error>> + Send {
-        let carried = carried.take().expect("every edge into this node has data");
         scope.place.move_to(self.0.name);
-        self.0.node.run_with(state, carried.into_inner(), scope)
+        self.run_here(state, carried, scope, saver)
     }
 
     fn edge(&self, action: A) -> Next<X> {

@@ -2,11 +2,12 @@
 
 use std::future::Future;
 
-use super::member::{Members, Next};
+use super::member::{Members, Next, OneMember};
 use crate::base::Error;
 use crate::base::edge_data::{Carried, DataType};
 use crate::base::encoding::Saver;
 use crate::node::outline::{MemberOutline, Outliner, Site};
+use crate::node::then::Then;
 use crate::runtime::{Scope, boundary};
 
 /// An `Err` edge to the node numbered `TO`.
@@ -22,7 +23,7 @@ pub struct WithErrEdge<M, ErrEdge> {
 
 impl<M, ErrEdge, S: Send, X> Members<S, X> for WithErrEdge<M, ErrEdge>
 where
-    M: Members<S, X>,
+    M: OneMember<S, X>,
     ErrEdge: Fn(Error) -> Next<X> + Send + Sync,
 {
     const LEN: usize = 1;
@@ -43,10 +44,7 @@ where
         self.member.data_for(to)
     }
 
-    #[expect(
-        clippy::manual_async_fn,
-        reason = "an `async fn` would hold its arguments twice"
-    )]
+    /// An `async` block here would take deeply nested flows past the compiler's recursion limit.
     fn run(
         &self,
         _: usize,
@@ -55,13 +53,16 @@ where
         scope: &mut Scope<'_>,
         saver: Saver<S>,
     ) -> impl Future<Output = Result<Self::Action, Error>> + Send {
-        async move {
-            match self.member.run(0, state, carried, scope, saver).await {
+        scope.place.move_to(self.site(0).name);
+        let scope = &*scope;
+        Then {
+            future: self.member.run_here(state, carried, scope, saver),
+            then: move |result: Result<M::Action, Error>| match result {
                 Err(error) if error.is_recoverable() => {
                     boundary::end_failed_node(scope, error).map(Err)
                 }
                 result => result.map(Ok),
-            }
+            },
         }
     }
 

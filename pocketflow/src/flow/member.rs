@@ -96,6 +96,35 @@ pub trait Members<S, X>: Send + Sync {
     fn outline(&self, outliner: &mut Outliner, members: &mut Vec<MemberOutline>);
 }
 
+/// A single member, whose caller can keep the use of `scope` while it runs.
+pub trait OneMember<S, X>: Members<S, X> {
+    /// Like `run`, for a `scope` that is at the member already.
+    fn run_here(
+        &self,
+        state: &mut S,
+        carried: &mut Option<Carried>,
+        scope: &Scope<'_>,
+        saver: Saver<S>,
+    ) -> impl Future<Output = Result<Self::Action, Error>> + Send;
+}
+
+impl<N, A, Edges, S, X> OneMember<S, X> for Member<N, A, Edges>
+where
+    N: Node<S, A>,
+    A: Action,
+    Edges: Fn(A) -> Next<X> + Send + Sync,
+{
+    fn run_here(
+        &self,
+        state: &mut S,
+        _: &mut Option<Carried>,
+        scope: &Scope<'_>,
+        saver: Saver<S>,
+    ) -> impl Future<Output = Result<A, Error>> + Send {
+        self.node.__run(state, scope, saver)
+    }
+}
+
 impl<N, A, Edges, S, X> Members<S, X> for Member<N, A, Edges>
 where
     N: Node<S, A>,

@@ -2,14 +2,13 @@
 
 use std::future::Future;
 use std::marker::PhantomData;
-use std::pin::Pin;
-use std::task::{self, Poll};
 
 use futures_util::future::lazy;
 
 use super::interface::Node;
 use super::outline::{Outline, Outliner, Work};
 use super::returns::{IntoCause, PostResult, failed};
+use super::then::Then;
 use crate::base::encoding::Saver;
 use crate::base::{Action, Error, Phase};
 use crate::runtime::boundary::end_step;
@@ -180,26 +179,6 @@ where
         let context = <NodeContext as MaybeContext>::new(scope);
         let returned = opaque(self.0.call(state, &context)).await;
         end_step(scope, end_call(context, action::<R, How>(returned, scope)))
-    }
-}
-
-pin_project_lite::pin_project! {
-    /// Maps a future's output. It is cheaper than an `async` block or `map`, which both keep a note
-    /// of whether they have finished.
-    struct Then<F, G> {
-        #[pin]
-        future: F,
-        then: G,
-    }
-}
-
-impl<F: Future, G: Fn(F::Output) -> T, T> Future for Then<F, G> {
-    type Output = T;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, task: &mut task::Context<'_>) -> Poll<T> {
-        let this = self.project();
-        this.future.poll(task).map(this.then)
     }
 }
 

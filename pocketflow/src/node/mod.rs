@@ -26,6 +26,7 @@ mod saved_tries;
 pub(crate) mod step;
 #[doc(hidden)]
 pub(crate) mod sync_step;
+pub(crate) mod then;
 
 pub use self::boxed::BoxNode;
 pub use self::interface::Node;

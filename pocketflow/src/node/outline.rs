@@ -80,6 +80,7 @@ pub struct Wait {
 pub struct MemberOutline {
     pub(crate) site: &'static Site,
     pub(crate) actions: Variants,
+    #[cfg_attr(not(feature = "__stored"), expect(dead_code))]
     pub(crate) takes_data: bool,
     pub(crate) outline: Outline,
 }

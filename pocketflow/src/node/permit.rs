@@ -41,7 +41,11 @@ pub fn permit<P: Permit>(
     let wait = permit.wait();
     async move {
         may_try(scope)?;
-        let held = scope.within_budget(until_shutdown(wait, scope)).await;
+        // The box keeps these nested futures from counting against the compiler's recursion limit.
+        let held = match scope.has_budget() || scope.journal_under_worker().is_some() {
+            true => Box::pin(scope.within_budget(until_shutdown(wait, scope))).await,
+            false => Ok(Some(wait.await)),
+        };
         let held = held.map_err(Failure::Overridden)?;
         match held.filter(|_| !scope.is_closing()) {
             Some(held) => {

@@ -44,3 +44,23 @@ async fn only_the_phases_and_variants_that_are_configured_count() {
         .unwrap();
     assert_eq!((total, Mode::LABELS), (2, &["present"][..]));
 }
+
+#[derive(Action)]
+enum Step {
+    #[cfg(not(test))]
+    Absent(Missing),
+    #[cfg(test)]
+    Add(#[cfg(not(test))] Missing, #[cfg(test)] u32),
+    #[cfg_attr(test, action(rename = "stop"))]
+    End,
+}
+
+#[tokio::test]
+async fn only_the_data_that_is_configured_counts() {
+    let plan = |total: &mut u32| if *total < 5 { Step::Add(3) } else { Step::End };
+    let add = |total: &mut u32, amount: u32| *total += amount;
+    let mut total = 0;
+    let flow = flow! { plan - "add" >> add >> plan };
+    flow.run(&mut total).await.unwrap();
+    assert_eq!((total, Step::LABELS), (6, &["add", "stop"][..]));
+}

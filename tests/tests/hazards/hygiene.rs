@@ -56,6 +56,12 @@ mod shadowed {
     struct Flow;
     struct Branch;
     struct Pair;
+    struct Data;
+    struct Sync;
+    struct Permit;
+    struct data;
+    struct held;
+    struct permit;
     struct state;
     struct action;
     struct scope;
@@ -95,6 +101,48 @@ mod shadowed {
         let (exit, node0) = (S, decide);
         flow! { exit >> node0; node0 - "err" >> exit }
     }
+
+    #[derive(Action)]
+    enum Wrapped {
+        Some(Box),
+        Err(Option),
+        None,
+    }
+
+    struct Unwrap;
+
+    #[node(attempts = 2, permit = ::core::future::ready(Permit))]
+    impl Unwrap {
+        fn prep(_: &u32, _: Box) {}
+        async fn exec() -> ::core::result::Result<(), &'static str> {
+            ::core::result::Result::Err("no")
+        }
+    }
+
+    fn wrap(count: &mut u32) -> Wrapped {
+        match *count {
+            0 => Wrapped::Some(Box),
+            2 => Wrapped::Err(Option),
+            _ => Wrapped::None,
+        }
+    }
+
+    fn recover(count: &mut u32, failure: ::pocketflow::Error) {
+        *count += failure.attempts();
+    }
+
+    fn optional(count: &mut u32, _: Option) {
+        *count += 10;
+    }
+
+    pub fn flow_with_data() -> impl Node<u32> {
+        flow! {
+            wrap - "some" >> Unwrap - Err >> recover >> wrap;
+            wrap - "err" >> optional >> wrap;
+            wrap - "none" >> return;
+            wrap - Err >> return;
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -102,6 +150,13 @@ async fn names_in_the_users_scope_do_not_reach_generated_code() {
     let mut count = 0;
     shadowed::flow().run(&mut count).await.unwrap();
     assert_eq!(count, 3);
+}
+
+#[tokio::test]
+async fn names_in_the_users_scope_do_not_reach_edges_or_permits() {
+    let mut count = 0;
+    shadowed::flow_with_data().run(&mut count).await.unwrap();
+    assert_eq!(count, 12);
 }
 
 #[tokio::test]

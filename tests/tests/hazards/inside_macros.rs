@@ -47,3 +47,44 @@ async fn each_macro_works_with_fragments_from_macro_rules() {
     assert_eq!(flow.run(&mut log).await.unwrap(), Turn::Stop);
     assert_eq!(log, ["mark", "3 Self", "mark"]);
 }
+
+macro_rules! tool {
+    ($action:ident::$variant:ident($data:ty), $name:ident, $limit:expr) => {
+        #[derive(Action)]
+        enum $action {
+            $variant($data),
+        }
+
+        struct $name;
+
+        #[node(permit = $limit)]
+        impl $name {
+            fn prep(_: &Vec<String>, data: $data) -> $data {
+                data
+            }
+            fn exec(data: &$data) -> Result<(), String> {
+                Err(format!("{data:?}"))
+            }
+        }
+    };
+}
+
+macro_rules! rescue {
+    ($first:ident, $label:literal, $tool:path, $keyword:ident, $handler:expr) => {
+        flow! { $first - $label >> $tool; $tool - $keyword >> $handler }
+    };
+}
+
+tool!(Call::Find(&'static str), Find, std::future::ready(()));
+
+#[tokio::test]
+async fn data_err_edges_and_permits_work_with_fragments_from_macro_rules() {
+    let call = |_: &mut Vec<String>| Call::Find("tide");
+    let report = |log: &mut Vec<String>, error: pocketflow::Error| log.push(error.to_string());
+    let mut log = Vec::new();
+    rescue!(call, "find", self::Find, Err, report)
+        .run(&mut log)
+        .await
+        .unwrap();
+    assert_eq!(log, ["`Find` failed in exec: \"tide\""]);
+}

@@ -84,3 +84,78 @@ fn two_hundred_nodes_with_large_futures_fit_a_small_stack() {
     assert!(run_size(&flow) < 32_768 + 2048);
     assert_eq!(total_on_a_small_stack(flow), 200);
 }
+
+#[derive(Action)]
+enum Relay {
+    Pass(u32),
+}
+
+fn start(_: &mut u32) -> Relay {
+    Relay::Pass(0)
+}
+
+fn pass(total: &mut u32, count: u32) -> Result<Relay, &'static str> {
+    *total = count + 1;
+    Ok(Relay::Pass(count + 1))
+}
+
+fn rescue(total: &mut u32, _: pocketflow::Error) -> Relay {
+    Relay::Pass(*total + 1000)
+}
+
+/// Holds its permit and `BYTES` across an await, and then fails.
+struct Doomed<const BYTES: usize>;
+
+#[node(attempts = 2, permit = std::future::ready(()))]
+impl<const BYTES: usize> Doomed<BYTES> {
+    fn prep(_: &u32, _: u32) {}
+    async fn exec() -> Result<(), String> {
+        let buffer = [1_u8; BYTES];
+        tokio::task::yield_now().await;
+        Err(black_box(&buffer)[BYTES - 1].to_string())
+    }
+    fn post(_: &mut u32) -> Relay {
+        Relay::Pass(0)
+    }
+}
+
+/// Wraps `$inner` in one flow for each `x`, which passes its data on or takes its failure.
+macro_rules! nest_with_edges {
+    ($inner:expr;) => { $inner };
+    ($inner:expr; x $($rest:tt)*) => {{
+        let inner = nest_with_edges!($inner; $($rest)*);
+        flow! { inner - "pass" >> pass; inner - Err >> rescue }
+    }};
+}
+
+#[test]
+fn data_and_failures_leave_twelve_flows_whose_futures_grow_by_a_sum() {
+    let doomed = Doomed::<8192>;
+    let deep = nest_with_edges!(flow! { start - "pass" >> doomed }; x x x x x x x x x x);
+    let flow = flow! { deep - _ >> return };
+    let size = run_size(&flow);
+    assert!(size < 8192 + 2048 + 12 * 256, "{size}");
+    assert_eq!(total_on_a_small_stack(flow), 1009);
+}
+
+macro_rules! relay {
+    ($($name:ident)*) => {{
+        $(let $name = pass;)*
+        let doomed = Doomed::<32_768>;
+        let last = pass;
+        flow! { start $(- "pass" >> $name)* - "pass" >> doomed - Err >> rescue - "pass" >> last; $($name - Err >> rescue;)* }
+    }};
+}
+
+#[test]
+fn seventy_nodes_with_data_and_err_edges_fit_a_small_stack() {
+    let relay = relay!(
+        n1 n2 n3 n4 n5 n6 n7 n8 n9 n10 n11 n12 n13 n14 n15 n16 n17 n18 n19 n20 n21 n22
+        n23 n24 n25 n26 n27 n28 n29 n30 n31 n32 n33 n34 n35 n36 n37 n38 n39 n40 n41 n42 n43 n44
+        n45 n46 n47 n48 n49 n50 n51 n52 n53 n54 n55 n56 n57 n58 n59 n60 n61 n62 n63 n64 n65 n66
+        n67 n68 n69 n70
+    );
+    let flow = flow! { relay - _ >> return };
+    assert!(run_size(&flow) < 32_768 + 4096, "{}", run_size(&flow));
+    assert_eq!(total_on_a_small_stack(flow), 1071);
+}

@@ -58,7 +58,7 @@ fn a_renamed_or_re_exported_library_works_in_both_editions_without_warnings() {
     for edition in ["2021", "2024"] {
         assert_eq!(
             cargo("run", edition).trim(),
-            "3 rounds",
+            "5 rounds",
             "edition {edition}"
         );
     }

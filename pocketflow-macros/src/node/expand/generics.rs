@@ -98,7 +98,7 @@ pub fn require_if_generic(generics: &mut Generics, ty: impl ToTokens, bounds: &T
         .map(|parameter| parameter.ident.clone())
         .collect();
     parameters.retain(|parameter| mentions(&ty, &|name| name == parameter));
-    if generics.lifetimes().next().is_some() {
+    if generics.lifetimes().next().is_some() || mentions(&ty, &|name| name == "_") {
         // The compiler cannot prove a future `Send` from a bound that names a lifetime, so the
         // bounds go on the type parameters rather than on `ty`.
         parameters
