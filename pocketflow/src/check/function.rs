@@ -89,6 +89,12 @@ macro_rules! callable {
 
 callable!(Repeats, RepeatsLater);
 
+type WiredFunction<F, S, Context, When, How> =
+    Wired<Function<F, Context, When, How>, S, <When as Timing>::Action>;
+
+type WiredDataFunction<F, S, T, Context, When, How> =
+    Wired<DataFunction<F, Context, When, How>, S, <When as Timing>::Action, (T,)>;
+
 // The first bound of each impl follows from the second. When both fail for one reason at one place,
 // the compiler reports only the first, which has the better message.
 
@@ -97,7 +103,7 @@ where
     F: Repeats<S, ((), Context)> + SharedNode,
     Function<F, Context, Now<R>, How>: Node<S, R::Action>,
 {
-    pub fn node(self) -> Wired<Function<F, Context, Now<R>, How>, S, R::Action> {
+    pub fn node(self) -> WiredFunction<F, S, Context, Now<R>, How> {
         Wired::new(Function::new(self.0))
     }
 }
@@ -107,7 +113,7 @@ where
     F: Repeats<S, ((T,), Context)> + SharedNode,
     DataFunction<F, Context, Now<R>, How>: DataNode<S, R::Action, T>,
 {
-    pub fn node(self) -> Wired<DataFunction<F, Context, Now<R>, How>, S, R::Action, (T,)> {
+    pub fn node(self) -> WiredDataFunction<F, S, T, Context, Now<R>, How> {
         Wired::new(DataFunction::new(self.0))
     }
 }
@@ -117,7 +123,7 @@ where
     F: RepeatsLater<S, ((), Context)> + SharedNode,
     Function<F, Context, Later<R>, How>: Node<S, R::Action>,
 {
-    pub fn node(self) -> Wired<Function<F, Context, Later<R>, How>, S, R::Action> {
+    pub fn node(self) -> WiredFunction<F, S, Context, Later<R>, How> {
         Wired::new(Function::new(self.0))
     }
 }
@@ -127,7 +133,7 @@ where
     F: RepeatsLater<S, ((T,), Context)> + SharedNode,
     DataFunction<F, Context, Later<R>, How>: DataNode<S, R::Action, T>,
 {
-    pub fn node(self) -> Wired<DataFunction<F, Context, Later<R>, How>, S, R::Action, (T,)> {
+    pub fn node(self) -> WiredDataFunction<F, S, T, Context, Later<R>, How> {
         Wired::new(DataFunction::new(self.0))
     }
 }

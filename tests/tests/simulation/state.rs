@@ -46,13 +46,13 @@ pub struct Receipt {
 pub struct Parcel {
     number: u64,
     is_wide: bool,
-    payload: Payload,
+    payload: Box<Payload>,
 }
 
 impl Parcel {
     /// What it adds to the names of the work of the node that takes it.
     pub fn mark(&self) -> String {
-        let is_whole = self.payload == Payload::of(&self.number.to_string(), self.is_wide);
+        let is_whole = *self.payload == Payload::of(&self.number.to_string(), self.is_wide);
         format!(
             "+{}{}",
             if is_whole { "parcel" } else { "damaged" },
@@ -168,7 +168,7 @@ impl State {
         (!number.is_multiple_of(5)).then(|| Parcel {
             number,
             is_wide: quirks.wide_numbers,
-            payload: Payload::of(&number.to_string(), quirks.wide_numbers),
+            payload: Box::new(Payload::of(&number.to_string(), quirks.wide_numbers)),
         })
     }
 
