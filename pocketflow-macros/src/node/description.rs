@@ -64,6 +64,7 @@ pub struct Task<'a> {
     pub record: Option<Span>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a node has only one")]
 pub enum Worker<'a> {
     Exec(Exec<'a>),
     SubFlow(Phase<'a>),
