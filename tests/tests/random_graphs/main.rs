@@ -127,7 +127,9 @@ fn compiled_graphs_take_the_interpreters_path() {
         std::env::var("GRAPH_SEED").map_or(1, |seed| seed.parse().expect("GRAPH_SEED is a number"));
     let mut met = BTreeSet::new();
     let program = program(&mut Random::new(seed), &mut met);
-    assert_eq!(met.len(), CASES, "the runs meet only {met:?}");
+    // Another seed may miss a rare case, and is still worth running.
+    let wanted = if seed == 1 { CASES } else { CASES - 2 };
+    assert!(met.len() >= wanted, "the runs meet only {met:?}");
     for feature in [
         "\" | \"",
         "- _ >>",
