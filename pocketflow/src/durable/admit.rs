@@ -9,6 +9,7 @@ use super::backend::{
     Claim, Claimant, Lease, Loaded, Marks, RunName, SavedRun, Standing, Versioned,
 };
 use super::limits;
+use super::piece_changes::{Bases, restore_pieces};
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind, Key};
 use crate::record::{Amounts, Outcome, Stage};
@@ -38,6 +39,7 @@ pub(super) enum Admitted<S, A> {
 pub(super) struct Claimed<S> {
     pub(super) run: RunName,
     pub(super) is_new: bool,
+    pub(super) bases: Bases,
     pub(super) lease: Box<dyn Lease>,
     pub(super) state: S,
     /// As it was before the claim, but with the new answer.
@@ -98,6 +100,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         Ok(intent.admitted(Claimed {
             run: run.clone(),
             is_new: true,
+            bases: Bases::new(),
             lease,
             state,
             saved,
@@ -131,6 +134,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 }
                 (loaded, _) => loaded?,
             };
+            let bases = restore_pieces(run, &mut saved.pieces)?;
             let moved = self.renaming.update_run(run, &mut saved)?;
             let answered = answer
                 .as_ref()
@@ -164,6 +168,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 return Ok(intent.admitted(Claimed {
                     run: run.clone(),
                     is_new: false,
+                    bases,
                     lease,
                     state,
                     saved,

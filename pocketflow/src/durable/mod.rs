@@ -10,6 +10,7 @@ mod handle;
 pub(crate) mod limits;
 mod migrations;
 mod operate;
+mod piece_changes;
 mod recorded;
 mod renaming;
 mod settle;

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::backend::{Loaded, RunName, Standing};
 use super::find::Find;
 use super::handle::Durable;
+use super::piece_changes::restore_pieces;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind};
 use crate::record::RunInfo;
@@ -155,6 +156,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     async fn check_run(&self, run: &RunName) -> Result<(), Error> {
         self.0.definition.check_storable(false)?;
         let mut saved = self.0.store.read(run.clone()).await?;
+        restore_pieces(run, &mut saved.pieces)?;
         self.0.renaming.update_run(run, &mut saved)?;
         self.0.fitting_state(run, &saved).await.map(drop)
     }

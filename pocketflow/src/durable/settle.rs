@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::admit::Claimed;
 use super::backend::{GateChanges, Lease, Released, Standing};
+use super::piece_changes::ChangeWriter;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind, EventKind, PathText, catch_panic};
 use crate::definition::action;
@@ -36,6 +37,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let Claimed {
             run,
             is_new,
+            bases,
             lease,
             mut state,
             saved,
@@ -82,7 +84,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             None => None,
         };
         let (key, scheme) = (lease.key(), lease.key_scheme());
-        let journal = Journal::new(key, scheme, lease.writer(), saved.pieces, saved.gates)
+        let writer = ChangeWriter::around(lease.writer(), bases);
+        let journal = Journal::new(key, scheme, writer, saved.pieces, saved.gates)
             .with_parked(parked)
             .with_tape(tape)
             .with_former_keys(self.renaming.former_keys(key, &moved))

@@ -21,7 +21,7 @@ pub enum Stage {
         message: String,
         attempts: u32,
     },
-    /// It is no work, but the keys that a batch has given to its items.
+    /// It is no work, but the keys that a batch has given to its items, or the base of a piece's changes.
     Items,
 }
 

@@ -34,45 +34,39 @@ pub(super) struct Tree {
     pub(super) depth: u32,
 }
 
-/// The chunks of a run's latest state, by content.
+/// A run's latest state, and then each list above it.
 #[derive(Default)]
-pub(super) struct Known(HashMap<Box<[u8]>, i64>);
+pub(super) struct Known(Vec<Level>);
+
+/// Bytes and the chunks that they are cut into.
+#[derive(Default)]
+struct Level {
+    bytes: Vec<u8>,
+    chunks: Vec<Chunk>,
+}
+
+#[derive(Clone)]
+struct Chunk {
+    place: Range<usize>,
+    fingerprint: u64,
+    /// It is `None` until the chunk is stored.
+    number: Option<i64>,
+}
 
 /// A state that has been compared with the one before. That needs no database, so runs do it on
 /// their own threads and leave the store's to its statements.
 pub(super) struct Compared {
-    state: Vec<u8>,
-    parts: Vec<Part>,
-    /// The earlier chunks that have not come up again.
-    previous: Known,
+    state: Level,
+    earlier_lists: Vec<Level>,
 }
-
-/// A chunk's length, and its number if it is stored.
-type Part = (usize, Option<i64>);
 
 impl Known {
     pub(super) fn compare(&mut self, state: Vec<u8>) -> Compared {
-        let mut previous = std::mem::replace(self, Self(HashMap::with_capacity(self.0.len())));
-        let parts = self.find(&mut previous, &state, STATE_CUTS);
+        let mut earlier = std::mem::take(&mut self.0).into_iter();
         Compared {
-            state,
-            parts,
-            previous,
+            state: earlier.next().unwrap_or_default().next(state, STATE_CUTS),
+            earlier_lists: earlier.collect(),
         }
-    }
-
-    /// Cuts `bytes`, unless they fit in a row.
-    fn find(&mut self, previous: &mut Self, bytes: &[u8], cuts: Cuts) -> Vec<Part> {
-        if bytes.len() <= MAX_ROOT_BYTES {
-            return Vec::new();
-        }
-        let mut number = |chunk: &[u8]| match previous.0.remove_entry(chunk) {
-            Some((chunk, number)) => Some(*self.0.entry(chunk).or_insert(number)),
-            None => self.0.get(chunk).copied(),
-        };
-        cuts.split(bytes)
-            .map(|chunk| (chunk.len(), number(chunk)))
-            .collect()
     }
 
     /// Stores a state, and gives its tree and the numbers of the chunks that were new.
@@ -82,44 +76,34 @@ impl Known {
         compared: Compared,
         mut insert: impl FnMut(&[u8]) -> Result<i64, E>,
     ) -> Result<(Tree, Range<i64>), E> {
-        let Compared {
-            state,
-            mut parts,
-            mut previous,
-        } = compared;
-        let mut added: Option<Range<i64>> = None;
-        let mut tree = Tree {
-            root: state,
-            depth: 0,
-        };
-        while !parts.is_empty() {
-            let (mut list, mut rest) = (Vec::new(), &tree.root[..]);
-            for (length, number) in parts {
-                let chunk;
-                (chunk, rest) = rest.split_at(length);
-                let number = match number {
+        let (mut level, mut earlier) = (compared.state, compared.earlier_lists.into_iter());
+        let (mut levels, mut added) = (Vec::new(), None::<Range<i64>>);
+        while !level.chunks.is_empty() {
+            let (mut list, mut new) = (Vec::new(), HashMap::new());
+            for chunk in &mut level.chunks {
+                let number = match chunk.number {
                     Some(number) => number,
-                    None => match self.0.entry(chunk.into()) {
+                    None => match new.entry(&level.bytes[chunk.place.clone()]) {
                         Entry::Occupied(repeated) => *repeated.get(),
-                        Entry::Vacant(new) => {
-                            let number = insert(chunk)?;
+                        Entry::Vacant(first) => {
+                            let number = insert(first.key())?;
                             added.get_or_insert(number..number).end = number + 1;
-                            *new.insert(number)
+                            *first.insert(number)
                         }
                     },
                 };
+                chunk.number = Some(number);
                 push_number(&mut list, number);
             }
-            parts = self.find(&mut previous, &list, LIST_CUTS);
-            tree = Tree {
-                root: list,
-                depth: tree.depth + 1,
-            };
+            levels.push(level);
+            level = earlier.next().unwrap_or_default().next(list, LIST_CUTS);
         }
-        Ok((tree, added.unwrap_or_default()))
+        let (root, depth) = (level.bytes, levels.len() as u32);
+        self.0 = levels;
+        Ok((Tree { root, depth }, added.unwrap_or_default()))
     }
 
-    /// Reads a state back, and learns its chunks.
+    /// Reads a state back, and learns its chunks. It may be called for one level at a time.
     pub(super) fn load(
         &mut self,
         tree: Tree,
@@ -127,20 +111,86 @@ impl Known {
     ) -> Result<Vec<u8>, Fault> {
         let mut bytes = tree.root;
         for _ in 0..tree.depth.min(MAX_DEPTH) {
-            let mut expanded = Vec::new();
+            let mut level = Level::default();
             for number in numbers(&bytes) {
                 let chunk =
                     fetch(number)?.ok_or_else(|| Fault::damaged("a part of a state is missing"))?;
-                expanded.extend_from_slice(&chunk);
-                if expanded.len() > MAX_BYTES {
+                level.chunks.push(Chunk {
+                    place: level.bytes.len()..level.bytes.len() + chunk.len(),
+                    fingerprint: fingerprint(&chunk),
+                    number: Some(number),
+                });
+                level.bytes.extend_from_slice(&chunk);
+                if level.bytes.len() > MAX_BYTES {
                     return Err(Fault::damaged("a state is longer than any that is saved"));
                 }
-                self.0.insert(chunk.into(), number);
             }
-            bytes = expanded;
+            bytes.clone_from(&level.bytes);
+            self.0.insert(0, level);
         }
         Ok(bytes)
     }
+}
+
+impl Level {
+    /// Cuts the `bytes` that take this level's place, unless they fit in a row.
+    ///
+    /// A chunk that is found again is most often followed by the same one as before. So most of a
+    /// state is only compared, which is many times quicker than cutting it.
+    fn next(&self, bytes: Vec<u8>, cuts: Cuts) -> Self {
+        let (mut chunks, mut at) = (Vec::with_capacity(self.chunks.len() + 1), 0);
+        let (mut expected, mut by_fingerprint) = (0, None::<HashMap<u64, usize>>);
+        while bytes.len() > MAX_ROOT_BYTES && at < bytes.len() {
+            let rest = &bytes[at..];
+            let comes_next = |index: &usize| {
+                let old = &self.bytes[self.chunks[*index].place.clone()];
+                !old.is_empty() && rest.starts_with(old)
+            };
+            // The last chunk ended only because the bytes did, so it is cut afresh.
+            let follows = Some(expected).filter(|index| index + 1 < self.chunks.len());
+            let (length, fingerprint, found) = match follows.filter(comes_next) {
+                Some(index) => (
+                    self.chunks[index].place.len(),
+                    self.chunks[index].fingerprint,
+                    Some(index),
+                ),
+                None => {
+                    let cut = cuts.split(rest).next().unwrap_or(rest);
+                    let all = || {
+                        self.chunks
+                            .iter()
+                            .map(|chunk| chunk.fingerprint)
+                            .zip(0..)
+                            .collect()
+                    };
+                    let print = fingerprint(cut);
+                    let found = by_fingerprint.get_or_insert_with(all).get(&print).copied();
+                    let is_whole = |index: &usize| self.chunks[*index].place.len() == cut.len();
+                    (cut.len(), print, found.filter(is_whole).filter(comes_next))
+                }
+            };
+            expected = found.map_or(expected, |index| index + 1);
+            let number = found.and_then(|index| self.chunks[index].number);
+            chunks.push(Chunk {
+                place: at..at + length,
+                fingerprint,
+                number,
+            });
+            at += length;
+        }
+        Self { bytes, chunks }
+    }
+}
+
+/// A quick hash. Chunks are compared too, so a clash only makes one be stored again.
+fn fingerprint(chunk: &[u8]) -> u64 {
+    let (words, rest) = chunk.as_chunks();
+    let words = words.iter().map(|word| u64::from_le_bytes(*word));
+    words
+        .chain(rest.iter().map(|&byte| byte.into()))
+        .fold(chunk.len() as u64, |hash, word| {
+            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        })
 }
 
 /// Far deeper than the largest state needs. It bounds the work on a damaged row.

@@ -21,6 +21,7 @@ mod forks;
 mod inputs;
 mod item_keys;
 mod keys;
+mod long_sub_flows;
 mod losses;
 mod many_gates;
 mod nested_gates;

@@ -102,12 +102,30 @@ impl Delivered {
     }
 }
 
-struct Cool;
+struct Sleep;
 
 #[node(sleep = "3h")]
+impl Sleep {
+    fn post(pages: &mut Vec<String>) -> Next {
+        Next::Buy(pages.concat().len() as u128)
+    }
+}
+
+/// Sleeps in a sub-flow whose state is large enough to be saved as changes.
+struct Cool;
+
+#[node(checkpoint)]
 impl Cool {
-    fn post(_: &mut Order) -> Next {
-        Next::Buy(7)
+    fn prep(order: &Order) -> Vec<String> {
+        vec![order.notes.clone(); 2]
+    }
+    fn flow() -> impl Node<Vec<String>, Next> {
+        let first = |pages: &mut Vec<String>| pages.push("one".into());
+        let second = |pages: &mut Vec<String>| pages.insert(0, "four".into());
+        flow! { first >> second >> Sleep }
+    }
+    fn post(order: &mut Order, _: Vec<String>, Next::Buy(length): Next) -> Next {
+        Next::Buy(length - 2 * order.notes.len() as u128)
     }
 }
 

@@ -14,7 +14,7 @@ const CUTS: Cuts = Cuts {
 };
 
 /// A list of strings, and of the `[start, length]` of bytes in `base`. It is `None` if they share little.
-pub(super) fn delta(base: &str, text: &str) -> Option<Value> {
+pub(crate) fn delta(base: &str, text: &str) -> Option<Value> {
     let (old, new) = (base.as_bytes(), text.as_bytes());
     let mut places = HashMap::new();
     for (start, chunk) in chunks(old) {
@@ -54,7 +54,7 @@ fn common<'a>(a: impl Iterator<Item = &'a u8>, b: impl Iterator<Item = &'a u8>) 
 }
 
 /// Gives `None` if `delta` does not fit `base`.
-pub(super) fn restore(base: &str, delta: &Value) -> Option<String> {
+pub(crate) fn restore(base: &str, delta: &Value) -> Option<String> {
     let mut text = String::new();
     for part in delta.as_array()? {
         let number = |at: usize| usize::try_from(part[at].as_u64()?).ok();

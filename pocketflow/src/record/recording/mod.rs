@@ -1,7 +1,7 @@
 //! Recordings: what each try, item and wait of a run did.
 
 #[cfg(feature = "__durable")]
-mod delta;
+pub(crate) mod delta;
 mod draft;
 mod entry;
 mod file;
