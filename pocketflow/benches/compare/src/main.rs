@@ -4,6 +4,7 @@
 mod batches;
 mod build_time;
 mod chart;
+mod chats;
 mod command;
 mod counter;
 mod durable;
@@ -28,6 +29,7 @@ const SECTIONS: &[Section] = &[
     ("batches", batches::measure),
     ("waiting", waiting::measure),
     ("durable", durable::measure),
+    ("chats", chats::measure),
     ("worker", worker::measure),
     ("postgres", postgres::measure),
     ("build_time", build_time::measure),
