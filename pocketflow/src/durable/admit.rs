@@ -92,6 +92,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             pieces: Vec::new(),
             gates: Vec::new(),
             tries: Vec::new(),
+            refusal: None,
             arrivals: Arrivals::default(),
             spent: Amounts::new(),
             budget: Amounts::new(),

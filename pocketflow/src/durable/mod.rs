@@ -12,6 +12,7 @@ mod migrations;
 mod operate;
 mod piece_changes;
 mod recorded;
+mod refused;
 mod renaming;
 mod settle;
 mod stored_flow;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::admit::Claimed;
 use super::backend::{GateChanges, Lease, Released, Standing};
 use super::piece_changes::ChangeWriter;
+use super::refused::Refused;
 use super::stored_flow::StoredFlow;
 use crate::base::{Action, Error, ErrorKind, EventKind, PathText, catch_panic};
 use crate::definition::action;
@@ -69,6 +70,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 .top()
                 .parked_pieces(&saved.pieces, &saved.gates),
         };
+        let refused = Refused::among(&saved.gates, saved.refusal);
         let is_under_worker = worker.is_some();
         let forgives_outage = worker.as_ref().is_some_and(|worker| worker.forgives_outage);
         let tape = match driver
@@ -127,7 +129,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     true => Reach::Part(Standing::Ready),
                     false => Reach::All,
                 };
-                let (waits, is_ready) = pause(lease, gates, reach, driver).await?;
+                let refusal = refused.and_then(|refused| refused.if_still_among(&gates.open));
+                let (waits, is_ready) = pause(lease, gates, reach, refusal, driver).await?;
                 let outcome = waits.into_outcome(state);
                 Ok(Driven { outcome, is_ready })
             }
@@ -137,7 +140,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     true => Reach::Part(Standing::Ready),
                     false => Reach::Part(Standing::Paused),
                 };
-                pause(lease, gates, reach, driver).await.and(Err(error))
+                let paused = pause(lease, gates, reach, Some(Failure::of(&error)), driver);
+                paused.await.and(Err(error))
             }
             // Dropping the lease leaves the run as a crash does.
             Ending::Interrupted(error) => Err(error),
@@ -188,9 +192,11 @@ async fn pause(
     lease: Box<dyn Lease>,
     OpenGates { open, mut stored }: OpenGates,
     reach: Reach,
+    refusal: Option<Failure>,
     driver: &mut Driver<'_>,
 ) -> Result<(Waits, bool), Error> {
     let (mut changes, mut new) = (GateChanges::default(), Vec::new());
+    changes.refusal = refusal;
     for gate in &open {
         let before = stored.remove(&gate.key);
         match before

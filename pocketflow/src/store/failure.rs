@@ -9,6 +9,16 @@ pub(super) fn failure_details(failure: &Failure) -> String {
     json!([kind_name(failure.kind), failure.path, failure.attempts]).to_string()
 }
 
+/// The refusal of an answer, which a run that has not ended keeps in the columns of a failure.
+pub(super) fn refusal_from(
+    status: &str,
+    message: Option<&str>,
+    details: Option<&str>,
+) -> Option<Failure> {
+    let message = message.filter(|_| matches!(status, "ready" | "paused"))?;
+    Some(failure_from(message.to_owned(), details))
+}
+
 /// Format 1 kept only the message, which then stands for an error of the kind `Failed`.
 pub(super) fn failure_from(message: String, details: Option<&str>) -> Failure {
     let details = details.and_then(|text| serde_json::from_str(text).ok());

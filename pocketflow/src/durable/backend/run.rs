@@ -86,10 +86,14 @@ pub(crate) const BY_REQUEST: &str = "by request";
 
 impl Standing {
     /// What stores keep as `status`, `message` and `failure`.
-    pub(crate) fn columns(&self) -> (&'static str, Option<&str>, Option<&Failure>) {
+    pub(crate) fn columns<'a>(
+        &'a self,
+        refusal: Option<&'a Failure>,
+    ) -> (&'static str, Option<&'a str>, Option<&'a Failure>) {
+        let refused = refusal.map(|refusal| refusal.message.as_str());
         match self {
-            Self::Ready => ("ready", None, None),
-            Self::Paused => ("paused", None, None),
+            Self::Ready => ("ready", refused, refusal),
+            Self::Paused => ("paused", refused, refusal),
             Self::Finished => ("finished", None, None),
             Self::Failed(failure) => ("failed", Some(&failure.message), Some(failure)),
             Self::Cancelled { by_request } => ("cancelled", by_request.then_some(BY_REQUEST), None),
@@ -131,6 +135,8 @@ pub(crate) struct SavedRun {
     pub(crate) pieces: Vec<Piece>,
     pub(crate) gates: Vec<Gate>,
     pub(crate) tries: Vec<Tries>,
+    /// Why an open question did not take its last answer.
+    pub(crate) refusal: Option<Failure>,
     pub(crate) arrivals: Arrivals,
     pub(crate) spent: Amounts,
     pub(crate) budget: Amounts,
@@ -177,6 +183,8 @@ pub(crate) struct GateChanges {
     pub(crate) reopened: Vec<(Key, Key)>,
     /// The same for each gate that is removed.
     pub(crate) withdrawn: Vec<(Key, Key)>,
+    /// Why an open question did not take its last answer. It is kept until the next claim.
+    pub(crate) refusal: Option<Failure>,
 }
 
 /// How a run stands once its driver has paused it.

@@ -101,7 +101,7 @@ impl Lease for Held {
     }
 
     fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
-        let (status, message, failure) = standing.columns();
+        let (status, message, failure) = standing.columns(gates.refusal.as_ref());
         let call = json!({
             "op": "release",
             "status": status,

@@ -9,11 +9,11 @@ use super::rows::{amounts_of, gates_of};
 use super::steps::Tip;
 use crate::base::NodePath;
 use crate::durable::backend::{Claimant, RunName, SavedRun, Standing, TapePart, Versioned};
-use crate::record::{Piece, PieceId, SavedStep, Step, TapeRow, Tries};
+use crate::record::{Failure, Piece, PieceId, SavedStep, Step, TapeRow, Tries};
 use crate::runtime::Arrivals;
 use crate::store::checksum::verify;
 use crate::store::clock::{between, to_time};
-use crate::store::failure::failure_from;
+use crate::store::failure::{failure_from, refusal_from};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_from_text;
@@ -57,6 +57,11 @@ pub(super) fn standing_of(row: &Value) -> Result<Standing, Fault> {
         },
         _ => return Err(Fault::damaged("a run's status cannot be read")),
     })
+}
+
+pub(super) fn refusal_of(row: &Value) -> Result<Option<Failure>, Fault> {
+    let (message, details) = (row["message"].as_str(), row["failure"].as_str());
+    Ok(refusal_from(row.text("status")?, message, details))
 }
 
 fn piece(row: &Row) -> Result<Piece, Fault> {
@@ -191,6 +196,7 @@ impl Read {
                 (true, true) => Claimant::Worker,
             },
             deaths: row.number("deaths")?,
+            refusal: refusal_of(&row)?,
             stage: step.stage,
             state: Versioned {
                 bytes: step.state,

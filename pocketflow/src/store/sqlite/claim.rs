@@ -41,6 +41,7 @@ impl Db {
             standing: run.standing.clone(),
             driver: run.driver,
             deaths: run.deaths,
+            refusal: run.refusal.clone(),
             stage: step.stage,
             state: Versioned {
                 bytes: step.state,

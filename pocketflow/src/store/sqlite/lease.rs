@@ -73,13 +73,14 @@ impl Lease for Held {
         })
     }
 
-    fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
+    fn release(mut self: Box<Self>, standing: Standing, mut gates: GateChanges) -> Reply<Released> {
+        let refusal = gates.refusal.take();
         let released = self.writer.write(move |db, run| {
             db.change_gates(run, gates)?;
             if let Standing::Failed(_) = standing {
                 db.clear_tries(run)?;
             }
-            db.free(run, &standing)
+            db.free(run, &standing, refusal.as_ref())
         });
         Box::pin(async move {
             let released = released.await?;
@@ -169,7 +170,7 @@ impl Writer for RunWriter {
         let step = lock(&tip).prepare(step, self.version);
         self.write(move |db, run| {
             if is_last {
-                db.free(run, &Standing::Finished)?;
+                db.free(run, &Standing::Finished, None)?;
             }
             db.append_step(run, &mut lock(&tip), step)?;
             if has_work { db.clear_run(run) } else { Ok(()) }

@@ -6,8 +6,8 @@ use super::db::{Db, text};
 use crate::base::Key;
 use crate::base::encoding::KeyScheme;
 use crate::durable::backend::{Claimant, Condition, RunName, Standing};
-use crate::record::{Status, Waits};
-use crate::store::failure::failure_from;
+use crate::record::{Failure, Status, Waits};
+use crate::store::failure::{failure_from, refusal_from};
 use crate::store::fault::Fault;
 use crate::store::refusals::not_found;
 
@@ -30,6 +30,7 @@ pub(super) struct Run {
     pub(super) lease: i64,
     pub(super) deaths: u32,
     pub(super) has_signals: bool,
+    pub(super) refusal: Option<Failure>,
 }
 
 impl Run {
@@ -115,6 +116,11 @@ impl Db {
             lease,
             deaths: columns.get(12)?,
             has_signals: columns.get(13)?,
+            refusal: refusal_from(
+                text(columns, 4)?,
+                text(columns, 5).ok(),
+                text(columns, 10).ok(),
+            ),
         })
     }
 

@@ -5,7 +5,7 @@ use super::runs::Run;
 use crate::base::Key;
 use crate::durable::backend::{BY_REQUEST, Claimant, Marks, Released, RunName, Signal, Standing};
 use crate::durable::limits;
-use crate::record::Gate;
+use crate::record::{Failure, Gate};
 use crate::store::clock::to_time;
 use crate::store::failure::failure_details;
 use crate::store::fault::Fault;
@@ -14,10 +14,15 @@ use crate::store::refusals;
 /// What drivers do.
 impl Db {
     /// Frees a run, with this standing unless it has been cancelled meanwhile.
-    pub(super) fn free(&self, run: i64, standing: &Standing) -> Result<Released, Fault> {
+    pub(super) fn free(
+        &self,
+        run: i64,
+        standing: &Standing,
+        refusal: Option<&Failure>,
+    ) -> Result<Released, Fault> {
         let now = self.clock.now();
         let ((mut status, message, failure), mut released) =
-            (standing.columns(), Released::default());
+            (standing.columns(refusal), Released::default());
         let mut ready_at = (status == "ready").then_some(now);
         if let Standing::Paused = standing {
             ready_at = self.first_timer(run)?.map(|(_, due)| due);
