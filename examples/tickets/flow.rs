@@ -45,15 +45,23 @@ fn classify(ticket: &mut Ticket) -> Kind {
 
 /// Stands in for a slow call to another service.
 async fn look_up(record: &str, cx: &NodeContext) -> String {
+    cx.spend("lookups", 1);
     tokio::time::sleep(Duration::from_millis(200)).await;
     format!("the {record} of {}", cx.run_id().unwrap_or("this ticket"))
 }
 
 struct FindCustomer;
 
-#[node(attempts = 3, wait = "1s", timeout = "10s")]
+#[node(record, attempts = 3, wait = "1s", timeout = "10s")]
 impl FindCustomer {
-    async fn exec(cx: &NodeContext) -> String {
+    fn prep(ticket: &Ticket) -> String {
+        format!(
+            "Find the customer that this ticket is about.\n\n{}",
+            ticket.text
+        )
+    }
+
+    async fn exec(_request: &str, cx: &NodeContext) -> String {
         look_up("customer", cx).await
     }
 
@@ -64,9 +72,16 @@ impl FindCustomer {
 
 struct FindOrder;
 
-#[node(attempts = 3, wait = "1s", timeout = "10s")]
+#[node(record, attempts = 3, wait = "1s", timeout = "10s")]
 impl FindOrder {
-    async fn exec(cx: &NodeContext) -> String {
+    fn prep(ticket: &Ticket) -> String {
+        format!(
+            "Find the order that this ticket is about.\n\n{}",
+            ticket.text
+        )
+    }
+
+    async fn exec(_request: &str, cx: &NodeContext) -> String {
         look_up("order", cx).await
     }
 

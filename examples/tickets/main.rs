@@ -46,7 +46,7 @@ async fn run(arguments: &[&str]) -> Result<()> {
         _ => return Err(USAGE.into()),
     };
     let tickets = flow::flow().durable(open(store).await?, "tickets");
-    carry_out(&tickets, command).await
+    carry_out(&tickets.recorded(), command).await
 }
 
 async fn open(store: &str) -> Result<Store> {

@@ -72,6 +72,10 @@ mod remote;
 #[cfg(feature = "__durable")]
 mod store;
 
+#[cfg(feature = "__inspect")]
+#[doc(hidden)]
+mod inspect;
+
 #[doc(hidden)]
 mod check;
 
@@ -136,6 +140,11 @@ pub mod __private {
     };
     pub use crate::work::item_keys::item_keys;
     pub use crate::work::recorded::{recall_call, record_call};
+
+    #[cfg(feature = "__inspect")]
+    pub mod inspect {
+        pub use crate::inspect::*;
+    }
 
     #[cfg(feature = "__remote")]
     pub mod remote {

@@ -1,11 +1,11 @@
-//! Keeps the imports of the three crates pointing one way.
+//! Keeps the imports of the four crates pointing one way.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
 /// The library's top-level modules. Each imports only from those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "base",
     "record",
     "runtime",
@@ -17,6 +17,7 @@ const LAYERS: [&str; 12] = [
     "durable",
     "remote",
     "store",
+    "inspect",
     "check",
 ];
 
@@ -39,7 +40,7 @@ fn modules(folder: &Path, outer: &[String]) -> BTreeMap<Module, String> {
             let text = fs::read_to_string(&path).unwrap();
             let text = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
             let code = text.lines().map(|line| line.split("//").next().unwrap());
-            let is_root = name == "mod" || name == "lib";
+            let is_root = ["mod", "lib", "main"].contains(&name.as_str());
             found.insert(if is_root { outer.to_vec() } else { inner }, code.collect());
         }
     }
@@ -148,6 +149,7 @@ fn each_layer_imports_only_from_those_before_it() {
 fn no_files_import_each_other() {
     for imports in [
         library_imports(),
+        imports("pocketflow-inspect"),
         imports("pocketflow-macros"),
         imports("pocketflow-temporal"),
     ] {

@@ -20,7 +20,7 @@ fn check(run: &RunName, amount: usize, limit: usize, what: &str) -> Result<(), E
     }
 }
 
-pub(super) fn check_signal(run: &RunName, signal: &Signal) -> Result<(), Error> {
+pub(crate) fn check_signal(run: &RunName, signal: &Signal) -> Result<(), Error> {
     let key = signal.once.as_deref().unwrap_or_default();
     check(
         run,

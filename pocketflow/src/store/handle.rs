@@ -79,7 +79,12 @@ pub async fn connect_with(
     lease: Duration,
 ) -> Result<Store, Error> {
     let clock = now.map(Clock::new);
-    let store = PostgresStore::connect(url, Settings { clock, lease }).await?;
+    let settings = Settings {
+        clock,
+        lease,
+        creates: true,
+    };
+    let store = PostgresStore::connect(url, settings).await?;
     Ok(Store(Arc::new(store)))
 }
 

@@ -14,6 +14,8 @@ mod refusals;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod stage;
+#[cfg(feature = "__inspect")]
+pub(crate) mod viewers;
 
 #[cfg(feature = "postgres")]
 pub use self::handle::connect_with;

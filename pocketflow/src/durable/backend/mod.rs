@@ -3,6 +3,8 @@
 mod query;
 mod run;
 mod traits;
+#[cfg(feature = "__inspect")]
+pub(crate) mod viewer;
 
 pub(crate) use self::query::{Condition, Query, QueuePlace, ReadyRun};
 #[cfg(feature = "sqlite")]

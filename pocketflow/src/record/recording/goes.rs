@@ -36,6 +36,13 @@ pub(crate) fn read_goes(rows: &[TapeRow]) -> Result<Vec<Draft>, String> {
     Ok(entries.into_iter().map(|(_, entry)| entry).collect())
 }
 
+/// When the first entry that begins in `row` began, since 1970. It needs no earlier row.
+#[cfg(feature = "__inspect")]
+pub(crate) fn first_beginning(row: &TapeRow) -> Option<f64> {
+    let mut lines = row.lines.split(|&byte| byte == b'\n');
+    lines.find_map(|line| super::line::Line::parse(line).ok()?.field("began").ok()?)
+}
+
 /// Makes one entry of work that paused and went on later. Gives each entry with its last go.
 fn join_paused(drafts: BTreeMap<EntryId, Draft>) -> Vec<(i64, Draft)> {
     let (mut entries, mut paused) = (Vec::<(i64, Draft)>::new(), HashMap::new());

@@ -79,6 +79,11 @@ impl Recording {
         file::to_text(self.graph.get(), self.drafts())
     }
 
+    #[cfg(feature = "__inspect")]
+    pub(crate) fn graph(&self) -> Option<&Json> {
+        self.graph.get()
+    }
+
     pub(crate) fn drafts(&self) -> Vec<Draft> {
         self.sheet.shown()
     }

@@ -15,6 +15,8 @@ mod tape;
 
 pub(crate) use self::draft::{Call, Draft, Ended, Json, Status};
 pub use self::entry::Entry;
+#[cfg(feature = "__inspect")]
+pub(crate) use self::goes::first_beginning;
 #[cfg(feature = "__durable")]
 pub(crate) use self::goes::read_goes;
 pub use self::handle::Recording;

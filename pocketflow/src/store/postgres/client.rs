@@ -34,6 +34,8 @@ pub(crate) struct Settings {
     /// Without one, the database's clock gives the time. Leases are always by the database's.
     pub(crate) clock: Option<Clock>,
     pub(crate) lease: Duration,
+    /// Whether a database without the schema is given one.
+    pub(crate) creates: bool,
 }
 
 /// Which connections a request uses. Long work has its own, so that it holds up no run.

@@ -24,7 +24,7 @@ use crate::record::{Awaits, Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
 use crate::store::fault::Fault;
 
 pub(crate) struct PostgresStore {
-    client: Arc<Client>,
+    pub(super) client: Arc<Client>,
     _thread: StoreThread,
 }
 

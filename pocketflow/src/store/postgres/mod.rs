@@ -16,7 +16,11 @@ mod runs;
 mod schema;
 mod steps;
 mod thread;
+#[cfg(feature = "__inspect")]
+mod viewer;
 mod watch;
 
 pub(super) use self::client::Settings;
 pub(super) use self::handle::PostgresStore;
+#[cfg(feature = "__inspect")]
+pub(super) use self::viewer::PostgresViewer;

@@ -41,9 +41,14 @@ const INSPECT: &str = "
                 WHERE relname = 'format' AND attname = 'version' AND atttypid = 'integer'::regtype) AS has_version,
         EXISTS (SELECT FROM tables WHERE relname = 'receipts') AS has_receipts";
 
-pub(super) async fn prepare(client: &Client) -> Result<(), Fault> {
+pub(super) async fn prepare(client: &Client, creates: bool) -> Result<(), Fault> {
     if is_there(client).await? {
         return Ok(());
+    }
+    if !creates {
+        return Err(Fault::broken(
+            "the database has no schema `pocketflow`, so no run was ever saved in it",
+        ));
     }
     client.batch_execute(CREATE).await?;
     // The process that was quicker may be of another release.

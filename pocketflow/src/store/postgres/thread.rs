@@ -30,7 +30,7 @@ pub(super) async fn start(
 ) -> Result<(Arc<Client>, StoreThread), Fault> {
     let ((opened, client), (close, closed)) = (oneshot::channel(), oneshot::channel());
     let serve = async move {
-        let prepare = async { schema::prepare(&address.connect().await?).await };
+        let prepare = async { schema::prepare(&address.connect().await?, settings.creates).await };
         let prepared = tokio::time::timeout(OPENING_TIMEOUT, prepare).await;
         if let Err(fault) = prepared.unwrap_or_else(|_| Err(Fault::broken("it does not answer"))) {
             return drop(opened.send(Err(fault)));

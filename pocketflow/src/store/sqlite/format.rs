@@ -56,6 +56,14 @@ pub(super) fn missing_scripts(connection: &Connection) -> Result<Vec<&'static st
     Ok(missing)
 }
 
+/// Makes an empty database a store of version 1.
+#[cfg(feature = "__inspect")]
+pub(super) fn lay_out_version_1(connection: &Connection) -> Result<(), Fault> {
+    connection.execute_batch(MIGRATIONS[0].2)?;
+    connection.pragma_update(None, "application_id", APPLICATION_ID)?;
+    Ok(connection.pragma_update(None, "user_version", 1)?)
+}
+
 /// Brings an empty database or an older store to the latest version, in one transaction.
 pub(super) fn migrate(connection: &mut Connection) -> Result<(), Fault> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -15,6 +15,8 @@ mod history;
 mod lease;
 mod marks;
 mod open;
+#[cfg(feature = "__inspect")]
+mod pages;
 mod pin;
 mod purge;
 mod queue;
@@ -29,7 +31,13 @@ mod steps;
 mod tape;
 mod thread;
 mod tries;
+#[cfg(feature = "__inspect")]
+mod untouched;
+#[cfg(feature = "__inspect")]
+mod viewer;
 mod watch;
 mod work;
 
 pub(super) use self::handle::SqliteStore;
+#[cfg(feature = "__inspect")]
+pub(super) use self::viewer::SqliteViewer;

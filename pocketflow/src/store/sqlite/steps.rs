@@ -148,6 +148,6 @@ impl Db {
     }
 }
 
-fn missing_step() -> Fault {
+pub(super) fn missing_step() -> Fault {
     Fault::damaged("a saved step is missing")
 }

@@ -1,0 +1,86 @@
+// Times how long the page takes to open large cases, beside small ones. It is no test.
+// docs/inspector.md has the command and the figures.
+
+import { execFileSync } from "node:child_process";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { showcase, startInspector, startPostgres } from "./programs.js";
+
+const ROUNDS = 5;
+const RUNS = 1_000_000;
+
+/** Copies of the run `small`, which share its steps on SQLite. One in a hundred has failed. */
+const copies = (count) => ({
+  SQLite: `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
+    INSERT INTO runs (flow, id, key, status, message, last_step, lease_token, created, updated)
+    SELECT flow, 'r-' || n, key, iif(n % 100, 'finished', 'failed'), 'no luck', last_step, 0, created, updated
+    FROM numbers, runs WHERE id = 'small'`,
+  Postgres: `SET search_path = pocketflow;
+    INSERT INTO runs (flow_key, name_key, flow, id, key, status, message, last_step, lease_token, created, updated)
+    SELECT flow_key, name_key(flow, 'r-' || n), flow, 'r-' || n, key, CASE n % 100 WHEN 0 THEN 'failed' ELSE 'finished' END,
+      'no luck', 0, 0, created, updated FROM generate_series(1, ${count}) n, runs WHERE id = 'small';
+    INSERT INTO steps SELECT r.run, 0, path, action, time, stage, version, root, depth, next_chunk, checksum
+    FROM (SELECT run FROM runs WHERE id <> 'small' ORDER BY run DESC LIMIT 100) r, steps WHERE number = 0; ANALYZE`,
+});
+
+const folder = await mkdtemp(join(tmpdir(), "inspect-measure-"));
+const [browser, postgres] = [await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" }), await startPostgres()];
+const sqlite = (path, sql) => execFileSync("python3", ["-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])", path, sql]);
+const STORES = {
+  SQLite: { make: (name) => join(folder, `${name}.db`), sql: sqlite },
+  Postgres: { make: () => postgres.newDatabase(), sql: postgres.sql },
+};
+
+/** The milliseconds from opening an address, on an inspector that has just started, until each selector matches. */
+async function open(store, address, selectors) {
+  const [inspector, page] = [await startInspector(store), await browser.newPage()];
+  await page.addInitScript((selectors) => {
+    const seen = (selector) =>
+      new Promise((resolve) => {
+        const look = () => document.querySelector(selector) && resolve(performance.now());
+        new MutationObserver(look).observe(document, { subtree: true, childList: true, attributes: true });
+      });
+    window.times = Promise.all(selectors.map(seen));
+  }, selectors);
+  await page.goto(inspector.url + address);
+  const times = await page.evaluate(() => window.times);
+  await Promise.all([page.close(), inspector.kill()]);
+  return times;
+}
+
+/** Opens the two cases in turn, so that other load on the machine falls on both. */
+async function compare(title, small, large, parts) {
+  const times = [[], []];
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [at, [store, address]] of [small, large].entries()) times[at].push(await open(store, address, Object.values(parts)));
+  }
+  Object.keys(parts).forEach((part, at) => {
+    const [a, b] = times.map((rounds) => rounds.map((round) => round[at]).sort((a, b) => a - b)[ROUNDS >> 1]);
+    console.log(`${title}, ${part}: ${Math.round(a)} ms, ${Math.round(b)} ms, ratio ${(b / a).toFixed(1)}`);
+  });
+}
+
+try {
+  for (const [kind, { make, sql }] of Object.entries(STORES)) {
+    const [few, many, store] = [await make("few"), await make("many"), await make("sized")];
+    for (const [store, count] of [[few, 100], [many, RUNS]]) {
+      await showcase(store, "sized", "small", 1, 1, 0);
+      await sql(store, copies(count - 1)[kind]);
+    }
+    await compare(`${kind}, 1,000,000 runs`, [few, ""], [many, ""], { list: "a.id", counts: ".count" });
+
+    const sizes = { short: [100, 1, 0], long: [100_000, 1, 0], few: [1, 10, 0], many: [1, 10_000, 0], light: [2, 1, 1000], heavy: [2, 1, 10_000_000] };
+    for (const [id, size] of Object.entries(sizes)) await showcase(store, "sized", id, ...size);
+    const run = (id, more = "") => [store, `#/run?flow=sized&id=${id}${more}`];
+    const opened = { "timeline and step": ".panes:has(a.row):has(.entry)" };
+    await compare(`${kind}, 100,000 steps`, run("short"), run("long"), { ...opened, visits: ".graph:has(.visited) header .hint:empty" });
+    await compare(`${kind}, step 10 of 100,000`, run("short", "&step=10"), run("long", "&step=10"), opened);
+    await compare(`${kind}, 10,000 items`, run("few"), run("many"), opened);
+    await compare(`${kind}, 10 MB of state`, run("light"), run("heavy"), { ...opened, diff: ".change" });
+  }
+} finally {
+  await Promise.all([browser.close(), postgres.stop()]);
+  await rm(folder, { recursive: true });
+}

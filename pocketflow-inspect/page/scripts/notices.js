@@ -1,0 +1,42 @@
+// Telling the user something: a problem, why a view is empty, or that an act has worked.
+
+import { draw, h, put } from "./dom.js";
+import { sentence } from "./format.js";
+
+export const problemNotice = (problem) =>
+  h("div.problem", { role: "alert" }, h("strong", null, withNames(sentence(problem.message))), " ", problem.advice);
+
+export const emptyNotice = (title, ...advice) => h("div.empty", null, h("h3", null, title), h("p", null, advice));
+
+export const code = (text) => h("code", null, text);
+
+/** The library's messages put names in backticks. */
+export const withNames = (message) => message.split(/`([^`]*)`/).map((part, at) => (at % 2 ? code(part) : part));
+
+/** Shows a banner over what was last loaded, or with null takes it away. */
+export function showOutage(problem) {
+  draw(document.getElementById("outage"), problem?.message ?? null, () => problem && problemNotice(problem));
+}
+
+let toastTimer;
+
+export function toast(message) {
+  const place = document.getElementById("toast");
+  put(place, h("p", null, message));
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => put(place), 5000);
+}
+
+/** Runs an act with its button off meanwhile. A problem is shown in `place`. */
+export async function attempt(control, place, work) {
+  if (control.ariaDisabled) return;
+  control.ariaDisabled = "true";
+  put(place);
+  try {
+    await work();
+  } catch (problem) {
+    put(place, problemNotice(problem));
+  } finally {
+    control.ariaDisabled = null;
+  }
+}

@@ -1,0 +1,8 @@
+//! Showing JSON of any size. It is never parsed whole, so numbers and the order of fields stay exact.
+
+mod diff;
+mod parts;
+mod tree;
+
+pub use self::diff::changes;
+pub use self::tree::{part_at, tree};

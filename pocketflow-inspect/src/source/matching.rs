@@ -1,0 +1,44 @@
+//! Finding the saved step that each entry of a recording is part of.
+//!
+//! Entries have the worker's time and steps have the store's, so keys count for more than times.
+
+use std::collections::{HashMap, HashSet};
+
+use pocketflow::__private::inspect::Entry;
+
+use super::interface::Step;
+use crate::paths::outer_paths;
+
+/// Gives each step its entries, and drops those of other steps. `units` has each step's keys.
+pub(super) fn share_out(entries: Vec<Entry>, steps: &mut [Step], units: &[Vec<u128>]) {
+    // After an edit of the state, the same keys come again. They belong to the later step.
+    let keyed = units.iter().enumerate();
+    let by_unit: HashMap<u128, usize> = keyed
+        .flat_map(|(at, units)| units.iter().map(move |unit| (*unit, at)))
+        .collect();
+    let by_key = |entry: &Entry| by_unit.get(&entry.unit?).copied();
+    let is_known: HashSet<usize> = entries.iter().filter_map(by_key).collect();
+
+    // An item that is saved on its own has another key, and follows the entry of its step.
+    let mut outermost = HashMap::<String, Option<usize>>::new();
+    for entry in entries {
+        let around = outer_paths(&entry.path).find_map(|outer| outermost.get(outer).copied());
+        let at = by_key(&entry).or_else(|| {
+            // A renamed node has the keys of its first name, so only its time is left.
+            around.unwrap_or_else(|| by_time(&entry, steps).filter(|at| !is_known.contains(at)))
+        });
+        if around.is_none() {
+            outermost.insert(entry.path.clone(), at);
+        }
+        if let Some(at) = at {
+            steps[at].entries.push(entry);
+        }
+    }
+}
+
+fn by_time(entry: &Entry, steps: &[Step]) -> Option<usize> {
+    steps.iter().position(|step| {
+        step.since.is_some_and(|since| since < entry.began)
+            && step.saved.is_none_or(|saved| entry.began <= saved)
+    })
+}

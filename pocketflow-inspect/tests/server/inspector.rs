@@ -1,0 +1,97 @@
+//! Starting the inspector, and sending it requests.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub fn command() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_pocketflow-inspect"))
+}
+
+/// A folder, and the path of a store in it. The name has letters that a SQLite URI must escape.
+pub fn folder() -> (TempDir, PathBuf) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("my runs #1%.db");
+    (folder, path)
+}
+
+pub struct Inspector {
+    child: Child,
+    pub host: String,
+    pub token: String,
+}
+
+impl Inspector {
+    pub fn start(store: &Path, options: &[&str]) -> Self {
+        let mut command = command();
+        command.arg(store).args(["--port", "0"]).args(options);
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stdout.take().unwrap())
+            .read_line(&mut line)
+            .unwrap();
+        let parts = Vec::from_iter(line.split('/').map(str::to_owned));
+        let [_, _, host, token, _] = parts.try_into().expect("it prints its address");
+        Self { child, host, token }
+    }
+
+    /// Gives the status, the head and the body of the reply.
+    pub fn raw(&self, request: &str) -> (u16, String, String) {
+        let (mut stream, mut reply) = (TcpStream::connect(&self.host).unwrap(), String::new());
+        stream.write_all(request.as_bytes()).unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+        (
+            head[9..12].parse().unwrap(),
+            head.to_owned(),
+            body.to_owned(),
+        )
+    }
+
+    pub fn send(&self, method: &str, name: &str, body: &str) -> (u16, String) {
+        let Self { host, token, .. } = self;
+        let (status, _, body) = self.raw(&format!(
+            "{method} /{token}/api/{name} HTTP/1.1\r\nHost: {host}\r\nOrigin: http://{host}\r\n\
+             Content-Length: {}\r\n\r\n{body}",
+            body.len()
+        ));
+        (status, body)
+    }
+
+    #[track_caller]
+    pub fn get(&self, name: &str) -> Value {
+        let (status, body) = self.send("GET", name, "");
+        assert_eq!(status, 200, "{body}");
+        serde_json::from_str(&body).unwrap()
+    }
+
+    #[track_caller]
+    pub fn act(&self, name: &str, body: &str) {
+        let (status, body) = self.send("POST", name, body);
+        assert_eq!(status, 200, "{body}");
+    }
+}
+
+impl Drop for Inspector {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// The `field` of each item of a list.
+pub fn each(list: &Value, field: &str) -> Value {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
+}

@@ -1,0 +1,180 @@
+//! Lists, timelines, steps and counts.
+
+use pocketflow::prelude::*;
+use pocketflow::{Recording, Store};
+use rusqlite::Connection;
+use serde_json::{Value, json};
+
+use crate::flows::{Count, asking, counting};
+use crate::inspector::{Inspector, each, folder};
+
+#[tokio::test]
+async fn runs_are_paged_filtered_and_counted_up_to_a_cap() {
+    let (_folder, path) = folder();
+    let runs = asking(&path);
+    runs.start("old", vec![])
+        .tag("tenant", "a=b")
+        .await
+        .unwrap();
+    for number in 0..60 {
+        runs.start(format!("r{number}"), vec![])
+            .enqueue()
+            .await
+            .unwrap();
+    }
+    let inspector = Inspector::start(&path, &[]);
+    let page = |fields: &str| inspector.get(&format!("runs?flow=asking&{fields}"));
+    let first = page("");
+    assert_eq!(
+        (&first["runs"][0]["id"], &first["runs"][49]["id"]),
+        (&json!("r59"), &json!("r10"))
+    );
+    let second = page(&format!("after={}", first["next"].as_str().unwrap()));
+    assert_eq!(
+        (&second["runs"][10]["question"], &second["next"]),
+        (&json!("How many?"), &Value::Null)
+    );
+    for fields in ["status=paused", "tag=tenant%3Da%3Db", "search=ol"] {
+        assert_eq!(
+            each(&page(fields)["runs"], "id"),
+            json!(["old"]),
+            "{fields}"
+        );
+    }
+    assert_eq!(each(&page("search=r5")["runs"], "id")[0], "r5");
+    assert_eq!(page("search=r5&status=failed")["runs"], json!([]));
+
+    let copies = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 10000)
+        INSERT INTO runs (flow, id, key, status, last_step, lease_token)
+        SELECT flow, n, key, 'cancelled', last_step, 0 FROM numbers, runs WHERE id = 'old'";
+    Connection::open(&path)
+        .unwrap()
+        .execute_batch(copies)
+        .unwrap();
+    let counts = inspector.get("counts?flow=asking")["counts"].take();
+    assert_eq!(
+        [&counts["ready"], &counts["paused"], &counts["cancelled"]],
+        [60, 1, 1000]
+    );
+    assert_eq!(each(&page("search=old")["runs"], "id"), json!(["old"]));
+}
+
+/// Step `number` of a run that counts down from `from` must have its own item, and no other.
+#[track_caller]
+fn assert_has_own_item(inspector: &Inspector, from: u32, number: u32) {
+    let entries =
+        inspector.get(&format!("step?flow=counting&id=a&step={number}"))["entries"].take();
+    let left = from + 1 - number;
+    assert_eq!(
+        each(&entries, "path"),
+        json!(["Count", "Count[0]"]),
+        "step {number}"
+    );
+    assert_eq!(entries[1]["output"]["text"], left.to_string());
+    assert!(
+        entries[1]["input"]["text"]
+            .as_str()
+            .unwrap()
+            .starts_with(&format!("{left} words"))
+    );
+}
+
+#[tokio::test]
+async fn any_part_of_a_long_run_has_its_own_entries_even_by_a_clock_that_is_off() {
+    let (_folder, path) = folder();
+    counting(&path).start("a", 300).await.unwrap();
+    let inspector = Inspector::start(&path, &[]);
+    // Each step gets the time of the third one after it, as if the store's clock were ahead.
+    let skew = "CREATE TEMP TABLE times AS SELECT number AS n, time AS t FROM steps;
+                UPDATE steps SET time = (SELECT t FROM times WHERE n = min(number + 3, 300))";
+    for sql in ["", skew] {
+        Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+        for number in [300, 1, 2, 128, 129, 217, 299] {
+            assert_has_own_item(&inspector, 300, number);
+        }
+        let steps = inspector.get("timeline?flow=counting&id=a&to=149")["steps"].take();
+        assert_eq!(each(&steps, "number"), Value::from_iter(100..150));
+        assert_eq!(each(&steps, "entry_count"), json!(vec![2; 50]));
+    }
+    let tally = inspector.get("tally?flow=counting&id=a");
+    assert_eq!(
+        tally["nodes"][0]["actions"],
+        json!({ "again": 299, "done": 1 })
+    );
+    let visits = inspector.get("visits?flow=counting&id=a&node=Count&near=2");
+    assert_eq!(
+        (&visits["count"], &visits["around"]),
+        (&json!(300), &Value::from_iter(1..=8))
+    );
+}
+
+#[tokio::test]
+async fn the_entries_of_a_renamed_node_are_found_by_their_time() {
+    let (_folder, path) = folder();
+    let flow = flow! { Count - "again" >> Count; Count - "done" >> return };
+    let runs = flow.durable(Store::open(&path).unwrap(), "counting");
+    runs.renamed("Tally", "Count")
+        .recorded()
+        .start("a", 3)
+        .await
+        .unwrap();
+    let inspector = Inspector::start(&path, &[]);
+    (1..=3).for_each(|number| assert_has_own_item(&inspector, 3, number));
+}
+
+struct Crowd;
+
+#[node(batch, concurrency = 50, attempts = 3)]
+impl Crowd {
+    fn prep(count: &u32) -> Vec<u32> {
+        Vec::from_iter(0..*count)
+    }
+
+    async fn exec(item: &u32, cx: &NodeContext) -> Result<(), &'static str> {
+        let seconds = if *item == 321 { 60 } else { 1 };
+        tokio::time::sleep(std::time::Duration::from_secs(seconds)).await;
+        if *item == 77 && cx.attempt() < 3 {
+            Err("busy")
+        } else {
+            Ok(())
+        }
+    }
+
+    fn post(_: &mut u32, _: Vec<()>) {}
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_batch_in_a_recording_shows_its_retried_and_its_slow_item() {
+    let ((_folder, path), recording) = (folder(), Recording::new());
+    flow! { Crowd }
+        .run(&mut 500)
+        .record(&recording)
+        .await
+        .unwrap();
+    recording.save(&path).unwrap();
+    let inspector = Inspector::start(&path, &[]);
+    let step = inspector.get("timeline?flow=&id=&to=1")["steps"][0].take();
+    assert_eq!(
+        each(&step["lanes"], "path"),
+        json!(["Crowd[77]", "Crowd[321]"])
+    );
+    assert_eq!(
+        each(&step["lanes"][0]["bars"], "kind"),
+        json!(["failed", "failed", "work"])
+    );
+    assert_eq!(step["rest"]["count"], 498);
+    let slowest = inspector.get("step?flow=&id=&step=1&order=slowest");
+    assert_eq!(slowest["entries"][1]["path"], "Crowd[321]");
+}
+
+#[tokio::test]
+async fn a_downloaded_recording_is_the_one_that_the_library_gives() {
+    let (folder, path) = folder();
+    let (runs, file) = (counting(&path), folder.path().join("a.jsonl"));
+    runs.start("a", 3).await.unwrap();
+    runs.recording("a").await.unwrap().save(&file).unwrap();
+    let downloaded = Inspector::start(&path, &[])
+        .send("GET", "recording?flow=counting&id=a", "")
+        .1;
+    assert_eq!(downloaded, std::fs::read_to_string(file).unwrap());
+}
