@@ -17,14 +17,27 @@ it("random graphs with loops get boxes and labels that fit and never overlap", (
   const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
   for (let round = 0; round < 200; round++) {
     const boxes = Array.from({ length: 1 + below(12) }, () => ({ width: 76 + below(200), height: 32 + below(3) * 60 }));
-    const edges = Array.from({ length: below(20) }, () => ({ from: below(boxes.length), to: below(boxes.length), labelWidth: below(2) * 60 }));
+    const edges = Array.from({ length: below(20) }, () => ({
+      from: below(boxes.length),
+      to: below(boxes.length),
+      labelWidth: below(2) * 60,
+    }));
     const distinct = [...new Map(edges.map((edge) => [`${edge.from} ${edge.to}`, edge])).values()];
     const { width, height, corners, routes } = layOut(boxes, distinct);
-    const labels = routes.map(({ label }, at) => ({ x: label.x - 30, y: label.y - 8, width: distinct[at].labelWidth, height: 16 }));
+    const labels = routes.map(({ label }, at) => ({
+      x: label.x - 30,
+      y: label.y - 8,
+      width: distinct[at].labelWidth,
+      height: 16,
+    }));
     const all = [...boxes.map((box, at) => ({ ...box, ...corners[at] })), ...labels.filter((label) => label.width > 0)];
     for (const a of all) {
-      assert.ok(a.x > -0.01 && a.y > -0.01 && a.x + a.width < width + 0.01 && a.y + a.height < height + 0.01, `round ${round}`);
-      const overlaps = (b) => a !== b && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+      assert.ok(
+        a.x > -0.01 && a.y > -0.01 && a.x + a.width < width + 0.01 && a.y + a.height < height + 0.01,
+        `round ${round}`,
+      );
+      const overlaps = (b) =>
+        a !== b && a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
       assert.ok(!all.some(overlaps), `round ${round}`);
     }
     assert.ok(routes.every(({ path }) => !path.includes("NaN")));
@@ -32,7 +45,10 @@ it("random graphs with loops get boxes and labels that fit and never overlap", (
 });
 
 it("a day's wait leaves most of the width to the seconds of work around it", () => {
-  const { at, timeAt, folds } = timeScale(0, 86_402, [[0, 1], [86_401, 86_402]]);
+  const { at, timeAt, folds } = timeScale(0, 86_402, [
+    [0, 1],
+    [86_401, 86_402],
+  ]);
   assert.deepEqual([at(0), at(86_402), folds.length], [0, 1, 1]);
   assert.ok(at(1) > 0.33 && at(86_401) < 0.67);
   assert.ok(Math.abs(timeAt(at(40_000)) - 40_000) < 1e-6);

@@ -26,8 +26,17 @@ const copies = (count) => ({
 });
 
 const folder = await mkdtemp(join(tmpdir(), "inspect-measure-"));
-const [browser, postgres] = [await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" }), await startPostgres()];
-const sqlite = (path, sql) => execFileSync("python3", ["-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])", path, sql]);
+const [browser, postgres] = [
+  await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" }),
+  await startPostgres(),
+];
+const sqlite = (path, sql) =>
+  execFileSync("python3", [
+    "-c",
+    "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])",
+    path,
+    sql,
+  ]);
 const STORES = {
   SQLite: { make: (name) => join(folder, `${name}.db`), sql: sqlite },
   Postgres: { make: () => postgres.newDatabase(), sql: postgres.sql },
@@ -54,31 +63,69 @@ async function open(store, address, selectors) {
 async function compare(title, small, large, parts) {
   const times = [[], []];
   for (let round = 0; round < ROUNDS; round++) {
-    for (const [at, [store, address]] of [small, large].entries()) times[at].push(await open(store, address, Object.values(parts)));
+    for (const [at, [store, address]] of [small, large].entries())
+      times[at].push(await open(store, address, Object.values(parts)));
   }
-  Object.keys(parts).forEach((part, at) => {
-    const [a, b] = times.map((rounds) => rounds.map((round) => round[at]).sort((a, b) => a - b)[ROUNDS >> 1]);
-    console.log(`${title}, ${part}: ${Math.round(a)} ms, ${Math.round(b)} ms, ratio ${(b / a).toFixed(1)}`);
-  });
+  Object.keys(parts).forEach((part, at) =>
+    report(
+      `${title}, ${part}`,
+      times.map((rounds) => rounds.map((round) => round[at])),
+    ),
+  );
+}
+
+function report(title, times) {
+  const [a, b] = times.map((rounds) => rounds.sort((a, b) => a - b)[ROUNDS >> 1]);
+  console.log(`${title}: ${Math.round(a)} ms, ${Math.round(b)} ms, ratio ${(b / a).toFixed(2)}`);
+}
+
+/** Times a run that saves steps as fast as it can, alone and while a page follows it. */
+async function watch(kind, store) {
+  const [inspector, times] = [await startInspector(store), [[], []]];
+  for (let round = 0; round < 2 * ROUNDS; round++) {
+    const page = await browser.newPage();
+    if (round % 2) await page.goto(`${inspector.url}#/run?flow=sized&id=busy-${round}`);
+    const began = performance.now();
+    await showcase(store, "sized", `busy-${round}`, kind === "SQLite" ? 20_000 : 3_000, 1, 0);
+    times[round % 2].push(performance.now() - began);
+    await page.close();
+  }
+  await inspector.kill();
+  report(`${kind}, a run that is watched`, times);
 }
 
 try {
   for (const [kind, { make, sql }] of Object.entries(STORES)) {
+    if (process.argv[2] && process.argv[2] !== kind) continue;
     const [few, many, store] = [await make("few"), await make("many"), await make("sized")];
-    for (const [store, count] of [[few, 100], [many, RUNS]]) {
+    for (const [store, count] of [
+      [few, 100],
+      [many, RUNS],
+    ]) {
       await showcase(store, "sized", "small", 1, 1, 0);
       await sql(store, copies(count - 1)[kind]);
     }
     await compare(`${kind}, 1,000,000 runs`, [few, ""], [many, ""], { list: "a.id", counts: ".count" });
 
-    const sizes = { short: [100, 1, 0], long: [100_000, 1, 0], few: [1, 10, 0], many: [1, 10_000, 0], light: [2, 1, 1000], heavy: [2, 1, 10_000_000] };
+    const sizes = {
+      short: [100, 1, 0],
+      long: [100_000, 1, 0],
+      few: [1, 10, 0],
+      many: [1, 10_000, 0],
+      light: [2, 1, 1000],
+      heavy: [2, 1, 10_000_000],
+    };
     for (const [id, size] of Object.entries(sizes)) await showcase(store, "sized", id, ...size);
     const run = (id, more = "") => [store, `#/run?flow=sized&id=${id}${more}`];
     const opened = { "timeline and step": ".panes:has(a.row):has(.entry)" };
-    await compare(`${kind}, 100,000 steps`, run("short"), run("long"), { ...opened, visits: ".graph:has(.visited) header .hint:empty" });
+    await compare(`${kind}, 100,000 steps`, run("short"), run("long"), {
+      ...opened,
+      visits: ".graph:has(.visited) header .hint:empty",
+    });
     await compare(`${kind}, step 10 of 100,000`, run("short", "&step=10"), run("long", "&step=10"), opened);
     await compare(`${kind}, 10,000 items`, run("few"), run("many"), opened);
     await compare(`${kind}, 10 MB of state`, run("light"), run("heavy"), { ...opened, diff: ".change" });
+    await watch(kind, store);
   }
 } finally {
   await Promise.all([browser.close(), postgres.stop()]);

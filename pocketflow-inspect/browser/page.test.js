@@ -25,7 +25,10 @@ beforeEach(async () => {
   page = await context.newPage();
   [faults, started] = [[], []];
   page.on("pageerror", (error) => faults.push(error.message));
-  page.on("console", (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on(
+    "console",
+    (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
 });
 
 afterEach(async () => {
@@ -204,7 +207,9 @@ test("nested flows, a retry storm, a slow item and a prompt are all shown", asyn
   await shows('.node[aria-label="Digest/clean"]', "×2");
   await shows("a.row.inner", "item 17");
 
-  const boxes = await page.locator(".node:not(.group)").evaluateAll((all) => all.map((node) => node.querySelector(".box").getBoundingClientRect().toJSON()));
+  const boxes = await page
+    .locator(".node:not(.group)")
+    .evaluateAll((all) => all.map((node) => node.querySelector(".box").getBoundingClientRect().toJSON()));
   const overlaps = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
   assert.equal(boxes.length, 8);
   assert.ok(!boxes.some((a) => boxes.some((b) => overlaps(a, b))));
@@ -257,7 +262,11 @@ test("what is being typed outlasts a refresh, and the theme a reload", async () 
 
 test("a recording, a file of version 1 and --read-only offer no acts", async () => {
   const [recording, old, store] = [join(folder, "run.jsonl"), join(folder, "old.db"), STORES.SQLite()];
-  const acts = () => page.locator("main").getByRole("button", { name: /Fork|Cancel|Answer|Try again/ }).count();
+  const acts = () =>
+    page
+      .locator("main")
+      .getByRole("button", { name: /Fork|Cancel|Answer|Try again/ })
+      .count();
   await showcase(recording, "recording", "the tides");
   await inspect(recording);
   await shows(".step h2", "publish");
@@ -276,6 +285,21 @@ test("a recording, a file of version 1 and --read-only offer no acts", async () 
   await shows(".step h2", "publish");
   await shows(".waits", "--read-only");
   assert.equal(await acts(), 0);
+});
+
+test("the README's commands lead to its picture", async () => {
+  const store = STORES.SQLite();
+  await tickets(store, "submit", "t-17", BROKEN);
+  stoppedLater(startWorker(store));
+  await page.setViewportSize({ width: 1280, height: 1020 });
+  await inspect(store);
+  await shows("tr", "Asks");
+  await page.getByRole("link", { name: "t-17" }).click();
+  await page.locator("a.row", { hasText: "FindCustomer + FindOrder" }).click();
+  await shows(".change", "the order of t-17");
+  assert.deepEqual(await texts(".node.current .name"), ["Approve"]);
+  const path = process.env.INSPECTOR_SCREENSHOT;
+  if (path) await page.screenshot({ path });
 });
 
 test("a missing run gets a next step", async () => {
@@ -302,7 +326,8 @@ test("a Postgres database is given no schema, and a foreign or newer one is refu
 test("a Postgres role that can only read is enough to look", async () => {
   const store = await postgres.newDatabase();
   await showcase(store, "research", "tides", "the tides");
-  const grants = "GRANT USAGE ON SCHEMA pocketflow TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA pocketflow TO reader";
+  const grants =
+    "GRANT USAGE ON SCHEMA pocketflow TO reader; GRANT SELECT ON ALL TABLES IN SCHEMA pocketflow TO reader";
   await postgres.sql(store, `CREATE ROLE reader LOGIN; ${grants}`);
   await inspect(store.replace("user=test", "user=reader"), "", "--read-only");
   await shows(".tabs a", "Finished1");

@@ -45,9 +45,12 @@ export async function startInspector(store, ...options) {
 
 function postgresProgram(name) {
   const debian = "/usr/lib/postgresql";
-  const folders = [...process.env.PATH.split(":"), ...(existsSync(debian) ? readdirSync(debian) : []).map((release) => join(debian, release, "bin"))];
-  const folder = folders.find((folder) => existsSync(join(folder, "initdb")));
-  if (!folder) throw new Error("PostgreSQL is not installed");
+  const folders = [
+    ...process.env.PATH.split(":"),
+    ...(existsSync(debian) ? readdirSync(debian) : []).map((release) => join(debian, release, "bin")),
+  ];
+  const folder = folders.find((folder) => existsSync(join(folder, name)));
+  if (!folder) throw new Error(`PostgreSQL's ${name} is not installed`);
   return join(folder, name);
 }
 
@@ -63,7 +66,8 @@ export async function startPostgres() {
   await server.says(/ready to accept connections/);
 
   const url = (name) => `postgres:///${name}?host=${folder}&user=test`;
-  const sql = async (url, text) => (await run(postgresProgram("psql"), ["-XAtq", "-v", "ON_ERROR_STOP=1", url, "-c", text])).stdout.trim();
+  const sql = async (url, text) =>
+    (await run(postgresProgram("psql"), ["-XAtq", "-v", "ON_ERROR_STOP=1", url, "-c", text])).stdout.trim();
   let count = 0;
   return {
     sql,

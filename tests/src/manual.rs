@@ -30,6 +30,9 @@ mod flows {}
 #[doc = include_str!("../../docs/gates.md")]
 mod gates {}
 
+#[doc = include_str!("../../docs/inspector.md")]
+mod inspector {}
+
 #[doc = include_str!("../../docs/waiting.md")]
 mod waiting {}
 

@@ -46,18 +46,25 @@ export function chart(graph) {
 
   function selectable(node, { width, height }, shape, inner) {
     const count = svg("text");
-    const badge = svg("g.visits", { transform: `translate(${width} 0)` }, svg("rect", { y: -8, height: 16, rx: 8 }), count);
+    const badge = svg("g.visits", null, svg("rect", { y: -8, height: 16, rx: 8 }), count);
     const options = [node.batch && "for each item", node.checkpoint && "with checkpoints"].filter(Boolean);
     const title = svg("title", null, `${node.path}\n${[KINDS[node.kind], ...options].join(", ")}`);
-    const handle = svg("g.node", { class: inner && "group", tabindex: 0, role: "button", "aria-label": node.path }, title, shape, badge);
+    const handle = svg(
+      "g.node",
+      { class: inner && "group", tabindex: 0, role: "button", "aria-label": node.path },
+      title,
+      shape,
+      badge,
+    );
     nodes.push({ node, element: handle, badge });
     return { width, height, element: [handle, inner] };
   }
 
   function leaf(node) {
     const size = { width: Math.max(76, textWidth(short(node.name), "500 13px") + 44), height: NODE_HEIGHT };
-    return selectable(node, size, [
-      node.batch && svg("rect.box", { ...size, x: 4, y: 4, rx: 8 }),
+    const stack = node.batch ? 4 : 0;
+    return selectable(node, { width: size.width + stack, height: size.height + stack }, [
+      node.batch && svg("rect.box", { ...size, x: stack, y: stack, rx: 8 }),
       svg("rect.box", { ...size, rx: 8 }),
       svg("path.icon", { d: ICONS[node.kind] ?? ICONS.plain, transform: "translate(10 9)" }),
       svg("text.name", { x: 31, y: NODE_HEIGHT / 2 }, short(node.name)),
@@ -78,7 +85,12 @@ export function chart(graph) {
   function end(label) {
     const text = label === "end" ? "end" : `end: ${short(label)}`;
     const size = { width: textWidth(text, "11px") + 24, height: 20 };
-    const element = svg("g.end", null, svg("rect", { ...size, rx: 10 }), svg("text", { x: size.width / 2, y: 10 }, text));
+    const element = svg(
+      "g.end",
+      null,
+      svg("rect", { ...size, rx: 10 }),
+      svg("text", { x: size.width / 2, y: 10 }, text),
+    );
     return { ...size, element };
   }
 
@@ -112,14 +124,23 @@ export function chart(graph) {
       title,
       svg("path.line", { d: path }),
       svg("path.tip", { d: "M0 0l-3.5-6h7z", transform: `translate(${tip.x} ${tip.y}) rotate(${tip.angle})` }),
-      text && moved(label, svg("rect", { x: -labelWidth / 2, y: -8, width: labelWidth, height: 16, rx: 4 }), svg("text", null, text)),
+      text &&
+        moved(
+          label,
+          svg("rect", { x: -labelWidth / 2, y: -8, width: labelWidth, height: 16, rx: 4 }),
+          svg("text", null, text),
+        ),
     );
     edges.push({ from: flow.nodes[from], to: flow.nodes[to] ?? null, labels, element, title });
     return element;
   }
 
   const top = graph.kind === "flow" && graph.nodes?.length ? contents(graph) : box(graph);
-  const [width, height] = [top.width + 40, top.height + 36];
-  const element = svg("svg", { viewBox: `-20 -18 ${width} ${height}`, role: "group", "aria-label": "The flow's graph" }, top.element);
+  const [width, height] = [top.width + 48, top.height + 36];
+  const element = svg(
+    "svg",
+    { viewBox: `-24 -18 ${width} ${height}`, role: "group", "aria-label": "The flow's graph" },
+    top.element,
+  );
   return { element, width, height, nodes, edges };
 }

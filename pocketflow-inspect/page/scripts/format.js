@@ -18,14 +18,15 @@ const UNITS = [
   [0, 0.001, "ms"],
 ];
 
-export function duration(seconds) {
+/** Small amounts get one decimal, unless they are to be `whole`. */
+export function duration(seconds, whole = false) {
   if (!(seconds >= 0.001)) return "<1 ms";
   const [, size, unit] = UNITS.find(([least]) => seconds >= least);
   const amount = seconds / size;
-  return `${number(amount < 10 ? Math.round(amount * 10) / 10 : Math.round(amount))} ${unit}`;
+  return `${number(amount < 10 && !whole ? Math.round(amount * 10) / 10 : Math.round(amount))} ${unit}`;
 }
 
-const roughly = (seconds) => duration(Math.max(1, Math.round(seconds)));
+const roughly = (seconds) => duration(Math.max(1, seconds), true);
 
 const PHRASES = {
   ago: (at) => (now() - at < 2 ? "just now" : `${roughly(now() - at)} ago`),

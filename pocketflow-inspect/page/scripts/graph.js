@@ -15,7 +15,13 @@ const MIN_SCALE = 0.75;
 export function graphPanel(context) {
   const [canvas, found, note] = [h("div.canvas"), h("div.found"), h("span.hint")];
   const widen = button("Widen", () => go(here({ graph: current().graph ? null : "wide" })), { class: "quiet" });
-  const element = h("section.panel.graph", { "aria-label": "Graph" }, h("header", null, h("h2", null, "Graph"), note, widen), found, canvas);
+  const element = h(
+    "section.panel.graph",
+    { "aria-label": "Graph" },
+    h("header", null, h("h2", null, "Graph"), note, widen),
+    found,
+    canvas,
+  );
   let [picture, inner, counted, stoodAt] = [null, {}, null, null];
   let tally = { nodes: [], is_complete: false };
 
@@ -50,13 +56,22 @@ export function graphPanel(context) {
   function build() {
     if (!context.graph) {
       picture = null;
-      return emptyNotice("No graph is stored", "A store gets it when this release of pocketflow starts or drives a run of the flow.");
+      return emptyNotice(
+        "No graph is stored",
+        "A store gets it when this release of pocketflow starts or drives a run of the flow.",
+      );
     }
     picture = chart(context.graph);
-    Object.assign(picture.element.style, { maxWidth: `${picture.width}px`, minWidth: `${picture.width * MIN_SCALE}px` });
+    Object.assign(picture.element.style, {
+      maxWidth: `${picture.width}px`,
+      minWidth: `${picture.width * MIN_SCALE}px`,
+    });
     for (const { node, element } of picture.nodes) {
       element.addEventListener("click", () => choose(node));
-      element.addEventListener("keydown", (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), choose(node)));
+      element.addEventListener(
+        "keydown",
+        (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), choose(node)),
+      );
     }
     return picture.element;
   }
@@ -72,7 +87,7 @@ export function graphPanel(context) {
       element.classList.toggle("visited", count > 0);
       element.classList.toggle("current", standsAt(node));
       element.ariaPressed = `${current().node === node.path}`;
-      const text = count > 1 && !(node.kind === "flow") ? `×${number(count)}` : "";
+      const text = count > 1 && node.kind !== "flow" ? `×${number(count)}` : "";
       const [pill, label] = badge.children;
       label.textContent = text;
       pill.setAttribute("width", text ? text.length * 6.5 + 8 : 0);
@@ -95,10 +110,17 @@ export function graphPanel(context) {
     const isHere = context.nodes.has(node) && standsAt(context.nodes.get(node));
     const all = [visits.first, ...visits.around, visits.last, isHere ? context.run.last : null];
     const steps = [...new Set(all.filter((step) => step != null))];
-    const chip = (at) => h("a.chip", { href: atStep(at), "aria-current": `${at}` === step && "step", "data-key": at }, number(at));
+    const chip = (at) =>
+      h("a.chip", { href: atStep(at), "aria-current": `${at}` === step && "step", "data-key": at }, number(at));
     const count = visits.count + (isHere && visits.last !== context.run.last ? 1 : 0);
     draw(found, [steps, count, location.hash], () => [
-      h("p", null, h("strong", null, node), count > 0 ? ` is in ${plural(count, "step")}` : " is in no step of this run", h("a", { href: here({ node: null }) }, "Clear")),
+      h(
+        "p",
+        null,
+        h("strong", null, node),
+        count > 0 ? ` is in ${plural(count, "step")}` : " is in no step of this run",
+        h("a", { href: here({ node: null }) }, "Clear"),
+      ),
       h("nav", { "aria-label": "Its steps" }, steps.map(chip)),
     ]);
   }

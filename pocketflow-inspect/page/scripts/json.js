@@ -7,8 +7,8 @@ export function indent(json) {
   let depth = 0;
   const line = () => `\n${"  ".repeat(depth)}`;
   return json.replace(TOKENS, (token) => {
-    if (token === "{" || token === "[") return depth++, token + line();
-    if (token === "}" || token === "]") return depth--, line() + token;
+    if (token === "{" || token === "[") return (depth++, token + line());
+    if (token === "}" || token === "]") return (depth--, line() + token);
     return { ",": `,${line()}`, ":": ": " }[token] ?? token;
   });
 }

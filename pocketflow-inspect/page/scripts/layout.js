@@ -51,7 +51,9 @@ export function layOut(boxes, edges) {
     width,
     height,
     corners: cells.map((cell) => ({ x: cell.x - cell.width / 2, y: cell.y - cell.height / 2 })),
-    routes: edges.map((edge) => (chains.has(edge) ? route(chains.get(edge), backwards.has(edge)) : loop(cells[edge.from], edge))),
+    routes: edges.map((edge) =>
+      chains.has(edge) ? route(chains.get(edge), backwards.has(edge)) : loop(cells[edge.from], edge),
+    ),
   };
 }
 
@@ -70,7 +72,8 @@ function edgesThatCloseLoops(boxes, edges) {
 
 function longestPaths(boxes, links) {
   const ranks = [];
-  const rank = (at) => (ranks[at] ??= Math.max(0, ...links.filter(([, to]) => to === at).map(([from]) => rank(from) + 2)));
+  const rank = (at) =>
+    (ranks[at] ??= Math.max(0, ...links.filter(([, to]) => to === at).map(([from]) => rank(from) + 2)));
   return boxes.map((_, at) => rank(at));
 }
 
@@ -105,7 +108,8 @@ function untangle(layers) {
 /** Moves each cell towards its neighbours, and then straightens the lines. Gives the whole width. */
 function placeAcross(layers) {
   const mean = (cell, others) => (others.length ? sum(others.map(({ x }) => x)) / others.length : cell.x);
-  const onward = (cells) => (cells.some((cell) => !cell.isBackwards) ? cells.filter((cell) => !cell.isBackwards) : cells);
+  const onward = (cells) =>
+    cells.some((cell) => !cell.isBackwards) ? cells.filter((cell) => !cell.isBackwards) : cells;
   for (let round = 0; round < ROUNDS; round++) {
     for (const layer of round % 2 ? layers.toReversed() : layers) {
       settle(layer, (cell) => mean(cell, onward([...cell.above, ...cell.below])));
@@ -132,14 +136,19 @@ function settle(layer, wanted) {
   let offset = 0;
   layer.forEach((cell, at) => {
     const left = layer[at - 1];
-    if (left) offset += (left.width + cell.width) / 2 + left.right + (left.isNode || cell.isNode ? GAP.nodes : GAP.edges);
+    if (left)
+      offset += (left.width + cell.width) / 2 + left.right + (left.isNode || cell.isNode ? GAP.nodes : GAP.edges);
     const weight = cell.isNode ? 4 : 1;
     let group = { members: [[cell, offset]], weight, start: wanted(cell) - offset };
     // Cells that would overlap move as one.
     while (groups.length > 0 && groups.at(-1).start > group.start) {
       const other = groups.pop();
       const weight = other.weight + group.weight;
-      group = { members: [...other.members, ...group.members], weight, start: (other.start * other.weight + group.start * group.weight) / weight };
+      group = {
+        members: [...other.members, ...group.members],
+        weight,
+        start: (other.start * other.weight + group.start * group.weight) / weight,
+      };
     }
     groups.push(group);
   });
@@ -152,7 +161,12 @@ function placeDown(layers) {
     const height = Math.max(...layer.map((cell) => cell.height));
     for (const cell of layer) Object.assign(cell, { y: top + height / 2, top, bottom: top + height });
     // A line that runs far sideways needs more room to bend.
-    const reach = Math.max(0, ...layer.flatMap((cell) => cell.below.map((lower) => Math.abs(port(cell, "below", lower) - port(lower, "above", cell)))));
+    const reach = Math.max(
+      0,
+      ...layer.flatMap((cell) =>
+        cell.below.map((lower) => Math.abs(port(cell, "below", lower) - port(lower, "above", cell))),
+      ),
+    );
     top += height + GAP.layers + Math.min(18, reach / 6);
   }
   return top - GAP.layers;
@@ -162,7 +176,11 @@ function placeDown(layers) {
 function port(cell, side, other) {
   if (!cell.isNode) return cell.x;
   const others = cell[side].toSorted((a, b) => a.x - b.x);
-  const [at, reach, spacing] = [others.indexOf(other), Math.max(0, cell.width / 2 - 16), Math.min(14, cell.width / (others.length + 1))];
+  const [at, reach, spacing] = [
+    others.indexOf(other),
+    Math.max(0, cell.width / 2 - 16),
+    Math.min(14, cell.width / (others.length + 1)),
+  ];
   const [least, most] = [cell.x - reach + at * spacing, cell.x + reach - (others.length - 1 - at) * spacing];
   return least > most ? (least + most) / 2 : Math.min(most, Math.max(least, other.x));
 }
@@ -174,7 +192,12 @@ function route(chain, isBackwards) {
     [start, top.y + top.height / 2],
     [start, top.bottom],
     // A cell that only passes between two layers of nodes would put a kink in a short edge.
-    ...between.filter((cell) => cell.width > 0 || cell.rank % 2 === 0).flatMap((cell) => [[cell.x, cell.top], [cell.x, cell.bottom]]),
+    ...between
+      .filter((cell) => cell.width > 0 || cell.rank % 2 === 0)
+      .flatMap((cell) => [
+        [cell.x, cell.top],
+        [cell.x, cell.bottom],
+      ]),
     [end, bottom.top],
     [end, bottom.y - bottom.height / 2],
   ];
@@ -185,7 +208,11 @@ function route(chain, isBackwards) {
   });
   const label = isBackwards ? between.at(-1) : between[0];
   const [x, y] = points.at(-1);
-  return { path: `M${points[0].join(" ")}${curves.join("")}`, label: { x: label.x, y: label.y }, tip: { x, y, angle: isBackwards ? 180 : 0 } };
+  return {
+    path: `M${points[0].join(" ")}${curves.join("")}`,
+    label: { x: label.x, y: label.y },
+    tip: { x, y, angle: isBackwards ? 180 : 0 },
+  };
 }
 
 function loop(cell, { labelWidth }) {

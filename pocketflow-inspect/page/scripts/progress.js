@@ -33,7 +33,9 @@ export function holds(node, path) {
 export function stepName({ number, path, since }, graph) {
   if (since == null) return number === 0 ? "Start" : `Forked after ${path}`;
   if (path === "(update)") return "State edited";
-  return path.replace(/\[(?!\d+\])(.*)\]$/, (_, branches) => branches.replaceAll(", ", " + ")) || graph?.name || "The node";
+  return (
+    path.replace(/\[(?!\d+\])(.*)\]$/, (_, branches) => branches.replaceAll(", ", " + ")) || graph?.name || "The node"
+  );
 }
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -44,8 +46,11 @@ const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
  */
 export function progress(nodes, tally, inner, next) {
   const saved = new Map(tally.nodes.map((visits) => [visits.path, visits]));
-  const actionsOf = (node) => new Map(Object.entries(saved.get(node.path)?.actions ?? (Object.hasOwn(inner, node.path) ? inner[node.path] : {})));
-  const moves = tally.nodes.flatMap(({ path, followers }) => Object.entries(followers).map(([to, count]) => [path, to, count]));
+  const actionsOf = (node) =>
+    new Map(Object.entries(saved.get(node.path)?.actions ?? (Object.hasOwn(inner, node.path) ? inner[node.path] : {})));
+  const moves = tally.nodes.flatMap(({ path, followers }) =>
+    Object.entries(followers).map(([to, count]) => [path, to, count]),
+  );
   if (next && tally.is_complete && tally.last_path != null) moves.push([tally.last_path, next, 1]);
 
   function visits(node) {

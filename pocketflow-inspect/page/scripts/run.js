@@ -15,7 +15,15 @@ import { waitsPanel } from "./waits.js";
 
 export function runView(about, name) {
   // What the panels share. `run` is the latest reply, and `revision` changes whenever the run does.
-  const context = { about, name, run: null, graph: null, nodes: new Map(), revision: null, refresh: () => polling.refresh() };
+  const context = {
+    about,
+    name,
+    run: null,
+    graph: null,
+    nodes: new Map(),
+    revision: null,
+    refresh: () => polling.refresh(),
+  };
   const [summary, waits, graph, timeline, step] = [summaryPanel, waitsPanel, graphPanel, timelinePanel, stepPanel].map(
     (panel) => panel(context),
   );
@@ -52,7 +60,8 @@ export function runView(about, name) {
     },
   );
 
-  const move = (by) => context.run && shift(atStep(Math.min(context.run.last, Math.max(timeline.first(), chosenStep() + by))));
+  const move = (by) =>
+    context.run && shift(atStep(Math.min(context.run.last, Math.max(timeline.first(), chosenStep() + by))));
   return {
     element: h("section.one-run", null, trouble, body),
     update: polling.refresh,

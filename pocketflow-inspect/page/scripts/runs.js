@@ -12,7 +12,11 @@ const STATUSES = ["running", "ready", "paused", "failed", "finished", "cancelled
 const TYPING_PAUSE = 200;
 
 export function runsView(about) {
-  const [flows, statuses, list] = [h("nav.flows", { "aria-label": "Flows" }), h("nav.tabs", { "aria-label": "Status" }), h("div")];
+  const [flows, statuses, list] = [
+    h("nav.flows", { "aria-label": "Flows" }),
+    h("nav.tabs", { "aria-label": "Status" }),
+    h("div"),
+  ];
   const fields = { search: filterField("search", "Find an id"), tag: filterField("tag", "Tag, as key=value") };
   const filters = h("div.filters", null, statuses, fields.search, fields.tag);
   const frozen = about.frozen && h("p.hint.frozen", null, about.frozen);
@@ -103,7 +107,12 @@ function statusTab(kind, chosen, counted) {
 }
 
 const noRuns = () =>
-  emptyNotice("No runs yet", "Start one with ", code("runs.start(id, state).enqueue()"), " on this store. It shows here at once.");
+  emptyNotice(
+    "No runs yet",
+    "Start one with ",
+    code("runs.start(id, state).enqueue()"),
+    " on this store. It shows here at once.",
+  );
 
 function nothingFound(flow) {
   const { status, tag, search, after } = current();
@@ -121,7 +130,20 @@ function table(flow, { runs, next }) {
     next && h("a.button", { href: here({ after: next }), "data-key": "older" }, "Older"),
   ];
   return [
-    h("div.panel", null, h("table", null, h("thead", null, h("tr", null, head)), h("tbody", null, runs.map((run) => row(flow, run))))),
+    h(
+      "div.panel",
+      null,
+      h(
+        "table",
+        null,
+        h("thead", null, h("tr", null, head)),
+        h(
+          "tbody",
+          null,
+          runs.map((run) => row(flow, run)),
+        ),
+      ),
+    ),
     h("nav.pages", { "aria-label": "Pages" }, pages),
   ];
 }

@@ -17,14 +17,17 @@ export function timeScale(start, end, busy) {
     if (from - reached > MIN_FOLDED) idle.push([reached, from]);
     reached = Math.max(reached, to);
   }
-  const kept = Math.max(1e-4, idle.reduce((left, [from, to]) => left - (to - from), end - start));
+  const kept = Math.max(
+    1e-4,
+    idle.reduce((left, [from, to]) => left - (to - from), end - start),
+  );
   const foldWidth = (kept * FOLDED_SHARE) / (1 - FOLDED_SHARE) / Math.max(2, idle.length);
   const folded = idle.filter(([from, to]) => to - from > foldWidth);
 
   // Each corner is a time and its place. Between two of them the scale is even.
   const corners = [[start, 0]];
   const add = (time, width = time - corners.at(-1)[0]) => corners.push([time, corners.at(-1)[1] + width]);
-  for (const [from, to] of folded) add(from), add(to, foldWidth);
+  for (const [from, to] of folded) (add(from), add(to, foldWidth));
   add(Math.max(end, start + 1e-4));
   const whole = corners.at(-1)[1];
 

@@ -20,10 +20,7 @@ const aside = (...words) => h("span.aside", null, words);
 
 /** One line for a row of the list. */
 export function reason({ status, question, question_count: questions }) {
-  const asks = question != null && [
-    aside(questions > 1 ? `Asks ${number(questions)} questions: ` : "Asks "),
-    question,
-  ];
+  const asks = question != null && [aside(questions > 1 ? `Asks ${number(questions)} questions: ` : "Asks "), question];
   switch (status.kind) {
     case "paused":
       if (asks) return asks;

@@ -56,7 +56,11 @@ export function stepPanel(context) {
     const fork = () => forkDialog(context, isSaved ? step.number : step.number - 1);
     return [
       h("h2", null, stepName(step, context.graph)),
-      h("p.facts", null, facts.filter(Boolean).map((fact) => h("span.fact", null, fact))),
+      h(
+        "p.facts",
+        null,
+        facts.filter(Boolean).map((fact) => h("span.fact", null, fact)),
+      ),
       !about.frozen && button(isSaved ? "Fork from here" : "Fork before this", fork, { "data-key": "fork" }),
     ];
   }
@@ -64,7 +68,11 @@ export function stepPanel(context) {
   function entryList(step) {
     if (step.entry_count === 0) {
       const isWork = step.since != null && step.path !== "(update)" && step.saved != null;
-      const advice = ["Nothing was recorded here. To see tries, items, inputs and outputs, drive the flow with ", code("flow.durable(store, name).recorded()"), "."];
+      const advice = [
+        "Nothing was recorded here. To see tries, items, inputs and outputs, drive the flow with ",
+        code("flow.durable(store, name).recorded()"),
+        ".",
+      ];
       return isWork && h("p.hint", null, advice);
     }
     // The entry of a batch, a sub-flow or a fan-out as a whole has nothing of its own to show.
@@ -72,18 +80,35 @@ export function stepPanel(context) {
     const listed = step.entries.filter((entry) => !hasInner || entry.path !== step.path || entry.error || entry.input);
     if (step.entry_count === 1) return listed.map((entry) => entryBody(step, entry));
     const isOpen = (entry) => (current().entry ? `${entry.index}` === current().entry : listed.length <= MAX_UNFOLDED);
-    return [step.entry_count > 10 && entryControls(step), listed.map((entry) => foldedEntry(step, entry, isOpen(entry)))];
+    return [
+      step.entry_count > 10 && entryControls(step),
+      listed.map((entry) => foldedEntry(step, entry, isOpen(entry))),
+    ];
   }
 
   function entryControls({ from, listed, entries, failures }) {
     const tab = (order, label) =>
-      h("a", { href: here({ order, from: null, entry: null }), "aria-current": order == current().order && "page", "data-key": label }, label);
+      h(
+        "a",
+        {
+          href: here({ order, from: null, entry: null }),
+          "aria-current": order == current().order && "page",
+          "data-key": label,
+        },
+        label,
+      );
     const page = (label, from) => h("a.button", { href: here({ from, entry: null }), "data-key": label }, label);
     const end = from + entries.length;
     return h(
       "div.entry-controls",
       null,
-      h("nav.tabs", { "aria-label": "Order" }, tab(null, "In order"), tab("slowest", "Slowest"), failures > 0 && tab("failed", `Failed (${number(failures)})`)),
+      h(
+        "nav.tabs",
+        { "aria-label": "Order" },
+        tab(null, "In order"),
+        tab("slowest", "Slowest"),
+        failures > 0 && tab("failed", `Failed (${number(failures)})`),
+      ),
       h("span.hint", null, `${number(Math.min(from + 1, end))} to ${number(end)} of ${number(listed)}`),
       from > 0 && page("Back", Math.max(0, from - 20)),
       end < listed && page("Next", end),
@@ -111,15 +136,33 @@ export function stepPanel(context) {
   function entryBody(step, entry) {
     const node = nodeAt(context.nodes, entry.path);
     const isWait = entry.is_wait || waits(node);
-    const titles = !isWait ? ["Input", "Output"] : node?.kind === "signal" ? ["Signal", "Value"] : ["Question", "Answer"];
+    const titles = !isWait
+      ? ["Input", "Output"]
+      : node?.kind === "signal"
+        ? ["Signal", "Value"]
+        : ["Question", "Answer"];
     const side = (of, title) =>
-      entry[of] && h("section", null, h("h3", null, title), valueTree(entry[of], { ...name, of, step: step.number, entry: entry.index }));
+      entry[of] &&
+      h(
+        "section",
+        null,
+        h("h3", null, title),
+        valueTree(entry[of], { ...name, of, step: step.number, entry: entry.index }),
+      );
     const sides = node?.kind === "sleep" ? [] : [side("input", titles[0]), side("output", titles[1])].filter(Boolean);
     return [
       entry.error && h("section.failure", null, h("h3", null, "Error"), h("p.message", null, withNames(entry.error))),
       sides.length > 0 && h("div.sides", null, sides),
-      isWait && entry.kind === "wait" && !(entry.output && sides.length) && h("p.hint", null, "It went on when its time came."),
-      node?.kind === "exec" && sides.length === 0 && h("p.hint", null, "To see its input and output here, add ", code("record"), " to its ", code("#[node]"), "."),
+      isWait &&
+        entry.kind === "wait" &&
+        !(entry.output && sides.length) &&
+        h("p.hint", null, "It went on when its time came."),
+      node?.kind === "plain" &&
+        !about.is_store &&
+        h("p.hint", null, "A plain function works on the state, which only a store keeps."),
+      node?.kind === "exec" &&
+        sides.length === 0 &&
+        h("p.hint", null, "To see its input and output here, add ", code("record"), " to its ", code("#[node]"), "."),
     ];
   }
 
@@ -128,19 +171,29 @@ export function stepPanel(context) {
     const isSaved = step.saved != null;
     const hasChanges = isSaved && step.since != null;
     const source = { ...name, of: "state", step: isSaved ? step.number : step.number - 1 };
-    const [changes, whole] = [h("div", null, h("p.hint", null, "Comparing…")), h("div", null, h("p.hint", null, "Loading…"))];
+    const [changes, whole] = [
+      h("div", null, h("p.hint", null, "Comparing…")),
+      h("div", null, h("p.hint", null, "Loading…")),
+    ];
     const load = (place, reply, show) => reply.then(show, problemNotice).then((shown) => put(place, shown));
-    if (hasChanges) load(changes, get("changes", { ...name, step: step.number }), (diff) => changeList(diff, name, step.number));
+    if (hasChanges)
+      load(changes, get("changes", { ...name, step: step.number }), (diff) => changeList(diff, name, step.number));
 
     let loading;
     const ontoggle = ({ target: { open } }) => {
       if (open) loading ??= load(whole, get("value", source), (tree) => valueTree(tree, source));
-      if (hasChanges && whole.isConnected && open !== (current().state === "open")) shift(here({ state: open ? "open" : null }));
+      if (hasChanges && whole.isConnected && open !== (current().state === "open"))
+        shift(here({ state: open ? "open" : null }));
     };
     const title = hasChanges ? "The state after this step" : isSaved ? "The state that it began with" : "The state now";
     return [
       hasChanges && h("section.changes", null, h("h3", null, "Changes to the state"), changes),
-      h("details.whole", { open: !hasChanges || current().state === "open", ontoggle }, h("summary", { "data-key": "state" }, h("h3", null, title)), whole),
+      h(
+        "details.whole",
+        { open: !hasChanges || current().state === "open", ontoggle },
+        h("summary", { "data-key": "state" }, h("h3", null, title)),
+        whole,
+      ),
     ];
   }
 

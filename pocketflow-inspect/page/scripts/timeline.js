@@ -24,7 +24,13 @@ const across = (from, to) => ({ left: percent(from), width: percent(to - from) }
 
 export function timelinePanel(context) {
   const [rows, pages, legend] = [h("div.rows"), h("nav.pages", { "aria-label": "Pages of steps" }), h("p.legend")];
-  const field = h("input", { type: "number", min: 0, required: true, placeholder: "Go to step", "aria-label": "Go to step" });
+  const field = h("input", {
+    type: "number",
+    min: 0,
+    required: true,
+    placeholder: "Go to step",
+    "aria-label": "Go to step",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     go(atStep(field.value));
@@ -39,7 +45,8 @@ export function timelinePanel(context) {
   async function update(chosen) {
     const { last } = context.run;
     const isOn = (end) => chosen <= end && chosen > end - STEPS_PER_PAGE;
-    if (end == null || !isOn(end)) end = chosen > last - STEPS_PER_PAGE ? null : chosen - (chosen % STEPS_PER_PAGE) + STEPS_PER_PAGE - 1;
+    if (end == null || !isOn(end))
+      end = chosen > last - STEPS_PER_PAGE ? null : chosen - (chosen % STEPS_PER_PAGE) + STEPS_PER_PAGE - 1;
     const page = await getPage({ ...context.name, to: end ?? last }, context.revision);
     const { steps } = page;
     const hasEarlier = steps.length > 0 && steps[0].since != null && steps[0].number > 1;
@@ -48,18 +55,23 @@ export function timelinePanel(context) {
     field.hidden = last < 10;
 
     const { step } = current();
-    draw(rows, [page, chosen, location.hash, context.run.status.kind], () => (steps.length > 0 ? chart(steps, chosen) : nothing()));
+    draw(rows, [page, chosen, location.hash, context.run.status.kind], () =>
+      steps.length > 0 ? chart(steps, chosen) : nothing(),
+    );
     draw(pages, [hasEarlier, end, steps[0]?.number, location.hash], () => [
       hasEarlier && h("a.button", { href: atStep(steps[0].number - 1), "data-key": "earlier" }, "Earlier"),
       end != null && h("a.button", { href: atStep(end + 1), "data-key": "later" }, "Later"),
-      step != null && (end != null || context.run.status.kind === "running") && h("a.button", { href: atStep(null), "data-key": "latest" }, "Latest"),
+      step != null &&
+        (end != null || context.run.status.kind === "running") &&
+        h("a.button", { href: atStep(null), "data-key": "latest" }, "Latest"),
     ]);
     if (revealed !== chosen) reveal(rows, rows.querySelector("[aria-current]"));
     revealed = chosen;
     return page.inner;
   }
 
-  const nothing = () => emptyNotice("No steps here", "A plain run is recorded only if it is given ", code(".record(&recording)"), ".");
+  const nothing = () =>
+    emptyNotice("No steps here", "A plain run is recorded only if it is given ", code(".record(&recording)"), ".");
 
   /** A step's lanes, its own first. Each bar gets its `end`, and `isLive` if that is still to come. */
   function lanesOf(step) {
@@ -69,15 +81,30 @@ export function timelinePanel(context) {
     const isWait = (path) => waits(nodeAt(context.nodes, path));
     const isIdle = step.saved == null && status.kind !== "running";
     const began = step.began ?? step.since ?? step.saved;
-    const kind = step.saved == null && status.kind === "failed" ? "failed" : isWait(step.path) ? "wait" : isIdle ? "idle" : "work";
-    const own = step.own ?? { path: step.path, failures: 0, bars: [{ began, took: step.saved == null ? null : (step.ended ?? until) - began, kind }] };
+    const kind =
+      step.saved == null && status.kind === "failed" ? "failed" : isWait(step.path) ? "wait" : isIdle ? "idle" : "work";
+    const own = step.own ?? {
+      path: step.path,
+      failures: 0,
+      bars: [{ began, took: step.saved == null ? null : (step.ended ?? until) - began, kind }],
+    };
     return [own, ...step.lanes].map((lane) => {
       const bars = lane.bars.map((bar, at) => {
         const goesOn = bar.took == null || (bar.kind === "paused" && at === lane.bars.length - 1);
         const kind = bar.kind === "paused" || (isWait(lane.path) && bar.kind !== "failed") ? "wait" : bar.kind;
-        return { ...bar, kind, isLive: goesOn && isLive, end: Math.max(bar.began, goesOn ? until : bar.began + bar.took) };
+        return {
+          ...bar,
+          kind,
+          isLive: goesOn && isLive,
+          end: Math.max(bar.began, goesOn ? until : bar.began + bar.took),
+        };
       });
-      return { ...lane, bars, span: [bars[0].began, bars.at(-1).end], isIdle: bars.some((bar) => ["wait", "idle"].includes(bar.kind)) };
+      return {
+        ...lane,
+        bars,
+        span: [bars[0].began, bars.at(-1).end],
+        isIdle: bars.some((bar) => ["wait", "idle"].includes(bar.kind)),
+      };
     });
   }
 
@@ -87,7 +114,11 @@ export function timelinePanel(context) {
     const busy = lanes.flatMap(([own, ...inner]) => (inner.some((lane) => lane.isIdle) ? inner : [own, ...inner]));
     const spans = lanes.flat().map((lane) => lane.span);
     const start = Math.min(...spans.map(([from]) => from));
-    const scale = timeScale(start, Math.max(...spans.map(([, to]) => to)), busy.filter((lane) => !lane.isIdle).map((lane) => lane.span));
+    const scale = timeScale(
+      start,
+      Math.max(...spans.map(([, to]) => to)),
+      busy.filter((lane) => !lane.isIdle).map((lane) => lane.span),
+    );
 
     const key = (kind, text) => h("span", null, h("i.bar", { class: kind }), text);
     const kinds = new Set(lanes.flat().flatMap((lane) => lane.bars.map((bar) => bar.kind)));
@@ -97,12 +128,23 @@ export function timelinePanel(context) {
       kinds.has("failed") && key("failed", "Failed try"),
       scale.folds.length > 0 && key("fold", "Time drawn shorter"),
     ]);
-    const tick = (place) => h("span.tick", { style: { left: percent(place) } }, place === 0 ? "0" : duration(scale.timeAt(place) - start));
+    const tick = (place) =>
+      h("span.tick", { style: { left: percent(place) } }, place === 0 ? "0" : duration(scale.timeAt(place) - start));
     return h(
       "div.sheet",
       null,
       h("div.row.axis", { "aria-hidden": "true" }, h("span"), h("span.track", null, TICKS.map(tick)), h("span")),
-      h("div.row.folds", null, h("span"), h("span.track", null, scale.folds.map((fold) => h("i.fold", { style: across(...fold) }))), h("span")),
+      h(
+        "div.row.folds",
+        null,
+        h("span"),
+        h(
+          "span.track",
+          null,
+          scale.folds.map((fold) => h("i.fold", { style: across(...fold) })),
+        ),
+        h("span"),
+      ),
       steps.map((step, at) => stepRows(step, lanes[at], scale, step.number === chosen)),
     );
   }
@@ -110,8 +152,13 @@ export function timelinePanel(context) {
   function stepRows(step, [own, ...inner], scale, isChosen) {
     const node = context.nodes.get(current().node);
     const matches = (lane) => node && holds(node, lane.path);
-    const action = step.since != null && step.action && step.action !== "default" && h("span.action", null, step.action);
-    const label = [h("span.number", null, number(step.number)), h("span.path", null, stepName(step, context.graph)), action];
+    const action =
+      step.since != null && step.action && step.action !== "default" && h("span.action", null, step.action);
+    const label = [
+      h("span.number", null, number(step.number)),
+      h("span.path", null, stepName(step, context.graph)),
+      action,
+    ];
     const innerRow = (lane) => {
       // A lane is named by what it adds to the innermost lane that it is inside.
       const outer = [own, ...inner].filter(({ path }) => isInside(lane.path, path));
@@ -120,22 +167,53 @@ export function timelinePanel(context) {
       const style = { marginLeft: `${Math.max(0, outer.length - 1) * 12}px` };
       const href = atStep(step.number, { entry: lane.bars.at(-1).index });
       const isOpen = isChosen && lane.bars.some((bar) => `${bar.index}` === current().entry);
-      return row(lane, scale, h("span.path", { title: lane.path, style }, name), { href, class: ["inner", matches(lane) && "match", isOpen && "open"], tabindex: -1 });
+      return row(lane, scale, h("span.path", { title: lane.path, style }, name), {
+        href,
+        class: ["inner", matches(lane) && "match", isOpen && "open"],
+        tabindex: -1,
+      });
     };
-    const rest = step.rest && h("a.row.inner.rest", { href: atStep(step.number, { order: "slowest" }), tabindex: -1 }, `and ${number(step.rest.count)} more, with a median of ${duration(step.rest.median)}`);
-    const attributes = { href: atStep(step.number), class: matches(own) && "match", "aria-current": isChosen && "step", "data-key": step.number };
-    return h("div.turn-of", { class: isChosen && "chosen" }, row(own, scale, label, attributes, step.since == null), inner.sort(byPath).map(innerRow), rest);
+    const rest =
+      step.rest &&
+      h(
+        "a.row.inner.rest",
+        { href: atStep(step.number, { order: "slowest" }), tabindex: -1 },
+        `and ${number(step.rest.count)} more, with a median of ${duration(step.rest.median)}`,
+      );
+    const attributes = {
+      href: atStep(step.number),
+      class: matches(own) && "match",
+      "aria-current": isChosen && "step",
+      "data-key": step.number,
+    };
+    return h(
+      "div.turn-of",
+      { class: isChosen && "chosen" },
+      row(own, scale, label, attributes, step.since == null),
+      inner.sort(byPath).map(innerRow),
+      rest,
+    );
   }
 
   function row({ bars, span, failures }, scale, label, attributes, isMoment) {
     const bar = ({ kind, began, end, isLive, attempt }) =>
-      h("i.bar", { class: [kind, isLive && "live"], style: across(scale.at(began), scale.at(end)), title: `${bars.length > 1 ? `Try ${attempt}: ` : ""}${duration(end - began)}` });
+      h("i.bar", {
+        class: [kind, isLive && "live"],
+        style: across(scale.at(began), scale.at(end)),
+        title: `${bars.length > 1 ? `Try ${attempt}: ` : ""}${duration(end - began)}`,
+      });
     const thread = bars.length > 1 && h("i.thread", { style: across(...span.map(scale.at)) });
     const took = bars.at(-1).isLive ? clock(span[0], "for") : !isMoment && duration(span[1] - span[0]);
     return h(
       "a.row",
       attributes,
-      h("span.label", null, label, failures > 0 && h("span.failures", { title: plural(failures, "failed try", "failed tries") }, `${number(failures)} failed`)),
+      h(
+        "span.label",
+        null,
+        label,
+        failures > 0 &&
+          h("span.failures", { title: plural(failures, "failed try", "failed tries") }, `${number(failures)} failed`),
+      ),
       h("span.track", null, thread, bars.map(bar)),
       h("span.took", null, took),
     );

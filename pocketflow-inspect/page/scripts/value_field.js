@@ -8,7 +8,13 @@ const HINT = "Plain text, or JSON. Shift+Enter starts a new line.";
 
 export function valueField(label) {
   const hint = h("p.hint", null, HINT);
-  const field = h("textarea", { rows: 1, required: true, placeholder: label, "aria-label": label, spellcheck: "false" });
+  const field = h("textarea", {
+    rows: 1,
+    required: true,
+    placeholder: label,
+    "aria-label": label,
+    spellcheck: "false",
+  });
   const typed = () => field.value.trim();
   const isBrokenJson = () => /^[{[]/.test(typed()) && mistakeIn(typed());
   const json = () => (mistakeIn(typed()) ? JSON.stringify(field.value) : typed());

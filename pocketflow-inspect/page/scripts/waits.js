@@ -53,10 +53,17 @@ export function waitsPanel(context) {
 
   function questionCard({ id, path, value }, deadline) {
     const { trouble, status } = context.run;
-    const send = (json) => carryOut("answer", { question: id }, json, "The answer is saved. A worker takes it from here.");
-    const refusal = trouble?.path === path && status.kind !== "failed" && [
-      h("p.refusal", { role: "alert" }, h("strong", null, "The last answer was refused, so the question is still open. "), withNames(trouble.message)),
-    ];
+    const send = (json) =>
+      carryOut("answer", { question: id }, json, "The answer is saved. A worker takes it from here.");
+    const refusal = trouble?.path === path &&
+      status.kind !== "failed" && [
+        h(
+          "p.refusal",
+          { role: "alert" },
+          h("strong", null, "The last answer was refused, so the question is still open. "),
+          withNames(trouble.message),
+        ),
+      ];
     const asked = valueTree(value, { ...context.name, of: "question", question: id });
     return card("paused", [code(path), " asks"], [asked, refusal, deadline], form(id, "Your answer", "Answer", send));
   }
@@ -64,35 +71,85 @@ export function waitsPanel(context) {
   function signalCard(signal, deadline) {
     const send = (json) => carryOut("send", { signal }, json, "The signal is saved. A worker takes it from here.");
     const text = [h("p", null, "Another system usually sends it. You can stand in for that."), deadline];
-    return card("paused", ["Waits for the signal ", code(signal)], text, form(`signal ${signal}`, "The signal's value", "Send", send));
+    return card(
+      "paused",
+      ["Waits for the signal ", code(signal)],
+      text,
+      form(`signal ${signal}`, "The signal's value", "Send", send),
+    );
   }
 
   function waitCards({ questions, status: { signals = [], wake_at: wakeAt }, node }) {
-    const wake = (label, attributes) => actButton(label, "wake", "Its time has come. A worker takes it from here.", attributes);
+    const wake = (label, attributes) =>
+      actButton(label, "wake", "Its time has come. A worker takes it from here.", attributes);
     const cards = [
       ...questions.map((question) => (deadline) => questionCard(question, deadline)),
       ...signals.map((signal) => (deadline) => signalCard(signal, deadline)),
     ];
     if (cards.length === 1 && wakeAt) {
-      return cards[0](h("div.deadline", null, "Goes on by itself ", clock(wakeAt, "in"), ". ", wake("Wake now", { class: "link" })));
+      return cards[0](
+        h("div.deadline", null, "Goes on by itself ", clock(wakeAt, "in"), ". ", wake("Wake now", { class: "link" })),
+      );
     }
     const title = [code(node), cards.length > 0 ? " has a timer" : " sleeps"];
-    return [cards.map((make) => make()), wakeAt && card("paused", title, h("p", null, "It wakes ", clock(wakeAt, "in"), "."), wake("Wake now"))];
+    return [
+      cards.map((make) => make()),
+      wakeAt && card("paused", title, h("p", null, "It wakes ", clock(wakeAt, "in"), "."), wake("Wake now")),
+    ];
   }
 
-  function statusCard({ status, trouble, updated }) {
-    const again = (label) => actButton(label, "try-again", "The run is ready. A worker takes it from here.", { class: "primary" });
+  function statusCard({ status, trouble, updated, spent, budget }) {
+    const again = (label) =>
+      actButton(label, "try-again", "The run is ready. A worker takes it from here.", { class: "primary" });
+    const overBudget =
+      Object.entries(budget).some(([name, limit]) => spent[name] >= limit) &&
+      h(
+        "p.hint",
+        null,
+        "Its budget is spent, so it would stop again. Give it more with ",
+        code("resume(id).budget(name, more)"),
+        ".",
+      );
     switch (status.kind) {
       case "failed":
-        return card("failed", "The run has failed", h("p.message", null, withNames(status.message)), again("Try again"));
+        return card(
+          "failed",
+          "The run has failed",
+          [h("p.message", null, withNames(status.message)), overBudget],
+          again("Try again"),
+        );
       case "recording":
-        return trouble && card("failed", ["The recording ends with an error at ", code(trouble.path)], h("p.message", null, withNames(trouble.message)));
+        return (
+          trouble &&
+          card(
+            "failed",
+            ["The recording ends with an error at ", code(trouble.path)],
+            h("p.message", null, withNames(trouble.message)),
+          )
+        );
       case "cancelled":
-        return card("cancelled", "The run was cancelled", h("p", null, "Its steps are kept, and it can go on from where it stopped."), again("Try again"));
+        return card(
+          "cancelled",
+          "The run was cancelled",
+          h("p", null, "Its steps are kept, and it can go on from where it stopped."),
+          again("Try again"),
+        );
       case "ready":
         return card("ready", "Ready, and no driver has come", [
-          h("p", null, "It last changed ", clock(updated, "ago"), ". Start a worker for this flow, with ", code("runs.worker().run()"), "."),
-          h("p.hint", null, "If one is running, its slots are full, or the run does not fit its build. Its observers then hear why."),
+          h(
+            "p",
+            null,
+            "It last changed ",
+            clock(updated, "ago"),
+            ". Start a worker for this flow, with ",
+            code("runs.worker().run()"),
+            ".",
+          ),
+          h(
+            "p.hint",
+            null,
+            "If one is running, its slots are full, or the run does not fit its build. Its observers then hear why.",
+          ),
         ]);
     }
   }
@@ -113,7 +170,13 @@ export function waitsPanel(context) {
 
   function update() {
     const { run } = context;
-    const shown = [run.status, run.questions, run.question_count, run.trouble, run.status.kind === "ready" && run.updated];
+    const shown = [
+      run.status,
+      run.questions,
+      run.question_count,
+      run.trouble,
+      run.status.kind === "ready" && run.updated,
+    ];
     draw(element, shown, () => {
       const cards = [statusCard(run), waitCards(run), questionPages(run)].flat(Infinity).filter(Boolean);
       const { frozen, is_store: isStore } = context.about;
