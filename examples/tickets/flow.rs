@@ -45,7 +45,7 @@ fn classify(ticket: &mut Ticket) -> Kind {
 
 /// Stands in for a slow call to another service.
 async fn look_up(record: &str, cx: &NodeContext) -> String {
-    cx.spend("lookups", 1);
+    cx.spend("cents", 4);
     tokio::time::sleep(Duration::from_millis(200)).await;
     format!("the {record} of {}", cx.run_id().unwrap_or("this ticket"))
 }

@@ -1,10 +1,12 @@
 // Times how long the page takes to open large cases, beside small ones. It is no test.
+// With the argument `watch`, it only times a run that is being watched.
 // docs/inspector.md has the command and the figures.
 
 import { execFileSync } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 import { showcase, startInspector, startPostgres } from "./programs.js";
 
@@ -79,16 +81,35 @@ function report(title, times) {
   console.log(`${title}: ${Math.round(a)} ms, ${Math.round(b)} ms, ratio ${(b / a).toFixed(2)}`);
 }
 
-/** Times a run that saves steps as fast as it can, alone and while a page follows it. */
+/** Makes the requests of a page that follows a run, once a second, until the function that it gives is called. */
+function askLikeAPage(url, id) {
+  const get = async (name, more = "") => (await fetch(`${url}api/${name}?flow=sized&id=${id}${more}`)).json();
+  let isStopped = false;
+  const asking = (async () => {
+    while (!isStopped) {
+      const { last } = await get("run");
+      if (last)
+        await Promise.all([
+          get("timeline", `&to=${last}`),
+          get("step", `&step=${last}`),
+          get("tally"),
+          get("value", `&of=state&step=${last - 1}`),
+        ]);
+      await sleep(1000);
+    }
+  })();
+  return () => ((isStopped = true), asking);
+}
+
+/** Times a run that saves steps as fast as it can, alone and watched. A browser would take its cores. */
 async function watch(kind, store) {
+  await showcase(store, "sized", "first", 1, 1, 0);
   const [inspector, times] = [await startInspector(store), [[], []]];
   for (let round = 0; round < 2 * ROUNDS; round++) {
-    const page = await browser.newPage();
-    if (round % 2) await page.goto(`${inspector.url}#/run?flow=sized&id=busy-${round}`);
-    const began = performance.now();
+    const [began, stop] = [performance.now(), round % 2 ? askLikeAPage(inspector.url, `busy-${round}`) : () => {}];
     await showcase(store, "sized", `busy-${round}`, kind === "SQLite" ? 20_000 : 3_000, 1, 0);
     times[round % 2].push(performance.now() - began);
-    await page.close();
+    await stop();
   }
   await inspector.kill();
   report(`${kind}, a run that is watched`, times);
@@ -96,7 +117,8 @@ async function watch(kind, store) {
 
 try {
   for (const [kind, { make, sql }] of Object.entries(STORES)) {
-    if (process.argv[2] && process.argv[2] !== kind) continue;
+    await watch(kind, await make("watched"));
+    if (process.argv[2] === "watch") continue;
     const [few, many, store] = [await make("few"), await make("many"), await make("sized")];
     for (const [store, count] of [
       [few, 100],
@@ -125,7 +147,6 @@ try {
     await compare(`${kind}, step 10 of 100,000`, run("short", "&step=10"), run("long", "&step=10"), opened);
     await compare(`${kind}, 10,000 items`, run("few"), run("many"), opened);
     await compare(`${kind}, 10 MB of state`, run("light"), run("heavy"), { ...opened, diff: ".change" });
-    await watch(kind, store);
   }
 } finally {
   await Promise.all([browser.close(), postgres.stop()]);

@@ -81,7 +81,7 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await shows(".tabs a", "Waiting3");
       for (const id of ["t-2", "t-3"]) await tickets(store, "answer", id, "approve");
       await tickets(store, "send", "t-3", "the post");
-      await shows("tr", /t-1.*Asks Replace the order of t-1.*2 lookups/);
+      await shows("tr", /t-1.*Asks Replace the order of t-1.*8 cents/);
       await shows("tr", /t-2.*Waits for the signal delivered/);
       await shows("tr", /t-3.*Sleeps, and wakes in/);
 
@@ -152,6 +152,12 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await shows(".summary", /t-17-fork\s*Finished/);
       await shows("a.row", "State edited");
       assert.match(await tickets(store, "list"), /t-17-fork: Finished/);
+
+      await page.keyboard.press("f");
+      await editor.fill('{"text": 5}');
+      await press("Fork");
+      await shows(".card.failed", /cannot go on from the edited state.*expected a string/);
+      await shows(".summary .badge", "Ready");
     });
 
     test("the page and the runs outlive a kill -9 of the worker and of the inspector", async () => {
@@ -299,7 +305,8 @@ test("the README's commands lead to its picture", async () => {
   await shows(".change", "the order of t-17");
   assert.deepEqual(await texts(".node.current .name"), ["Approve"]);
   const path = process.env.INSPECTOR_SCREENSHOT;
-  if (path) await page.screenshot({ path });
+  await page.mouse.move(0, 0);
+  if (path) await page.screenshot({ path, fullPage: true });
 });
 
 test("a missing run gets a next step", async () => {

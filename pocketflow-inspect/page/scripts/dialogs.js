@@ -86,9 +86,7 @@ export function forkDialog({ name }, step) {
     edited = () => (field.value === laidOut ? "" : field.value || " ");
     field.addEventListener("input", () => {
       const risk = !mistakeIn(field.value) && riskyEdit(before, JSON.parse(field.value));
-      warning.textContent = risk
-        ? `Take care: ${risk}. A worker that cannot read the state leaves the fork as Ready.`
-        : "";
+      warning.textContent = risk ? `Take care: ${risk}. A worker may not be able to read the state.` : "";
     });
     put(editor, labelled("Its state", field));
   }

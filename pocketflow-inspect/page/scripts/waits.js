@@ -98,6 +98,16 @@ export function waitsPanel(context) {
     ];
   }
 
+  /** A refusal that is about none of the questions on show. */
+  function refusalCard({ status, trouble, questions, question_count: count }) {
+    if (!trouble || !["ready", "paused"].includes(status.kind)) return null;
+    if (questions.some(({ path }) => path === trouble.path)) return null;
+    const message = h("p.message", null, withNames(trouble.message));
+    if (count > 0) return card("failed", "An answer was refused, so its question is still open", message);
+    const advice = "It stays Ready for a build that can. Or cancel it, and fork again with another state.";
+    return card("failed", "A worker cannot go on from the edited state", [message, h("p.hint", null, advice)]);
+  }
+
   function statusCard({ status, trouble, updated, spent, budget }) {
     const again = (label) =>
       actButton(label, "try-again", "The run is ready. A worker takes it from here.", { class: "primary" });
@@ -178,7 +188,9 @@ export function waitsPanel(context) {
       run.status.kind === "ready" && run.updated,
     ];
     draw(element, shown, () => {
-      const cards = [statusCard(run), waitCards(run), questionPages(run)].flat(Infinity).filter(Boolean);
+      const cards = [refusalCard(run) ?? statusCard(run), waitCards(run), questionPages(run)]
+        .flat(Infinity)
+        .filter(Boolean);
       const { frozen, is_store: isStore } = context.about;
       return [cards, cards.length > 0 && isStore && frozen && h("p.hint.frozen", null, frozen)];
     });

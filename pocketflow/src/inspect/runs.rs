@@ -57,7 +57,7 @@ impl Filter {
 /// What `RunInfo` leaves out.
 #[derive(Default)]
 pub struct Details {
-    /// The path and the message of its failure, or of the refusal of an answer.
+    /// The path and the message of its failure, or of the refusal of an answer or an edit.
     pub trouble: Option<(String, String)>,
     pub budget: BTreeMap<String, u64>,
     /// It grows whenever the run records something, and is 0 if the run has no recording.

@@ -19,6 +19,9 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// The path of a step that only changes the state.
+    pub(crate) const EDIT: &str = "(update)";
+
     /// Step 0, which holds the state that a run starts with.
     pub(crate) fn start(stage: Stage, state: Vec<u8>) -> Self {
         Self {
@@ -32,7 +35,7 @@ impl Step {
     /// A step that changes the state and nothing else.
     pub(crate) fn edit(stage: Stage, state: Vec<u8>) -> Self {
         Self {
-            path: "(update)".to_owned(),
+            path: Self::EDIT.to_owned(),
             ..Self::start(stage, state)
         }
     }

@@ -9,7 +9,7 @@ pub(super) fn failure_details(failure: &Failure) -> String {
     json!([kind_name(failure.kind), failure.path, failure.attempts]).to_string()
 }
 
-/// The refusal of an answer, which a run that has not ended keeps in the columns of a failure.
+/// The refusal of an answer or an edit, which a run that has not ended keeps in the columns of a failure.
 pub(super) fn refusal_from(
     status: &str,
     message: Option<&str>,

@@ -135,7 +135,7 @@ pub(crate) struct SavedRun {
     pub(crate) pieces: Vec<Piece>,
     pub(crate) gates: Vec<Gate>,
     pub(crate) tries: Vec<Tries>,
-    /// Why an open question did not take its last answer.
+    /// Why an open question did not take its last answer, or a worker its last edit.
     pub(crate) refusal: Option<Failure>,
     pub(crate) arrivals: Arrivals,
     pub(crate) spent: Amounts,

@@ -12,7 +12,7 @@ use super::run::{
 };
 use crate::base::encoding::KeyScheme;
 use crate::base::{Error, Key};
-use crate::record::{Gate, RunInfo, SavedStep, Stage, Status, TapeRow, Writer};
+use crate::record::{Failure, Gate, RunInfo, SavedStep, Stage, Status, TapeRow, Writer};
 
 /// The result of a request that is already queued, and is carried out even if this is dropped.
 pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
@@ -62,6 +62,10 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
     ) -> Reply<()>;
 
     fn mark(&self, run: RunName, marks: Marks) -> Reply<()>;
+
+    /// Keeps why a worker cannot go on with a `Ready` run, if its last step is an edit, until the
+    /// run is next claimed. Whoever made the edit may have had no way to check it.
+    fn refuse_edit(&self, run: RunName, refusal: Failure) -> Reply<()>;
 
     /// Saves an answer to a run that a worker is driving. Gives false if none is.
     fn answer_under_worker(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool>;

@@ -15,7 +15,7 @@ pub(crate) const SEARCHED_RUNS: i64 = 10_000;
 /// What `RunInfo` leaves out, read without the run's state.
 pub(crate) struct Details {
     pub(crate) key: Key,
-    /// Why it has failed, or why an open question did not take its last answer.
+    /// Why it has failed, or why its last answer or edit was refused.
     pub(crate) trouble: Option<Failure>,
     pub(crate) budget: Amounts,
     /// The number of the next row of its recording.

@@ -104,6 +104,11 @@ impl<S: Send + 'static, A: Action> Turn<S, A> {
                 return TurnEnd::Done;
             }
             Err(error) => {
+                if error.kind() == ErrorKind::Incompatible {
+                    // It is only a note, so the turn neither waits for it nor fails with it.
+                    let refusal = Failure::of(&error);
+                    drop(self.flow.store.refuse_edit(self.run.clone(), refusal));
+                }
                 self.settings.tell(Some(self.run.id), &error);
                 return TurnEnd::Misfit;
             }

@@ -20,7 +20,7 @@ use crate::durable::backend::{
     Reply, RunName, SavedRun, Signal, Standing, TapePart, Versioned,
 };
 use crate::durable::limits;
-use crate::record::{Awaits, Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
+use crate::record::{Awaits, Failure, Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
 use crate::store::fault::Fault;
 
 pub(crate) struct PostgresStore {
@@ -183,6 +183,12 @@ impl Backend for PostgresStore {
     fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
         let call = with_marks(json!({ "op": "tag" }), &marks);
         Box::pin(self.write(run, call, News::None, "").map_ok(drop))
+    }
+
+    fn refuse_edit(&self, run: RunName, refusal: Failure) -> Reply<()> {
+        self.after_writes("write to", Some(&run.clone()), async move |client| {
+            client.refuse_edit(&run, &refusal).await
+        })
     }
 
     fn answer_under_worker(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool> {

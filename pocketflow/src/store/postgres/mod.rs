@@ -11,6 +11,7 @@ mod handle;
 mod lane;
 mod lease;
 mod presence;
+mod refusal;
 mod rows;
 mod runs;
 mod schema;

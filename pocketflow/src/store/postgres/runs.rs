@@ -18,6 +18,11 @@ use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_from_text;
 
+/// In a plain statement, that a run has the flow and the id with which the JSON array `$1` begins.
+/// The function `name_key` would need the schema on the search path.
+pub(super) const IS_NAMED: &str =
+    "name_key = pocketflow.digest(to_json(ARRAY[$1::jsonb->>0, $1::jsonb->>1])::text)";
+
 /// What to read beside a run's row and one of its steps.
 #[derive(Clone, Copy)]
 pub(super) enum Wants {

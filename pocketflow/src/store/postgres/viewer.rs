@@ -14,7 +14,7 @@ use super::client::{Length, Settings};
 use super::fields::{Fields, escaped, parse};
 use super::handle::PostgresStore;
 use super::rows::amounts_of;
-use super::runs::{refusal_of, standing_of};
+use super::runs::{IS_NAMED, refusal_of, standing_of};
 use crate::base::Error;
 use crate::durable::backend::viewer::{Act, Details, SEARCHED_RUNS, Viewer};
 use crate::durable::backend::{Backend, Query, Reply, RunName, Standing, Versioned};
@@ -26,10 +26,6 @@ use crate::store::stage::stage_from_text;
 
 /// Someone is looking at the page, and would rather hear that the database is away.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-/// The row of the run that `$1` names. `name_key` itself needs the schema on the search path.
-const RUN: &str = "FROM pocketflow.runs r
-    WHERE name_key = pocketflow.digest(to_json(ARRAY[$1::jsonb->>0, $1::jsonb->>1])::text)";
 
 pub(crate) struct PostgresViewer(PostgresStore);
 
@@ -143,7 +139,8 @@ impl Viewer for PostgresViewer {
     fn details(&self, run: RunName) -> Reply<Details> {
         let sql = format!(
             "SELECT (to_jsonb(r) || jsonb_build_object('standing', status, 'tape_end',
-                 (SELECT number + 1 FROM pocketflow.tape WHERE run = r.run ORDER BY number DESC LIMIT 1)))::text {RUN}"
+                 (SELECT number + 1 FROM pocketflow.tape WHERE run = r.run ORDER BY number DESC LIMIT 1)))::text
+             FROM pocketflow.runs r WHERE {IS_NAMED}"
         );
         let found = self.query(sql, [&run.flow, &run.id], [0, 0], details);
         self.0.client.reply("read", async move {
@@ -154,7 +151,7 @@ impl Viewer for PostgresViewer {
     fn steps(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<(SavedStep, Stage)>> {
         let sql = format!(
             "SELECT json_build_object('number', number, 'path', path, 'action', action, 'time', time, 'stage', stage)::text
-             FROM pocketflow.steps WHERE run = (SELECT run {RUN}) AND number >= $2 AND number < $3 ORDER BY number"
+             FROM pocketflow.steps WHERE run = (SELECT run FROM pocketflow.runs WHERE {IS_NAMED}) AND number >= $2 AND number < $3 ORDER BY number"
         );
         self.query(
             sql,
@@ -175,7 +172,7 @@ impl Viewer for PostgresViewer {
             false => "$2",
         };
         let sql = format!(
-            "WITH wanted AS (SELECT run {RUN}) SELECT number, restarts, lines FROM pocketflow.tape
+            "WITH wanted AS (SELECT run FROM pocketflow.runs WHERE {IS_NAMED}) SELECT number, restarts, lines FROM pocketflow.tape
              WHERE run = (TABLE wanted) AND number >= {first} AND number < $3 ORDER BY number"
         );
         self.query(

@@ -15,7 +15,7 @@ use crate::durable::backend::{
     Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun, Reply,
     RunName, SavedRun, Signal, Standing, TapePart, Versioned,
 };
-use crate::record::{Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
+use crate::record::{Failure, Gate, RunInfo, SavedStep, Stage, Status, TapeRow};
 use crate::store::clock::Clock;
 
 pub(crate) struct SqliteStore(Threads);
@@ -116,6 +116,10 @@ impl Backend for SqliteStore {
     fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
         self.queue()
             .write(move |db| db.put_marks(&run, db.run(&run)?.row, &marks))
+    }
+
+    fn refuse_edit(&self, run: RunName, refusal: Failure) -> Reply<()> {
+        self.queue().write(move |db| db.refuse_edit(&run, &refusal))
     }
 
     fn answer_under_worker(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool> {

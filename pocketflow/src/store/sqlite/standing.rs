@@ -5,7 +5,7 @@ use super::runs::Run;
 use crate::base::Key;
 use crate::durable::backend::{BY_REQUEST, Claimant, Marks, Released, RunName, Signal, Standing};
 use crate::durable::limits;
-use crate::record::{Failure, Gate};
+use crate::record::{Failure, Gate, Step};
 use crate::store::clock::to_time;
 use crate::store::failure::failure_details;
 use crate::store::fault::Fault;
@@ -72,6 +72,15 @@ impl Db {
                                    ready_at = iif(status = 'ready', updated, ready_at)
                    WHERE run = ? AND lease_token = ?";
         self.execute(sql, (Key::random().short(), run, lease))
+            .map(drop)
+    }
+
+    pub(super) fn refuse_edit(&self, name: &RunName, refusal: &Failure) -> Result<(), Fault> {
+        let sql = "UPDATE runs SET message = ?, failure = ?
+                   WHERE flow = ? AND id = ? AND status = 'ready' AND driver IS NULL
+                       AND (SELECT path FROM steps WHERE step = last_step) = ?";
+        let (message, details) = (&refusal.message, failure_details(refusal));
+        self.execute(sql, (message, details, &*name.flow, &*name.id, Step::EDIT))
             .map(drop)
     }
 
