@@ -45,8 +45,8 @@ impl fmt::Display for Key {
     }
 }
 
-#[cfg(feature = "__stored")]
 impl Key {
+    #[cfg(feature = "__stored")]
     pub fn to_bytes(self) -> [u8; 16] {
         (u128::from(self.0[0]) << 64 | u128::from(self.0[1])).to_be_bytes()
     }
