@@ -10,7 +10,7 @@ use anyhow::ensure;
 use clap::Parser;
 use pocketflow::ErrorKind;
 use pocketflow_examples::patterns::chat::{Conversation, chat};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::terminal::note;
 
 use screen::Screen;
@@ -30,17 +30,18 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = chat(args.runner.llm()?);
     if args.runner.drew(&flow)? {
         return Ok(());
     }
     let (lines, mut input_error) = input::lines();
     let mut conversation = Conversation::new(lines);
-    conversation.system = args.system;
+    conversation.system = args.system.clone();
     let screen = Screen::new();
     let mut interrupted: Option<Instant> = None;
 

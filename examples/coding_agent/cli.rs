@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use clap::value_parser;
-use pocketflow_examples::{agent, runner::Runner, tools::Folder};
+use pocketflow_examples::{agent, options::Options, tools::Folder};
 
 use crate::work::Setup;
 
@@ -48,12 +48,12 @@ pub struct Args {
     #[arg(long, default_value_t = 8192)]
     context_tokens: u32,
     #[command(flatten)]
-    pub runner: Runner,
+    pub options: Options,
 }
 
 impl Args {
     pub fn setup(&self) -> anyhow::Result<Setup> {
-        let prompt_tokens = self.context_tokens.saturating_sub(self.runner.max_tokens) as usize;
+        let prompt_tokens = self.context_tokens.saturating_sub(self.options.max_tokens) as usize;
         let room = (prompt_tokens * BYTES_PER_TOKEN).saturating_sub(INSTRUCTION_BYTES);
         ensure!(
             room >= LEAST_ROOM,

@@ -48,11 +48,11 @@ fn coding_agent(llm: &Llm, setup: &Setup) -> impl Node<Work, Ending> + use<> {
 async fn main() -> std::process::ExitCode {
     let args = <cli::Args as clap::Parser>::parse();
     let result = async {
-        let llm = args.runner.llm()?;
-        if args.runner.drew(&coding_agent(&llm, &args.setup()?))? {
+        let llm = args.options.llm()?;
+        if args.options.drew(&coding_agent(&llm, &args.setup()?))? {
             return Ok(());
         }
-        args.runner.warn_if_small();
+        args.options.warn_if_small();
         let console = std::sync::Arc::new(console::Terminal);
         agent::print(&program::run(&args, &llm, console, tokio::signal::ctrl_c()).await?)
     };

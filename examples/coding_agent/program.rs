@@ -45,7 +45,7 @@ pub async fn run(
         None => runs.resume(id),
     };
     loop {
-        let (screen, trace) = (Arc::clone(&console), args.runner.trace);
+        let (screen, trace) = (Arc::clone(&console), args.options.trace);
         let watched = drive.cancel_on(interrupt.clone()).observe(move |event| {
             let line = match event.kind() {
                 _ if trace => event.to_string(),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use clap::{Parser, value_parser};
 use pocketflow_examples::patterns::extract::{Extract, Extraction, extract};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::{terminal, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -78,21 +78,22 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = extract::<Contact>(args.runner.llm()?, args.max_tries.into());
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    let text = match args.file {
+    let text = match &args.file {
         Some(path) => text::read(path)?,
         None if Path::new(&args.text).is_file() => bail!(
             "{:?} is a file; to read it, put --file before it",
             args.text
         ),
-        None => args.text,
+        None => args.text.clone(),
     };
     ensure!(!text.trim().is_empty(), "the text is empty");
     args.runner.warn_if_small();

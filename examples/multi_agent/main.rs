@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use clap::Parser;
 use pocketflow_examples::patterns::multi_agent::{Outcome, Status, Task, Team, multi_agent};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::terminal::{note, print};
 
 /// A worker answers questions while a supervisor reviews its answers, and sends poor ones back
@@ -23,10 +23,11 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = multi_agent(args.runner.llm()?, args.max_revisions.into());
     if args.runner.drew(&flow)? {
         return Ok(());
@@ -36,7 +37,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     }
     args.runner.warn_if_small();
 
-    let mut team = Team::new(args.questions);
+    let mut team = Team::new(&args.questions);
     let result = args.runner.run(&flow, &mut team).await;
     let printed = (1..)
         .zip(&team.tasks())

@@ -12,7 +12,7 @@ use pocketflow_examples::patterns::plan_execute::{
     Outcome, Project, plan_execute, plan_execute_with_tools,
 };
 use pocketflow_examples::patterns::tool_use::Limits;
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::tools;
 
 /// Plans the steps to a goal, executes each, and synthesises an answer.
@@ -38,7 +38,7 @@ struct Args {
     runner: Runner,
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let llm = args.runner.llm()?;
     let flow = if args.validate_tools {
         let tools = tools::all(&args.dir.open()?);
@@ -49,7 +49,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    let mut project = Project::new(args.goal);
+    let mut project = Project::new(&args.goal);
     let outcome = agent::run(&args.runner, &flow, &mut project).await;
     agent::print(&project.result())?;
     match outcome? {
@@ -63,5 +63,6 @@ async fn run(args: Args) -> anyhow::Result<()> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use clap::{Parser, value_parser};
-use pocketflow::{Event, EventKind};
+use pocketflow::{Event, EventKind, Node};
 use pocketflow_examples::llm::MiniLm;
-use pocketflow_examples::patterns::rag::{Inquiry, default_index, rag};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::patterns::rag::{Inquiry, default_index, rag, rag_without_index};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::terminal::{note, print};
 
 /// Answers a question from the text files in a folder, and cites their lines
@@ -37,18 +37,28 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let embedder = Arc::new(MiniLm::default());
-    let flow = rag(args.runner.llm()?, embedder, args.passages.into());
+    let (llm, passages) = (args.runner.llm()?, args.passages.into());
+    let flow = match args.runner.is_replay() {
+        true => rag_without_index(llm, embedder, passages).boxed(),
+        false => rag(llm, embedder, passages).boxed(),
+    };
     if args.runner.drew(&flow)? {
         return Ok(());
     }
     ensure!(!args.question.trim().is_empty(), "the question is empty");
-    let folder = args.folder.unwrap_or_else(samples);
-    let index = args.index.map_or_else(|| default_index(&folder), Ok)?;
+    let folder = args.folder.clone().unwrap_or_else(samples);
+    let index = match &args.index {
+        Some(index) => index.clone(),
+        // The folder may be gone by now, and a replay opens no index.
+        None if args.runner.is_replay() => PathBuf::new(),
+        None => default_index(&folder)?,
+    };
     args.runner.warn_if_small();
 
     let mut inquiry = Inquiry::new(args.question.trim(), folder, index);

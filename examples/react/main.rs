@@ -8,7 +8,7 @@ use anyhow::bail;
 use clap::Parser;
 use pocketflow_examples::agent::{self, Dir};
 use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 
 /// Answers a question by turns of thought, action and observation, with a calculator and a folder.
 #[derive(Parser)]
@@ -26,12 +26,12 @@ struct Args {
     runner: Runner,
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = react(args.runner.llm()?, args.dir.open()?, args.max_iterations);
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    let mut inquiry = Inquiry::new(args.question);
+    let mut inquiry = Inquiry::new(&args.question);
     let outcome = agent::run(&args.runner, &flow, &mut inquiry).await;
     agent::print(&inquiry.result())?;
     match outcome? {
@@ -44,5 +44,6 @@ async fn run(args: Args) -> anyhow::Result<()> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use pocketflow_examples::agent::{self, Dir};
 use pocketflow_examples::patterns::react_reflection::react_reflection;
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 
 /// Answers a question with tools, critiques the answer, and looks again until the critic approves.
 #[derive(Parser)]
@@ -28,7 +28,7 @@ struct Args {
     runner: Runner,
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = react_reflection(
         args.runner.llm()?,
         args.dir.open()?,
@@ -38,10 +38,11 @@ async fn run(args: Args) -> anyhow::Result<()> {
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    agent::reflect(&args.runner, &flow, args.question, args.max_revisions).await
+    agent::reflect(&args.runner, &flow, &args.question, args.max_revisions).await
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use pocketflow_examples::agent;
 use pocketflow_examples::patterns::reflection::reflection;
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 
 /// Writes a draft, critiques it, and revises it until the critic approves.
 #[derive(Parser)]
@@ -23,15 +23,16 @@ struct Args {
     runner: Runner,
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = reflection(args.runner.llm()?, args.max_revisions);
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    agent::reflect(&args.runner, &flow, args.task, args.max_revisions).await
+    agent::reflect(&args.runner, &flow, &args.task, args.max_revisions).await
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }

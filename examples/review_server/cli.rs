@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::path::PathBuf;
 
-use pocketflow_examples::runner::Runner;
+use pocketflow_examples::options::Options;
 
 /// Serves a page where a model drafts replies, and a person approves or rejects them.
 #[derive(Debug, clap::Parser)]
@@ -22,5 +22,5 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..))]
     pub model_calls: u16,
     #[command(flatten)]
-    pub runner: Runner,
+    pub options: Options,
 }

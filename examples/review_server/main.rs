@@ -36,8 +36,8 @@ fn review_flow(draft: Draft) -> impl Node<Task> {
 }
 
 async fn run(args: Args) -> anyhow::Result<()> {
-    let flow = review_flow(Draft::new(args.runner.llm()?, args.model_calls));
-    if args.runner.drew(&flow)? {
+    let flow = review_flow(Draft::new(args.options.llm()?, args.model_calls));
+    if args.options.drew(&flow)? {
         return Ok(());
     }
     let server = Server::open(flow, &args).await?;

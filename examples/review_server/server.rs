@@ -32,7 +32,7 @@ impl Server {
         let lock = lock(&args.db)?;
         Ok(Self {
             address: listener.local_addr()?,
-            desk: Desk::recover(flow.durable(store, "reviews"), args.runner.trace).await?,
+            desk: Desk::recover(flow.durable(store, "reviews"), args.options.trace).await?,
             listener,
             _lock: lock,
         })

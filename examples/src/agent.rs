@@ -44,7 +44,7 @@ pub async fn run<S: Send, A: pocketflow::Action>(
 ) -> Result<A, pocketflow::Error> {
     runner.warn_if_small();
     // A trace already holds those lines.
-    let shown = !runner.trace;
+    let shown = !runner.options.trace;
     runner
         .run(flow, state)
         .observe(move |event| {
@@ -61,7 +61,7 @@ pub async fn run<S: Send, A: pocketflow::Action>(
 pub async fn reflect(
     runner: &Runner,
     flow: &impl Node<Work, Outcome>,
-    task: String,
+    task: &str,
     max_revisions: u32,
 ) -> anyhow::Result<()> {
     let mut work = Work::new(task);

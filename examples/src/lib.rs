@@ -6,6 +6,7 @@
 pub mod agent;
 pub mod llm;
 pub mod model;
+pub mod options;
 pub mod patterns;
 pub mod runner;
 pub mod terminal;

@@ -8,7 +8,7 @@ use anyhow::bail;
 use clap::Parser;
 use pocketflow_examples::agent::{self, Dir};
 use pocketflow_examples::patterns::tool_use::{Job, Limits, Outcome, tool_use};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::tools;
 
 /// Does a task with one checked call to a calculator or a file tool.
@@ -26,7 +26,7 @@ struct Args {
     runner: Runner,
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = tool_use(
         args.runner.llm()?,
         tools::all(&args.dir.open()?),
@@ -35,7 +35,7 @@ async fn run(args: Args) -> anyhow::Result<()> {
     if args.runner.drew(&flow)? {
         return Ok(());
     }
-    let mut job = Job::new(args.task);
+    let mut job = Job::new(&args.task);
     let outcome = agent::run(&args.runner, &flow, &mut job).await;
     agent::print(&job.result.unwrap_or_default())?;
     match outcome? {
@@ -46,5 +46,6 @@ async fn run(args: Args) -> anyhow::Result<()> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }

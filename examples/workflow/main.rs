@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use clap::{Parser, value_parser};
 use pocketflow_examples::patterns::workflow::{Article, workflow};
-use pocketflow_examples::runner::{self, Runner};
+use pocketflow_examples::runner::Runner;
 use pocketflow_examples::terminal::{note, print};
 
 /// Outlines an article, writes its sections, polishes them, and prints it as Markdown
@@ -26,10 +26,11 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    runner::exit(run(Args::parse()).await)
+    let args = Args::parse();
+    args.runner.end(run(&args).await)
 }
 
-async fn run(args: Args) -> anyhow::Result<()> {
+async fn run(args: &Args) -> anyhow::Result<()> {
     let flow = workflow(
         args.runner.llm()?,
         args.max_sections.into(),

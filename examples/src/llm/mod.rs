@@ -10,10 +10,12 @@
 //! No prompt leaves the process unless `LLM_BASE_URL` is set. A call fails when the server has sent
 //! nothing for `LLM_TIMEOUT` seconds (default 120). An empty variable counts as unset.
 
+mod absent;
 mod embedded;
 mod embeddings;
 mod error;
 mod read;
+mod request;
 mod server;
 mod source;
 
@@ -30,20 +32,11 @@ use serde_json::Value;
 pub use self::embedded::Embedded;
 pub use self::embeddings::{Embedder, MiniLm};
 pub use self::error::{Error, retry};
+pub use self::request::Request;
 use self::server::Server;
 use self::source::Source;
+use crate::model::DEFAULT_MODEL;
 pub use crate::model::{Finish, Format, Message, Reply, Role, Settings};
-
-/// One call to a model.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Request {
-    /// The conversation so far.
-    pub messages: Vec<Message>,
-    /// How the reply is written.
-    pub settings: Settings,
-    /// The shape that it must have.
-    pub format: Format,
-}
 
 /// Where replies come from: the embedded model, a server, or a script in a test.
 pub trait Backend: Send + Sync {
@@ -59,6 +52,7 @@ pub trait Backend: Send + Sync {
 #[derive(Clone)]
 pub struct Llm {
     backend: Arc<dyn Backend>,
+    name: String,
     /// The settings of every call through this value.
     pub settings: Settings,
 }
@@ -82,27 +76,38 @@ impl Llm {
     /// The same, with `variable` in place of the environment.
     pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
         Ok(match Source::read(variable)? {
-            Source::Embedded(name) => Self::new(Embedded::named(name)),
-            Source::Server(address) => Self::new(Server::new(address)?),
+            Source::Embedded(name) => {
+                let shown = name.as_deref().unwrap_or(DEFAULT_MODEL).to_owned();
+                Self::named(shown, Embedded::named(name))
+            }
+            Source::Server(address) => Self::named(address.model.clone(), Server::new(address)?),
         })
     }
 
-    /// The model behind `backend`.
+    /// The model behind `backend`, with an empty name.
     pub fn new(backend: impl Backend + 'static) -> Self {
+        Self::named(String::new(), backend)
+    }
+
+    fn named(name: String, backend: impl Backend + 'static) -> Self {
         Self {
             backend: Arc::new(backend),
+            name,
             settings: Settings::default(),
         }
     }
 
+    /// What `LLM_MODEL` calls it. A recording holds this, but not the server's address or key.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// The same model for the try `attempt`, from 1. A later try samples, so that it can differ.
     pub fn on_try(&self, attempt: u32) -> Self {
-        let mut llm = self.clone();
-        if attempt > 1 {
-            llm.settings.temperature = llm.settings.temperature.max(0.7);
-            llm.settings.seed += u64::from(attempt);
+        Self {
+            settings: request::settings_on_try(self.settings, attempt),
+            ..self.clone()
         }
-        llm
     }
 
     /// The next message of a conversation.
@@ -114,21 +119,16 @@ impl Llm {
     pub async fn stream(
         &self,
         messages: &[Message],
-        mut on_text: impl FnMut(&str) + Send,
+        on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
-        self.backend
-            .complete(self.request(messages, Format::Text), &mut on_text)
+        self.send_streaming(self.request(messages, Format::Text), on_text)
             .await
     }
 
     /// One of the actions of `A`, so that a model can only pick an edge that exists.
     pub async fn choose<A: Action>(&self, messages: &[Message]) -> Result<A, Error> {
-        let text = self.whole(messages, Format::Label(A::LABELS)).await?;
-        let action = read::label(&text, A::LABELS).and_then(A::from_label);
-        action.ok_or_else(|| Error::Invalid {
-            reason: format!("it is not one of {:?}", A::LABELS),
-            reply: text,
-        })
+        self.send_for_action(self.request(messages, Format::Label(A::LABELS)))
+            .await
     }
 
     /// A `T`, by its schema.
@@ -147,7 +147,50 @@ impl Llm {
 
     /// JSON that was asked to fit `schema`. A server may ignore that, so validate it.
     pub async fn json_value(&self, messages: &[Message], schema: Value) -> Result<Value, Error> {
-        let text = self.whole(messages, Format::Json(schema)).await?;
+        self.send_for_json(self.request(messages, Format::Json(schema)))
+            .await
+    }
+}
+
+/// The same calls in two halves, so that a `record` node can build its request in `prep`.
+impl Llm {
+    /// A request to this model, with its settings.
+    pub fn request(&self, messages: impl Into<Vec<Message>>, format: Format) -> Request {
+        Request {
+            model: self.name.clone(),
+            messages: messages.into(),
+            settings: self.settings,
+            format,
+        }
+    }
+
+    /// The reply to `request`.
+    pub async fn send(&self, request: Request) -> Result<Reply, Error> {
+        self.send_streaming(request, |_| {}).await
+    }
+
+    /// The same, with each new piece passed to `on_text`.
+    pub async fn send_streaming(
+        &self,
+        request: Request,
+        mut on_text: impl FnMut(&str) + Send,
+    ) -> Result<Reply, Error> {
+        self.backend.complete(request, &mut on_text).await
+    }
+
+    /// The reply as one of the actions of `A`.
+    pub async fn send_for_action<A: Action>(&self, request: Request) -> Result<A, Error> {
+        let text = self.whole(request).await?;
+        let action = read::label(&text, A::LABELS).and_then(A::from_label);
+        action.ok_or_else(|| Error::Invalid {
+            reason: format!("it is not one of {:?}", A::LABELS),
+            reply: text,
+        })
+    }
+
+    /// The reply as JSON, which is not yet validated.
+    pub async fn send_for_json(&self, request: Request) -> Result<Value, Error> {
+        let text = self.whole(request).await?;
         read::json(&text).map_err(|error| Error::Invalid {
             reason: error.to_string(),
             reply: text,
@@ -155,24 +198,12 @@ impl Llm {
     }
 
     /// The text of a reply that is of no use unless it is complete.
-    async fn whole(&self, messages: &[Message], format: Format) -> Result<String, Error> {
-        let reply = self
-            .backend
-            .complete(self.request(messages, format), &mut |_| {})
-            .await?;
+    async fn whole(&self, request: Request) -> Result<String, Error> {
+        let max_tokens = request.settings.max_tokens;
+        let reply = self.send(request).await?;
         match reply.finish {
             Finish::Complete => Ok(reply.text),
-            Finish::TokenLimit => Err(Error::CutOff {
-                max_tokens: self.settings.max_tokens,
-            }),
-        }
-    }
-
-    fn request(&self, messages: &[Message], format: Format) -> Request {
-        Request {
-            messages: messages.to_vec(),
-            settings: self.settings,
-            format,
+            Finish::TokenLimit => Err(Error::CutOff { max_tokens }),
         }
     }
 }

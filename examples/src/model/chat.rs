@@ -1,5 +1,6 @@
 //! What goes into a chat, and what comes out.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Error;
@@ -19,7 +20,8 @@ pub trait Chat: Send + Sync {
 }
 
 /// Who wrote a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The program, giving the model its instructions.
     System,
@@ -30,7 +32,7 @@ pub enum Role {
 }
 
 /// One turn of a conversation.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Message {
     /// Who wrote it.
     pub role: Role,
@@ -60,7 +62,7 @@ impl Message {
 }
 
 /// How a reply is written. The same messages and settings give the same reply.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Settings {
     /// At 0, the default, the likeliest token always wins. Near 1, replies vary widely.
     pub temperature: f64,
@@ -81,7 +83,8 @@ impl Default for Settings {
 }
 
 /// The shape that a reply must have.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Format {
     /// Any text.
     Text,
@@ -92,7 +95,7 @@ pub enum Format {
 }
 
 /// The model's answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reply {
     /// What the model wrote.
     pub text: String,
@@ -105,7 +108,8 @@ pub struct Reply {
 }
 
 /// Why a reply ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Finish {
     /// The model ended its message.
     Complete,

@@ -1,45 +1,63 @@
-//! The two requests that the agents' nodes have in common.
+//! The requests that the agents' nodes have in common.
+//!
+//! A node builds its whole request in `prep` and sends it in `exec`, since a replay compares only
+//! what passes between the two.
 
-use pocketflow::NodeContext;
+use pocketflow::{Action, NodeContext};
+use serde_json::Value;
 
-use crate::llm::{Error, Finish, Llm, Message};
+use crate::llm::{Error, Finish, Format, Llm, Message, Reply, Request};
 use crate::tools::Tool;
 
-/// A reply that is not blank. If it was cut off, the run's observers are told.
-pub async fn text(llm: &Llm, prompt: &str, cx: &NodeContext) -> Result<String, Error> {
-    let reply = llm
-        .on_try(cx.attempt())
-        .chat(&[Message::user(prompt)])
-        .await?;
+/// The request for [`text`].
+pub fn for_text(llm: &Llm, prompt: String) -> Request {
+    llm.request([Message::user(prompt)], Format::Text)
+}
+
+/// A reply that is not blank.
+pub async fn text(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Reply, Error> {
+    let reply = llm.send(request.on_try(cx.attempt())).await?;
     if reply.text.trim().is_empty() {
         return Err(Error::Invalid {
             reply: reply.text,
             reason: "it is blank".into(),
         });
     }
+    Ok(reply)
+}
+
+/// The text of a reply. If it was cut off, the run's observers are told. Call this in `post`, which
+/// a replay runs too.
+pub fn read(reply: Reply, cx: &NodeContext) -> String {
     if reply.finish == Finish::TokenLimit {
         cx.emit("note: a reply was cut off; raise --max-tokens for the whole of it");
     }
-    Ok(reply.text.trim().to_owned())
+    reply.text.trim().to_owned()
 }
 
-/// Arguments for `tool`, as the model wrote them. They are not checked here, so that the model can
-/// be shown what is wrong with them. Arguments that were cut off are an error.
-pub async fn arguments(
-    llm: &Llm,
-    context: &str,
-    tool: &Tool,
-    cx: &NodeContext,
-) -> Result<String, Error> {
+/// The request for one of the actions of `A`.
+pub fn for_action<A: Action>(llm: &Llm, prompt: String) -> Request {
+    llm.request([Message::user(prompt)], Format::Label(A::LABELS))
+}
+
+/// The request for JSON that fits `schema`.
+pub fn for_json(llm: &Llm, prompt: String, schema: Value) -> Request {
+    llm.request([Message::user(prompt)], Format::Json(schema))
+}
+
+/// The request for the [`arguments`] of `tool`.
+pub fn for_arguments(llm: &Llm, context: &str, tool: &Tool) -> Request {
     let prompt = format!(
         "{}\n{context}\n\nWrite the arguments, as JSON.",
         tool.manual()
     );
-    let llm = llm.on_try(cx.attempt());
-    match llm
-        .json_value(&[Message::user(prompt)], tool.schema().clone())
-        .await
-    {
+    for_json(llm, prompt, tool.schema().clone())
+}
+
+/// Arguments for a tool, as the model wrote them. They are not checked here, so that the model can
+/// be shown what is wrong with them. Arguments that were cut off are an error.
+pub async fn arguments(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<String, Error> {
+    match llm.send_for_json(request.on_try(cx.attempt())).await {
         Ok(arguments) => Ok(arguments.to_string()),
         Err(Error::Invalid { reply, .. }) => Ok(reply),
         Err(error) => Err(error),

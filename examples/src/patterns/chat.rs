@@ -4,7 +4,7 @@ use pocketflow::prelude::*;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::Receiver;
 
-use crate::llm::{self, Finish, Llm, Message, Reply};
+use crate::llm::{self, Finish, Format, Llm, Message, Reply, Request};
 use crate::model;
 
 /// Answers each line until the lines end, and emits what the user should see as [`Said`].
@@ -135,33 +135,44 @@ enum Answered {
     NeverFits,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Attempt {
-    Reply(Reply),
-    TooLong(llm::Error),
+    Reply {
+        reply: Reply,
+        /// It is not recorded, so it is false in a replay, where no pieces are streamed.
+        #[serde(skip)]
+        was_shown: bool,
+    },
+    TooLong(String),
 }
 
 struct Answer(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Answer {
-    fn prep(conversation: &Conversation) -> Vec<Message> {
+    fn prep(&self, conversation: &Conversation) -> Request {
         let mut messages = Vec::from_iter(conversation.system.iter().map(Message::system));
         for (question, reply) in &conversation.exchanges[conversation.left_out..] {
             messages.extend([Message::user(question), Message::assistant(reply)]);
         }
         messages.extend(conversation.question.iter().map(Message::user));
-        messages
+        self.0.request(messages, Format::Text)
     }
 
-    async fn exec(&self, messages: &[Message], cx: &NodeContext) -> Result<Attempt, llm::Error> {
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Attempt, llm::Error> {
         let show = |piece: &str| cx.emit(Said::Text(piece.to_owned()));
-        match self.0.on_try(cx.attempt()).stream(messages, show).await {
+        let request = request.on_try(cx.attempt());
+        match self.0.send_streaming(request, show).await {
             Ok(reply) if reply.text.trim().is_empty() => Err(llm::Error::Invalid {
                 reply: reply.text,
                 reason: "it is empty".into(),
             }),
-            Ok(reply) => Ok(Attempt::Reply(reply)),
-            Err(error) if is_too_long(&error) => Ok(Attempt::TooLong(error)),
+            Ok(reply) => Ok(Attempt::Reply {
+                reply,
+                was_shown: true,
+            }),
+            Err(error) if is_too_long(&error) => Ok(Attempt::TooLong(error.to_string())),
             Err(error) => Err(error),
         }
     }
@@ -169,7 +180,10 @@ impl Answer {
     fn post(conversation: &mut Conversation, attempt: Attempt, cx: &NodeContext) -> Answered {
         let note = |note| cx.emit(Said::Note(note));
         match attempt {
-            Attempt::Reply(reply) => {
+            Attempt::Reply { reply, was_shown } => {
+                if !was_shown {
+                    cx.emit(Said::Text(reply.text.clone()));
+                }
                 if reply.finish == Finish::TokenLimit {
                     note("the reply was cut off; raise --max-tokens".into());
                 }

@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 use pocketflow::prelude::*;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Format, Llm, Message, Request};
 
 /// Asks for a `T` until one fits, or `max_tries` replies have not.
 pub fn extract<T: Extract>(llm: Llm, max_tries: usize) -> impl Node<Extraction<T>, Outcome> {
@@ -55,7 +56,7 @@ pub struct Extraction<T> {
 }
 
 /// A reply that did not fit.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Misfit {
     /// What the model wrote, unless it was cut off.
     pub reply: Option<String>,
@@ -134,9 +135,9 @@ struct Ask<T> {
 
 // These tries are for calls that fail. They all get the same input, so a reply that needs a
 // reason goes round the flow's loop instead.
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl<T: Extract> Ask<T> {
-    fn prep(&self, extraction: &Extraction<T>) -> (Vec<Message>, Llm) {
+    fn prep(&self, extraction: &Extraction<T>) -> Request {
         // A small model would copy this address into its reply.
         let mut schema = self.schema.clone();
         if let Some(keywords) = schema.as_object_mut() {
@@ -157,17 +158,14 @@ impl<T: Extract> Ask<T> {
                 )),
             ]);
         }
-        (
-            messages,
-            self.llm.on_try(extraction.misfits.len() as u32 + 1),
-        )
+        let request = self
+            .llm
+            .request(messages, Format::Json(self.schema.clone()));
+        request.on_try(extraction.misfits.len() as u32 + 1)
     }
 
-    async fn exec(
-        &self,
-        (messages, llm): &(Vec<Message>, Llm),
-    ) -> Result<Result<Value, Misfit>, llm::Error> {
-        match llm.json_value(messages, self.schema.clone()).await {
+    async fn exec(&self, request: &Request) -> Result<Result<Value, Misfit>, llm::Error> {
+        match self.llm.send_for_json(request.clone()).await {
             Ok(json) => Ok(Ok(json)),
             Err(llm::Error::Invalid { reply, reason }) => Ok(Err(Misfit {
                 reply: Some(reply),

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::ask;
 use super::tool_use::{self, Job, Limits, tool_use};
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Llm, Reply, Request};
 use crate::tools::{self, Tool, clip};
 
 /// Reaches a goal in at most `max_steps` steps, each done by the model alone.
@@ -138,9 +138,9 @@ struct Plan {
     max_steps: u32,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Plan {
-    fn prep(&self, project: &Project) -> String {
+    fn prep(&self, project: &Project) -> Request {
         let mut prompt = format!(
             "Goal: {}\n\nPlan how to reach the goal, in at most {} steps of one short sentence each. Reply in JSON, with a list called \"steps\".",
             project.goal, self.max_steps
@@ -151,27 +151,26 @@ impl Plan {
                 self.tools
             );
         }
-        prompt
-    }
-
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
-        #[derive(Deserialize)]
-        struct Reply {
-            steps: Vec<String>,
-        }
-
-        let max = self.max_steps as usize;
         let schema = json!({
             "type": "object",
             "properties": {
-                "steps": { "type": "array", "items": { "type": "string" }, "minItems": 1, "maxItems": max },
+                "steps": { "type": "array", "items": { "type": "string" }, "minItems": 1, "maxItems": self.max_steps },
             },
             "required": ["steps"],
             "additionalProperties": false,
         });
-        let llm = self.llm.on_try(cx.attempt());
-        let reply = llm.json_value(&[Message::user(prompt)], schema).await?;
-        let mut steps = Reply::deserialize(&reply).map_or(vec![], |reply| reply.steps);
+        ask::for_json(&self.llm, prompt, schema)
+    }
+
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
+        #[derive(Deserialize)]
+        struct Steps {
+            steps: Vec<String>,
+        }
+
+        let max = self.max_steps as usize;
+        let reply = self.llm.send_for_json(request.on_try(cx.attempt())).await?;
+        let mut steps = Steps::deserialize(&reply).map_or(vec![], |reply| reply.steps);
         steps.retain(|step| !step.trim().is_empty());
         if !(1..=max).contains(&steps.len()) {
             return Err(llm::Error::Invalid {
@@ -208,18 +207,18 @@ fn next(project: &mut Project, cx: &NodeContext) -> Next {
 
 struct Execute(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Execute {
-    fn prep(project: &Project) -> String {
-        project.next_task()
+    fn prep(&self, project: &Project) -> Request {
+        ask::for_text(&self.0, project.next_task())
     }
 
-    async fn exec(&self, task: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.0, task, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.0, request, cx).await
     }
 
-    fn post(project: &mut Project, result: String, cx: &NodeContext) {
-        project.record(result, cx);
+    fn post(project: &mut Project, reply: Reply, cx: &NodeContext) {
+        project.record(ask::read(reply, cx), cx);
     }
 }
 
@@ -249,21 +248,22 @@ impl UseTool {
 
 struct Synthesize(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Synthesize {
-    fn prep(project: &Project) -> String {
-        format!(
+    fn prep(&self, project: &Project) -> Request {
+        let prompt = format!(
             "{}\nFrom these results, write the final answer to the goal.",
             project.history()
-        )
+        );
+        ask::for_text(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.0, prompt, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.0, request, cx).await
     }
 
-    fn post(project: &mut Project, answer: String) -> Outcome {
-        project.answer = Some(answer);
+    fn post(project: &mut Project, reply: Reply, cx: &NodeContext) -> Outcome {
+        project.answer = Some(ask::read(reply, cx));
         if project.unverified.is_empty() {
             Outcome::Done
         } else {

@@ -1,9 +1,10 @@
 //! Draft, critique, revise, until the critic approves.
 
 use pocketflow::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::ask;
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Llm, Reply, Request};
 
 /// Has the model write a draft, and revise it at most `max_revisions` times.
 pub fn reflection(llm: Llm, max_revisions: u32) -> impl Node<Work, Outcome> {
@@ -83,44 +84,46 @@ impl Work {
 
 struct Write(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Write {
-    fn prep(work: &Work) -> String {
-        work.brief()
+    fn prep(&self, work: &Work) -> Request {
+        ask::for_text(&self.0, work.brief())
     }
 
-    async fn exec(&self, brief: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.0, brief, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.0, request, cx).await
     }
 
-    fn post(work: &mut Work, draft: String) {
-        work.draft = draft;
+    fn post(work: &mut Work, reply: Reply, cx: &NodeContext) {
+        work.draft = ask::read(reply, cx);
     }
 }
 
 struct Critique(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Critique {
-    fn prep(work: &Work, cx: &NodeContext) -> String {
+    fn prep(&self, work: &Work, cx: &NodeContext) -> Request {
         cx.emit(format!("draft {}: {}", work.revisions + 1, work.draft));
-        format!(
+        let prompt = format!(
             "{}\n\nCritique the draft briefly. Say what is wrong or missing, if anything.",
             work.for_review()
-        )
+        );
+        ask::for_text(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.0, prompt, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.0, request, cx).await
     }
 
-    fn post(work: &mut Work, critique: String, cx: &NodeContext) {
-        cx.emit(format!("critique: {critique}"));
-        work.critique = critique;
+    fn post(work: &mut Work, reply: Reply, cx: &NodeContext) {
+        work.critique = ask::read(reply, cx);
+        cx.emit(format!("critique: {}", work.critique));
     }
 }
 
-#[derive(Action)]
+#[derive(Action, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Verdict {
     Approve,
     Revise,
@@ -128,21 +131,19 @@ enum Verdict {
 
 struct Judge(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Judge {
-    fn prep(work: &Work) -> String {
-        format!(
+    fn prep(&self, work: &Work) -> Request {
+        let prompt = format!(
             "{}\n\nCritique:\n{}\n\nDoes the draft do the task well enough? If so, reply \"approve\". If not, reply \"revise\".",
             work.for_review(),
             work.critique
-        )
+        );
+        ask::for_action::<Verdict>(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Verdict, llm::Error> {
-        self.0
-            .on_try(cx.attempt())
-            .choose(&[Message::user(prompt)])
-            .await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Verdict, llm::Error> {
+        self.0.send_for_action(request.on_try(cx.attempt())).await
     }
 
     fn post(_: &mut Work, verdict: Verdict) -> Verdict {

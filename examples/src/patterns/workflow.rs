@@ -1,10 +1,11 @@
 //! Fixed stages: outline an article, write its sections as a batch, and polish them.
 
 use pocketflow::{Error, prelude::*};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::llm::{self, Finish, Llm, Message};
+use super::ask;
+use crate::llm::{self, Finish, Llm, Request};
 
 /// Writes an article of at most `max_sections` sections, `concurrency` of them at a time.
 pub fn workflow(llm: Llm, max_sections: usize, concurrency: usize) -> impl Node<Article> {
@@ -61,7 +62,7 @@ impl Section {
 }
 
 /// A version of a section.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Prose {
     /// What the model wrote.
     pub text: String,
@@ -79,17 +80,13 @@ struct Headings {
     headings: Vec<String>,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Outline {
-    fn prep(article: &Article) -> &str {
-        &article.topic
-    }
-
-    async fn exec(&self, topic: &str, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
-        let most = self.max_sections;
-        let prompt = Message::user(format!(
+    fn prep(&self, article: &Article) -> Request {
+        let (most, topic) = (self.max_sections, &article.topic);
+        let prompt = format!(
             "Give {most} short section headings, as JSON, for an article on this topic: {topic}"
-        ));
+        );
         let schema = json!({
             "type": "object",
             "properties": { "headings": {
@@ -101,11 +98,11 @@ impl Outline {
             "required": ["headings"],
             "additionalProperties": false,
         });
-        let reply = self
-            .llm
-            .on_try(cx.attempt())
-            .json_value(&[prompt], schema)
-            .await?;
+        ask::for_json(&self.llm, prompt, schema)
+    }
+
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
+        let reply = self.llm.send_for_json(request.on_try(cx.attempt())).await?;
         let invalid = |reason: &str| llm::Error::Invalid {
             reply: reply.to_string(),
             reason: reason.into(),
@@ -115,7 +112,7 @@ impl Outline {
         let mut titles = Vec::new();
         for heading in outline.headings {
             let title = heading.split_whitespace().collect::<Vec<_>>().join(" ");
-            if !title.is_empty() && !titles.contains(&title) && titles.len() < most {
+            if !title.is_empty() && !titles.contains(&title) && titles.len() < self.max_sections {
                 titles.push(title);
             }
         }
@@ -140,19 +137,22 @@ struct Write {
     concurrency: usize,
 }
 
-#[node(batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Write {
-    fn prep(article: &Article) -> impl Iterator<Item = String> {
-        article.sections.iter().map(|section| {
+    fn prep(&self, article: &Article) -> Vec<Request> {
+        let prompts = article.sections.iter().map(|section| {
             format!(
                 "Write one short paragraph for an article.\nArticle: {}\nSection: {}",
                 article.topic, section.title
             )
-        })
+        });
+        prompts
+            .map(|prompt| ask::for_text(&self.llm, prompt))
+            .collect()
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm.on_try(cx.attempt()), prompt).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
+        prose(&self.llm, request.on_try(cx.attempt())).await
     }
 
     fn post(article: &mut Article, drafts: Vec<Result<Prose, Error>>) -> Result<(), Error> {
@@ -172,21 +172,24 @@ struct Polish {
     concurrency: usize,
 }
 
-#[node(batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Polish {
-    fn prep(article: &Article) -> impl Iterator<Item = String> {
+    fn prep(&self, article: &Article) -> Vec<Request> {
         let drafts = article.sections.iter().flat_map(|section| &section.draft);
-        drafts.map(|draft| {
+        let prompts = drafts.map(|draft| {
             format!(
                 "{}\n\nRewrite the paragraph above so that it is clear and concise. Keep its \
                  facts, and reply with the new paragraph only.",
                 draft.text
             )
-        })
+        });
+        prompts
+            .map(|prompt| ask::for_text(&self.llm, prompt))
+            .collect()
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm.on_try(cx.attempt()), prompt).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
+        prose(&self.llm, request.on_try(cx.attempt())).await
     }
 
     fn post(article: &mut Article, polished: Vec<Result<Prose, Error>>) -> Result<(), Error> {
@@ -200,8 +203,8 @@ impl Polish {
     }
 }
 
-async fn prose(llm: &Llm, prompt: &str) -> Result<Prose, llm::Error> {
-    let reply = llm.chat(&[Message::user(prompt)]).await?;
+async fn prose(llm: &Llm, request: Request) -> Result<Prose, llm::Error> {
+    let reply = llm.send(request).await?;
     if reply.text.trim().is_empty() {
         return Err(llm::Error::Invalid {
             reply: reply.text,

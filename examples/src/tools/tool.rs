@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pocketflow::{ErrorKind, NodeContext};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::clip;
@@ -90,6 +91,13 @@ impl Tool {
     }
 }
 
+/// A recording knows a tool by its name.
+impl Serialize for Tool {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}
+
 /// One line for each tool, for a prompt.
 pub fn describe<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> String {
     tools
@@ -99,7 +107,7 @@ pub fn describe<'a>(tools: impl IntoIterator<Item = &'a Tool>) -> String {
 }
 
 /// A tool, with the arguments that a model wrote for it.
-#[derive(Clone)]
+#[derive(Clone, Serialize)]
 pub struct Call {
     /// The tool to run.
     pub tool: Tool,

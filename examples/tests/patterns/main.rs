@@ -13,6 +13,7 @@ mod rag;
 mod react;
 mod react_reflection;
 mod reflection;
+mod replay;
 mod scripted;
 mod tool_use;
 mod workflow;

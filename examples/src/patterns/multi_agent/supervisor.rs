@@ -1,9 +1,11 @@
 //! The agent that reviews answers, and stops the worker once no task is open.
 
 use pocketflow::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{Order, Status, Task, Team};
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Llm, Request};
+use crate::patterns::ask;
 
 type Desk = super::Desk<Task, Order>;
 
@@ -52,7 +54,8 @@ fn dismiss(desk: &mut Desk) {
 }
 
 /// What the model may say. Giving up is not its choice.
-#[derive(Action)]
+#[derive(Action, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Correct {
     Yes,
     No,
@@ -70,17 +73,18 @@ struct Review {
     max_revisions: usize,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Review {
-    fn prep(desk: &Desk) -> [Message; 1] {
-        about(
+    fn prep(&self, desk: &Desk) -> Request {
+        let prompt = about(
             &desk.task,
             "Is the answer correct and complete? Reply yes or no.",
-        )
+        );
+        ask::for_action::<Correct>(&self.llm, prompt)
     }
 
-    async fn exec(&self, prompt: &[Message], cx: &NodeContext) -> Result<Correct, llm::Error> {
-        self.llm.on_try(cx.attempt()).choose(prompt).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Correct, llm::Error> {
+        self.llm.send_for_action(request.on_try(cx.attempt())).await
     }
 
     fn post(&self, desk: &mut Desk, correct: Correct) -> Verdict {
@@ -99,17 +103,18 @@ impl Review {
 
 struct SendBack(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl SendBack {
-    fn prep(desk: &Desk) -> [Message; 1] {
-        about(
+    fn prep(&self, desk: &Desk) -> Request {
+        let prompt = about(
             &desk.task,
             "Say in one sentence what is wrong with the answer, or missing from it.",
-        )
+        );
+        ask::for_text(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &[Message], cx: &NodeContext) -> Result<String, llm::Error> {
-        Ok(self.0.on_try(cx.attempt()).chat(prompt).await?.text)
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+        Ok(self.0.send(request.on_try(cx.attempt())).await?.text)
     }
 
     fn post(desk: &mut Desk, feedback: String) {
@@ -119,9 +124,7 @@ impl SendBack {
     }
 }
 
-fn about(task: &Task, request: &str) -> [Message; 1] {
+fn about(task: &Task, request: &str) -> String {
     let (question, answer) = (&task.question, task.answer.as_deref().unwrap_or_default());
-    [Message::user(format!(
-        "Question: {question}\nAnswer: {answer}\n\n{request}"
-    ))]
+    format!("Question: {question}\nAnswer: {answer}\n\n{request}")
 }

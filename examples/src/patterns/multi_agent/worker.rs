@@ -3,7 +3,7 @@
 use pocketflow::prelude::*;
 
 use super::{Order, Task, Team};
-use crate::llm::{self, Finish, Llm, Message, Reply};
+use crate::llm::{self, Finish, Format, Llm, Message, Reply, Request};
 
 type Desk = super::Desk<Order, Task>;
 
@@ -42,13 +42,10 @@ async fn take_order(desk: &mut Desk) -> Told {
 
 struct Answer(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Answer {
-    fn prep(desk: &Desk) -> &Task {
-        &desk.task
-    }
-
-    async fn exec(&self, task: &Task, cx: &NodeContext) -> Result<Reply, llm::Error> {
+    fn prep(&self, desk: &Desk) -> Request {
+        let task = &desk.task;
         let mut messages = vec![
             Message::system("Answer in one or two sentences."),
             Message::user(&task.question),
@@ -62,7 +59,11 @@ impl Answer {
                 )),
             ]);
         }
-        let reply = self.0.on_try(cx.attempt()).chat(&messages).await?;
+        self.0.request(messages, Format::Text)
+    }
+
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        let reply = self.0.send(request.on_try(cx.attempt())).await?;
         if reply.text.trim().is_empty() {
             return Err(llm::Error::Invalid {
                 reply: reply.text,

@@ -29,6 +29,18 @@ pub fn rag(llm: Llm, embedder: Arc<dyn Embedder>, passages: usize) -> impl Node<
     flow! { index >> extract_query >> retrieve >> answer }
 }
 
+/// The same for a replay, whose recording holds what the search found. It leaves the index alone.
+pub fn rag_without_index(
+    llm: Llm,
+    embedder: Arc<dyn Embedder>,
+    passages: usize,
+) -> impl Node<Inquiry> {
+    let extract_query = ExtractQuery(llm.clone());
+    let retrieve = Retrieve { embedder, passages };
+    let answer = Answer(llm);
+    flow! { extract_query >> retrieve >> answer }
+}
+
 /// Embeds the passages that the index lacks. Each round saves some, so a run that is stopped keeps
 /// its work, and the loop ends when none is left.
 pub fn refresh_index(embedder: Arc<dyn Embedder>) -> impl Node<Inquiry> {

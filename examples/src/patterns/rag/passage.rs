@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::index::Key;
@@ -11,7 +12,7 @@ use crate::model::{self, chunks};
 const MAX_CHARACTERS: usize = 500;
 
 /// A piece of a file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Passage {
     /// The file, starting with the folder as it was given.
     pub file: PathBuf,
@@ -21,6 +22,8 @@ pub struct Passage {
     pub last_line: usize,
     /// The text, without the white space around it.
     pub text: String,
+    /// Only a search needs it, and a replay makes none.
+    #[serde(skip)]
     pub(super) key: Key,
 }
 

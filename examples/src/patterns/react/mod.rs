@@ -3,10 +3,11 @@
 mod inquiry;
 
 use pocketflow::prelude::*;
+use serde::{Deserialize, Serialize};
 
 pub use self::inquiry::{Inquiry, Step};
 use super::ask;
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Llm, Reply, Request};
 use crate::tools::{self, Call, Folder, Tool, clip};
 
 /// Answers a question with a calculator and the files in `folder`.
@@ -49,28 +50,30 @@ struct Think {
     tools: Vec<Tool>,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Think {
-    fn prep(&self, inquiry: &Inquiry) -> String {
-        format!(
+    fn prep(&self, inquiry: &Inquiry) -> Request {
+        let prompt = format!(
             "Tools:\n{}\n{}\nIn one or two sentences, what is known, and what should be done next?",
             tools::describe(&self.tools),
             inquiry.history()
-        )
+        );
+        ask::for_text(&self.llm, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.llm, prompt, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.llm, request, cx).await
     }
 
-    fn post(inquiry: &mut Inquiry, thought: String, cx: &NodeContext) {
-        cx.emit(format!("thought: {thought}"));
-        inquiry.thought = thought;
+    fn post(inquiry: &mut Inquiry, reply: Reply, cx: &NodeContext) {
+        inquiry.thought = ask::read(reply, cx);
+        cx.emit(format!("thought: {}", inquiry.thought));
     }
 }
 
 /// The model's choices are this node's edges. Each but the last is the name of a tool.
-#[derive(Action)]
+#[derive(Action, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Next {
     Calculator,
     ListFiles,
@@ -84,21 +87,19 @@ struct Decide {
     tools: Vec<Tool>,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Decide {
-    fn prep(&self, inquiry: &Inquiry) -> String {
-        format!(
+    fn prep(&self, inquiry: &Inquiry) -> Request {
+        let prompt = format!(
             "Actions:\n{}- answer: Gives the final answer, once it is known\n\n{}\n\nReply with the name of the next action.",
             tools::describe(&self.tools),
             inquiry.history_and_thought()
-        )
+        );
+        ask::for_action::<Next>(&self.llm, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Next, llm::Error> {
-        self.llm
-            .on_try(cx.attempt())
-            .choose(&[Message::user(prompt)])
-            .await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Next, llm::Error> {
+        self.llm.send_for_action(request.on_try(cx.attempt())).await
     }
 
     fn post(&self, inquiry: &mut Inquiry, next: Next) -> Next {
@@ -113,22 +114,21 @@ impl Decide {
 
 struct Act(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Act {
-    fn prep(inquiry: &Inquiry) -> &Inquiry {
-        inquiry
+    fn prep(&self, inquiry: &Inquiry) -> Request {
+        let call = inquiry.call.as_ref().expect("`decide` chose a tool");
+        ask::for_arguments(&self.0, &inquiry.history_and_thought(), &call.tool)
     }
 
-    async fn exec(&self, inquiry: &Inquiry, cx: &NodeContext) -> Result<Call, llm::Error> {
-        let mut call = inquiry.call.clone().expect("`decide` chose a tool");
-        call.arguments =
-            ask::arguments(&self.0, &inquiry.history_and_thought(), &call.tool, cx).await?;
-        Ok(call)
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+        ask::arguments(&self.0, request, cx).await
     }
 
-    fn post(inquiry: &mut Inquiry, call: Call, cx: &NodeContext) {
+    fn post(inquiry: &mut Inquiry, arguments: String, cx: &NodeContext) {
+        let call = inquiry.call.as_mut().expect("`decide` chose a tool");
+        call.arguments = arguments;
         cx.emit(format!("action: {call}"));
-        inquiry.call = Some(call);
     }
 }
 
@@ -142,7 +142,7 @@ struct Observe {
     max_iterations: u32,
 }
 
-#[node(blocking, timeout = "30s", keep_going)]
+#[node(record, blocking, timeout = "30s")]
 impl Observe {
     fn prep(inquiry: &Inquiry) -> Call {
         inquiry.call.clone().expect("`decide` chose a tool")
@@ -152,15 +152,18 @@ impl Observe {
         call.run(cx)
     }
 
+    /// A failure becomes text here rather than in `post`, since a replayed error has no `source`.
+    fn fallback(error: pocketflow::Error) -> String {
+        format!("error: {}", tools::failure(&error))
+    }
+
     fn post(
         &self,
         inquiry: &mut Inquiry,
         call: Call,
-        output: Result<String, pocketflow::Error>,
+        observation: String,
         cx: &NodeContext,
     ) -> Budget {
-        let observation =
-            output.unwrap_or_else(|error| format!("error: {}", tools::failure(&error)));
         cx.emit(format!("observation: {}", clip(&observation, 300)));
         inquiry.steps.push(Step {
             thought: std::mem::take(&mut inquiry.thought),
@@ -177,20 +180,21 @@ impl Observe {
 
 struct Answer(Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Answer {
-    fn prep(inquiry: &Inquiry) -> String {
-        format!(
+    fn prep(&self, inquiry: &Inquiry) -> Request {
+        let prompt = format!(
             "{}\n\nNow answer the question.",
             inquiry.history_and_thought()
-        )
+        );
+        ask::for_text(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.0, prompt, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.0, request, cx).await
     }
 
-    fn post(inquiry: &mut Inquiry, answer: String) {
-        inquiry.answer = Some(answer);
+    fn post(inquiry: &mut Inquiry, reply: Reply, cx: &NodeContext) {
+        inquiry.answer = Some(ask::read(reply, cx));
     }
 }

@@ -4,7 +4,7 @@ use pocketflow::prelude::*;
 use serde_json::json;
 
 use super::Job;
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Llm, Request};
 use crate::patterns::ask;
 use crate::tools::{self, Call, Tool};
 
@@ -20,33 +20,35 @@ pub struct Select {
     pub tools: Vec<Tool>,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Select {
-    fn prep(&self, job: &Job) -> String {
-        let tools = tools::describe(&self.tools);
-        format!(
-            "Tools:\n{tools}- none: No tool can help\n\n{job}\n\nWhich tool fits the task? Reply in JSON, with its name as \"tool\"."
-        )
+    fn names(&self) -> Vec<&'static str> {
+        let tools = self.tools.iter().map(|tool| tool.name);
+        tools.chain(["none"]).collect()
     }
+}
 
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+impl Select {
     /// The tools are known only at run time, so their names are a schema rather than an `Action`.
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Option<Tool>, llm::Error> {
-        let names: Vec<&str> = self
-            .tools
-            .iter()
-            .map(|tool| tool.name)
-            .chain(["none"])
-            .collect();
+    fn prep(&self, job: &Job) -> Request {
+        let tools = tools::describe(&self.tools);
+        let prompt = format!(
+            "Tools:\n{tools}- none: No tool can help\n\n{job}\n\nWhich tool fits the task? Reply in JSON, with its name as \"tool\"."
+        );
         let schema = json!({
             "type": "object",
-            "properties": { "tool": { "type": "string", "enum": names } },
+            "properties": { "tool": { "type": "string", "enum": self.names() } },
             "required": ["tool"],
             "additionalProperties": false,
         });
-        let llm = self.llm.on_try(cx.attempt());
-        let reply = llm.json_value(&[Message::user(prompt)], schema).await?;
-        match names.iter().position(|&name| reply["tool"] == name) {
-            Some(index) => Ok(self.tools.get(index).cloned()),
+        ask::for_json(&self.llm, prompt, schema)
+    }
+
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+        let reply = self.llm.send_for_json(request.on_try(cx.attempt())).await?;
+        let names = self.names();
+        match reply["tool"].as_str().filter(|name| names.contains(name)) {
+            Some(name) => Ok(name.to_owned()),
             None => Err(llm::Error::Invalid {
                 reply: reply.to_string(),
                 reason: format!("its tool is not one of {names:?}"),
@@ -54,7 +56,8 @@ impl Select {
         }
     }
 
-    fn post(job: &mut Job, tool: Option<Tool>) -> Selected {
+    fn post(&self, job: &mut Job, name: String) -> Selected {
+        let tool = self.tools.iter().find(|tool| tool.name == name).cloned();
         job.corrections = 0;
         job.call = tool.map(|tool| Call {
             tool,
@@ -70,14 +73,14 @@ impl Select {
 
 pub struct WriteArguments(pub Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl WriteArguments {
-    fn prep(job: &Job) -> &Job {
-        job
+    fn prep(&self, job: &Job) -> Request {
+        ask::for_arguments(&self.0, &job.to_string(), &job.call().tool)
     }
 
-    async fn exec(&self, job: &Job, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::arguments(&self.0, &job.to_string(), &job.call().tool, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+        ask::arguments(&self.0, request, cx).await
     }
 
     fn post(job: &mut Job, arguments: String) {
@@ -106,19 +109,19 @@ pub fn validate(job: &mut Job, max_corrections: u32) -> Validity {
 
 pub struct Correct(pub Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Correct {
-    fn prep(job: &Job) -> &Job {
-        job
-    }
-
-    async fn exec(&self, job: &Job, cx: &NodeContext) -> Result<String, llm::Error> {
+    fn prep(&self, job: &Job) -> Request {
         let Call { tool, arguments } = job.call();
         let context = format!(
             "{job}\n\nYou wrote {arguments}, but {}. Correct that.",
             job.problem
         );
-        ask::arguments(&self.0, &context, tool, cx).await
+        ask::for_arguments(&self.0, &context, tool)
+    }
+
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+        ask::arguments(&self.0, request, cx).await
     }
 
     fn post(job: &mut Job, arguments: String) {

@@ -1,9 +1,10 @@
 //! Running the tool, and what follows from its output.
 
 use pocketflow::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Job;
-use crate::llm::{self, Llm, Message};
+use crate::llm::{self, Llm, Reply, Request};
 use crate::patterns::ask;
 use crate::tools::{self, Call, clip};
 
@@ -13,34 +14,47 @@ pub enum Executed {
     Failed,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Returned {
+    Output(String),
+    Problem(String),
+}
+
 pub struct Execute;
 
-#[node(blocking, timeout = "30s", keep_going)]
+#[node(record, blocking, timeout = "30s")]
 impl Execute {
-    fn prep(job: &Job) -> Call {
+    fn prep(job: &Job, cx: &NodeContext) -> Call {
+        cx.emit(format!("call: {}", job.call()));
         job.call().clone()
     }
 
-    fn exec(call: &Call, cx: &NodeContext) -> Result<String, String> {
-        cx.emit(format!("call: {call}"));
-        call.run(cx)
+    fn exec(call: &Call, cx: &NodeContext) -> Result<Returned, String> {
+        call.run(cx).map(Returned::Output)
     }
 
-    fn post(job: &mut Job, output: Result<String, pocketflow::Error>) -> Executed {
-        match output {
-            Ok(output) => {
+    /// A failure becomes text here rather than in `post`, since a replayed error has no `source`.
+    fn fallback(error: pocketflow::Error) -> Returned {
+        Returned::Problem(tools::failure(&error))
+    }
+
+    fn post(job: &mut Job, returned: Returned) -> Executed {
+        match returned {
+            Returned::Output(output) => {
                 job.result = Some(output);
                 Executed::Ran
             }
-            Err(error) => {
-                job.problem = tools::failure(&error);
+            Returned::Problem(problem) => {
+                job.problem = problem;
                 Executed::Failed
             }
         }
     }
 }
 
-#[derive(Action, PartialEq)]
+#[derive(Action, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Useful {
     Yes,
     No,
@@ -48,22 +62,20 @@ pub enum Useful {
 
 pub struct Verify(pub Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Verify {
-    fn prep(job: &Job) -> String {
+    fn prep(&self, job: &Job) -> Request {
         let output = job.result.as_deref().unwrap_or_default();
-        format!(
+        let prompt = format!(
             "Task: {}\nCall: {}\nOutput:\n{output}\n\nDoes the output give what the task needs? Reply yes or no.",
             job.task,
             job.call()
-        )
+        );
+        ask::for_action::<Useful>(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<Useful, llm::Error> {
-        self.0
-            .on_try(cx.attempt())
-            .choose(&[Message::user(prompt)])
-            .await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Useful, llm::Error> {
+        self.0.send_for_action(request.on_try(cx.attempt())).await
     }
 
     fn post(job: &mut Job, useful: Useful) -> Useful {
@@ -96,17 +108,18 @@ pub fn recover(job: &mut Job, max_retries: u32, cx: &NodeContext) -> Recovery {
 
 pub struct Answer(pub Llm);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+#[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Answer {
-    fn prep(job: &Job) -> String {
-        format!("{job}\n\nDo the task without tools. If you cannot, say so.")
+    fn prep(&self, job: &Job) -> Request {
+        let prompt = format!("{job}\n\nDo the task without tools. If you cannot, say so.");
+        ask::for_text(&self.0, prompt)
     }
 
-    async fn exec(&self, prompt: &str, cx: &NodeContext) -> Result<String, llm::Error> {
-        ask::text(&self.0, prompt, cx).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        ask::text(&self.0, request, cx).await
     }
 
-    fn post(job: &mut Job, answer: String) {
-        job.result = Some(answer);
+    fn post(job: &mut Job, reply: Reply, cx: &NodeContext) {
+        job.result = Some(ask::read(reply, cx));
     }
 }

@@ -1,6 +1,7 @@
 mod asking;
 mod indexing;
 mod real;
+mod replay;
 
 use std::fs;
 use std::path::PathBuf;

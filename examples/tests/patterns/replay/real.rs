@@ -1,0 +1,30 @@
+//! A run of `react` on a real model, replayed with none. `examples/README.md` says how to record it again.
+
+use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
+
+use super::runner;
+use crate::agents::costs;
+
+const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/react/recording.jsonl");
+
+#[tokio::test]
+async fn a_real_model_repeats_its_calculation_until_the_limit_stops_it() {
+    let runner = runner("--replay", RECORDING.as_ref());
+    let mut llm = runner.llm().unwrap();
+    assert_eq!(llm.name(), "HuggingFaceTB/SmolLM2-360M-Instruct");
+    llm.settings.max_tokens = 64;
+    let (_dir, folder) = costs();
+
+    let mut inquiry = Inquiry::new("What is 240000 * 2 / 3?");
+    let outcome = runner.run(&react(llm, folder, 3), &mut inquiry).await;
+    assert_eq!(outcome.unwrap(), Outcome::OutOfIterations);
+    assert_eq!((inquiry.steps.len(), inquiry.answer), (3, None));
+    for step in inquiry.steps {
+        assert!(
+            step.thought.starts_with("Known: 240000, 2, and 3"),
+            "{step}"
+        );
+        assert_eq!(step.action, r#"calculator {"expression":"240000 * 2 / 3"}"#);
+        assert_eq!(step.observation, "160000");
+    }
+}
