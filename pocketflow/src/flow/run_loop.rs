@@ -44,21 +44,23 @@ where
         async move {
             // The data that the next node takes from its edge, if it takes any.
             let mut carried = None;
-            let (mut index, visit) = first_node(&self.members, &mut carried, outer)?;
+            let (first, visit) = first_node(&self.members, &mut carried, outer)?;
+            // As a `u32`, it shares a word with the future's own tag.
+            let mut index = first as u32;
             let mut scope = outer.member("", visit);
             loop {
                 // A shortcut for a plain run with no options. In any other, it runs no node.
-                match run_sync_nodes(&self.members, index, state, &mut scope)? {
-                    Next::Node(next) => index = next,
+                match run_sync_nodes(&self.members, index as usize, state, &mut scope)? {
+                    Next::Node(next) => index = next as u32,
                     Next::Carrying(next, data) => {
-                        index = carry(&self.members, data, next, &mut carried)
+                        index = carry(&self.members, data, next, &mut carried) as u32
                     }
                     Next::End(action) => return Ok(action),
                 }
 
                 // Between two steps, a run may have to count, tell, yield or save.
-                if self.members.is_step(index) && boundary::must_begin(&scope) {
-                    let site = self.members.site(index);
+                if self.members.is_step(index as usize) && boundary::must_begin(&scope) {
+                    let site = self.members.site(index as usize);
                     scope.place.move_to(site.name);
                     boundary::begin_step(state, &scope, saver, site.branches, carried.as_ref())
                         .await?;
@@ -66,7 +68,7 @@ where
 
                 // Run the node, and let its action pick an edge. It is number `at` in one of the
                 // tree's parts, each of which has a type of its own, and so an arm of its own.
-                let (part, at) = self.members.locate::<S, X>(index);
+                let (part, at) = self.members.locate::<S, X>(index as usize);
                 let (data, here) = (&mut carried, &mut scope);
                 let next = match part {
                     0 => {
@@ -103,9 +105,9 @@ where
                     }
                 };
                 match next {
-                    Next::Node(next) => index = next,
+                    Next::Node(next) => index = next as u32,
                     Next::Carrying(next, data) => {
-                        index = carry(&self.members, data, next, &mut carried)
+                        index = carry(&self.members, data, next, &mut carried) as u32
                     }
                     Next::End(action) => return Ok(action),
                 }

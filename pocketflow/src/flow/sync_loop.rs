@@ -32,9 +32,11 @@ where
     if !Tree::<A, B, C, D, E, F, G, H>::HAS_SYNC || scope.monitor.is_some() || trace::is_on() {
         return Ok(Next::Node(index));
     }
-    let (mut steps, allowed) = (0, u64::from(scope.pace.left()));
+    // Counting an `i32` down past zero compiles to fewer instructions than counting up to a limit.
+    let first = scope.pace.left().cast_signed() - 1;
+    let mut countdown = first;
     let next = 'steps: loop {
-        if steps >= allowed {
+        if countdown < 0 {
             break Next::Node(index);
         }
         // Each part is tried in turn, so an edge to a later node falls through to it with no jump.
@@ -43,11 +45,11 @@ where
                 let (part, at) = members.locate::<S, X>(index);
                 if part == $part {
                     let mut here = Scope { monitor: None, ..*scope };
-                    here.place.count_visits(steps);
+                    here.place.count_visits((first - countdown) as u64);
                     let Some(next) = members.$part.run_sync(at, state, &mut here) else {
                         break 'steps Next::Node(index);
                     };
-                    steps += 1;
+                    countdown -= 1;
                     match next? {
                         Next::Node(next) => index = next,
                         end => break 'steps end,
@@ -57,6 +59,7 @@ where
         }
         try_parts!(0 1 2 3 4 5 6 7);
     };
+    let steps = (first - countdown) as u64;
     scope.pace.spend(steps as u32);
     scope.place.count_visits(steps);
     Ok(next)

@@ -9,6 +9,7 @@ use std::future::{Future, ready};
 use futures_util::future::Either;
 
 use super::journal::Journal;
+use super::monitor::Monitor;
 use super::progress::Progress;
 use super::scope::Scope;
 use crate::base::edge_data::Carried;
@@ -90,12 +91,28 @@ fn save_previous_step<S>(
     }
 }
 
-/// Counts a step and tells of it. A fan-out's branches are a step each, and all start or none does.
+/// Counts a step and tells of it.
 #[inline]
 fn announce_start(scope: &Scope<'_>, branches: &[&'static str]) -> Result<(), Error> {
     let Some(monitor) = scope.monitor else {
         return Ok(());
     };
+    if !monitor.only_watches() || !branches.is_empty() {
+        return check_and_announce_start(scope, monitor, branches);
+    }
+    monitor.count_step(|| scope.place.path())?;
+    scope.tell(|| EventKind::Started);
+    Ok(())
+}
+
+/// The same with all that a store, a budget or a recording adds, which an observer alone should not
+/// pay for. A fan-out's branches are a step each, and all start or none does.
+#[inline(never)]
+fn check_and_announce_start(
+    scope: &Scope<'_>,
+    monitor: &Monitor,
+    branches: &[&'static str],
+) -> Result<(), Error> {
     let journal = scope.progress.map(Progress::journal);
     if scope.is_closing() || journal.is_some_and(Journal::stops_here) {
         return Err(Error::waiting());

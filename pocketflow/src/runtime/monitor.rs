@@ -55,6 +55,8 @@ pub(crate) struct Monitor {
     is_observed: bool,
     /// Whether this run or a caller has a time limit or can be cancelled.
     is_stoppable: bool,
+    /// Whether it has no caller, budget, recorder or playback.
+    is_plain: bool,
     answerer: Option<Answerer>,
     max_steps: Option<u64>,
     steps: AtomicU64,
@@ -70,6 +72,8 @@ impl Monitor {
     /// A run `within` another takes on whatever it has not been given itself.
     pub(crate) fn new(mut settings: MonitorSettings, is_stoppable: bool) -> Self {
         let (caller, ledger) = (settings.caller.as_deref(), Ledger::default());
+        let is_unlimited =
+            caller.is_none() && settings.call.is_none() && settings.budget.is_empty();
         ledger.restore(Amounts::new(), settings.budget);
         settings.sheets.extend(settings.stored_sheet.clone());
         let outer = caller
@@ -79,6 +83,7 @@ impl Monitor {
         let recorder = (outer.is_some() || !settings.sheets.is_empty())
             .then(|| Box::new(Recorder::new(settings.sheets, is_stored, outer)));
         Self {
+            is_plain: is_unlimited && recorder.is_none() && settings.playback.is_none(),
             ledger,
             recorder,
             stored_sheet: settings.stored_sheet,
@@ -118,8 +123,15 @@ impl Monitor {
         *lock(self.journal.get_or_init(Mutex::default)) = Arc::downgrade(journal);
     }
 
+    #[inline]
     pub(crate) fn is_stored(&self) -> bool {
         self.journal.get().is_some()
+    }
+
+    /// Whether a step's start needs only to be counted and told.
+    #[inline]
+    pub(super) fn only_watches(&self) -> bool {
+        self.is_plain && !self.is_stored()
     }
 
     /// The journal of the stored run that this one is, or is `within`.
