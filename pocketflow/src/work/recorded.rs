@@ -3,6 +3,7 @@
 //! For each input, `#[node]` asks [`recall_call`] for a result. If there is none, it makes the call.
 //! Either way it then gives the result to [`record_call`]. A wait does the same with its answer.
 
+use std::borrow::Cow;
 use std::error::Error as StdError;
 
 use serde_json::Value;
@@ -24,7 +25,7 @@ pub fn recall_call<Out>(
     if monitor.recorder().is_none() && monitor.playback().is_none() {
         return None;
     }
-    let input = input.to_value().map(Draft::input_text);
+    let input = input.to_sorted_text().map(Json::from);
     scope.record(|recorder, path| match &input {
         Ok(input) => recorder.begin_call(path, input.clone()),
         Err(cause) => recorder.fail(path, || format!("its input cannot be recorded: {cause}")),
@@ -108,7 +109,8 @@ pub fn record_call<Out>(result: &Result<Out, Error>, codec: &Codec<Out>, scope: 
 
 /// Only a `RawValue` can put line ends in JSON, and only between its tokens.
 fn one_line(json: &[u8]) -> Json {
-    let text = String::from_utf8_lossy(json);
+    // The strict check is many times as fast as the lossy one, and JSON passes it.
+    let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::from);
     match json.contains(&b'\n') || json.contains(&b'\r') {
         true => text.replace(['\n', '\r'], " ").into(),
         false => text.into(),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::identity::{KeyScheme, identity, state_identity};
 use super::json::{decode, decode_plainly};
-use super::question::question_value;
+use super::question::{question_text, question_value};
 use super::round_trip::encode;
 
 /// Whether saved JSON decodes as some type, and if not, why.
@@ -60,6 +60,7 @@ impl<T> Codec<T> {
 )]
 pub trait Shown {
     fn to_value(&self) -> Result<Value, String>;
+    fn to_sorted_text(&self) -> Result<String, String>;
     fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String>;
 }
 
@@ -67,6 +68,10 @@ pub trait Shown {
 impl<T: Serialize> Shown for T {
     fn to_value(&self) -> Result<Value, String> {
         question_value(self)
+    }
+
+    fn to_sorted_text(&self) -> Result<String, String> {
+        question_text(self)
     }
 
     fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String> {

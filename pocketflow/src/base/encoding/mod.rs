@@ -17,3 +17,4 @@ pub use self::identity::KeyScheme;
 pub(crate) use self::json::{decode_plainly, decodes, to_json};
 #[cfg(feature = "__durable")]
 pub(crate) use self::limits::MAX_BYTES;
+pub(crate) use self::question::sorted_text;

@@ -1,4 +1,5 @@
-//! A gate's question as the `Value` that is shown, stored, and compared on a resume.
+//! A gate's question as the `Value` that is shown, stored, and compared on a resume, and a
+//! call's input as the text that is recorded.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -10,11 +11,31 @@ use super::tree::Tree;
 use super::tree_builder::tree_of;
 
 pub(super) fn question_value(question: &impl Serialize) -> Result<Value, String> {
-    survey(question)?.refuse_deep_raw_value()?;
-    let value = to_value(tree_of(question)?).map_err(|error| error.to_string())?;
-    decodes::<Value>(value.to_string().as_bytes())
-        .map_err(|cause| format!("it could not be read back: {cause}"))?;
+    let value = unchecked_value(question)?;
+    check_readable(&value.to_string())?;
     Ok(value)
+}
+
+/// The [`sorted_text`] of the same value. It is written only once, since that is most of the cost.
+pub(super) fn question_text(question: &impl Serialize) -> Result<String, String> {
+    let text = sorted_text(unchecked_value(question)?);
+    check_readable(&text)?;
+    Ok(text)
+}
+
+/// JSON whose keys are sorted, so that equal values have equal text.
+pub(crate) fn sorted_text(mut value: Value) -> String {
+    value.sort_all_objects();
+    value.to_string()
+}
+
+fn unchecked_value(question: &impl Serialize) -> Result<Value, String> {
+    survey(question)?.refuse_deep_raw_value()?;
+    to_value(tree_of(question)?).map_err(|error| error.to_string())
+}
+
+fn check_readable(json: &str) -> Result<(), String> {
+    decodes::<Value>(json.as_bytes()).map_err(|cause| format!("it could not be read back: {cause}"))
 }
 
 /// Gives what `serde_json::to_value` does, so that stored questions still match, but sorts sets

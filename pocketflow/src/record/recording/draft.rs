@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::base::Key;
+use crate::base::encoding::sorted_text;
 use crate::record::entries::Amounts;
 use crate::record::failure::Failure;
 
@@ -92,8 +93,7 @@ impl Draft {
         self.path.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn input_text(mut input: Value) -> Json {
-        input.sort_all_objects();
-        input.to_string().into()
+    pub(crate) fn input_text(input: Value) -> Json {
+        sorted_text(input).into()
     }
 }

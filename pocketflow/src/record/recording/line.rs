@@ -1,7 +1,7 @@
 //! A draft as one line of JSON, which `docs/recording.md` describes. Files and stores share it.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -20,6 +20,9 @@ const STATUSES: [(Status, &str); 4] = [
     (Status::Void, "void"),
 ];
 
+/// About what a line takes without its input and output.
+const SHORT_FIELDS_BYTES: usize = 320;
+
 /// A JSON object that is being written to the end of some text.
 pub(super) struct LineWriter<'a> {
     text: &'a mut String,
@@ -35,16 +38,24 @@ impl<'a> LineWriter<'a> {
     /// `json` must display as JSON.
     pub(super) fn field(&mut self, name: &str, json: Option<impl Display>) {
         if let Some(json) = json {
-            let _ = write!(self.text, "{}\"{name}\":{json}", self.separator);
+            self.text.push(self.separator);
+            self.text.extend(["\"", name, "\":"]);
+            let _ = write!(self.text, "{json}");
             self.separator = ',';
         }
     }
 
     pub(super) fn draft(&mut self, draft: &Draft) {
         let text = |text: &Option<String>| text.as_deref().map(Value::from);
-        let seconds = |time: Duration| format!("{}.{:06}", time.as_secs(), time.subsec_micros());
-        let key = |key: Key| format!("\"{key}\"");
+        let seconds = |time: Duration| {
+            fmt::from_fn(move |f| write!(f, "{}.{:06}", time.as_secs(), time.subsec_micros()))
+        };
+        let key = |key: Key| fmt::from_fn(move |f| write!(f, "\"{key}\""));
         let status = STATUSES.iter().find(|known| Some(known.0) == draft.status);
+        // Growing in steps would copy the long values again.
+        let values = [&draft.input, &draft.output].into_iter().flatten();
+        self.text
+            .reserve(SHORT_FIELDS_BYTES + values.map(|json| json.len()).sum::<usize>());
         self.field("path", text(&draft.path));
         self.field("attempt", draft.attempt);
         self.field("action", text(&draft.action));
