@@ -26,12 +26,16 @@ impl Counter {
 }
 
 /// 1 KB of letters with no repeats for the store to share.
-pub fn text(mut seed: u64) -> String {
+pub fn text(seed: u64) -> String {
+    letters(seed, 1024)
+}
+
+pub fn letters(mut seed: u64, count: usize) -> String {
     let letter = |_| {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         char::from(b'a' + ((seed >> 33) % 26) as u8)
     };
-    (0..1024).map(letter).collect()
+    (0..count).map(letter).collect()
 }
 
 #[derive(Action)]

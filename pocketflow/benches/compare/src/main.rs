@@ -3,6 +3,7 @@
 
 mod batches;
 mod build_time;
+mod callgrind;
 mod chart;
 mod chats;
 mod command;
@@ -13,6 +14,7 @@ mod heap;
 mod peer;
 mod postgres;
 mod python;
+mod recording;
 mod report;
 mod sample;
 mod steps;
@@ -30,6 +32,7 @@ const SECTIONS: &[Section] = &[
     ("waiting", waiting::measure),
     ("durable", durable::measure),
     ("chats", chats::measure),
+    ("recording", recording::measure),
     ("worker", worker::measure),
     ("postgres", postgres::measure),
     ("build_time", build_time::measure),
@@ -41,6 +44,11 @@ fn main() -> Result<()> {
         && flag == steps::LOOP_FLAG
     {
         return steps::run_one(contender, rounds.parse()?);
+    }
+    if let [flag, mode, calls] = args.as_slice()
+        && flag == recording::CALLS_FLAG
+    {
+        return recording::run_one(mode, calls.parse()?);
     }
     if let [flag, store] = args.as_slice()
         && flag == worker::PROCESS_FLAG

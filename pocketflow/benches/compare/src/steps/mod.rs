@@ -2,7 +2,6 @@
 //! `add` until the count reaches the number of rounds. A round is therefore two steps.
 
 mod adk_graph;
-mod callgrind;
 mod cano;
 mod floxide;
 mod graph_flow;
@@ -10,7 +9,7 @@ mod ours;
 mod pocketflow_rs;
 mod python;
 
-use crate::{chart, heap, report::Row, sample};
+use crate::{callgrind, chart, heap, report::Row, sample};
 use anyhow::{Context, Result, ensure};
 use futures::{FutureExt, future::LocalBoxFuture};
 use std::time::Instant;
@@ -100,7 +99,7 @@ fn costs() -> Result<Vec<Cost>> {
     let cost = |(contender, nanos): (&'static Contender, f64)| {
         let rounds = contender.rounds / 50;
         let instructions = per_step(rounds, |rounds| {
-            callgrind::instructions(contender.name, rounds)
+            callgrind::instructions(&[LOOP_FLAG, contender.name, &rounds.to_string()])
         })?;
         let allocations = per_step(rounds, |rounds| {
             let (result, usage) = heap::count(|| contender.run_checked(&runtime, rounds));

@@ -1,15 +1,15 @@
-//! Counts the instructions of one loop by running this program under callgrind.
+//! Counts the instructions of this program, run with some arguments under callgrind.
 
 use anyhow::{Context, Result, ensure};
 use std::process::Command;
 
-pub fn instructions(contender: &str, rounds: u64) -> Result<u64> {
+pub fn instructions(args: &[&str]) -> Result<u64> {
     let profile = tempfile::NamedTempFile::new()?;
     let output = Command::new("valgrind")
         .arg("--tool=callgrind")
         .arg(format!("--callgrind-out-file={}", profile.path().display()))
         .arg(std::env::current_exe()?)
-        .args([super::LOOP_FLAG, contender, &rounds.to_string()])
+        .args(args)
         .output()
         .context("could not start valgrind; is it installed?")?;
     ensure!(
