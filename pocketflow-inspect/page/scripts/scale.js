@@ -22,7 +22,8 @@ export function timeScale(start, end, busy) {
     idle.reduce((left, [from, to]) => left - (to - from), end - start),
   );
   const foldWidth = (kept * FOLDED_SHARE) / (1 - FOLDED_SHARE) / Math.max(2, idle.length);
-  const folded = idle.filter(([from, to]) => to - from > foldWidth);
+  // With no work to make room for, the scale may as well be even.
+  const folded = kept > 1e-4 ? idle.filter(([from, to]) => to - from > foldWidth) : [];
 
   // Each corner is a time and its place. Between two of them the scale is even.
   const corners = [[start, 0]];

@@ -125,6 +125,7 @@ export function timelinePanel(context) {
     draw(legend, [[...kinds], scale.folds.length > 0], () => [
       key("work", "Work"),
       kinds.has("wait") && key("wait", "Wait"),
+      kinds.has("idle") && key("idle", "Idle"),
       kinds.has("failed") && key("failed", "Failed try"),
       scale.folds.length > 0 && key("fold", "Time drawn shorter"),
     ]);

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
+use std::sync::mpsc::{self, TryRecvError};
+use std::thread;
 
 use rusqlite::Connection;
 use serde_json::json;
@@ -98,6 +100,24 @@ async fn looking_leaves_a_closed_store_as_it_was() {
         inspector.get(&format!("{name}?flow=counting&id=a&step=2&to=3"));
     }
     assert!(files(folder.path()) == before, "a file has changed");
+}
+
+#[tokio::test]
+async fn looking_and_a_program_that_keeps_opening_the_store_do_not_trip_each_other() {
+    let (_folder, path) = folder();
+    drop(asking(&path));
+    let (inspector, (stop, stopped)) = (Inspector::start(&path, &[]), mpsc::channel::<()>());
+    let looking = thread::spawn(move || {
+        while stopped.try_recv() == Err(TryRecvError::Empty) {
+            inspector.get("runs?flow=asking");
+        }
+        inspector.get("counts?flow=asking")
+    });
+    for id in 0..100 {
+        asking(&path).start(id.to_string(), vec![]).await.unwrap();
+    }
+    drop(stop);
+    assert_eq!(looking.join().unwrap()["counts"]["paused"], 100);
 }
 
 #[test]
