@@ -47,6 +47,7 @@ struct Unsent<'a> {
     timeout: Option<Duration>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 enum Submitted {
     /// There was nothing to send, because the run has finished or is paused.
     AtRest(Record),

@@ -19,6 +19,7 @@ use crate::record::Record;
 const MAX_INCOMPATIBLE_ATTEMPTS: i32 = 3;
 
 /// How a workflow execution closed.
+#[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 pub(super) enum Closed {
     AtRest(Record),
     /// The run goes on in the execution with this id.

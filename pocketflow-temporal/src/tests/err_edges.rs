@@ -17,7 +17,7 @@ impl Fails {
         [0, 1, 2]
     }
 
-    fn exec(item: &u8) -> Result<(), &'static str> {
+    async fn exec(item: &u8) -> Result<(), &'static str> {
         (*item == 2).then_some(()).ok_or("down")
     }
 }

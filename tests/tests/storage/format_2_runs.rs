@@ -106,6 +106,7 @@ struct Sleep;
 
 #[node(sleep = "3h")]
 impl Sleep {
+    #[allow(clippy::ptr_arg, reason = "the parameter names the node's state")]
     fn post(pages: &mut Vec<String>) -> Next {
         Next::Buy(pages.concat().len() as u128)
     }
