@@ -45,7 +45,7 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
-    /// A label or JSON was cut off, so none of it is used.
+    /// A label or JSON was cut off, so none of it is used; or the limit came before any answer.
     #[error("the model's reply was cut off at {max_tokens} tokens; raise --max-tokens")]
     CutOff {
         /// The limit that it reached.

@@ -1,5 +1,6 @@
 //! The client for OpenAI-compatible servers, against loopback servers that the tests start.
 
+mod dialects;
 mod key;
 mod loopback;
 mod real;
@@ -7,6 +8,7 @@ mod retries;
 mod settings;
 mod shapes;
 mod streams;
+mod thinking;
 mod tool_calls;
 
 use pocketflow::Action;

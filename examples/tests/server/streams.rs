@@ -66,6 +66,8 @@ async fn a_character_split_between_network_chunks_is_intact() {
 async fn either_a_finish_reason_or_an_end_marker_ends_a_reply() {
     for (end, wanted) in [
         (finish("stop"), Finish::Complete),
+        (finish("STOP"), Finish::Complete),
+        (finish("end_turn"), Finish::Complete),
         (finish("length"), Finish::TokenLimit),
         (finish("length") + &finish("") + DONE, Finish::TokenLimit),
         (DONE.into(), Finish::Complete),
@@ -91,6 +93,14 @@ async fn a_stream_that_breaks_off_is_an_error_that_is_retried() {
             events([text("Half"), finish("error"), DONE.into()]),
             "gave up",
         ),
+        (
+            events([text("Half"), finish("aborted"), DONE.into()]),
+            "(aborted)",
+        ),
+        (
+            events([text("Half"), finish("insufficient_system_resource")]),
+            "(insufficient_system_resource)",
+        ),
         (events_then([text("Half")], reset), "http://127.0.0.1:"),
         (status(200, "<html>Welcome</html>"), "LLM_BASE_URL"),
     ] {
@@ -104,6 +114,8 @@ async fn a_stream_that_breaks_off_is_an_error_that_is_retried() {
 async fn a_refusal_is_no_answer_and_is_not_retried() {
     for end in [
         finish("content_filter"),
+        finish("content_filter: RECITATION"),
+        finish("SAFETY"),
         delta(json!({ "refusal": "No." })) + &finish("stop"),
     ] {
         let error = chat(events([end, DONE.into()])).await.unwrap_err();

@@ -5,15 +5,32 @@
 
 use serde_json::Value;
 
+use super::thinking::Thinking;
 use super::{Error, Finish, Key};
+
+/// Servers make up reasons of their own for half a reply, so only these count as a whole one.
+const COMPLETE: [&str; 8] = [
+    "stop",
+    "stop_sequence",
+    "end_turn",
+    "eos",
+    "eos_token",
+    "tool_calls",
+    "tool_use",
+    "function_call",
+];
+
+const FILTERED: [&str; 4] = ["content_filter", "safety", "recitation", "refusal"];
 
 /// What a stream has said so far.
 #[derive(Default)]
 pub(super) struct Frames {
+    /// The answer, without any thinking before it.
     pub text: String,
     pub calls: Vec<Call>,
     pub prompt_tokens: usize,
     pub reply_tokens: usize,
+    thinking: Thinking,
     refusal: String,
     finish_reason: Option<String>,
     began: bool,
@@ -46,7 +63,7 @@ impl Frames {
         let choice = &frame["choices"][0];
         let reason = text(&choice["finish_reason"]);
         if !reason.is_empty() {
-            self.finish_reason = Some(reason.to_owned());
+            self.finish_reason = Some(reason.to_lowercase());
         }
         let delta = &choice["delta"];
         self.refusal += text(&delta["refusal"]);
@@ -54,9 +71,12 @@ impl Frames {
             self.add_fragment(fragment);
         }
         let start = self.text.len();
-        self.text += text(&delta["content"]);
+        self.text += &self.thinking.pass(text(&delta["content"]));
         for part in list(&delta["content"]) {
-            self.text += text(&part["text"]);
+            self.text += &self.thinking.pass(text(&part["text"]));
+        }
+        if self.ended || self.finish_reason.is_some() {
+            self.text += &self.thinking.end();
         }
         &self.text[start..]
     }
@@ -97,9 +117,13 @@ impl Frames {
         // After a finish reason the reply is whole, whatever becomes of the connection.
         match self.finish_reason.as_deref() {
             Some("length" | "model_length" | "max_tokens") => Ok(Finish::TokenLimit),
-            Some("content_filter") => Err(Error::Refused("a content filter stopped it".into())),
-            Some("error" | "abort") => ending.and(broken("it gave up on the reply")),
-            Some(_) => Ok(Finish::Complete),
+            Some(reason) if COMPLETE.contains(&reason) => Ok(Finish::Complete),
+            Some(reason) if FILTERED.iter().any(|start| reason.starts_with(start)) => {
+                Err(Error::Refused("a content filter stopped it".into()))
+            }
+            Some(reason) => ending.and(broken(
+                &key.quote(&format!("it gave up on the reply ({reason})")),
+            )),
             None if self.ended => ending.and(Ok(Finish::Complete)),
             None if self.began => ending.and(broken("the reply stopped before its end")),
             None => ending.and(broken(

@@ -1,10 +1,13 @@
 //! A model on an OpenAI-compatible server, as a backend.
 
+mod dialect;
 mod failure;
 mod frames;
 mod key;
 mod shape;
+mod thinking;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -17,6 +20,7 @@ use serde_json::json;
 use tokio::sync::mpsc;
 use url::Url;
 
+use self::dialect::Dialect;
 use self::frames::Frames;
 pub(super) use self::key::Key;
 use self::shape::Shape;
@@ -35,6 +39,7 @@ pub(super) struct Address {
 pub(super) struct Server {
     address: Address,
     client: Client,
+    dialect: Mutex<Dialect>,
 }
 
 impl Server {
@@ -42,7 +47,15 @@ impl Server {
         let client = Client::builder()
             .build()
             .map_err(|error| failure::from_client(&error, &address))?;
-        Ok(Self { address, client })
+        Ok(Self {
+            address,
+            client,
+            dialect: Mutex::default(),
+        })
+    }
+
+    fn dialect(&self) -> MutexGuard<'_, Dialect> {
+        self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Spells everything out, so that `genai` guesses no vendor, and reads no vendor's key.
@@ -63,18 +76,51 @@ impl Server {
     }
 
     /// The seed is left out: some servers refuse one, and none promises the same reply for it.
-    fn options(&self, request: &Request, shape: Option<&Shape>) -> ChatOptions {
+    fn options(&self, request: &Request, shape: Option<&Shape>, dialect: Dialect) -> ChatOptions {
         let mut body = json!({ "model": self.address.model });
         let mut max_tokens = u32::try_from(request.settings.max_tokens).unwrap_or(u32::MAX);
         if let Some(shape) = shape {
-            body["response_format"] = shape.response_format();
+            if !dialect.refuses_response_format {
+                body["response_format"] = shape.response_format();
+            }
             max_tokens = max_tokens.saturating_add(shape.extra_tokens());
         }
-        ChatOptions::default()
-            .with_temperature(request.settings.temperature)
-            .with_max_tokens(max_tokens)
-            .with_capture_usage(true)
-            .with_extra_body(body)
+        let mut options = ChatOptions::default().with_capture_usage(true);
+        if !dialect.refuses_temperature {
+            options = options.with_temperature(request.settings.temperature);
+        }
+        if dialect.refuses_max_tokens {
+            body["max_completion_tokens"] = max_tokens.into();
+        } else {
+            options = options.with_max_tokens(max_tokens);
+        }
+        options.with_extra_body(body)
+    }
+
+    /// Sends `request`, and again without each part of it that the server refuses.
+    async fn negotiate(
+        &self,
+        request: &Request,
+        shape: Option<&Shape>,
+        mut on_frame: impl FnMut(&str),
+    ) -> Result<(), Error> {
+        loop {
+            let (tried, mut began) = (*self.dialect(), false);
+            let options = self.options(request, shape, tried);
+            let ending = self.exchange(request.messages.clone(), options, |frame| {
+                began = true;
+                on_frame(frame);
+            });
+            let Err(error) = ending.await else {
+                return Ok(());
+            };
+            let mut learnt = tried;
+            learnt.learn(&error);
+            if began || learnt == tried {
+                return Err(error);
+            }
+            self.dialect().learn(&error);
+        }
     }
 
     /// Sends one request, and passes each of its reply's frames to `on_frame`.
@@ -124,16 +170,14 @@ impl Server {
 impl Backend for Server {
     fn complete<'a>(
         &'a self,
-        request: Request,
+        mut request: Request,
         on_text: &'a mut (dyn FnMut(&str) + Send),
     ) -> BoxFuture<'a, Result<Reply, Error>> {
         Box::pin(async move {
             let key = &self.address.key;
             let shape = Shape::of(&request.format);
-            let options = self.options(&request, shape.as_ref());
-            let mut messages = request.messages;
             if let Some(shape) = &shape {
-                shape.ask(&mut messages);
+                shape.ask(&mut request.messages);
             }
 
             let (mut frames, mut screen) = (Frames::default(), key.screen());
@@ -142,7 +186,7 @@ impl Backend for Server {
                     on_text(piece);
                 }
             };
-            let ending = self.exchange(messages, options, |frame| {
+            let ending = self.negotiate(&request, shape.as_ref(), |frame| {
                 let piece = frames.read(frame);
                 if shape.is_none() {
                     show(&screen.pass(piece));
@@ -150,6 +194,14 @@ impl Backend for Server {
             });
             let ending = ending.await;
             let finish = frames.finish(ending, key)?;
+            // Reasoning can use up the whole limit before the answer begins.
+            if finish == Finish::TokenLimit
+                && frames.calls.is_empty()
+                && frames.text.trim().is_empty()
+            {
+                let max_tokens = request.settings.max_tokens;
+                return Err(Error::CutOff { max_tokens });
+            }
 
             let text = match (&shape, frames.calls.as_slice()) {
                 (None, []) => frames.text,
