@@ -41,10 +41,17 @@ fn take_what_is_left(folder: &Path) {
     assert_eq!(error.kind(), StorageFull);
 }
 
+fn file_length(folder: &Path) -> u64 {
+    fs::metadata(folder.join("runs.db")).unwrap().len()
+}
+
 #[tokio::test]
 #[ignore = "needs SMALL_DISK, a folder on a file system of 16 MB; `.ci/small-disk` makes one"]
 async fn deleting_gets_a_store_out_of_a_full_disk() {
     let disk = std::env::var("SMALL_DISK").expect("SMALL_DISK is not set");
+    let empty = TempDir::new().unwrap();
+    drop(notes(empty.path()));
+    let empty_length = file_length(empty.path());
     for (size, is_reopened) in [
         (6_000_000, false),
         (6_000_000, true),
@@ -68,8 +75,7 @@ async fn deleting_gets_a_store_out_of_a_full_disk() {
             let deleted = store.delete(&id).await;
             deleted.unwrap_or_else(|error| panic!("{case}, run {id}: {error}"));
         }
-        let length = fs::metadata(folder.path().join("runs.db")).unwrap().len();
-        assert!(length < 64_000, "{case}: {length}");
+        assert_eq!(file_length(folder.path()), empty_length, "{case}");
         store.start("after", text(0, size / 4)).await.unwrap();
     }
 }
