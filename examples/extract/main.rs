@@ -1,61 +1,19 @@
 //! Turns a text into a Rust value. The flow is in `src/patterns/extract.rs`.
 
+mod contact;
+#[cfg(test)]
+mod tests;
+
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use clap::{Parser, value_parser};
-use pocketflow_examples::patterns::extract::{Extract, Extraction, extract};
+use pocketflow_examples::patterns::extract::{Extraction, extract};
 use pocketflow_examples::runner::Runner;
 use pocketflow_examples::{terminal, text};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-/// A person's contact details.
-#[derive(Deserialize, JsonSchema, Serialize)]
-#[serde(deny_unknown_fields)]
-struct Contact {
-    #[schemars(length(min = 1, max = 80))]
-    name: String,
-    #[schemars(length(min = 1, max = 254))]
-    email: Option<String>,
-    #[schemars(length(min = 1, max = 40))]
-    phone: Option<String>,
-}
-
-impl Extract for Contact {
-    /// Refuses details that the model made up.
-    fn verify(&self, text: &str) -> Result<(), String> {
-        let squeeze = |text: &str| text.split_whitespace().collect::<String>().to_lowercase();
-        let text = squeeze(text);
-        let fields = [
-            (
-                "name",
-                Some(&self.name),
-                char::is_alphabetic as fn(char) -> bool,
-            ),
-            ("email", self.email.as_ref(), |character| character == '@'),
-            ("phone", self.phone.as_ref(), char::is_numeric),
-        ];
-        let mut faults = Vec::new();
-        for (field, value, is_typical) in fields {
-            match value {
-                Some(value) if !value.contains(is_typical) => {
-                    faults.push(format!("{value:?} is no {field}"))
-                }
-                Some(value) if !text.contains(&squeeze(value)) => {
-                    faults.push(format!("the {field} {value:?} is not in the text"));
-                }
-                _ => {}
-            }
-        }
-        if faults.is_empty() {
-            Ok(())
-        } else {
-            Err(faults.join("; ") + "; use null for an email or phone that the text lacks")
-        }
-    }
-}
+use contact::Contact;
 
 const SAMPLE: &str =
     "My name is Sherlock Holmes. My email is holmes@example.com and my phone is 020 7946 0221.";
@@ -112,7 +70,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
         .rev()
         .find_map(|misfit| misfit.reply.as_ref())
     {
-        terminal::print(&format!("{reply}\n"))?;
+        terminal::note(&format!("the last reply was {reply}"));
     }
     result?;
     bail!("no reply fitted within --max-tries {}", args.max_tries)

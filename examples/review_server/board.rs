@@ -39,6 +39,7 @@ pub struct Row {
 }
 
 impl Board {
+    /// A task that is there already keeps its place.
     pub fn add(&self, id: &str, data: &str, current: Update) {
         let mut entries = self.lock();
         entries.added += 1;
@@ -48,10 +49,10 @@ impl Board {
             current,
             readers: None,
         };
-        entries.by_id.insert(id.to_owned(), entry);
+        entries.by_id.entry(id.to_owned()).or_insert(entry);
     }
 
-    /// Never waits for a reader. A task's last update takes it off the board.
+    /// Never waits for a reader. A task that is over is taken off the board.
     pub fn publish(&self, id: &str, update: Update) {
         let mut entries = self.lock();
         let Some(entry) = entries.by_id.get_mut(id) else {
@@ -64,7 +65,7 @@ impl Board {
             (Update::Running(Text::Draft(draft)), Update::Running(Text::Token(token))) => {
                 draft.push_str(&token);
             }
-            (_, update) if update.is_last() => drop(entries.by_id.remove(id)),
+            (_, update) if update.leaves_the_queue() => drop(entries.by_id.remove(id)),
             (current, update) => *current = update,
         }
     }

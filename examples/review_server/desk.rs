@@ -1,12 +1,13 @@
-//! Starts, answers and recovers the runs, and keeps the board in step with them.
+//! Saves what is asked of the runs, and keeps the board in step with them. A worker drives them.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use pocketflow::{Durable, Event, EventKind, Outcome, Question, Status};
+use pocketflow::{Durable, ErrorKind, Event, EventKind, Status};
 use pocketflow_examples::terminal;
 use serde::Deserialize;
+use tokio::sync::Mutex;
 use tokio::sync::broadcast::Receiver;
 
 use crate::board::{Board, Row};
@@ -14,48 +15,65 @@ use crate::failure::Failure;
 use crate::review::Verdict;
 use crate::task::{Task, Update};
 
+/// A task that waits for its turn at the model holds a slot, and must not keep an approval out.
+const SLOTS: usize = 100_000;
+
 #[derive(Clone)]
 pub struct Desk {
     runs: Durable<Task>,
     board: Arc<Board>,
-    trace: bool,
+    /// Held from reading or changing a task in the store until the board shows that, so that no
+    /// older news can overtake it.
+    posting: Arc<Mutex<()>>,
 }
 
 impl Desk {
-    /// Takes up the stored tasks. Those that were cut short go on in the background.
-    pub async fn recover(runs: Durable<Task>, trace: bool) -> Result<Self, pocketflow::Error> {
-        let board = Arc::default();
-        let desk = Self { runs, board, trace };
-        let mut interrupted = Vec::new();
-        for (id, status) in desk.runs.list().await? {
-            let current = match status {
-                Status::Paused { questions, .. } => waiting(&questions),
-                Status::Ready => {
-                    interrupted.push(id.clone());
-                    Update::Pending
-                }
-                _ => continue,
-            };
-            let task = desk.runs.state(&id).await?;
-            desk.board.add(&id, &task.data, current);
-        }
-        for id in interrupted {
-            tokio::spawn(desk.clone().drive(id));
+    /// Puts the unfinished tasks on the board.
+    pub async fn open(runs: Durable<Task>) -> Result<Self, pocketflow::Error> {
+        let desk = Self {
+            runs,
+            board: Arc::default(),
+            posting: Arc::default(),
+        };
+        for run in desk.runs.find().running().ready().paused().failed().await? {
+            let task = desk.runs.state(&run.id).await?;
+            let current = Update::of(run.status, &task);
+            if matches!(current, Update::Pending) {
+                tokio::spawn(desk.clone().follow(run.id.clone()));
+            }
+            desk.board.add(&run.id, &task.data, current);
         }
         Ok(desk)
     }
 
-    /// Gives the new task's id once it is saved.
-    pub async fn submit(self, data: String) -> Result<String, Failure> {
+    /// Drives every task that can go on, those that a crash cut short too. It does not end.
+    pub async fn work(self, trace: bool) -> Result<(), pocketflow::Error> {
+        let relay = move |event: &Event| relay(&self.board, event, trace);
+        self.runs.worker().slots(SLOTS).observe(relay).run().await
+    }
+
+    /// Gives the task's id once it is saved. With the same `id` and text again, it is the same task.
+    pub async fn submit(self, id: Option<String>, data: String) -> Result<String, Failure> {
         to_the_end(async move {
-            let id = new_id();
+            let id = id.unwrap_or_else(new_id);
             let task = Task {
                 data: data.clone(),
                 ..Task::default()
             };
-            self.runs.start(&id, task).enqueue().await?;
-            self.board.add(&id, &data, Update::Pending);
-            tokio::spawn(self.drive(id.clone()));
+            let _posting = self.posting.lock().await;
+            match self.runs.state(&id).await {
+                Ok(known) if known.data == data => return Ok(id),
+                Ok(_) => return Err(Failure::IdTaken),
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error.into()),
+            }
+            self.hand_over(
+                &id,
+                &data,
+                Update::Pending,
+                self.runs.start(&id, task).enqueue(),
+            )
+            .await?;
             Ok(id)
         })
         .await
@@ -68,18 +86,50 @@ impl Desk {
         question: Option<String>,
         verdict: Verdict,
     ) -> Result<(), Failure> {
-        let Some(open) = self.board.question(&id) else {
-            self.runs.status(&id).await?;
-            return Err(Failure::NotWaiting);
-        };
-        if question.is_some_and(|question| question != open) {
-            return Err(Failure::StaleQuestion);
-        }
         to_the_end(async move {
-            // Of several answers that get this far, the store takes one.
-            self.runs.answer(&id, open, verdict).enqueue().await?;
-            self.board.publish(&id, Update::ProcessingFeedback);
-            tokio::spawn(self.drive(id));
+            let _posting = self.posting.lock().await;
+            let Some(open) = self.board.question(&id) else {
+                self.runs.status(&id).await?;
+                return Err(Failure::NotWaiting);
+            };
+            if question.is_some_and(|question| question != open) {
+                return Err(Failure::StaleQuestion);
+            }
+            let save = self.runs.answer(&id, open, verdict).enqueue();
+            self.hand_over(&id, "", Update::ProcessingFeedback, save)
+                .await
+        })
+        .await
+    }
+
+    /// Has the model try again at a task that failed or was cancelled.
+    pub async fn retry(self, id: String) -> Result<(), Failure> {
+        to_the_end(async move {
+            let _posting = self.posting.lock().await;
+            if !matches!(
+                self.runs.status(&id).await?,
+                Status::Failed { .. } | Status::Cancelled
+            ) {
+                return Err(Failure::NotStopped);
+            }
+            let data = self.data(&id).await?;
+            self.hand_over(&id, &data, Update::Pending, self.runs.resume(&id).enqueue())
+                .await
+        })
+        .await
+    }
+
+    pub async fn cancel(self, id: String) -> Result<(), Failure> {
+        to_the_end(async move {
+            let _posting = self.posting.lock().await;
+            self.runs
+                .cancel(&id)
+                .await
+                .map_err(|error| match error.kind() {
+                    ErrorKind::NotAsked => Failure::Approved,
+                    _ => error.into(),
+                })?;
+            self.board.publish(&id, Update::Cancelled);
             Ok(())
         })
         .await
@@ -94,77 +144,78 @@ impl Desk {
         Ok(self.runs.state(id).await?.data)
     }
 
-    /// Where a task stands, and its later updates unless it is over.
+    /// Where a task stands, and its later updates unless it has stopped.
     pub async fn watch(&self, id: &str) -> Result<(Update, Option<Receiver<Update>>), Failure> {
-        if let Some((current, later)) = self.board.subscribe(id) {
-            return Ok((current, Some(later)));
+        match self.board.subscribe(id) {
+            Some((current, _)) if current.is_last() => Ok((current, None)),
+            Some((current, later)) => Ok((current, Some(later))),
+            None => Ok((self.stored(id).await?, None)),
         }
-        let last = match self.runs.status(id).await? {
-            Status::Finished => Update::Completed {
-                final_result: self.runs.state(id).await?.draft,
-            },
-            Status::Failed { message, .. } => Update::Failed { error: message },
-            // It stopped, and the store could not record why.
-            _ => Update::Failed {
-                error: "the task was interrupted; it goes on when the server restarts".into(),
-            },
-        };
-        Ok((last, None))
     }
 
-    /// Runs a task until it waits or ends.
-    async fn drive(self, id: String) {
-        let (desk, task_id) = (self.clone(), id.clone());
-        let run = self.runs.resume(&id);
-        let run = run.observe(move |event| desk.relay(&task_id, event));
-        let failed = |error: String| {
+    /// Gives a task to the worker with `save`. The board is told first, since the worker may be quicker than the reply.
+    async fn hand_over(
+        &self,
+        id: &str,
+        data: &str,
+        update: Update,
+        save: impl Future<Output = Result<(), pocketflow::Error>>,
+    ) -> Result<(), Failure> {
+        self.board.publish(id, update.clone());
+        self.board.add(id, data, update);
+        if let Err(error) = save.await {
+            let before = self.stored(id).await;
+            self.board.publish(id, before.unwrap_or(Update::Cancelled));
+            return Err(error.into());
+        }
+        tokio::spawn(self.clone().follow(id.to_owned()));
+        Ok(())
+    }
+
+    /// Tells the board when a task next waits or ends.
+    async fn follow(self, id: String) {
+        if let Err(error) = self.runs.wait(&id).await
+            && error.kind() != ErrorKind::Cancelled
+        {
             terminal::note(&format!("task {id} failed: {error}"));
-            Update::Failed { error }
-        };
-        // Spawned, so that readers hear of a panic too.
-        let update = match tokio::spawn(run).await {
-            Ok(Ok(Outcome::Paused { questions, .. })) => waiting(&questions),
-            Ok(Ok(Outcome::Finished { state, .. })) => Update::Completed {
-                final_result: state.draft,
-            },
-            Ok(Err(error)) => failed(error.to_string()),
-            Err(panic) => failed(panic.to_string()),
-        };
-        self.board.publish(&id, update);
+        }
+        let _posting = self.posting.lock().await;
+        match self.stored(&id).await {
+            // It has been handed over again, and has another follower.
+            Ok(Update::Pending) => {}
+            Ok(update) => self.board.publish(&id, update),
+            Err(error) => terminal::note(&format!("task {id} cannot be read: {error}")),
+        }
     }
 
-    fn relay(&self, id: &str, event: &Event) {
-        if self.trace {
-            let line = terminal::plain(&event.to_string());
-            let _ = writeln!(io::stderr(), "{id} {line}");
-        }
-        let update = match event.kind() {
-            EventKind::Output { value, .. } => Update::deserialize(value).ok(),
-            EventKind::Retrying { .. } => Some(Update::blank_draft()),
-            _ => None,
-        };
-        if let Some(update) = update {
-            self.board.publish(id, update);
-        }
+    async fn stored(&self, id: &str) -> Result<Update, pocketflow::Error> {
+        let status = self.runs.status(id).await?;
+        Ok(Update::of(status, &self.runs.state(id).await?))
     }
 }
 
-/// A handler is dropped when its client hangs up. Between a save and the start of its run, that
-/// would strand the task until the next restart.
+fn relay(board: &Board, event: &Event, trace: bool) {
+    let id = event.run_id().unwrap_or_default();
+    if trace {
+        let line = terminal::plain(&event.to_string());
+        let _ = writeln!(io::stderr(), "{id} {line}");
+    }
+    let update = match event.kind() {
+        EventKind::Output { value, .. } => Update::deserialize(value).ok(),
+        EventKind::Retrying { .. } => Some(Update::blank_draft()),
+        _ => None,
+    };
+    if let Some(update) = update {
+        board.publish(id, update);
+    }
+}
+
+/// A handler is dropped when its client hangs up, which would leave the board behind the store.
 async fn to_the_end<T: Send + 'static>(
     work: impl Future<Output = Result<T, Failure>> + Send + 'static,
 ) -> Result<T, Failure> {
     let result = tokio::spawn(work).await;
     result.map_err(|panic| Failure::Internal(panic.to_string()))?
-}
-
-/// The flow has one gate, so a paused run has one question.
-fn waiting(questions: &[Question]) -> Update {
-    let question = &questions[0];
-    Update::WaitingForReview {
-        output_to_review: question.value.as_str().unwrap_or_default().to_owned(),
-        question_id: question.id.clone(),
-    }
 }
 
 fn new_id() -> String {

@@ -1,7 +1,7 @@
 //! The node that has the model write a draft.
 
 use pocketflow::prelude::*;
-use pocketflow_examples::llm::{self, Llm, Message};
+use pocketflow_examples::llm::{self, Finish, Llm, Message, Reply};
 use tokio::sync::Semaphore;
 
 use crate::task::{Task, Text, Update};
@@ -28,7 +28,8 @@ pub struct Prompt {
     rejections: u32,
 }
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
+// The pauses add up to about 15 seconds, which outlasts a restart of the model's server.
+#[node(attempts = 5, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Draft {
     fn prep(task: &Task) -> Prompt {
         let mut messages = vec![Message::system(INSTRUCTIONS), Message::user(&task.data)];
@@ -41,7 +42,7 @@ impl Draft {
         }
     }
 
-    async fn exec(&self, prompt: &Prompt, cx: &NodeContext) -> Result<String, llm::Error> {
+    async fn exec(&self, prompt: &Prompt, cx: &NodeContext) -> Result<Reply, llm::Error> {
         let _turn = match self.turns.try_acquire() {
             Ok(turn) => turn,
             Err(_) => {
@@ -51,7 +52,10 @@ impl Draft {
         };
         cx.emit(Update::blank_draft());
         // Without a new seed, the model could answer a rejection with the same words.
-        let llm = self.llm.on_try(prompt.rejections + cx.attempt());
+        let llm = self
+            .llm
+            .paid_by(cx)
+            .on_try(prompt.rejections + cx.attempt());
         let show = |piece: &str| cx.emit(Update::Running(Text::Token(piece.to_owned())));
         let reply = llm.stream(&prompt.messages, show).await?;
         if reply.text.trim().is_empty() {
@@ -60,10 +64,11 @@ impl Draft {
                 reason: "it is blank".into(),
             });
         }
-        Ok(reply.text.trim().to_owned())
+        Ok(reply)
     }
 
-    fn post(task: &mut Task, draft: String) {
-        task.draft = draft;
+    fn post(task: &mut Task, reply: Reply) {
+        task.draft = reply.text.trim().to_owned();
+        task.cut_short = reply.finish == Finish::TokenLimit;
     }
 }

@@ -24,8 +24,14 @@ pub enum Failure {
     WrongMethod,
     #[error("the task is not waiting for review")]
     NotWaiting,
-    #[error("that question_id is stale: another draft is waiting")]
+    #[error("that draft has been answered already, and another is waiting")]
     StaleQuestion,
+    #[error("the task has neither failed nor been cancelled")]
+    NotStopped,
+    #[error("the task has been approved")]
+    Approved,
+    #[error("another text has that task_id")]
+    IdTaken,
     #[error("the request is too large; the limit is {} KiB", MAX_BODY_BYTES / 1024)]
     TooLarge,
     #[error("the content type must be application/json")]
@@ -42,7 +48,11 @@ impl IntoResponse for Failure {
             Self::ForeignHost | Self::ForeignOrigin => StatusCode::FORBIDDEN,
             Self::NoRoute | Self::NoTask => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
-            Self::NotWaiting | Self::StaleQuestion => StatusCode::CONFLICT,
+            Self::NotWaiting
+            | Self::StaleQuestion
+            | Self::NotStopped
+            | Self::Approved
+            | Self::IdTaken => StatusCode::CONFLICT,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,

@@ -8,7 +8,7 @@ use axum::response::sse::{KeepAlive, Sse};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router, middleware};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use crate::desk::Desk;
@@ -25,6 +25,8 @@ pub fn router(desk: Desk) -> Router {
         .route("/submit", post(submit))
         .route("/stream/{task_id}", get(events))
         .route("/feedback/{task_id}", post(feedback))
+        .route("/retry/{task_id}", post(retry))
+        .route("/cancel/{task_id}", post(cancel))
         .fallback(async || Failure::NoRoute)
         .method_not_allowed_fallback(async || Failure::WrongMethod)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
@@ -39,6 +41,8 @@ type Object = Result<Json<Map<String, Value>>, JsonRejection>;
 #[derive(Deserialize)]
 struct Submission {
     data: String,
+    /// With one, the request is safe to repeat.
+    task_id: Option<String>,
 }
 
 /// A misspelt `question_id` must not approve a draft that nobody has read.
@@ -59,11 +63,17 @@ async fn tasks(State(desk): State<Desk>) -> Json<Value> {
 }
 
 async fn submit(State(desk): State<Desk>, body: Object) -> Result<impl IntoResponse, Failure> {
-    let Submission { data } = read(body)?;
+    let Submission { data, task_id } = read(body)?;
     if data.trim().is_empty() {
         return Err(Failure::Invalid("the text is empty".into()));
     }
-    let id = desk.submit(data).await?;
+    let is_id = |id: &String| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if !task_id.as_ref().is_none_or(is_id) {
+        return Err(Failure::Invalid(
+            "a task_id must be 32 hexadecimal digits".into(),
+        ));
+    }
+    let id = desk.submit(task_id, data).await?;
     let reply = json!({ "task_id": id, "message": "The task is saved." });
     Ok((StatusCode::ACCEPTED, Json(reply)))
 }
@@ -81,6 +91,23 @@ async fn feedback(
     let body: Feedback = read(body)?;
     desk.answer(id?.0, body.question_id, body.feedback).await?;
     Ok(Json(json!({ "message": "The feedback is saved." })))
+}
+
+// These two need nothing from their bodies, but a form cannot send JSON.
+async fn retry(State(desk): State<Desk>, id: TaskId, body: Object) -> Result<Json<Value>, Failure> {
+    read::<IgnoredAny>(body)?;
+    desk.retry(id?.0).await?;
+    Ok(Json(json!({ "message": "The task goes on." })))
+}
+
+async fn cancel(
+    State(desk): State<Desk>,
+    id: TaskId,
+    body: Object,
+) -> Result<Json<Value>, Failure> {
+    read::<IgnoredAny>(body)?;
+    desk.cancel(id?.0).await?;
+    Ok(Json(json!({ "message": "The task is cancelled." })))
 }
 
 /// Goes through a map, since serde would also fill a struct from an array.

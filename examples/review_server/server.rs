@@ -19,6 +19,7 @@ pub struct Server {
     pub address: SocketAddr,
     pub desk: Desk,
     listener: TcpListener,
+    trace: bool,
     _lock: File,
 }
 
@@ -32,7 +33,8 @@ impl Server {
         let lock = lock(&args.db)?;
         Ok(Self {
             address: listener.local_addr()?,
-            desk: Desk::recover(flow.durable(store, "reviews"), args.options.trace).await?,
+            desk: Desk::open(flow.durable(store, "reviews")).await?,
+            trace: args.options.trace,
             listener,
             _lock: lock,
         })
@@ -49,7 +51,10 @@ impl Server {
     pub async fn serve(self) -> anyhow::Result<()> {
         // Otherwise the kernel holds tokens back, to send several at once.
         let listener = self.listener.tap_io(|tcp| drop(tcp.set_nodelay(true)));
-        Ok(axum::serve(listener, routes::router(self.desk)).await?)
+        tokio::select! {
+            worked = self.desk.clone().work(self.trace) => Ok(worked?),
+            served = axum::serve(listener, routes::router(self.desk)) => Ok(served?),
+        }
     }
 }
 

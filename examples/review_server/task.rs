@@ -1,5 +1,6 @@
 //! A task: what is saved of it, and what its readers are told.
 
+use pocketflow::Status;
 use serde::{Deserialize, Serialize};
 
 /// The state of a run.
@@ -10,6 +11,9 @@ pub struct Task {
     /// The latest draft, which is the result once it is approved.
     pub draft: String,
     pub rejections: u32,
+    /// Whether the draft ends at the token limit, rather than where the model meant it to.
+    #[serde(default)]
+    pub cut_short: bool,
 }
 
 /// One event of a task's stream.
@@ -21,6 +25,7 @@ pub enum Update {
     WaitingForReview {
         output_to_review: String,
         question_id: String,
+        cut_short: bool,
     },
     ProcessingFeedback,
     Completed {
@@ -28,7 +33,10 @@ pub enum Update {
     },
     Failed {
         error: String,
+        /// The last whole one, if any.
+        draft: String,
     },
+    Cancelled,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,6 +49,28 @@ pub enum Text {
 }
 
 impl Update {
+    /// What the store says of a task.
+    pub fn of(status: Status, task: &Task) -> Self {
+        let draft = task.draft.clone();
+        match status {
+            // The flow has one gate, so a paused run has one question.
+            Status::Paused { mut questions, .. } => Self::WaitingForReview {
+                output_to_review: draft,
+                question_id: questions.remove(0).id,
+                cut_short: task.cut_short,
+            },
+            Status::Finished => Self::Completed {
+                final_result: draft,
+            },
+            Status::Failed { message, .. } => Self::Failed {
+                error: message,
+                draft,
+            },
+            Status::Cancelled => Self::Cancelled,
+            _ => Self::Pending,
+        }
+    }
+
     pub fn blank_draft() -> Self {
         Self::Running(Text::Draft(String::new()))
     }
@@ -53,10 +83,15 @@ impl Update {
             Self::ProcessingFeedback => "processing_feedback",
             Self::Completed { .. } => "completed",
             Self::Failed { .. } => "failed",
+            Self::Cancelled => "cancelled",
         }
     }
 
     pub fn is_last(&self) -> bool {
-        matches!(self, Self::Completed { .. } | Self::Failed { .. })
+        matches!(self, Self::Failed { .. }) || self.leaves_the_queue()
+    }
+
+    pub fn leaves_the_queue(&self) -> bool {
+        matches!(self, Self::Completed { .. } | Self::Cancelled)
     }
 }

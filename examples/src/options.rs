@@ -6,6 +6,8 @@ use std::io::{self, Write};
 use pocketflow::Node;
 
 use crate::llm::{self, Llm};
+use crate::model::{CAPABLE_MODEL, DEFAULT_MODEL};
+use crate::terminal;
 
 /// Flatten this into a program's own arguments. A pattern takes a [`Runner`](crate::runner::Runner).
 #[derive(Debug, clap::Args)]
@@ -22,9 +24,9 @@ pub struct Options {
 }
 
 impl Options {
-    /// The model that the environment names, with the options applied.
+    /// The model that the environment names, or else [`CAPABLE_MODEL`], with the options applied.
     pub fn llm(&self) -> Result<Llm, llm::Error> {
-        Llm::from_env().map(|llm| self.apply(llm))
+        Llm::from_env_or(CAPABLE_MODEL).map(|llm| self.apply(llm))
     }
 
     pub(crate) fn apply(&self, mut llm: Llm) -> Llm {
@@ -32,14 +34,11 @@ impl Options {
         llm
     }
 
-    /// Says on standard error that the default model judges badly, if it is the one in use.
+    /// Says on standard error that the smallest model judges badly, if it is the one in use.
     pub fn warn_if_small(&self) {
-        let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-        if !self.mermaid && !is_set("LLM_MODEL") && !is_set("LLM_BASE_URL") {
-            let _ = writeln!(
-                io::stderr(),
-                "note: the default model is too small to judge well; for a better one, set \
-                 LLM_MODEL, with LLM_BASE_URL if it is on an OpenAI-compatible server"
+        if !self.mermaid && env::var_os("LLM_MODEL").is_some_and(|name| name == DEFAULT_MODEL) {
+            terminal::note(
+                "this model is too small to judge well; unset LLM_MODEL for a better one",
             );
         }
     }

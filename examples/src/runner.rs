@@ -44,7 +44,7 @@ impl Runner {
         self.replay.is_some()
     }
 
-    /// Says on standard error that the default model judges badly, if it is the one in use.
+    /// Says on standard error that the smallest model judges badly, if it is the one in use.
     pub fn warn_if_small(&self) {
         if !self.is_replay() {
             self.options.warn_if_small();

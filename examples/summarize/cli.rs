@@ -12,13 +12,13 @@ use pocketflow_examples::model::DEFAULT_MODEL;
 /// where it is kept. The model can get facts wrong.
 ///
 /// LLM_MODEL names another Llama model with ChatML prompts: a folder, or owner/name on the hub.
-/// It is ignored if LLM_BASE_URL is set, because this program uses no server.
+/// With LLM_BASE_URL, it names a model on that OpenAI-compatible server, which is sent the texts.
 ///
 /// A file that fails is reported, the others are still summarised, and the exit code is 1.
 #[derive(Parser)]
 #[command(name = "summarize")]
 pub struct Args {
-    /// Text files in UTF-8, UTF-16 or Windows-1252, or folders of them
+    /// Text files, or folders of them
     ///
     /// Folders are read to any depth, without their hidden entries and links to folders.
     #[arg(value_name = "PATH", required = true)]
@@ -48,6 +48,9 @@ pub struct Args {
 
     #[arg(skip = DEFAULT_MODEL)]
     pub model: String,
+
+    #[arg(skip)]
+    pub uses_server: bool,
 }
 
 impl Args {
@@ -55,7 +58,8 @@ impl Args {
     pub fn from_env() -> Self {
         let mut args = Self::parse();
         let get = |name| env::var_os(name).filter(|value| !value.is_empty());
-        if let (Some(model), None) = (get("LLM_MODEL"), get("LLM_BASE_URL")) {
+        args.uses_server = get("LLM_BASE_URL").is_some();
+        if let Some(model) = get("LLM_MODEL") {
             args.model = model.to_string_lossy().into_owned();
         }
         args

@@ -1,10 +1,11 @@
 //! Map-reduce: each part becomes a note, and the notes are joined into fewer parts.
 
 use anyhow::ensure;
-use pocketflow::prelude::*;
-use pocketflow_examples::model::Chat;
+use pocketflow::{Retry, prelude::*};
+use pocketflow_examples::model::{self, Chat};
 
 use crate::job::Document;
+use crate::remote;
 use crate::split::PART_TOKENS;
 use crate::summarize::Request;
 
@@ -26,9 +27,16 @@ pub fn measure(document: &mut Document) -> Length {
     }
 }
 
+fn retry(error: &anyhow::Error) -> Retry {
+    match error.downcast_ref() {
+        Some(error @ model::Error::Server { .. }) => remote::retry(error),
+        _ => Retry::Backoff,
+    }
+}
+
 pub struct Condense<M>(pub M);
 
-#[node(batch, checkpoint, attempts = 3)]
+#[node(batch, checkpoint, attempts = 3, retry = retry)]
 impl<M: Chat> Condense<M> {
     fn prep(document: &Document) -> Vec<String> {
         document.parts.clone()
@@ -36,7 +44,7 @@ impl<M: Chat> Condense<M> {
 
     async fn exec(&self, part: &str, cx: &NodeContext) -> anyhow::Result<String> {
         let request = Request::new(part, cx.attempt() - 1, NOTE_TOKENS);
-        let reply = request.send(&self.0, |_| {}).await?;
+        let reply = request.send(&self.0, cx, |_| {}).await?;
         // An empty note would leave its part out of the summary unnoticed.
         ensure!(
             reply.text.contains(char::is_alphanumeric),

@@ -8,6 +8,7 @@ mod job;
 mod output;
 mod program;
 mod progress;
+mod remote;
 mod resume;
 mod screen;
 mod split;
@@ -19,11 +20,13 @@ use std::io;
 use std::process::ExitCode;
 
 use pocketflow::prelude::*;
+use pocketflow_examples::llm::Llm;
 use pocketflow_examples::model::{Chat, Model};
 
 use check::check;
 use condense::{Condense, measure};
 use job::{Document, Outcome};
+use remote::Remote;
 use split::{Split, Splitter};
 use summarize::Summarize;
 
@@ -46,5 +49,8 @@ fn summary_flow(model: impl Chat + Splitter + Clone) -> impl Node<Document, Outc
 async fn main() -> ExitCode {
     let note = |line: &str| eprintln!("{line}");
     let args = cli::Args::from_env();
+    if args.uses_server {
+        return program::run(&args, Remote::connect(Llm::from_env()), io::stdout(), note).await;
+    }
     program::run(&args, Model::named(&args.model), io::stdout(), note).await
 }

@@ -3,13 +3,15 @@
 use std::slice;
 
 use pocketflow::prelude::*;
+use pocketflow_examples::llm::TOKENS;
 use pocketflow_examples::model::{self, Chat, Finish, Message, Reply, Settings};
 
 use crate::job::{Document, Draft, Update};
+use crate::remote;
 
 pub struct Summarize<M>(pub M);
 
-#[node]
+#[node(attempts = 3, retry = remote::retry)]
 impl<M: Chat> Summarize<M> {
     fn prep(document: &Document) -> Request {
         // Enough for any draft within the word limit, whose words may be several tokens each.
@@ -19,7 +21,7 @@ impl<M: Chat> Summarize<M> {
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, model::Error> {
         let stream = |piece: &str| cx.emit(Update::Piece(piece.to_owned()));
-        request.send(&self.0, stream).await
+        request.send(&self.0, cx, stream).await
     }
 
     fn post(document: &mut Document, reply: Reply) {
@@ -56,9 +58,12 @@ impl Request {
     pub async fn send(
         &self,
         model: &impl Chat,
+        cx: &NodeContext,
         on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, model::Error> {
         let messages = slice::from_ref(&self.prompt);
-        model.chat(messages, self.settings, on_text).await
+        let reply = model.chat(messages, self.settings, on_text).await?;
+        cx.spend(TOKENS, reply.tokens());
+        Ok(reply)
     }
 }

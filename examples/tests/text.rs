@@ -46,10 +46,9 @@ fn utf8_is_read_with_or_without_a_byte_order_mark() {
 }
 
 #[test]
-fn utf16_is_read_in_either_byte_order_with_or_without_a_mark() {
+fn utf16_is_read_in_either_byte_order_with_its_mark() {
     for text in SCRIPTS {
         for encode in [little_endian, big_endian] {
-            assert_eq!(read(encode(text)).expect(text), text);
             assert_eq!(read(encode(&format!("\u{feff}{text}"))).unwrap(), text);
         }
     }
@@ -66,7 +65,7 @@ fn every_kind_of_line_ending_becomes_a_newline() {
     let text = "one\r\ntwo\rthree\n\r\nfour\r";
     assert_eq!(read(text).unwrap(), "one\ntwo\nthree\n\nfour\n");
     assert_eq!(
-        read(little_endian(text)).unwrap(),
+        read(little_endian(&format!("\u{feff}{text}"))).unwrap(),
         "one\ntwo\nthree\n\nfour\n"
     );
 }
@@ -123,7 +122,10 @@ fn an_empty_file_is_refused_even_with_a_byte_order_mark() {
 #[test]
 fn a_file_of_white_space_is_refused() {
     assert_eq!(refusal(" \t\r\n\u{a0}\n"), "it holds only white space");
-    assert_eq!(refusal(little_endian(" \r\n")), "it holds only white space");
+    assert_eq!(
+        refusal(little_endian("\u{feff} \r\n")),
+        "it holds only white space"
+    );
 }
 
 #[test]
@@ -138,7 +140,7 @@ fn binary_files_are_refused() {
         &[0; 64],
         b"\xff\xfe\x01\0\0\0\x02\0",
     ] {
-        assert_eq!(refusal(bytes), "it is a binary file, not text");
+        assert!(matches!(read(bytes), Err(Problem::Binary)), "{bytes:?}");
     }
 }
 
@@ -156,10 +158,10 @@ fn random_bytes_are_refused() {
 }
 
 #[test]
-fn a_short_text_with_a_zero_is_not_mistaken_for_utf16() {
-    for text in ["hello\0", "The light\0house opens.\n\0", "Маяк открыт\0"] {
-        assert_eq!(text.len() % 2, 0);
-        assert_eq!(refusal(text), "it is a binary file, not text");
+fn wide_encodings_that_look_binary_are_named() {
+    let utf32 = b"\xff\xfe\0\0H\0\0\0".to_vec();
+    for bytes in [little_endian(WESTERN), big_endian(SCRIPTS[2]), utf32] {
+        assert!(refusal(bytes).contains("UTF-32 or UTF-16 with no byte-order mark"));
     }
 }
 
@@ -170,7 +172,7 @@ fn a_pdf_is_refused_even_when_it_is_all_ascii() {
 
 #[test]
 fn damaged_text_is_refused_with_its_line() {
-    let cut_utf8 = b"caf\xc3\xa9\r\nna\xc3\xafve\r\nd\xc3";
+    let cut_utf8 = b"\xef\xbb\xbfcaf\xc3\xa9\r\nna\xc3\xafve\r\nd\xc3";
     assert_eq!(
         refusal(cut_utf8),
         "it is UTF-8 text, but line 3 is not valid UTF-8"
@@ -185,13 +187,29 @@ fn damaged_text_is_refused_with_its_line() {
 }
 
 #[test]
-fn other_encodings_are_refused_rather_than_garbled() {
-    let russian = encoding_rs::WINDOWS_1251.encode(SCRIPTS[2]).0;
-    let japanese = encoding_rs::SHIFT_JIS.encode(SCRIPTS[4]).0;
-    for bytes in [&*russian, &*japanese, b"\xff\xfe\0\0H\0\0\0"] {
-        assert!(
-            matches!(read(bytes), Err(Problem::OtherEncoding)),
-            "{bytes:?}"
+fn other_encodings_are_read_and_the_guess_is_named() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for (encoding, text, guess) in [
+        (encoding_rs::UTF_8, WESTERN, None),
+        (
+            encoding_rs::WINDOWS_1250,
+            "Nazywam się Łukasz Wałęsa.",
+            Some("windows-1250"),
+        ),
+        (encoding_rs::WINDOWS_1251, SCRIPTS[2], Some("windows-1251")),
+        (encoding_rs::SHIFT_JIS, SCRIPTS[4], Some("Shift_JIS")),
+    ] {
+        fs::write(&file, encoding.encode(text).0).unwrap();
+        assert_eq!(
+            text::read_quietly(file.path()).unwrap(),
+            (text.into(), guess)
         );
     }
+}
+
+#[test]
+fn unmarked_utf8_that_is_damaged_is_not_read_without_a_word() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, b"caf\xc3\xa9 na\xc3\xafve d\xc3").unwrap();
+    assert!(text::read_quietly(file.path()).unwrap().1.is_some());
 }

@@ -9,7 +9,7 @@ use clap::Parser;
 use pocketflow_examples::agent::{self, Dir};
 use pocketflow_examples::patterns::tool_use::{Job, Limits, Outcome, tool_use};
 use pocketflow_examples::runner::Runner;
-use pocketflow_examples::tools;
+use pocketflow_examples::{terminal, tools};
 
 /// Does a task with one checked call to a calculator or a file tool.
 #[derive(Parser)]
@@ -39,7 +39,11 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     let outcome = agent::run(&args.runner, &flow, &mut job).await;
     agent::print(&job.result.unwrap_or_default())?;
     match outcome? {
-        Outcome::Verified | Outcome::NoToolNeeded => Ok(()),
+        Outcome::Verified => Ok(()),
+        Outcome::NoToolNeeded => {
+            terminal::note("no tool was used, so this answer is the model's own, and unchecked");
+            Ok(())
+        }
         Outcome::FellBack => bail!("no call to a tool succeeded, so this answer is unchecked"),
     }
 }

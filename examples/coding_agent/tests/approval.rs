@@ -6,7 +6,7 @@ async fn anything_but_yes_refuses() {
     let model = model(&[
         command("touch ran"),
         patch("a", "old", "new"),
-        command("touch ran"),
+        command("touch ./ran"),
     ]);
     let user = User::typing(&["\n", "n\n", "yes, but use make\n"]);
     project.run(&["Task"], &model, &user).await.unwrap();

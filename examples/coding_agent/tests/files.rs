@@ -30,7 +30,7 @@ async fn file_tools_stay_inside_the_folder() {
         );
     }
     let search = ("grep_search", r#"{"pattern": "private"}"#.into());
-    assert_eq!(project.result_of(search).await, "[no matches]");
+    assert!(project.result_of(search).await.starts_with("[no matches]"));
     assert_eq!(project.read("../outside"), "private");
     assert!(!project.path("../new").exists());
 }

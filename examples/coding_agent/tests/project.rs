@@ -9,7 +9,7 @@ use clap::Parser;
 use serde_json::json;
 
 pub use super::scripted::Scripted;
-use crate::{cli::Args, console::Console, program};
+use crate::coder::{cli::Args, console::Console, program};
 
 /// The folder `project`, with the store beside it.
 pub struct Project(tempfile::TempDir);
@@ -146,13 +146,14 @@ pub fn model(calls: &[Call]) -> Scripted {
 }
 
 pub fn last_prompt(model: &Scripted) -> String {
-    model.requests().pop().unwrap().messages.pop().unwrap().text
+    let messages = model.requests().pop().unwrap().messages;
+    messages.into_iter().map(|message| message.text).collect()
 }
 
 pub fn last_result(model: &Scripted) -> String {
     let prompt = last_prompt(model);
     let (_, rest) = prompt.rsplit_once("Result:\n").unwrap();
-    rest.rsplit_once("\n\n\n").unwrap().0.to_owned()
+    rest.rsplit_once("\n\nWhich action?").unwrap().0.to_owned()
 }
 
 #[track_caller]

@@ -5,7 +5,7 @@ use futures_util::FutureExt;
 use pocketflow_examples::llm;
 
 use super::project::*;
-use crate::program;
+use crate::coder::program;
 
 async fn crash(project: &Project, model: &Scripted, cue: &'static str) {
     let user = User::crashing_on(cue);

@@ -2,7 +2,7 @@ use clap::Parser;
 use pocketflow_examples::llm::Format;
 
 use super::project::*;
-use crate::cli::Args;
+use crate::coder::cli::Args;
 
 #[tokio::test]
 async fn fixes_a_failing_test() {
@@ -40,10 +40,9 @@ async fn fixes_a_failing_test() {
         user.screen(),
         "  | -    echo $(($1 - $2))\n  | +    echo $(($1 + $2))\n",
     );
-    has(
-        &model.requests()[0].messages[1].text,
-        "Test with sh test.sh.",
-    );
+    let first = model.requests()[0].messages.pop().unwrap().text;
+    has(&first, "Test with sh test.sh.");
+    has(&first, "# The files\nAGENTS.md\nsum.sh\ntest.sh");
     has(user.screen(), "note: \"sum.sh\" was patched");
     for result in [
         "AGENTS.md\nsum.sh\ntest.sh",
@@ -122,6 +121,34 @@ async fn stops_after_fifty_turns_and_compacts_on_the_way() {
         "1: a line",
     ] {
         has(last_prompt(&model), kept);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_call_that_comes_again_is_told_and_sampled_anew_and_then_ends_the_run() {
+    for call in [
+        read("absent"),
+        patch("absent", "a", "b"),
+        command("echo >> tries; false"),
+    ] {
+        let project = Project::new(&[]);
+        let model = model(&[call.clone(), call.clone(), call.clone()]);
+        let result = project
+            .run(&["--yes", "Task"], &model, &User::typing(&[]))
+            .await;
+        has(result.unwrap_err(), "keeps repeating");
+        has(last_prompt(&model), "already made this very call");
+        let samples = model
+            .requests()
+            .into_iter()
+            .map(|request| request.settings.temperature > 0.0);
+        assert_eq!(
+            Vec::from_iter(samples),
+            [false, false, false, false, true, true]
+        );
+        if call.0 == "run_command" {
+            assert_eq!(project.read("tries"), "\n");
+        }
     }
 }
 

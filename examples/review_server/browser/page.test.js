@@ -220,10 +220,66 @@ test("a failed task and an unknown one say so", async () => {
   await page.keyboard.type("Hello");
   await press("Control+Enter");
   await shows("#status", "Failed");
-  assert.match(await page.textContent("#review-error"), /no such model/);
+  assert.match(await page.textContent("#notice"), /you can try again/);
+  assert.match(await page.textContent("#cause"), /no such model/);
+  await shows("#queue .badge", "Failed");
+  model.always((call) => call.finish("Hi"));
+  await page.getByRole("button", { name: "Try again" }).click();
+  await shows("#status", WAITING);
+  assert.equal(await page.textContent("#notice"), "");
   await page.goto(`${server.url}/#unknown`);
   await page.getByText("Cannot open this task").waitFor();
   assert.ok(await page.isHidden("#approve"));
+});
+
+test("a model that hangs is called slow, and its task can be cancelled", async () => {
+  await page.clock.install();
+  (await submit("Hello")).say("H");
+  await shows("#draft", "H");
+  assert.equal(await page.textContent("#notice"), "");
+  await page.clock.fastForward(16_000);
+  await page.getByText("This is slow").waitFor();
+  await page.getByRole("button", { name: "Cancel" }).click();
+  await shows("#status", "Cancelled");
+  await page.getByText("Nothing to review.").waitFor();
+  assert.equal(await page.textContent("#notice"), "");
+});
+
+test("a submission whose response is lost makes one task", async () => {
+  model.always((call) => call.finish("Hi"));
+  const lose = (route) => route.fetch().then(() => route.abort());
+  await page.route("**/submit", lose, { times: 1 });
+  await page.keyboard.type("Hello");
+  await press("Control+Enter");
+  await shows("#compose-error", "Could not submit: the server did not answer");
+  await press("Control+Enter");
+  await shows("#status", WAITING);
+  assert.equal((await (await fetch(`${server.url}/tasks`)).json()).tasks.length, 1);
+});
+
+test("an answer that comes second gets plain words, which clear", async () => {
+  await submitAndDraft("Hello", "Hi");
+  const forestall = async (route) => {
+    await post(`/feedback/${openId()}`, { feedback: "approved" });
+    await route.continue();
+  };
+  await page.route("**/feedback/*", forestall);
+  await page.click("#reject");
+  await shows("#review-error", "Someone else answered that draft first.");
+  await page.locator("#review-error").waitFor({ state: "hidden" });
+});
+
+test("on a phone, the status and the mark of a cut draft stay in view beside long texts", async () => {
+  await page.setViewportSize({ width: 360, height: 640 });
+  (await submit("word ".repeat(400).trim())).finish("more ".repeat(400), "length");
+  await shows("#notice", "This draft was cut short at the length limit.");
+  await page.locator("#approve").scrollIntoViewIfNeeded();
+  await server.kill();
+  await shows("#connection", "Reconnecting: the server did not answer");
+  for (const selector of ["#status", "#notice", "#connection"]) {
+    const { y, height } = await page.locator(selector).boundingBox();
+    assert.ok(y >= 0 && y + height <= 640, `${selector} is at ${y}`);
+  }
 });
 
 test("a queue of 1,000 tasks is listed, and worked through from the keyboard", async () => {

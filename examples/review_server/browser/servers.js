@@ -33,9 +33,9 @@ class Call {
     this.#frame({ delta: { content } });
   }
 
-  finish(content) {
+  finish(content, reason = "stop") {
     this.say(content);
-    this.#frame({ delta: {}, finish_reason: "stop" });
+    this.#frame({ delta: {}, finish_reason: reason });
     this.response.end("data: [DONE]\n\n");
   }
 

@@ -12,6 +12,7 @@
  * @property {string} [token] The next piece of the draft.
  * @property {string} [output_to_review]
  * @property {string} [question_id]
+ * @property {boolean} [cut_short]
  * @property {string} [final_result]
  * @property {string} [error]
  */
@@ -23,7 +24,13 @@ const LABELS = {
   processing_feedback: "Saving your answer",
   completed: "Approved",
   failed: "Failed",
+  cancelled: "Cancelled",
 };
+const FAILED = "The model did not write a new draft. Nothing is lost, and you can try again.";
+const CUT_SHORT = "This draft was cut short at the length limit.";
+const SLOW = "This is slow: the model has sent nothing for a while. You can wait, or cancel.";
+const SLOW_MS = 15000;
+const PASSING_MS = 6000;
 const POLL_MS = 3000;
 const RECONNECT_MS = 1000;
 const PREVIEW_LENGTH = 200;
@@ -40,6 +47,10 @@ const rows = new Map();
 let question;
 let stream = new AbortController();
 let newestPoll = 0;
+let slowTimer = 0;
+let errorTimer = 0;
+/** The last submission that got no answer. Sent again with its id, it makes no second task. */
+let unsure = { data: "", task_id: "" };
 /** @type {Task[] | undefined} The queue as it was last drawn. */
 let queue;
 
@@ -92,6 +103,9 @@ async function* updates(id, signal) {
 /** @param {unknown} error */
 const reason = (error) => (error instanceof Refusal ? error.message : "the server did not answer");
 
+/** @param {unknown} error */
+const isConflict = (error) => error instanceof Refusal && error.status === 409;
+
 // Drawing. Text only ever enters the page as text nodes.
 
 /**
@@ -116,6 +130,26 @@ function offer(id) {
   element("approve").ariaDisabled = element("reject").ariaDisabled = String(id === undefined);
 }
 
+/** Says what needs attention, and offers what can be done about it. @param {Update} [update] */
+function drawNotice(update) {
+  const failed = update?.status === "failed";
+  const working = update?.status === "pending" || update?.status === "running";
+  write(element("notice"), failed ? FAILED : update?.cut_short ? CUT_SHORT : "");
+  write(element("cause"), update?.error ?? "");
+  element("details").hidden = !failed;
+  element("retry").hidden = !failed && update?.status !== "cancelled";
+  element("cancel").hidden = !failed && !working;
+  clearTimeout(slowTimer);
+  if (working) slowTimer = setTimeout(() => write(element("notice"), SLOW), SLOW_MS);
+}
+
+/** @param {string} text @param {boolean} [passes] Whether it goes away by itself. */
+function drawError(text, passes) {
+  write(element("review-error"), text);
+  clearTimeout(errorTimer);
+  if (passes) errorTimer = setTimeout(drawError, PASSING_MS, "");
+}
+
 /** @param {Update} update */
 function drawUpdate(update) {
   const draft = element("draft");
@@ -123,7 +157,7 @@ function drawUpdate(update) {
   if (whole !== undefined) write(draft, whole);
   if (update.token !== undefined) draft.append(update.token);
   if (update.data !== undefined) write(element("message"), update.data);
-  if (update.error !== undefined) write(element("review-error"), update.error);
+  drawNotice(update);
   element("task").dataset.status = update.status;
   drawBadge(element("status"), update.status);
   offer(update.status === "waiting_for_review" ? update.question_id : undefined);
@@ -200,13 +234,13 @@ async function follow() {
         if (update.status !== status) refreshQueue();
         status = update.status;
       }
-      if (status === "completed" || status === "failed") return;
+      if (status === "completed" || status === "failed" || status === "cancelled") return;
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof Refusal && error.status < 500) {
         element("task").hidden = true;
         drawBadge(element("status"), undefined);
-        write(element("review-error"), `Cannot open this task: ${error.message}`);
+        drawError(`Cannot open this task: ${error.message}`);
         return;
       }
     }
@@ -217,7 +251,9 @@ async function follow() {
 }
 
 function openTask() {
-  for (const id of ["message", "draft", "review-error"]) write(element(id), "");
+  for (const id of ["message", "draft"]) write(element(id), "");
+  drawError("");
+  drawNotice(undefined);
   drawBadge(element("status"), undefined);
   element("task").dataset.status = "";
   element("task").hidden = !openId();
@@ -229,12 +265,19 @@ function openTask() {
   refreshQueue();
 }
 
+function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
 async function submit() {
   if (input.readOnly) return;
   input.readOnly = true;
   write(element("compose-error"), "");
+  if (unsure.data !== input.value) unsure = { data: input.value, task_id: newId() };
   try {
-    const { task_id } = await (await post("/submit", { data: input.value })).json();
+    const { task_id } = await (await post("/submit", unsure)).json();
+    unsure = { data: "", task_id: "" };
     input.value = "";
     location.hash = task_id;
   } catch (error) {
@@ -251,15 +294,30 @@ async function answer(feedback) {
   // With the question's id, the answer cannot apply to a draft that this person has not seen.
   const body = { feedback, question_id: question };
   offer(undefined);
-  write(element("review-error"), "");
+  drawError("");
   try {
     await post(`/feedback/${encodeURIComponent(id)}`, body);
   } catch (error) {
     if (id !== openId()) return;
-    write(element("review-error"), `Could not answer: ${reason(error)}`);
+    if (isConflict(error)) drawError("Someone else answered that draft first.", true);
+    else drawError(`Could not answer: ${reason(error)}`);
     // A new stream starts with the current status.
     follow();
   }
+}
+
+/** @param {"retry" | "cancel"} route */
+async function steer(route) {
+  const id = openId();
+  drawError("");
+  // The button is about to be hidden, which would drop the keyboard's focus.
+  element("review-title").focus();
+  try {
+    await post(`/${route}/${encodeURIComponent(id)}`, {});
+  } catch (error) {
+    if (id === openId()) drawError(`Could not ${route}: ${reason(error)}`, isConflict(error));
+  }
+  follow();
 }
 
 form.addEventListener("submit", (event) => {
@@ -271,6 +329,8 @@ input.addEventListener("keydown", (event) => {
 });
 element("approve").addEventListener("click", () => answer("approved"));
 element("reject").addEventListener("click", () => answer("rejected"));
+element("retry").addEventListener("click", () => steer("retry"));
+element("cancel").addEventListener("click", () => steer("cancel"));
 addEventListener("hashchange", openTask);
 document.addEventListener("visibilitychange", follow);
 

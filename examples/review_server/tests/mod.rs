@@ -3,11 +3,15 @@
 mod client;
 mod crash;
 mod fixture;
+#[path = "../../tests/server/llama.rs"]
+mod llama;
 mod load;
 mod model;
 mod other_sites;
+mod outage;
 mod routes;
 #[path = "../../tests/patterns/scripted.rs"]
 mod scripted;
+mod setbacks;
 mod start;
 mod streams;

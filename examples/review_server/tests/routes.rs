@@ -150,7 +150,12 @@ async fn a_client_that_hangs_up_during_the_save_strands_no_task() {
     let client = spawn(server);
 
     // Polled once and dropped, as its handler would be.
-    assert!(desk.clone().submit("Hi".into()).now_or_never().is_none());
+    assert!(
+        desk.clone()
+            .submit(None, "Hi".into())
+            .now_or_never()
+            .is_none()
+    );
     model.call().await.say("Hello").await;
     let tasks = client.tasks().await;
     let id = tasks[0]["task_id"].as_str().unwrap();

@@ -120,7 +120,7 @@ async fn a_failure_ends_the_stream_and_is_told_to_late_readers() {
     late.expect(first(failed, "Hi")).await;
     assert_eq!(late.event().await, None);
     assert_eq!(client.feedback(&id, "approved").await.refusal().await, 409);
-    assert!(client.tasks().await.is_empty());
+    assert_eq!(client.tasks().await[0]["status"], "failed");
 }
 
 #[tokio::test]

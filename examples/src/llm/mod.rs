@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::{env, fmt};
 
 use futures_util::future::BoxFuture;
-use pocketflow::Action;
+use pocketflow::{Action, NodeContext};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -36,7 +36,11 @@ pub use self::request::Request;
 use self::server::Server;
 use self::source::Source;
 use crate::model::DEFAULT_MODEL;
+use crate::model::progress::Progress;
 pub use crate::model::{Finish, Format, Message, Reply, Role, Settings};
+
+/// The name under which calls [`spend`](NodeContext::spend), and that a run's `budget` limits.
+pub const TOKENS: &str = "tokens";
 
 /// Where replies come from: the embedded model, a server, or a script in a test.
 pub trait Backend: Send + Sync {
@@ -53,6 +57,8 @@ pub trait Backend: Send + Sync {
 pub struct Llm {
     backend: Arc<dyn Backend>,
     name: String,
+    payer: Option<NodeContext>,
+    shows_progress: bool,
     /// The settings of every call through this value.
     pub settings: Settings,
 }
@@ -93,8 +99,26 @@ impl Llm {
         Self {
             backend: Arc::new(backend),
             name,
+            payer: None,
+            shows_progress: false,
             settings: Settings::default(),
         }
+    }
+
+    /// Like [`Self::from_env`], but the embedded model is `default` unless the environment names one.
+    /// A call that is not streamed shows its progress on a terminal.
+    pub fn from_env_or(default: &str) -> Result<Self, Error> {
+        let get = |name: &str| {
+            env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
+        };
+        let llm = Self::from_variables(|name| match name {
+            "LLM_MODEL" if get("LLM_BASE_URL").is_none() => get(name).or(Some(default.into())),
+            _ => get(name),
+        })?;
+        Ok(Self {
+            shows_progress: true,
+            ..llm
+        })
     }
 
     /// What `LLM_MODEL` calls it. A recording holds this, but not the server's address or key.
@@ -110,9 +134,17 @@ impl Llm {
         }
     }
 
+    /// The same model, whose calls add their prompt and reply to the run's total of [`TOKENS`].
+    pub fn paid_by(&self, cx: &NodeContext) -> Self {
+        Self {
+            payer: Some(cx.clone()),
+            ..self.clone()
+        }
+    }
+
     /// The next message of a conversation.
     pub async fn chat(&self, messages: &[Message]) -> Result<Reply, Error> {
-        self.stream(messages, |_| {}).await
+        self.send(self.request(messages, Format::Text)).await
     }
 
     /// The same, with each new piece passed to `on_text`.
@@ -166,7 +198,17 @@ impl Llm {
 
     /// The reply to `request`.
     pub async fn send(&self, request: Request) -> Result<Reply, Error> {
-        self.send_streaming(request, |_| {}).await
+        let progress = self
+            .shows_progress
+            .then(|| Progress::start("Asking the model"));
+        let mut characters = 0;
+        let count = |piece: &str| {
+            characters += piece.chars().count();
+            if let Some(progress) = &progress {
+                progress.show(format!("{characters} characters"));
+            }
+        };
+        self.send_streaming(request, count).await
     }
 
     /// The same, with each new piece passed to `on_text`.
@@ -175,7 +217,11 @@ impl Llm {
         request: Request,
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
-        self.backend.complete(request, &mut on_text).await
+        let reply = self.backend.complete(request, &mut on_text).await?;
+        if let Some(cx) = &self.payer {
+            cx.spend(TOKENS, reply.tokens());
+        }
+        Ok(reply)
     }
 
     /// The reply as one of the actions of `A`.

@@ -56,6 +56,16 @@ impl Message {
         Self::new(Role::Assistant, text.into())
     }
 
+    /// Instructions, and then the user's and the model's messages in turn.
+    pub fn dialogue(instructions: &str, turns: impl IntoIterator<Item = String>) -> Vec<Self> {
+        let roles = [Role::User, Role::Assistant].into_iter().cycle();
+        let turns = roles.zip(turns).map(|(role, text)| Self::new(role, text));
+        [Self::system(instructions)]
+            .into_iter()
+            .chain(turns)
+            .collect()
+    }
+
     fn new(role: Role, text: String) -> Self {
         Self { role, text }
     }
@@ -105,6 +115,13 @@ pub struct Reply {
     pub prompt_tokens: usize,
     /// The length of the reply.
     pub reply_tokens: usize,
+}
+
+impl Reply {
+    /// The length of the prompt and the reply together.
+    pub fn tokens(&self) -> u64 {
+        (self.prompt_tokens + self.reply_tokens) as u64
+    }
 }
 
 /// Why a reply ended.

@@ -7,11 +7,12 @@ use std::{env, iter};
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClient, HFError};
-use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
 use super::Error;
+use super::progress::LINES;
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -141,7 +142,7 @@ impl Progress {
 
     /// Prints also when standard error is not a terminal, and the bar is hidden.
     fn note(&self, note: &str) {
-        self.bar.suspend(|| eprintln!("{note}"));
+        LINES.suspend(|| eprintln!("{note}"));
     }
 
     fn start(&self, total_bytes: u64) {
@@ -151,7 +152,7 @@ impl Progress {
             HumanBytes(total_bytes)
         ));
         self.bar.set_length(total_bytes);
-        self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        LINES.add(self.bar.clone());
     }
 
     /// Some transfers report on a timer, so only a higher count shows that they are alive.

@@ -47,6 +47,14 @@ pub enum Error {
     /// The labels or the schema allow no reply, or cannot be enforced.
     #[error("cannot keep the model to the format: {0}")]
     Format(String),
+    /// A [`Chat`](super::Chat) that calls a server got no reply.
+    #[error("{message}")]
+    Server {
+        /// What went wrong.
+        message: String,
+        /// Whether to try again.
+        retry: pocketflow::Retry,
+    },
     /// The computation itself failed.
     #[error("the model failed: {0}")]
     Compute(String),

@@ -4,12 +4,11 @@
 //! JSON, and takes the model's token only if there is room for an ending after it.
 
 use anyhow::Result;
-use candle_core::Tensor;
-use candle_transformers::generation::LogitsProcessor;
 use llguidance::Matcher;
 use llguidance::toktrie::TokEnv;
 
 use super::ending;
+use super::sampler::Sampler;
 
 /// Up to this many tokens are kept for each value to come, so that the first cannot take them all.
 const TOKENS_PER_VALUE: usize = 16;
@@ -58,15 +57,10 @@ impl Guide {
     }
 
     /// The next token: the sampler's pick from those that the format allows, if there is room.
-    pub(super) fn next(&mut self, scores: &Tensor, sampler: &mut LogitsProcessor) -> Result<u32> {
+    pub(super) fn next(&mut self, scores: &[f32], sampler: &mut Sampler) -> Result<u32> {
         let allowed = self.matcher.compute_mask_or_eos()?;
-        let mut masked = scores.to_vec1::<f32>()?;
-        for (token, score) in masked.iter_mut().enumerate() {
-            if token >= allowed.len() || !allowed.get(token) {
-                *score = f32::NEG_INFINITY;
-            }
-        }
-        let wanted = sampler.sample(&Tensor::new(masked, scores.device())?)?;
+        let scored = |token: u32| Some((token, *scores.get(token as usize)?));
+        let wanted = sampler.pick(allowed.iter().filter_map(scored))?;
         let token = self.within_budget(wanted)?;
         if token != self.vocabulary.eos_token() {
             self.matcher.consume_token(token)?;

@@ -15,6 +15,7 @@
 pub(crate) mod background;
 mod chat;
 pub(crate) mod chunks;
+mod config;
 pub(crate) mod download;
 mod ending;
 mod error;
@@ -22,10 +23,14 @@ mod files;
 mod generator;
 mod grammar;
 mod guide;
+mod matrix;
 mod name;
 mod network;
+pub(crate) mod progress;
+mod sampler;
 mod template;
 mod tokenizer;
+mod weights;
 
 use std::fmt;
 use std::path::Path;
@@ -35,6 +40,7 @@ use hf_hub::HFClient;
 use tokio::sync::mpsc;
 
 pub use chat::{Chat, Finish, Format, Message, Reply, Role, Settings};
+use config::Config;
 pub use error::{Error, PromptSize};
 use files::Files;
 use generator::Generator;
@@ -44,7 +50,10 @@ use tokenizer::Tokenizer;
 /// The model that [`Model::load`] gives, as the Hugging Face hub names it.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
 
-/// A chat model of the Llama architecture with ChatML prompts, run on the CPU.
+/// The smallest model that can follow the agents' prompts.
+pub const CAPABLE_MODEL: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
+
+/// A chat model of the Llama architecture with ChatML prompts, run quantised on the CPU.
 ///
 /// Clones share the weights, and may be used at the same time. The async methods compute on
 /// tokio's blocking threads, and stop soon after their future is dropped.
@@ -84,13 +93,13 @@ impl Model {
 
     async fn from_files(files: Files<'_>) -> Result<Self, Error> {
         // The checks come first, so that a model that is of no use costs no long download.
-        let config = network::read_config(&files.get("config.json").await?)?;
+        let config = Config::read(&files.get("config.json").await?)?;
         let first_token = template::check(files).await?;
         let vocabulary = files.get("tokenizer.json").await?;
         let weights = files.weights().await?;
         let (tokenizer, generator) = tokio::try_join!(
             background::run(move |_| Tokenizer::load(&vocabulary, first_token.as_deref())),
-            background::run(move |_| Generator::load(&config, &weights)),
+            background::run(move |caller| Generator::load(config, &weights, caller)),
         )?;
         Ok(Self {
             tokenizer: Arc::new(tokenizer),
@@ -117,7 +126,7 @@ impl Model {
 
     /// Splits a text into chunks of at most `max_tokens` each, which add up to the text exactly.
     ///
-    /// A chunk ends after a paragraph where it can, or else a sentence, a line or a word.
+    /// A chunk ends after a paragraph where it can, or else a line, a sentence or a word.
     pub async fn split<'t>(&self, text: &'t str, max_tokens: usize) -> Result<Vec<&'t str>, Error> {
         let (tokenizer, owned) = (self.tokenizer.clone(), text.to_owned());
         let ranges = background::run(move |caller| {

@@ -16,7 +16,7 @@ pub fn for_text(llm: &Llm, prompt: String) -> Request {
 
 /// A reply that is not blank.
 pub async fn text(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Reply, Error> {
-    let reply = llm.send(request.on_try(cx.attempt())).await?;
+    let reply = llm.paid_by(cx).send(request.on_try(cx.attempt())).await?;
     if reply.text.trim().is_empty() {
         return Err(Error::Invalid {
             reply: reply.text,
@@ -47,17 +47,28 @@ pub fn for_json(llm: &Llm, prompt: String, schema: Value) -> Request {
 
 /// The request for the [`arguments`] of `tool`.
 pub fn for_arguments(llm: &Llm, context: &str, tool: &Tool) -> Request {
-    let prompt = format!(
-        "{}\n{context}\n\nWrite the arguments, as JSON.",
+    let mut messages = vec![Message::system(format!(
+        "{}Write its arguments for each task, as JSON.",
         tool.manual()
-    );
-    for_json(llm, prompt, tool.schema().clone())
+    ))];
+    for (task, arguments) in &tool.examples {
+        messages.extend([
+            Message::user(format!("Task: {task}")),
+            Message::assistant(*arguments),
+        ]);
+    }
+    messages.push(Message::user(context));
+    llm.request(messages, Format::Json(tool.schema().clone()))
 }
 
 /// Arguments for a tool, as the model wrote them. They are not checked here, so that the model can
 /// be shown what is wrong with them. Arguments that were cut off are an error.
 pub async fn arguments(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<String, Error> {
-    match llm.send_for_json(request.on_try(cx.attempt())).await {
+    match llm
+        .paid_by(cx)
+        .send_for_json(request.on_try(cx.attempt()))
+        .await
+    {
         Ok(arguments) => Ok(arguments.to_string()),
         Err(Error::Invalid { reply, .. }) => Ok(reply),
         Err(error) => Err(error),

@@ -163,7 +163,7 @@ impl Answer {
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Attempt, llm::Error> {
         let show = |piece: &str| cx.emit(Said::Text(piece.to_owned()));
         let request = request.on_try(cx.attempt());
-        match self.0.send_streaming(request, show).await {
+        match self.0.paid_by(cx).send_streaming(request, show).await {
             Ok(reply) if reply.text.trim().is_empty() => Err(llm::Error::Invalid {
                 reply: reply.text,
                 reason: "it is empty".into(),

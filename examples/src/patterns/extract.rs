@@ -28,6 +28,9 @@ pub fn extract<T: Extract>(llm: Llm, max_tries: usize) -> impl Node<Extraction<T
 
 /// A type that can be extracted. The model sees its schema, doc comments included.
 pub trait Extract: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// Texts, each with its JSON. A small model follows these better than any rule.
+    const EXAMPLES: &[(&str, &str)] = &[];
+
     /// Checks what a schema cannot, such as that `text` bears the value out. The model is told the error.
     fn verify(&self, _text: &str) -> Result<(), String> {
         Ok(())
@@ -143,13 +146,14 @@ impl<T: Extract> Ask<T> {
         if let Some(keywords) = schema.as_object_mut() {
             keywords.remove("$schema");
         }
-        let mut messages = vec![
-            Message::system(format!(
-                "Extract data from the user's text, copying it exactly. Use null for what the \
+        let mut messages = vec![Message::system(format!(
+            "Extract data from the user's text, copying it exactly. Use null for what the \
                  text does not give. Reply with JSON that fits this schema: {schema}"
-            )),
-            Message::user(&extraction.text),
-        ];
+        ))];
+        for &(text, json) in T::EXAMPLES {
+            messages.extend([Message::user(text), Message::assistant(json)]);
+        }
+        messages.push(Message::user(&extraction.text));
         if let Some(Misfit { reply, reason }) = extraction.misfits.last() {
             messages.extend([
                 Message::assistant(reply.as_deref().unwrap_or("(cut off)")),
@@ -164,8 +168,12 @@ impl<T: Extract> Ask<T> {
         request.on_try(extraction.misfits.len() as u32 + 1)
     }
 
-    async fn exec(&self, request: &Request) -> Result<Result<Value, Misfit>, llm::Error> {
-        match self.llm.send_for_json(request.clone()).await {
+    async fn exec(
+        &self,
+        request: &Request,
+        cx: &NodeContext,
+    ) -> Result<Result<Value, Misfit>, llm::Error> {
+        match self.llm.paid_by(cx).send_for_json(request.clone()).await {
             Ok(json) => Ok(Ok(json)),
             Err(llm::Error::Invalid { reply, reason }) => Ok(Err(Misfit {
                 reply: Some(reply),

@@ -169,7 +169,11 @@ impl Plan {
         }
 
         let max = self.max_steps as usize;
-        let reply = self.llm.send_for_json(request.on_try(cx.attempt())).await?;
+        let reply = self
+            .llm
+            .paid_by(cx)
+            .send_for_json(request.on_try(cx.attempt()))
+            .await?;
         let mut steps = Steps::deserialize(&reply).map_or(vec![], |reply| reply.steps);
         steps.retain(|step| !step.trim().is_empty());
         if !(1..=max).contains(&steps.len()) {

@@ -143,7 +143,10 @@ impl Judge {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Verdict, llm::Error> {
-        self.0.send_for_action(request.on_try(cx.attempt())).await
+        self.0
+            .paid_by(cx)
+            .send_for_action(request.on_try(cx.attempt()))
+            .await
     }
 
     fn post(_: &mut Work, verdict: Verdict) -> Verdict {

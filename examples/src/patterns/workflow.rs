@@ -102,7 +102,11 @@ impl Outline {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
-        let reply = self.llm.send_for_json(request.on_try(cx.attempt())).await?;
+        let reply = self
+            .llm
+            .paid_by(cx)
+            .send_for_json(request.on_try(cx.attempt()))
+            .await?;
         let invalid = |reason: &str| llm::Error::Invalid {
             reply: reply.to_string(),
             reason: reason.into(),
@@ -152,7 +156,7 @@ impl Write {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm, request.on_try(cx.attempt())).await
+        prose(&self.llm.paid_by(cx), request.on_try(cx.attempt())).await
     }
 
     fn post(article: &mut Article, drafts: Vec<Result<Prose, Error>>) -> Result<(), Error> {
@@ -189,7 +193,7 @@ impl Polish {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm, request.on_try(cx.attempt())).await
+        prose(&self.llm.paid_by(cx), request.on_try(cx.attempt())).await
     }
 
     fn post(article: &mut Article, polished: Vec<Result<Prose, Error>>) -> Result<(), Error> {

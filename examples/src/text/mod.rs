@@ -8,6 +8,8 @@ use std::{fs, io};
 
 use unicode_normalization::UnicodeNormalization;
 
+use crate::terminal;
+
 /// A file that could not be read as text.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {problem}", path.display())]
@@ -34,8 +36,10 @@ pub enum Problem {
     /// The file holds nothing but white space.
     #[error("it holds only white space")]
     Blank,
-    /// The file is not text.
-    #[error("it is a binary file, not text")]
+    /// The file is not text, or has the zeros of an encoding that cannot be told from binary data.
+    #[error(
+        "it is a binary file, or else UTF-32 or UTF-16 with no byte-order mark; save text as UTF-8"
+    )]
     Binary,
     /// The file is a PDF document, whose bytes may pass for text.
     #[error("it is a PDF document; export it as plain text first")]
@@ -48,27 +52,40 @@ pub enum Problem {
         /// The first line that is damaged, from 1.
         line: usize,
     },
-    /// The file is text in some other encoding.
-    #[error("its encoding is not UTF-8, UTF-16 or Windows-1252; save it as UTF-8")]
+    /// No longer given: any other encoding is guessed.
+    #[error("its encoding is not known; save it as UTF-8")]
     OtherEncoding,
     /// The operating system refused to read the file.
     #[error(transparent)]
     Io(io::Error),
 }
 
-/// Reads a file in UTF-8, UTF-16 or Windows-1252, with or without a byte-order mark.
+/// Reads a file in UTF-8, or UTF-16 with a byte-order mark. Any other encoding is guessed, and
+/// named in a note on standard error.
 ///
 /// The text that comes back is not blank, ends its lines with `\n`, and has its accents composed
 /// (NFC). Byte-order marks, terminal colour codes and stray zeros are dropped.
 pub fn read(path: impl AsRef<Path>) -> Result<String, Error> {
     let path = path.as_ref();
+    let (text, guess) = read_quietly(path)?;
+    if let Some(encoding) = guess {
+        let path = path.display();
+        terminal::note(&format!(
+            "{path} is not UTF-8, and is read as {encoding}, which is a guess"
+        ));
+    }
+    Ok(text)
+}
+
+/// The same, but gives the name of a guessed encoding in place of the note.
+pub fn read_quietly(path: &Path) -> Result<(String, Option<&'static str>), Error> {
     read_text(path).map_err(|problem| Error {
         path: path.to_owned(),
         problem,
     })
 }
 
-fn read_text(path: &Path) -> Result<String, Problem> {
+fn read_text(path: &Path) -> Result<(String, Option<&'static str>), Problem> {
     let bytes = fs::read(path).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => Problem::Missing,
         // Windows reports a directory as "permission denied".
@@ -78,13 +95,14 @@ fn read_text(path: &Path) -> Result<String, Problem> {
     if bytes.starts_with(b"%PDF-") {
         return Err(Problem::Pdf);
     }
-    let text = normalize(&encoding::decode(&bytes)?);
+    let (text, guess) = encoding::decode(&bytes)?;
+    let text = normalize(&text);
     if text.is_empty() {
         Err(Problem::Empty)
     } else if text.trim().is_empty() {
         Err(Problem::Blank)
     } else {
-        Ok(text)
+        Ok((text, guess))
     }
 }
 

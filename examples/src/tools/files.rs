@@ -11,6 +11,9 @@ use super::capped::{Capped, clip};
 use super::{Error, Folder};
 use crate::text::{self, Problem};
 
+/// How the output of a search that found nothing begins.
+pub const NO_MATCHES: &str = "[no matches]";
+
 /// A file is decoded whole, so this bounds memory.
 const MAX_FILE_MIB: u64 = 16;
 
@@ -65,7 +68,7 @@ impl Folder {
                 }
             }
         }
-        Ok(output.finish("[no matches]") + &skipped_note(skipped))
+        Ok(output.finish(NO_MATCHES) + &skipped_note(skipped))
     }
 
     /// These `lines` of a file, as `line: text`. They count from 1, and may end past the file.

@@ -5,6 +5,7 @@ mod calculator;
 mod capped;
 mod files;
 mod folder;
+mod repeats;
 mod tool;
 
 use std::num::NonZeroUsize;
@@ -14,7 +15,9 @@ use serde::Deserialize;
 
 pub use self::calculator::calculate;
 pub use self::capped::clip;
+pub use self::files::NO_MATCHES;
 pub use self::folder::{Error, Folder};
+pub use self::repeats::Repeats;
 pub use self::tool::{Call, Tool, describe, failure};
 
 /// Every tool in this module.
@@ -40,6 +43,14 @@ pub fn calculator() -> Tool {
         "Works out an arithmetic expression",
         |arguments: Arguments, _| calculate(&arguments.expression),
     )
+    .example(
+        "Five pens cost 2.40 each. How much is that in all?",
+        r#"{"expression": "5 * 2.40"}"#,
+    )
+    .example(
+        "What is a tenth of the square root of 81?",
+        r#"{"expression": "sqrt(81) / 10"}"#,
+    )
 }
 
 /// [`Folder::list`] as a tool.
@@ -56,6 +67,7 @@ pub fn list_files(folder: &Folder) -> Tool {
         "Lists the files in the user's folder",
         move |arguments: Arguments, _| folder.list(&arguments.path.unwrap_or_default()),
     )
+    .example("What is in my folder?", r#"{"path": "."}"#)
 }
 
 /// [`Folder::search`] as a tool.
@@ -63,7 +75,7 @@ pub fn grep_search(folder: &Folder) -> Tool {
     #[derive(Deserialize, JsonSchema)]
     #[serde(deny_unknown_fields)]
     struct Arguments {
-        /// A word or a regular expression
+        /// One word, or a regular expression
         pattern: String,
         /// A relative path to a file or a subfolder, or "." for the whole folder
         path: Option<String>,
@@ -73,17 +85,24 @@ pub fn grep_search(folder: &Folder) -> Tool {
         "grep_search",
         "Finds the lines in the user's files that match a pattern",
         move |arguments: Arguments, cx| {
-            folder.search(
-                &arguments.pattern,
-                &arguments.path.unwrap_or_default(),
-                || cx.is_cancelled(),
-            )
+            let path = arguments.path.unwrap_or_default();
+            let found = folder.search(&arguments.pattern, &path, || cx.is_cancelled())?;
+            Ok::<_, Error>(match found.starts_with(NO_MATCHES) {
+                true => format!("{found}\nSearch for one short word instead, or read a file."),
+                false => found,
+            })
         },
+    )
+    .example(
+        "Where do my notes talk about a dentist?",
+        r#"{"pattern": "dentist", "path": "."}"#,
     )
 }
 
-/// [`Folder::read`] as a tool.
+/// [`Folder::read`] as a tool. It shows at least twenty lines, if the file has them.
 pub fn read_file(folder: &Folder) -> Tool {
+    const LEAST_LINES: usize = 20;
+
     #[derive(Deserialize, JsonSchema)]
     #[serde(deny_unknown_fields)]
     struct Arguments {
@@ -101,7 +120,14 @@ pub fn read_file(folder: &Folder) -> Tool {
         move |arguments: Arguments, _| {
             let first = arguments.first_line.map_or(1, usize::from);
             let last = arguments.last_line.map_or(usize::MAX, usize::from);
+            // A model that guesses a range mostly guesses too short a one.
+            let last = if last < first {
+                last
+            } else {
+                last.max(first.saturating_add(LEAST_LINES - 1))
+            };
             folder.read(&arguments.path, first..=last)
         },
     )
+    .example("What does plans.md say?", r#"{"path": "plans.md"}"#)
 }

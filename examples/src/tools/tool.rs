@@ -23,6 +23,8 @@ pub struct Tool {
     pub name: &'static str,
     /// What it does, in a line.
     pub purpose: &'static str,
+    /// Tasks that it fits, each with the arguments to write. They teach a small model most.
+    pub(crate) examples: Vec<(&'static str, &'static str)>,
     schema: Arc<Value>,
     function: Arc<Function>,
 }
@@ -41,12 +43,19 @@ impl Tool {
         Self {
             name,
             purpose,
+            examples: Vec::new(),
             schema: Arc::new(schema.to_value()),
             function: Arc::new(move |arguments, cx| {
                 let arguments = A::deserialize(arguments).map_err(|error| error.to_string())?;
                 function(arguments, cx).map_err(|error| error.to_string())
             }),
         }
+    }
+
+    /// Adds a task that it fits, and the arguments for that, to show a model.
+    pub fn example(mut self, task: &'static str, arguments: &'static str) -> Self {
+        self.examples.push((task, arguments));
+        self
     }
 
     /// The JSON schema of its arguments.

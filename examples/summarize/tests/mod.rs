@@ -2,6 +2,7 @@
 
 mod long_files;
 mod one_file;
+mod remote;
 mod resume;
 mod scripted;
 mod several_files;

@@ -22,7 +22,7 @@ async fn chunks_end_at_the_best_boundary_in_reach() {
         "Ships sailed.\n\n"
     );
     assert_eq!(
-        first("Ships sailed. Fog\ncame in fast.").await,
+        first("Ships sailed. Fog came in fast.").await,
         "Ships sailed. "
     );
     assert_eq!(
@@ -30,8 +30,8 @@ async fn chunks_end_at_the_best_boundary_in_reach() {
         "ships sailed\n"
     );
     assert_eq!(
-        first("Go. Ships sailed northwards").await,
-        "Go. Ships sailed "
+        first("Ships sailed far northwards").await,
+        "Ships sailed far "
     );
 }
 

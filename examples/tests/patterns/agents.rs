@@ -15,9 +15,18 @@ pub fn costs() -> (TempDir, Folder) {
     (dir, folder)
 }
 
+/// All the messages of the request `number`, from 0.
+pub fn prompt(model: &Scripted, number: usize) -> String {
+    let messages = model.requests().swap_remove(number).messages;
+    messages
+        .into_iter()
+        .map(|message| message.text + "\n")
+        .collect()
+}
+
 /// Checks that the request `number`, from 0, told the model `text`.
 #[track_caller]
 pub fn assert_told(model: &Scripted, number: usize, text: &str) {
-    let prompt = &model.requests()[number].messages[0].text;
+    let prompt = prompt(model, number);
     assert!(prompt.contains(text), "{text:?} is not in:\n{prompt}");
 }

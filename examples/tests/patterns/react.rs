@@ -1,10 +1,10 @@
 use std::fs;
 
-use pocketflow::prelude::*;
-use pocketflow_examples::llm::Format;
+use pocketflow::{ErrorKind, prelude::*};
+use pocketflow_examples::llm::{Format, TOKENS};
 use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
 
-use crate::agents::{assert_told, costs};
+use crate::agents::{assert_told, costs, prompt};
 use crate::scripted::Scripted;
 
 async fn run(
@@ -89,7 +89,11 @@ async fn failures_of_tools_are_observations() {
 
 #[tokio::test]
 async fn the_limit_ends_the_loop_and_the_steps_are_the_result() {
-    let (outcome, inquiry, _) = run(&[ADD, ADD], 2).await;
+    let (outcome, inquiry, _) = run(
+        &[ADD, &["Again.", "calculator", r#"{"expression":"150+90"}"#]],
+        2,
+    )
+    .await;
     assert_eq!(outcome.unwrap(), Outcome::OutOfIterations);
     assert_eq!(inquiry.result().matches("Observation: 240").count(), 2);
 }
@@ -105,12 +109,66 @@ async fn a_failure_of_the_model_keeps_the_steps() {
 async fn earlier_steps_are_cut_so_that_the_prompt_stays_short() {
     let (dir, folder) = costs();
     fs::write(dir.path().join("long.txt"), "word ".repeat(700) + "end").unwrap();
-    let model = Scripted::new(&["Read.", "read_file", r#"{"path":"long.txt"}"#].repeat(20));
+    let model = Scripted::with(|number, _| {
+        let read = format!(r#"{{"path":"long.txt","last_line":{number}}}"#);
+        Ok(["Read.", "read_file", &read][number % 3].to_owned())
+    });
     react(model.llm(), folder, 20)
         .run(&mut Inquiry::new("Why?"))
         .await
         .unwrap();
-    assert!(model.requests()[57].messages[0].text.len() < 13_000);
+    assert!(prompt(&model, 57).len() < 14_000);
     assert_told(&model, 57, "more bytes cut]");
     assert_told(&model, 57, "word end");
+}
+
+#[tokio::test]
+async fn the_model_sees_the_files_and_a_miss_says_what_to_try() {
+    let miss = &[
+        "Search.",
+        "grep_search",
+        r#"{"pattern":"What is the total"}"#,
+    ];
+    let (_, _, model) = run(&[miss, ANSWER], 2).await;
+    assert_told(
+        &model,
+        0,
+        "Files:\ncosts.txt\n\nQuestion: What is the total?",
+    );
+    assert_told(&model, 3, "[no matches]\nSearch for one short word");
+}
+
+#[tokio::test]
+async fn a_failed_call_that_comes_again_is_told_and_sampled_anew_and_then_ends_the_run() {
+    let bad: &[&str] = &["Read.", "read_file", r#"{"path":"prices.txt"}"#];
+    let (outcome, inquiry, model) = run(&[bad, bad, bad], 9).await;
+    assert!(outcome.unwrap_err().to_string().contains("keeps repeating"));
+    assert_eq!(inquiry.steps.len(), 2);
+    assert_told(&model, 6, "already made this very call");
+    let samples = |number: usize| model.requests()[number].settings.temperature > 0.0;
+    assert_eq!([3, 5, 6, 8].map(samples), [false, false, true, true]);
+
+    let (outcome, ..) = run(&[bad, bad, ADD, ANSWER], 9).await;
+    assert_eq!(outcome.unwrap(), Outcome::Answered);
+}
+
+#[tokio::test]
+async fn a_model_that_asks_again_for_what_it_has_is_made_to_answer() {
+    let (_, inquiry, _) = run(&[ADD, ADD, &["It is 240."]], 9).await;
+    assert_eq!(
+        (inquiry.steps.len(), inquiry.result()),
+        (1, "It is 240.".into())
+    );
+}
+
+#[tokio::test]
+async fn the_calls_spend_their_tokens_so_a_budget_stops_the_run() {
+    let (_dir, folder) = costs();
+    let model = Scripted::new(ADD);
+    let (flow, mut inquiry) = (react(model.llm(), folder, 9), Inquiry::new("Total?"));
+    let error = flow.run(&mut inquiry).budget(TOKENS, 1).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), model.requests().len()),
+        (ErrorKind::OverBudget, 1)
+    );
 }

@@ -6,6 +6,7 @@ use crate::agents::{assert_told, costs};
 use crate::scripted::Scripted;
 
 const READ: &[&str] = &["Read.", "read_file", r#"{"path":"costs.txt"}"#];
+const LIST: &[&str] = &["Look.", "list_files", "{}"];
 const WRONG: &[&str] = &["Done.", "answer", "It is 90.", "Count the stairs", "revise"];
 const RIGHT: &[&str] = &["Done.", "answer", "It is 240.", "Fine", "approve"];
 
@@ -42,7 +43,7 @@ async fn revisions_end() {
 
 #[tokio::test]
 async fn running_out_of_iterations_keeps_the_earlier_answer_or_else_the_steps() {
-    let (outcome, work, _) = run(&[WRONG, READ, READ]).await;
+    let (outcome, work, _) = run(&[WRONG, READ, LIST]).await;
     assert!(
         outcome
             .unwrap_err()
@@ -51,7 +52,7 @@ async fn running_out_of_iterations_keeps_the_earlier_answer_or_else_the_steps() 
     );
     assert_eq!(work.draft, "It is 90.");
 
-    let (outcome, work, _) = run(&[READ, READ]).await;
+    let (outcome, work, _) = run(&[READ, LIST]).await;
     assert!(outcome.is_err() && work.draft.contains("Observation: 1: Roof: 90"));
 }
 

@@ -118,3 +118,22 @@ async fn arguments_that_were_cut_off_never_reach_the_tool() {
     ));
     assert_eq!((error.path(), job.result), ("write_arguments", None));
 }
+
+#[tokio::test]
+async fn a_failed_call_that_comes_again_is_told_and_sampled_anew_and_then_given_up() {
+    let model = Scripted::new(&[
+        CALCULATOR, BY_ZERO, CALCULATOR, BY_ZERO, BY_ZERO, "About 40",
+    ]);
+    let limits = Limits {
+        max_corrections: 9,
+        max_retries: 9,
+    };
+    let flow = tool_use(model.llm(), vec![tools::calculator()], limits);
+    assert_eq!(
+        flow.run(&mut Job::new("Divide")).await.unwrap(),
+        Outcome::FellBack
+    );
+    assert_told(&model, 4, "already made this very call");
+    let samples = |number: usize| model.requests()[number].settings.temperature > 0.0;
+    assert_eq!([3, 4].map(samples), [false, true]);
+}

@@ -2,6 +2,7 @@
 
 mod dialects;
 mod key;
+mod llama;
 mod loopback;
 mod real;
 mod retries;

@@ -84,7 +84,14 @@ async fn a_stream_that_breaks_off_is_an_error_that_is_retried() {
     for (answer, wanted) in [
         (events([text("Half")]), "stopped before its end"),
         (events([text("Half"), finish("")]), "stopped before its end"),
-        (events([text("Half"), "data: {\"cho".into()]), "not JSON"),
+        (
+            events([text("Half"), "data: {\"cho".into()]),
+            "before its end",
+        ),
+        (
+            events([text("Half"), "data: {\"cho\n\n".into()]),
+            "not JSON",
+        ),
         (
             events([text("Half"), failure, DONE.into()]),
             "out of memory",

@@ -4,57 +4,52 @@ use std::error::Error as StdError;
 use std::iter;
 use std::time::{Duration, SystemTime};
 
+use reqwest::Response;
 use serde_json::Value;
 
 use super::frames::Call;
 use super::{Address, Error, Key};
 
-pub(super) fn from_client(error: &genai::Error, address: &Address) -> Error {
-    let key = &address.key;
-    match error {
-        genai::Error::WebStream { error, .. } => match error.downcast_ref() {
-            Some(inner) => from_client(inner, address),
-            None => {
-                // The outer errors say little, and hold the whole URL.
-                let error: &dyn StdError = error.as_ref();
-                let cause = iter::successors(Some(error), |&error| error.source()).last();
-                let origin = address.url.origin().ascii_serialization();
-                Error::Broken(key.quote(&format!("{origin}: {}", cause.unwrap_or(error))))
-            }
+pub(super) fn from_connection(error: &dyn StdError, address: &Address) -> Error {
+    // The outer errors say little, and hold the whole URL.
+    let cause = iter::successors(Some(error), |&error| error.source()).last();
+    let origin = address.url.origin().ascii_serialization();
+    Error::Broken(
+        address
+            .key
+            .quote(&format!("{origin}: {}", cause.unwrap_or(error))),
+    )
+}
+
+pub(super) async fn from_status(response: Response, key: &Key) -> Error {
+    let status = response.status();
+    let header = response.headers().get("retry-after");
+    let retry_after = header.and_then(|value| pause(value.to_str().ok()?));
+    let body = response.text().await.unwrap_or_default();
+    let said = serde_json::from_str(&body).map_or(body, |body| message(&body));
+    Error::Status {
+        status: status.as_u16(),
+        message: match said.trim() {
+            "" => status.canonical_reason().unwrap_or_default().to_owned(),
+            said => key.quote(said),
         },
-        genai::Error::HttpError {
-            status,
-            canonical_reason,
-            body,
-            headers,
-        } => {
-            let said = serde_json::from_str(body).map_or(body.clone(), |body| message(&body));
-            let said = if said.trim().is_empty() {
-                canonical_reason
-            } else {
-                &said
-            };
-            Error::Status {
-                status: status.as_u16(),
-                message: key.quote(said),
-                retry_after: headers
-                    .get("retry-after")
-                    .and_then(|value| pause(value.to_str().ok()?)),
-            }
-        }
-        // An error within a stream that began with status 200.
-        genai::Error::ChatResponse { body, .. } => match body["code"].as_u64() {
-            Some(status @ 400..600) => Error::Status {
-                status: status as u16,
-                message: key.quote(&message(body)),
-                retry_after: None,
-            },
-            _ => Error::Broken(key.quote(&message(body))),
-        },
-        genai::Error::StreamParse { serde_error, .. } => {
-            Error::Broken(format!("a part of the reply is not JSON: {serde_error}"))
-        }
-        other => Error::Broken(key.quote(&other.to_string())),
+        retry_after,
+    }
+}
+
+/// Parses a part of a reply. It may hold an error, though the stream began with status 200.
+pub(super) fn check_part(json: &str, key: &Key) -> Result<Value, Error> {
+    let part: Value = serde_json::from_str(json)
+        .map_err(|error| Error::Broken(format!("a part of the reply is not JSON: {error}")))?;
+    let error = &part["error"];
+    match error["code"].as_u64() {
+        _ if error.is_null() => Ok(part),
+        Some(status @ 400..600) => Err(Error::Status {
+            status: status as u16,
+            message: key.quote(&message(error)),
+            retry_after: None,
+        }),
+        _ => Err(Error::Broken(key.quote(&message(error)))),
     }
 }
 

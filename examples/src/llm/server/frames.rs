@@ -1,7 +1,4 @@
 //! Putting a reply together from the frames of its stream.
-//!
-//! `genai`'s own events will not do: they drop tool-call fragments that have no `index`, and they
-//! lose the finish reason when no end marker follows it.
 
 use serde_json::Value;
 
@@ -21,6 +18,11 @@ const COMPLETE: [&str; 8] = [
 ];
 
 const FILTERED: [&str; 4] = ["content_filter", "safety", "recitation", "refusal"];
+
+pub(super) enum Frame {
+    Part(Value),
+    End,
+}
 
 /// What a stream has said so far.
 #[derive(Default)]
@@ -48,11 +50,15 @@ pub(super) struct Call {
 
 impl Frames {
     /// Takes in one frame, and gives the text that it adds.
-    pub(super) fn read(&mut self, frame: &str) -> &str {
+    pub(super) fn read(&mut self, frame: Frame) -> &str {
         self.began = true;
-        self.ended |= frame == "[DONE]";
-        // `genai` reports a frame that is not JSON.
-        let frame: Value = serde_json::from_str(frame).unwrap_or_default();
+        let frame = match frame {
+            Frame::Part(part) => part,
+            Frame::End => {
+                self.ended = true;
+                Value::Null
+            }
+        };
         if let Some(tokens) = frame["usage"]["prompt_tokens"].as_u64() {
             self.prompt_tokens = tokens as usize;
         }

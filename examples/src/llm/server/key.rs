@@ -1,6 +1,6 @@
 //! The API key, and keeping it out of whatever a server sends back.
 
-use genai::Headers;
+use reqwest::RequestBuilder;
 
 const HIDDEN: &str = "[LLM_API_KEY]";
 
@@ -17,10 +17,10 @@ impl Key {
         Self(key)
     }
 
-    pub(super) fn headers(&self) -> Headers {
+    pub(super) fn sign(&self, request: RequestBuilder) -> RequestBuilder {
         match &self.0 {
-            Some(key) => ("Authorization", format!("Bearer {key}")).into(),
-            None => Headers::default(),
+            Some(key) => request.bearer_auth(key),
+            None => request,
         }
     }
 

@@ -12,19 +12,17 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use genai::adapter::AdapterKind;
-use genai::chat::{ChatMessage, ChatOptions, ChatRequest};
-use genai::resolver::{AuthData, Endpoint};
-use genai::{Client, ModelIden, ServiceTarget};
-use serde_json::json;
-use tokio::sync::mpsc;
+use reqwest::Client;
+use serde_json::{Value, json};
+use sse_stream::SseByteStream;
+use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 use self::dialect::Dialect;
-use self::frames::Frames;
+use self::frames::{Frame, Frames};
 pub(super) use self::key::Key;
 use self::shape::Shape;
-use super::{Backend, Error, Finish, Message, Reply, Request, Role};
+use super::{Backend, Error, Finish, Reply, Request};
 
 /// Where a model is, and how to reach it.
 pub(super) struct Address {
@@ -46,7 +44,7 @@ impl Server {
     pub(super) fn new(address: Address) -> Result<Self, Error> {
         let client = Client::builder()
             .build()
-            .map_err(|error| failure::from_client(&error, &address))?;
+            .map_err(|error| failure::from_connection(&error, &address))?;
         Ok(Self {
             address,
             client,
@@ -58,26 +56,17 @@ impl Server {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Spells everything out, so that `genai` guesses no vendor, and reads no vendor's key.
-    fn target(&self) -> ServiceTarget {
-        let Address {
-            url, model, key, ..
-        } = &self.address;
-        ServiceTarget {
-            endpoint: Endpoint::from_owned(url.as_str()),
-            auth: AuthData::RequestOverride {
-                url: url.to_string(),
-                headers: key.headers(),
-            },
-            // `genai` reads options into a name, such as an effort into `mistral-medium`. The
-            // padding stops that, and `options` sends the real name.
-            model: ModelIden::new(AdapterKind::OpenAI, format!("openai::{model}.")),
-        }
-    }
-
     /// The seed is left out: some servers refuse one, and none promises the same reply for it.
-    fn options(&self, request: &Request, shape: Option<&Shape>, dialect: Dialect) -> ChatOptions {
-        let mut body = json!({ "model": self.address.model });
+    fn body(&self, request: &Request, shape: Option<&Shape>, dialect: Dialect) -> Value {
+        let messages = request.messages.iter();
+        let messages =
+            messages.map(|message| json!({ "role": message.role, "content": message.text }));
+        let mut body = json!({
+            "model": self.address.model,
+            "messages": Vec::from_iter(messages),
+            "stream": true,
+            "stream_options": { "include_usage": true },
+        });
         let mut max_tokens = u32::try_from(request.settings.max_tokens).unwrap_or(u32::MAX);
         if let Some(shape) = shape {
             if !dialect.refuses_response_format {
@@ -85,16 +74,15 @@ impl Server {
             }
             max_tokens = max_tokens.saturating_add(shape.extra_tokens());
         }
-        let mut options = ChatOptions::default().with_capture_usage(true);
         if !dialect.refuses_temperature {
-            options = options.with_temperature(request.settings.temperature);
+            body["temperature"] = request.settings.temperature.into();
         }
         if dialect.refuses_max_tokens {
             body["max_completion_tokens"] = max_tokens.into();
         } else {
-            options = options.with_max_tokens(max_tokens);
+            body["max_tokens"] = max_tokens.into();
         }
-        options.with_extra_body(body)
+        body
     }
 
     /// Sends `request`, and again without each part of it that the server refuses.
@@ -102,12 +90,11 @@ impl Server {
         &self,
         request: &Request,
         shape: Option<&Shape>,
-        mut on_frame: impl FnMut(&str),
+        mut on_frame: impl FnMut(Frame),
     ) -> Result<(), Error> {
         loop {
             let (tried, mut began) = (*self.dialect(), false);
-            let options = self.options(request, shape, tried);
-            let ending = self.exchange(request.messages.clone(), options, |frame| {
+            let ending = self.exchange(self.body(request, shape, tried), |frame| {
                 began = true;
                 on_frame(frame);
             });
@@ -124,46 +111,38 @@ impl Server {
     }
 
     /// Sends one request, and passes each of its reply's frames to `on_frame`.
-    async fn exchange(
-        &self,
-        messages: Vec<Message>,
-        options: ChatOptions,
-        mut on_frame: impl FnMut(&str),
-    ) -> Result<(), Error> {
-        let failed = |error| failure::from_client(&error, &self.address);
-        let (sender, mut frames) = mpsc::unbounded_channel();
-        let options = options.with_raw_frame_fn(move |_, frame| {
-            // A keep-alive has no data, and is no sign of progress.
-            if !frame.data.is_empty() {
-                let _ = sender.send(frame.data.to_owned());
-            }
-        });
-        let chat = ChatRequest::new(messages.into_iter().map(chat_message).collect());
-        let response = self
-            .client
-            .exec_chat_stream(self.target(), chat, Some(&options));
-        let mut events = response.await.map_err(failed)?.stream;
+    async fn exchange(&self, body: Value, mut on_frame: impl FnMut(Frame)) -> Result<(), Error> {
+        let address = &self.address;
+        let broken = |error: &dyn std::error::Error| failure::from_connection(error, address);
+        let stalled = |_| Error::Stalled(address.timeout);
+        let mut deadline = Instant::now() + address.timeout;
 
-        let ending = loop {
-            tokio::select! {
-                biased;
-                Some(frame) = frames.recv() => on_frame(&frame),
-                event = events.next() => match event {
-                    Some(Ok(_)) => {}
-                    // `genai` takes `"error": null` for an error.
-                    Some(Err(genai::Error::ChatResponse { body, .. })) if body.is_null() => {}
-                    Some(Err(error)) => break Err(failed(error)),
-                    None => break Ok(()),
-                },
-                () = tokio::time::sleep(self.address.timeout) => {
-                    break Err(Error::Stalled(self.address.timeout));
-                }
-            }
-        };
-        while let Ok(frame) = frames.try_recv() {
-            on_frame(&frame);
+        let request = address.key.sign(self.client.post(address.url.clone()));
+        let response = timeout_at(deadline, request.json(&body).send()).await;
+        let response = response.map_err(stalled)?.map_err(|error| broken(&error))?;
+        if !response.status().is_success() {
+            let refusal = timeout_at(deadline, failure::from_status(response, &address.key));
+            return Err(refusal.await.map_err(stalled)?);
         }
-        ending
+
+        let mut events = SseByteStream::new(response.bytes_stream());
+        while let Some(event) = timeout_at(deadline, events.next()).await.map_err(stalled)? {
+            let data = event
+                .map_err(|error| broken(&error))?
+                .data
+                .unwrap_or_default();
+            match data.trim() {
+                // A keep-alive is no sign of progress.
+                "" => continue,
+                "[DONE]" => {
+                    on_frame(Frame::End);
+                    break;
+                }
+                json => on_frame(Frame::Part(failure::check_part(json, &address.key)?)),
+            }
+            deadline = Instant::now() + address.timeout;
+        }
+        Ok(())
     }
 }
 
@@ -225,13 +204,5 @@ impl Backend for Server {
                 reply_tokens: frames.reply_tokens,
             })
         })
-    }
-}
-
-fn chat_message(message: Message) -> ChatMessage {
-    match message.role {
-        Role::System => ChatMessage::system(message.text),
-        Role::User => ChatMessage::user(message.text),
-        Role::Assistant => ChatMessage::assistant(message.text),
     }
 }

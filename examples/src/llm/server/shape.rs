@@ -33,7 +33,7 @@ impl Shape {
         })
     }
 
-    /// Not strict, as `genai` would have it: that makes every optional field required, and
+    /// It is not strict, since that makes every optional field required, and
     /// empties every object whose fields are free.
     pub(super) fn response_format(&self) -> Value {
         json!({ "type": "json_schema", "json_schema": { "name": "reply", "schema": self.schema } })

@@ -84,7 +84,10 @@ impl Review {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Correct, llm::Error> {
-        self.llm.send_for_action(request.on_try(cx.attempt())).await
+        self.llm
+            .paid_by(cx)
+            .send_for_action(request.on_try(cx.attempt()))
+            .await
     }
 
     fn post(&self, desk: &mut Desk, correct: Correct) -> Verdict {
@@ -114,7 +117,12 @@ impl SendBack {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        Ok(self.0.send(request.on_try(cx.attempt())).await?.text)
+        Ok(self
+            .0
+            .paid_by(cx)
+            .send(request.on_try(cx.attempt()))
+            .await?
+            .text)
     }
 
     fn post(desk: &mut Desk, feedback: String) {

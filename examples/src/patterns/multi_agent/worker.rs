@@ -63,7 +63,11 @@ impl Answer {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
-        let reply = self.0.send(request.on_try(cx.attempt())).await?;
+        let reply = self
+            .0
+            .paid_by(cx)
+            .send(request.on_try(cx.attempt()))
+            .await?;
         if reply.text.trim().is_empty() {
             return Err(llm::Error::Invalid {
                 reply: reply.text,

@@ -29,8 +29,8 @@ impl ExtractQuery {
         request
     }
 
-    async fn exec(&self, request: &Request) -> Result<Reply, llm::Error> {
-        self.0.send(request.clone()).await
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
+        self.0.paid_by(cx).send(request.clone()).await
     }
 
     fn post(inquiry: &mut Inquiry, reply: Reply, cx: &NodeContext) {
@@ -109,7 +109,11 @@ impl Answer {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
-        let reply = self.0.send(request.on_try(cx.attempt())).await?;
+        let reply = self
+            .0
+            .paid_by(cx)
+            .send(request.on_try(cx.attempt()))
+            .await?;
         if reply.finish == Finish::Complete && reply.text.trim().is_empty() {
             return Err(llm::Error::Invalid {
                 reply: reply.text,

@@ -1,26 +1,21 @@
 //! Where a folder's index is kept.
 
+use std::io;
 use std::path::{self, Component, Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, anyhow, ensure};
+use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
 /// A file of the folder's own in the user's cache folder, which `XDG_CACHE_HOME` moves.
 pub fn default_index(folder: &Path) -> anyhow::Result<PathBuf> {
-    let cache = cache_folder().context("there is no cache folder; name a file with --index")?;
+    let folders = etcetera::choose_base_strategy();
+    let cache = folders
+        .context("there is no cache folder; name a file with --index")?
+        .cache_dir();
     let hash = Sha256::digest(real_folder(folder)?.as_os_str().as_encoded_bytes());
     let name: String = hash[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     Ok(cache.join("pocketflow").join(format!("rag-{name}.index")))
-}
-
-fn cache_folder() -> Option<PathBuf> {
-    let named = |name| Some(PathBuf::from(env::var_os(name)?)).filter(|path| path.is_absolute());
-    named("XDG_CACHE_HOME").or_else(|| match env::consts::OS {
-        "windows" => named("LOCALAPPDATA"),
-        "macos" => Some(env::home_dir()?.join("Library/Caches")),
-        _ => Some(env::home_dir()?.join(".cache")),
-    })
 }
 
 fn real_folder(folder: &Path) -> anyhow::Result<PathBuf> {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::tools::{Call, clip};
+use crate::tools::Repeats;
 
 /// A question, and the work on it.
 #[derive(Default)]
@@ -14,7 +14,9 @@ pub struct Inquiry {
     /// The model's answer.
     pub answer: Option<String>,
     pub(super) thought: String,
-    pub(super) call: Option<Call>,
+    /// The start of the folder's listing.
+    pub(super) files: String,
+    pub(super) repeats: Repeats,
 }
 
 /// One finished iteration.
@@ -42,9 +44,6 @@ impl Display for Step {
     }
 }
 
-/// The room in a prompt for all the steps before the latest.
-const EARLIER_BYTES: usize = 8000;
-
 impl Inquiry {
     /// An inquiry that has not begun.
     pub fn new(question: impl Into<String>) -> Self {
@@ -64,22 +63,5 @@ impl Inquiry {
                 .join("\n")
         };
         self.answer.clone().unwrap_or_else(steps)
-    }
-
-    /// The question and the steps, with the earlier ones cut to share their room.
-    pub(super) fn history(&self) -> String {
-        let mut history = format!("Question: {}\n", self.question);
-        if let Some((latest, earlier)) = self.steps.split_last() {
-            for step in earlier {
-                history += &clip(&step.to_string(), EARLIER_BYTES / earlier.len());
-                history.push('\n');
-            }
-            history += &format!("{latest}\n");
-        }
-        history
-    }
-
-    pub(super) fn history_and_thought(&self) -> String {
-        format!("{}Thought: {}", self.history(), self.thought)
     }
 }

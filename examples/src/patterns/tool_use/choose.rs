@@ -3,14 +3,14 @@
 use pocketflow::prelude::*;
 use serde_json::json;
 
-use super::Job;
-use crate::llm::{self, Llm, Request};
+use super::job::{Job, Setback};
+use crate::llm::{self, Format, Llm, Message, Request};
 use crate::patterns::ask;
-use crate::tools::{self, Call, Tool};
+use crate::tools::{self, Call, Repeats, Tool};
 
 #[derive(Action)]
 pub enum Selected {
-    Tool,
+    Tool(Tool),
     NoTool,
     GiveUp,
 }
@@ -32,20 +32,36 @@ impl Select {
     /// The tools are known only at run time, so their names are a schema rather than an `Action`.
     fn prep(&self, job: &Job) -> Request {
         let tools = tools::describe(&self.tools);
-        let prompt = format!(
-            "Tools:\n{tools}- none: No tool can help\n\n{job}\n\nWhich tool fits the task? Reply in JSON, with its name as \"tool\"."
-        );
+        let mut messages = vec![Message::system(format!(
+            "Tools:\n{tools}- none: No tool can help\n\nName the tool that fits each task, in JSON."
+        ))];
+        let examples = self
+            .tools
+            .iter()
+            .flat_map(|tool| tool.examples.iter().map(|(task, _)| (*task, tool.name)));
+        for (task, name) in [("Write a line of a song.", "none")]
+            .into_iter()
+            .chain(examples)
+        {
+            messages.push(Message::user(format!("Task: {task}")));
+            messages.push(Message::assistant(format!(r#"{{"tool": "{name}"}}"#)));
+        }
+        messages.push(Message::user(job.to_string()));
         let schema = json!({
             "type": "object",
             "properties": { "tool": { "type": "string", "enum": self.names() } },
             "required": ["tool"],
             "additionalProperties": false,
         });
-        ask::for_json(&self.llm, prompt, schema)
+        self.llm.request(messages, Format::Json(schema))
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        let reply = self.llm.send_for_json(request.on_try(cx.attempt())).await?;
+        let reply = self
+            .llm
+            .paid_by(cx)
+            .send_for_json(request.on_try(cx.attempt()))
+            .await?;
         let names = self.names();
         match reply["tool"].as_str().filter(|name| names.contains(name)) {
             Some(name) => Ok(name.to_owned()),
@@ -57,53 +73,71 @@ impl Select {
     }
 
     fn post(&self, job: &mut Job, name: String) -> Selected {
-        let tool = self.tools.iter().find(|tool| tool.name == name).cloned();
         job.corrections = 0;
-        job.call = tool.map(|tool| Call {
-            tool,
-            arguments: String::new(),
-        });
-        match job.call {
-            Some(_) => Selected::Tool,
+        match self.tools.iter().find(|tool| tool.name == name) {
+            Some(tool) => Selected::Tool(tool.clone()),
             None if job.failures.is_empty() => Selected::NoTool,
             None => Selected::GiveUp,
         }
     }
 }
 
+#[derive(Action)]
+pub enum Written {
+    Call(Call),
+}
+
 pub struct WriteArguments(pub Llm);
 
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl WriteArguments {
-    fn prep(&self, job: &Job) -> Request {
-        ask::for_arguments(&self.0, &job.to_string(), &job.call().tool)
+    fn prep(&self, job: &Job, tool: Tool) -> (Request, Tool) {
+        let request = ask::for_arguments(&self.0, &job.to_string(), &tool);
+        (request.on_try(job.repeats.attempt()), tool)
     }
 
-    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+    async fn exec(
+        &self,
+        (request, _): &(Request, Tool),
+        cx: &NodeContext,
+    ) -> Result<String, llm::Error> {
         ask::arguments(&self.0, request, cx).await
     }
 
-    fn post(job: &mut Job, arguments: String) {
-        job.set_arguments(arguments);
+    fn post(_: &mut Job, (_, tool): (Request, Tool), arguments: String) -> Written {
+        Written::Call(Call { tool, arguments })
     }
 }
 
 #[derive(Action)]
 pub enum Validity {
-    Valid,
-    Invalid,
-    GiveUp,
+    Valid(Call),
+    Invalid(Setback),
+    GiveUp(Setback),
 }
 
-pub fn validate(job: &mut Job, max_corrections: u32) -> Validity {
-    let Err(problem) = job.call().tool.validate(&job.call().arguments) else {
-        return Validity::Valid;
-    };
-    job.problem = problem;
-    if job.corrections < max_corrections {
-        Validity::Invalid
-    } else {
-        Validity::GiveUp
+pub struct Validate {
+    pub max_corrections: u32,
+}
+
+#[node]
+impl Validate {
+    fn prep(_: &Job, call: Call) -> Call {
+        call
+    }
+
+    fn post(&self, job: &mut Job, call: Call) -> Validity {
+        let is_repeat = job.repeats.catches(&call.to_string());
+        let problem = match call.tool.validate(&call.arguments) {
+            Err(problem) => problem,
+            Ok(_) if is_repeat => Repeats::WARNING.into(),
+            Ok(_) => return Validity::Valid(call),
+        };
+        if job.corrections < self.max_corrections && !job.repeats.is_stuck() {
+            Validity::Invalid(Setback { call, problem })
+        } else {
+            Validity::GiveUp(Setback { call, problem })
+        }
     }
 }
 
@@ -111,21 +145,25 @@ pub struct Correct(pub Llm);
 
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Correct {
-    fn prep(&self, job: &Job) -> Request {
-        let Call { tool, arguments } = job.call();
+    fn prep(&self, job: &Job, Setback { call, problem }: Setback) -> (Request, Tool) {
         let context = format!(
-            "{job}\n\nYou wrote {arguments}, but {}. Correct that.",
-            job.problem
+            "{job}\n\nYou wrote {}, but {problem}. Correct that.",
+            call.arguments
         );
-        ask::for_arguments(&self.0, &context, tool)
+        let request = ask::for_arguments(&self.0, &context, &call.tool);
+        (request.on_try(job.repeats.attempt()), call.tool)
     }
 
-    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
+    async fn exec(
+        &self,
+        (request, _): &(Request, Tool),
+        cx: &NodeContext,
+    ) -> Result<String, llm::Error> {
         ask::arguments(&self.0, request, cx).await
     }
 
-    fn post(job: &mut Job, arguments: String) {
+    fn post(job: &mut Job, (_, tool): (Request, Tool), arguments: String) -> Written {
         job.corrections += 1;
-        job.set_arguments(arguments);
+        Written::Call(Call { tool, arguments })
     }
 }

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use crate::tools::Call;
+use serde::Serialize;
+
+use crate::tools::{Call, Repeats};
 
 /// One task, and the tries at it.
 #[derive(Default)]
@@ -13,9 +15,15 @@ pub struct Job {
     pub result: Option<String>,
     /// The calls that came to nothing, each with the reason.
     pub failures: Vec<String>,
-    pub(super) call: Option<Call>,
-    pub(super) problem: String,
     pub(super) corrections: u32,
+    pub(super) repeats: Repeats,
+}
+
+/// A call that is of no use, and why.
+#[derive(Serialize)]
+pub struct Setback {
+    pub call: Call,
+    pub problem: String,
 }
 
 impl Job {
@@ -25,14 +33,6 @@ impl Job {
             task: task.into(),
             ..Self::default()
         }
-    }
-
-    pub(super) fn call(&self) -> &Call {
-        self.call.as_ref().expect("`select` comes first")
-    }
-
-    pub(super) fn set_arguments(&mut self, arguments: String) {
-        self.call.as_mut().expect("`select` comes first").arguments = arguments;
     }
 }
 

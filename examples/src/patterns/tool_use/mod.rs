@@ -7,9 +7,9 @@ mod run;
 
 use pocketflow::prelude::*;
 
-use self::choose::{Correct, Select, WriteArguments, validate};
+use self::choose::{Correct, Select, Validate, WriteArguments};
 pub use self::job::Job;
-use self::run::{Answer, Execute, Verify, recover};
+use self::run::{Answer, Execute, Recover, Verify};
 use crate::llm::Llm;
 use crate::tools::Tool;
 
@@ -20,19 +20,23 @@ pub fn tool_use(llm: Llm, tools: Vec<Tool>, limits: Limits) -> impl Node<Job, Ou
         tools,
     };
     let write_arguments = WriteArguments(llm.clone());
-    let validate = move |job: &mut Job| validate(job, limits.max_corrections);
+    let validate = Validate {
+        max_corrections: limits.max_corrections,
+    };
     let correct = Correct(llm.clone());
     let execute = Execute;
     let verify = Verify(llm.clone());
-    let recover = move |job: &mut Job, cx: &NodeContext| recover(job, limits.max_retries, cx);
+    let recover = Recover {
+        max_retries: limits.max_retries,
+    };
     let answer = Answer(llm.clone());
     let fall_back = Answer(llm);
     flow! {
-        select - "tool" >> write_arguments >> validate;
+        select - "tool" >> write_arguments - "call" >> validate;
         select - "no_tool" >> answer >> return Outcome::NoToolNeeded;
         select - "give_up" >> fall_back;
         validate - "valid" >> execute;
-        validate - "invalid" >> correct >> validate;
+        validate - "invalid" >> correct - "call" >> validate;
         validate - "give_up" >> recover;
         execute - "ran" >> verify;
         execute - "failed" >> recover;

@@ -3,15 +3,15 @@
 use pocketflow::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Job;
-use crate::llm::{self, Llm, Reply, Request};
+use super::job::{Job, Setback};
+use crate::llm::{self, Format, Llm, Message, Reply, Request};
 use crate::patterns::ask;
 use crate::tools::{self, Call, clip};
 
 #[derive(Action)]
 pub enum Executed {
-    Ran,
-    Failed,
+    Ran((Call, String)),
+    Failed(Setback),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -25,9 +25,9 @@ pub struct Execute;
 
 #[node(record, blocking, timeout = "30s")]
 impl Execute {
-    fn prep(job: &Job, cx: &NodeContext) -> Call {
-        cx.emit(format!("call: {}", job.call()));
-        job.call().clone()
+    fn prep(_: &Job, call: Call, cx: &NodeContext) -> Call {
+        cx.emit(format!("call: {call}"));
+        call
     }
 
     fn exec(call: &Call, cx: &NodeContext) -> Result<Returned, String> {
@@ -39,16 +39,13 @@ impl Execute {
         Returned::Problem(tools::failure(&error))
     }
 
-    fn post(job: &mut Job, returned: Returned) -> Executed {
+    fn post(job: &mut Job, call: Call, returned: Returned) -> Executed {
         match returned {
             Returned::Output(output) => {
-                job.result = Some(output);
-                Executed::Ran
+                job.result = Some(output.clone());
+                Executed::Ran((call, output))
             }
-            Returned::Problem(problem) => {
-                job.problem = problem;
-                Executed::Failed
-            }
+            Returned::Problem(problem) => Executed::Failed(Setback { call, problem }),
         }
     }
 }
@@ -60,32 +57,61 @@ pub enum Useful {
     No,
 }
 
+#[derive(Action)]
+pub enum Verdict {
+    Yes,
+    No(Setback),
+}
+
 pub struct Verify(pub Llm);
 
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Verify {
-    fn prep(&self, job: &Job) -> Request {
-        let output = job.result.as_deref().unwrap_or_default();
-        let prompt = format!(
-            "Task: {}\nCall: {}\nOutput:\n{output}\n\nDoes the output give what the task needs? Reply yes or no.",
-            job.task,
-            job.call()
+    /// The tool is trusted to be right: a model that checks a sum only adds its own mistakes.
+    fn prep(&self, job: &Job, (call, output): (Call, String)) -> (Request, Call) {
+        let messages = [
+            Message::system(
+                "A tool was called for a task. Its output is correct. Reply yes if the output is about the task, or else no.",
+            ),
+            Message::user(
+                "Task: How warm is it in Oslo?\nCall: weather {\"city\":\"Oslo\"}\nOutput:\n12",
+            ),
+            Message::assistant("yes"),
+            Message::user(
+                "Task: Who wrote Emma?\nCall: books {\"title\":\"Ema\"}\nOutput:\n[nothing found]",
+            ),
+            Message::assistant("no"),
+            Message::user(format!(
+                "Task: {}\nCall: {call}\nOutput:\n{output}",
+                job.task
+            )),
+        ];
+        (
+            self.0.request(messages, Format::Label(Useful::LABELS)),
+            call,
+        )
+    }
+
+    async fn exec(
+        &self,
+        (request, _): &(Request, Call),
+        cx: &NodeContext,
+    ) -> Result<Useful, llm::Error> {
+        self.0
+            .paid_by(cx)
+            .send_for_action(request.on_try(cx.attempt()))
+            .await
+    }
+
+    fn post(job: &mut Job, (_, call): (Request, Call), useful: Useful) -> Verdict {
+        let Some(output) = job.result.take_if(|_| useful == Useful::No) else {
+            return Verdict::Yes;
+        };
+        let problem = format!(
+            "its output is not what the task needs: {}",
+            clip(&output, 1000)
         );
-        ask::for_action::<Useful>(&self.0, prompt)
-    }
-
-    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Useful, llm::Error> {
-        self.0.send_for_action(request.on_try(cx.attempt())).await
-    }
-
-    fn post(job: &mut Job, useful: Useful) -> Useful {
-        if let Some(output) = job.result.take_if(|_| useful == Useful::No) {
-            job.problem = format!(
-                "its output is not what the task needs: {}",
-                clip(&output, 1000)
-            );
-        }
-        useful
+        Verdict::No(Setback { call, problem })
     }
 }
 
@@ -95,14 +121,31 @@ pub enum Recovery {
     FallBack,
 }
 
-pub fn recover(job: &mut Job, max_retries: u32, cx: &NodeContext) -> Recovery {
-    let failure = format!("{}: {}", job.call(), job.problem);
-    cx.emit(format!("failed: {failure}"));
-    job.failures.push(failure);
-    if job.failures.len() <= max_retries as usize {
-        Recovery::Retry
-    } else {
-        Recovery::FallBack
+pub struct Recover {
+    pub max_retries: u32,
+}
+
+#[node]
+impl Recover {
+    fn prep(_: &Job, setback: Setback) -> Setback {
+        setback
+    }
+
+    fn post(
+        &self,
+        job: &mut Job,
+        Setback { call, problem }: Setback,
+        cx: &NodeContext,
+    ) -> Recovery {
+        let failure = format!("{call}: {problem}");
+        cx.emit(format!("failed: {failure}"));
+        job.failures.push(failure);
+        job.repeats.failed(call.to_string());
+        if job.failures.len() <= self.max_retries as usize && !job.repeats.is_stuck() {
+            Recovery::Retry
+        } else {
+            Recovery::FallBack
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use crate::agents::costs;
 const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/react/recording.jsonl");
 
 #[tokio::test]
-async fn a_real_model_repeats_its_calculation_until_the_limit_stops_it() {
+async fn a_real_model_answers_wrongly_without_its_calculator() {
     let runner = runner("--replay", RECORDING.as_ref());
     let mut llm = runner.llm().unwrap();
     assert_eq!(llm.name(), "HuggingFaceTB/SmolLM2-360M-Instruct");
@@ -17,14 +17,7 @@ async fn a_real_model_repeats_its_calculation_until_the_limit_stops_it() {
 
     let mut inquiry = Inquiry::new("What is 240000 * 2 / 3?");
     let outcome = runner.run(&react(llm, folder, 3), &mut inquiry).await;
-    assert_eq!(outcome.unwrap(), Outcome::OutOfIterations);
-    assert_eq!((inquiry.steps.len(), inquiry.answer), (3, None));
-    for step in inquiry.steps {
-        assert!(
-            step.thought.starts_with("Known: 240000, 2, and 3"),
-            "{step}"
-        );
-        assert_eq!(step.action, r#"calculator {"expression":"240000 * 2 / 3"}"#);
-        assert_eq!(step.observation, "160000");
-    }
+    assert_eq!(outcome.unwrap(), Outcome::Answered);
+    assert_eq!(inquiry.steps, []);
+    assert_eq!(inquiry.answer.as_deref(), Some("It is 240000."));
 }

@@ -7,7 +7,7 @@ use anyhow::ensure;
 use clap::value_parser;
 use pocketflow_examples::{agent, options::Options, tools::Folder};
 
-use crate::work::Setup;
+use crate::coder::work::Setup;
 
 /// Code takes more tokens than prose does, so this errs on the safe side.
 const BYTES_PER_TOKEN: usize = 2;

@@ -4,14 +4,15 @@ use pocketflow::prelude::*;
 use pocketflow_examples::llm::{self, Llm, Message};
 use pocketflow_examples::tools::clip;
 
-use crate::decide;
-use crate::work::{Setup, Work};
+use crate::coder::work::{Setup, Work};
+use crate::coder::{decide, prompt};
 
 #[derive(Action)]
 pub enum Standing {
     GoOn,
     NearlyFull,
     OutOfTurns,
+    Stuck,
 }
 
 pub struct Budget(pub Setup);
@@ -19,7 +20,9 @@ pub struct Budget(pub Setup);
 #[node]
 impl Budget {
     fn post(&self, work: &mut Work) -> Standing {
-        if work.turns >= self.0.max_turns {
+        if work.repeats.is_stuck() {
+            Standing::Stuck
+        } else if work.turns >= self.0.max_turns {
             Standing::OutOfTurns
         } else if work.recent.len() > 1 && work.context().len() > self.0.room / 10 * 9 {
             Standing::NearlyFull
@@ -37,7 +40,7 @@ impl Compact {
     fn prep(&self, work: &Work) -> [Message; 2] {
         // These turns fitted in the last prompt, unless the run was resumed with less room.
         let earlier = work.context_with(&work.recent[..work.recent.len() - 1]);
-        decide::prompt(
+        prompt::for_text(
             &clip(&earlier, self.1),
             "Write short notes to replace your earlier notes and these turns: what you found, \
              what you changed, what the user refused, and what is left to do.",

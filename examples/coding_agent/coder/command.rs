@@ -8,9 +8,9 @@ use pocketflow_examples::tools::{clip, failure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::approval::{Answer, Request};
-use crate::shell;
-use crate::work::{Setup, Work};
+use crate::coder::approval::{Answer, Request};
+use crate::coder::shell;
+use crate::coder::work::{Setup, Work};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -93,6 +93,15 @@ impl Run {
     }
 
     fn post(work: &mut Work, output: Result<String, pocketflow::Error>, cx: &NodeContext) {
-        work.record(output.map_err(|error| failure(&error)), cx);
+        let (call, has_failed) = (
+            work.call(),
+            output
+                .as_ref()
+                .is_ok_and(|output| !output.starts_with("exit status: 0")),
+        );
+        work.record_change(output.map_err(|error| failure(&error)), cx);
+        if has_failed {
+            work.repeats.failed(call);
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pocketflow::prelude::*;
-use pocketflow_examples::tools::{Folder, clip};
+use pocketflow_examples::tools::{Folder, NO_MATCHES, Repeats, clip};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,6 +26,7 @@ pub struct Setup {
 pub enum Ending {
     Done,
     OutOfTurns,
+    Stuck,
 }
 
 /// A task, and the work on it so far.
@@ -34,12 +35,17 @@ pub struct Work {
     pub task: String,
     /// The folder's `AGENTS.md`.
     pub rules: String,
+    /// The start of the folder's listing, as it was at first.
+    #[serde(default)]
+    pub files: String,
     /// What is left of the turns that were compacted.
     pub summary: String,
     /// The turns since then, each a call and its result.
     pub recent: Vec<String>,
     pub turns: u32,
-    /// The tool of the turn in progress, and its arguments.
+    #[serde(default)]
+    pub repeats: Repeats,
+    /// The tool of the turn in progress, and its arguments. Stored runs have them here, not on an edge.
     pub tool: String,
     pub arguments: Value,
     /// Shown beside the report, since a model may claim work that it never did.
@@ -50,11 +56,15 @@ pub struct Work {
 impl Work {
     /// Ends a turn. A failure is a result like any other, for the model to read.
     pub fn record(&mut self, result: Result<String, String>, cx: &NodeContext) {
+        if result
+            .as_ref()
+            .map_or(true, |output| output.starts_with(NO_MATCHES))
+        {
+            self.repeats.failed(self.call());
+        }
         let result = result.unwrap_or_else(|problem| format!("error: {problem}"));
-        let call = clip(
-            &format!("{} {}", self.tool, self.arguments.take()),
-            EXCERPT_BYTES,
-        );
+        let call = clip(&self.call(), EXCERPT_BYTES);
+        self.arguments = Value::Null;
         // Indented, a result cannot pass for a question.
         cx.emit(format!(
             "    {}",
@@ -62,6 +72,26 @@ impl Work {
         ));
         self.recent
             .push(format!("Call: {call}\nResult:\n{result}\n"));
+    }
+
+    /// The same for a turn that may have changed the folder, so that what failed before may now work.
+    pub fn record_change(&mut self, result: Result<String, String>, cx: &NodeContext) {
+        self.record(result, cx);
+        self.repeats = Repeats::default();
+    }
+
+    pub fn call(&self) -> String {
+        format!("{} {}", self.tool, self.arguments)
+    }
+
+    /// The tool, the arguments and the result of one of [`Self::recent`].
+    pub fn parts(turn: &str) -> (&str, &str, &str) {
+        let (call, result) = turn.split_once('\n').unwrap_or_default();
+        let (tool, arguments) = call
+            .trim_start_matches("Call: ")
+            .split_once(' ')
+            .unwrap_or_default();
+        (tool, arguments, result)
     }
 
     /// All that the model knows.
@@ -72,6 +102,7 @@ impl Work {
     pub fn context_with(&self, turns: &[String]) -> String {
         let sections = [
             ("The project's rules, from AGENTS.md", &self.rules),
+            ("The files", &self.files),
             ("The task", &self.task),
             ("Notes on your earlier turns", &self.summary),
             ("Your latest turns", &turns.join("\n")),

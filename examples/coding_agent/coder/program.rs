@@ -8,11 +8,11 @@ use pocketflow::{Durable, ErrorKind, EventKind, Outcome, Status, prelude::*};
 use pocketflow_examples::{llm::Llm, terminal};
 use serde::Deserialize;
 
-use crate::approval::{Answer, Request};
-use crate::cli::Args;
-use crate::console::{self, Console};
-use crate::work::{Ending, Work};
-use crate::{coding_agent, store};
+use crate::coder::approval::{Answer, Request};
+use crate::coder::cli::Args;
+use crate::coder::console::{self, Console};
+use crate::coder::work::{Ending, Work};
+use crate::coder::{coding_agent, store};
 
 const SAVED: &str = "the work so far is saved, and --resume goes on with it";
 
@@ -88,6 +88,9 @@ fn finish(work: Work, ending: Ending, console: &dyn Console) -> anyhow::Result<S
     }
     match ending {
         Ending::Done => Ok(work.report),
+        Ending::Stuck => {
+            bail!("the model keeps repeating a call that failed, so the task is not done")
+        }
         Ending::OutOfTurns => bail!("the task is not done after {} turns", work.turns),
     }
 }

@@ -1,9 +1,10 @@
 //! Where runs are saved: never where the file tools can reach.
 
+use std::fs;
 use std::path::{self, Component, Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, anyhow, ensure};
+use etcetera::base_strategy::{BaseStrategy, Xdg};
 use pocketflow::Sqlite;
 
 /// A store in `root` is refused even where git ignores it, since a patch can change that.
@@ -26,10 +27,7 @@ pub fn open(path: Option<&Path>, root: &Path) -> anyhow::Result<Sqlite> {
 }
 
 fn default() -> Option<PathBuf> {
-    let state = env::var_os("XDG_STATE_HOME")
-        .map(PathBuf::from)
-        .filter(|state| state.is_absolute())
-        .or_else(|| Some(env::home_dir()?.join(".local/state")))?;
+    let state = Xdg::new().ok()?.state_dir()?;
     Some(state.join("pocketflow/coding_agent.db"))
 }
 

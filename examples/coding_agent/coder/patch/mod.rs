@@ -12,8 +12,8 @@ use pocketflow_examples::tools::{Folder, clip, failure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::approval::{Answer, Request};
-use crate::work::Work;
+use crate::coder::approval::{Answer, Request};
+use crate::coder::work::Work;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -64,15 +64,15 @@ impl PatchFile {
         ending: Result<(), pocketflow::Error>,
         cx: &NodeContext,
     ) {
-        let result = match (ending, patch.refusal) {
-            (Err(error), _) => Err(clip(&failure(&error), self.0.max_output)),
-            (Ok(()), Some(refusal)) => Err(refusal),
+        let problem = match (ending, patch.refusal) {
+            (Err(error), _) => clip(&failure(&error), self.0.max_output),
+            (Ok(()), Some(refusal)) => refusal,
             (Ok(()), None) => {
                 work.patched.insert(patch.target.clone());
-                Ok(format!("patched {:?}", patch.target))
+                return work.record_change(Ok(format!("patched {:?}", patch.target)), cx);
             }
         };
-        work.record(result, cx);
+        work.record(Err(problem), cx);
     }
 }
 

@@ -1,0 +1,152 @@
+//! Each program as a user runs it, against servers on the loopback interface.
+
+mod support;
+
+use std::io::{BufRead, BufReader};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
+use std::{env, fs};
+
+use serde_json::json;
+use support::{Server, calls, has, says};
+use tempfile::TempDir;
+
+fn scratch(name: &str) -> (TempDir, String) {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().canonicalize().unwrap().join(name).to_str().unwrap().to_owned();
+    (folder, path)
+}
+
+#[test]
+fn agent_runs_its_tools_and_tells_the_model_its_mistakes() {
+    let model = Server::model([
+        calls("count_days", json!({ "from": "2024-02-01", "to": "2024-03-01" })),
+        calls("multiply", json!({ "a": 29, "b": 24 })),
+        says("696 hours."),
+    ]);
+    assert_eq!(model.run("agent", &["How many hours?"], "").unwrap(), "696 hours.\n");
+    has(&model.asked()[1], r#""content":"29""#);
+    has(&model.asked()[2], r#""content":"696""#);
+
+    let bad_date = calls("count_days", json!({ "from": "soon", "to": "later" }));
+    let model = Server::model([calls("divide", json!({})), bad_date, says("No.")]);
+    model.run("agent", &["How many?"], "").unwrap();
+    has(&model.asked()[1], "unknown variant `divide`");
+    has(&model.asked()[2], "`count_days` failed");
+}
+
+#[test]
+fn agent_stops_at_its_budget() {
+    let model = Server::model(vec![calls("multiply", json!({ "a": 1, "b": 1 })); 9]);
+    has(model.run("agent", &["Go on"], "").unwrap_err(), "budget");
+    assert_eq!(model.asked().len(), 4);
+}
+
+#[test]
+#[ignore = "needs MCP_SERVER, the published filesystem server; `.ci/standalone` installs it"]
+fn mcp_reads_freely_and_writes_only_when_approved() {
+    let server = env::var("MCP_SERVER").expect("MCP_SERVER is not set");
+    let (_folder, root) = scratch("");
+    fs::write(format!("{root}/note.txt"), "high tide at noon").unwrap();
+    let write =
+        |name| calls("write_file", json!({ "path": format!("{root}/{name}"), "content": "noon" }));
+    let read = calls("read_text_file", json!({ "path": format!("{root}/note.txt") }));
+    let model = Server::model([read, write("refused.txt"), write("approved.txt"), says("Done.")]);
+    assert_eq!(model.run("mcp", &["Copy the time", &server, &root], "n\ny\n").unwrap(), "Done.\n");
+    has(&model.asked()[1], "high tide at noon");
+    has(&model.asked()[2], "the user refused");
+    assert!(!fs::exists(format!("{root}/refused.txt")).unwrap());
+    assert_eq!(fs::read_to_string(format!("{root}/approved.txt")).unwrap(), "noon");
+}
+
+#[test]
+fn text_to_sql_repairs_a_query_and_never_writes() {
+    let (_folder, file) = scratch("shop.db");
+    let tables =
+        "CREATE TABLE teas(name, price); INSERT INTO teas VALUES ('Assam', 3), ('Sencha', 4.5)";
+    rusqlite::Connection::open(&file).unwrap().execute_batch(tables).unwrap();
+    let before = fs::read(&file).unwrap();
+
+    let model =
+        Server::model([says("SELECT cost FROM teas"), says("```sql\nSELECT * FROM teas;\n```")]);
+    let rows = model.run("text_to_sql", &[&file, "Prices?"], "").unwrap();
+    assert_eq!(rows, "[\"name\",\"price\"]\n[\"Assam\",3]\n[\"Sencha\",4.5]\n");
+    has(&model.asked()[0], "CREATE TABLE teas");
+    has(&model.asked()[1], "no such column: cost");
+
+    let copy = format!("VACUUM INTO '{file}.copy'");
+    let model = Server::model(
+        ["DELETE FROM teas RETURNING 1", &copy, "SELECT 1; DROP TABLE teas"].map(says),
+    );
+    has(model.run("text_to_sql", &[&file, "Tidy up"], "").unwrap_err(), "no query worked");
+    assert!(fs::read(&file).unwrap() == before && !fs::exists(file + ".copy").unwrap());
+}
+
+#[test]
+fn vote_needs_a_majority_of_the_samples() {
+    let samples =
+        ["Answer: -4", "So. **Answer:** -4.", "Answer: 4", "No idea", "answer: 5", "ANSWER: -4"];
+    assert_eq!(Server::model(samples.map(says)).run("vote", &["?"], "").unwrap(), "-4 (3 of 5)\n");
+    let samples = ["1", "1", "2", "2", "3"].map(|answer| says(&format!("Answer: {answer}")));
+    has(Server::model(samples).run("vote", &["?"], "").unwrap_err(), "no majority");
+}
+
+#[test]
+fn memory_guards_summarises_and_outlives_its_process() {
+    let (_folder, file) = scratch("talk.db");
+    let model = Server::model(["1", "2", "3", "4", "5", "They like tea."].map(says));
+    let input = "I like tea\nb\nMy card is 4111 1111 1111 1111\nc\nd\nlatest\n";
+    has(model.run("memory", &[&file], input).unwrap(), "2\n(not sent: ");
+    assert!(!model.asked().concat().contains("4111"));
+    has(&model.asked()[5], "I like tea");
+
+    Server::model([]).run("memory", &[&file], "What do I like?\n").unwrap_err();
+    let model = Server::model([says("Tea.")]);
+    assert_eq!(model.run("memory", &[&file], "").unwrap(), "Tea.\n");
+    for kept in ["They like tea.", "latest", "What do I like?"] {
+        has(&model.asked()[0], kept);
+    }
+    assert!(!model.asked()[0].contains("I like tea"));
+}
+
+#[test]
+fn monitor_remembers_across_a_kill_that_the_site_was_up() {
+    let (_folder, file) = scratch("watches.db");
+    let status = Arc::new(AtomicU16::new(200));
+    let shared = status.clone();
+    let site = Server::with(move |_| (shared.load(SeqCst), String::new()));
+    let first_line = |then: u16| {
+        let checks = site.asked().len();
+        let mut child =
+            site.command("monitor").args([&file, "* * * * * *", &site.url]).spawn().unwrap();
+        // A second check shows that the first has been saved.
+        while site.asked().len() < checks + 2 {
+            assert_eq!(child.try_wait().unwrap(), None);
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+        status.store(then, SeqCst);
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next();
+        child.kill().unwrap();
+        child.wait().unwrap();
+        line.unwrap().unwrap()
+    };
+    has(first_line(200), " is up");
+    has(first_line(503), " is down: ");
+    site.run("monitor", &[&file, "often", &site.url], "").unwrap_err();
+}
+
+#[test]
+fn telemetry_sends_its_spans_even_if_the_run_fails_and_says_when_it_cannot() {
+    let (_folder, file) = scratch("note.txt");
+    fs::write(&file, "tide").unwrap();
+    let collector = Server::with(|_| (200, String::new()));
+    assert_eq!(collector.run("telemetry", &[&file, &file], "").unwrap(), "8 bytes in 2 files\n");
+    for text in ["survey", "Measure[1]", "measured", "report"] {
+        has(collector.asked().concat(), text);
+    }
+    collector.run("telemetry", &["absent.txt"], "").unwrap_err();
+    has(collector.asked().concat(), "cannot measure absent.txt");
+
+    let refusing = Server::with(|_| (400, String::new()));
+    has(refusing.run("telemetry", &[&file], "").unwrap_err(), "did not take the spans");
+}

@@ -1,0 +1,63 @@
+//! A model on a server, in place of the embedded one.
+
+use std::time::Duration;
+
+use pocketflow::Retry;
+use pocketflow_examples::llm::{self, Llm};
+use pocketflow_examples::model::{Chat, Error, Message, Reply, Settings};
+use text_splitter::{ChunkConfig, TextSplitter};
+
+use crate::split::Splitter;
+
+/// A server does not tell how it counts tokens. This is about right for English.
+const CHARACTERS_PER_TOKEN: usize = 4;
+
+const PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Remote(Llm);
+
+impl Remote {
+    pub async fn connect(llm: Result<Llm, llm::Error>) -> Result<Self, Error> {
+        llm.map(Self).map_err(convert)
+    }
+}
+
+/// Only a server's failure may pass by itself.
+pub fn retry(error: &Error) -> Retry {
+    match error {
+        Error::Server {
+            retry: Retry::Backoff,
+            ..
+        } => Retry::After(PAUSE),
+        Error::Server { retry, .. } => *retry,
+        _ => Retry::Never,
+    }
+}
+
+fn convert(error: llm::Error) -> Error {
+    Error::Server {
+        message: error.to_string(),
+        retry: llm::retry(&error),
+    }
+}
+
+impl Chat for Remote {
+    async fn chat(
+        &self,
+        messages: &[Message],
+        settings: Settings,
+        on_text: impl FnMut(&str) + Send,
+    ) -> Result<Reply, Error> {
+        let mut llm = self.0.clone();
+        llm.settings = settings;
+        llm.stream(messages, on_text).await.map_err(convert)
+    }
+}
+
+impl Splitter for Remote {
+    async fn split<'t>(&self, text: &'t str, max_tokens: usize) -> Result<Vec<&'t str>, Error> {
+        let config = ChunkConfig::new(max_tokens * CHARACTERS_PER_TOKEN).with_trim(false);
+        Ok(TextSplitter::new(config).chunks(text).collect())
+    }
+}
