@@ -76,6 +76,7 @@ fn decide(job: &mut Job) -> anyhow::Result<Next> {
 }
 
 #[derive(Action)]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 enum Verdict {
     Run(Call),
     Refuse,

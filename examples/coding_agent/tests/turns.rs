@@ -48,7 +48,7 @@ async fn fixes_a_failing_test() {
         "AGENTS.md\nsum.sh\ntest.sh",
         "exit status: 1\nFAIL",
         "sum.sh:1: sum() {",
-        "2:     echo $(($1 - $2))",
+        "2:     echo $(($1 - $2))\n3: }",
         "error: old_text is not in the file. The closest text is at line 2:\n    echo $(($1 - $2))",
         "patched \"sum.sh\"",
         "exit status: 0\nPASS",
