@@ -20,15 +20,16 @@ use pocketflow_examples::llm::Llm;
 use work::{Ending, Setup, Work};
 
 pub fn coding_agent(llm: &Llm, setup: &Setup) -> impl Node<Work, Ending> + use<> {
+    let tools = decide::tools(&setup.folder);
     let read_rules = look::ReadRules(setup.folder.clone());
     let budget = history::Budget(setup.clone());
     let compact = history::Compact(llm.clone(), setup.room);
-    let choose = decide::Choose(llm.clone(), decide::tools(&setup.folder));
-    let write_call = decide::WriteCall(llm.clone(), decide::tools(&setup.folder));
-    let look = look::Look(decide::tools(&setup.folder));
+    let choose = decide::Choose(llm.clone(), tools.clone());
+    let write_call = decide::WriteCall(llm.clone(), tools.clone());
+    let look = look::Look(tools.clone());
     let run_command = command::run_command(setup);
     let patch_file = patch::PatchFile(setup.folder.clone());
-    let report = decide::Report(llm.clone(), decide::tools(&setup.folder));
+    let report = decide::Report(llm.clone(), tools);
     flow! {
         read_rules >> budget;
         budget - "go_on" >> choose;

@@ -81,7 +81,11 @@ impl Llm {
 
     /// The same, with `variable` in place of the environment.
     pub fn from_variables(variable: impl Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
-        Ok(match Source::read(variable)? {
+        Self::from_source(Source::read(variable)?)
+    }
+
+    fn from_source(source: Source) -> Result<Self, Error> {
+        Ok(match source {
             Source::Embedded(name) => {
                 let shown = name.as_deref().unwrap_or(DEFAULT_MODEL).to_owned();
                 Self::named(shown, Embedded::named(name))
@@ -108,12 +112,9 @@ impl Llm {
     /// Like [`Self::from_env`], but the embedded model is `default` unless the environment names one.
     /// A call that is not streamed shows its progress on a terminal.
     pub fn from_env_or(default: &str) -> Result<Self, Error> {
-        let get = |name: &str| {
-            env::var_os(name).filter(|value| !value.to_string_lossy().trim().is_empty())
-        };
-        let llm = Self::from_variables(|name| match name {
-            "LLM_MODEL" if get("LLM_BASE_URL").is_none() => get(name).or(Some(default.into())),
-            _ => get(name),
+        let llm = Self::from_source(match Source::read(|name| env::var_os(name))? {
+            Source::Embedded(None) => Source::Embedded(Some(default.into())),
+            named => named,
         })?;
         Ok(Self {
             shows_progress: true,

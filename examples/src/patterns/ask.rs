@@ -40,9 +40,21 @@ pub fn for_action<A: Action>(llm: &Llm, prompt: String) -> Request {
     llm.request([Message::user(prompt)], Format::Label(A::LABELS))
 }
 
+/// The action that the model chooses.
+pub async fn action<A: Action>(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<A, Error> {
+    let request = request.on_try(cx.attempt());
+    llm.paid_by(cx).send_for_action(request).await
+}
+
 /// The request for JSON that fits `schema`.
 pub fn for_json(llm: &Llm, prompt: String, schema: Value) -> Request {
     llm.request([Message::user(prompt)], Format::Json(schema))
+}
+
+/// The model's JSON, which is not yet validated.
+pub async fn json(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Value, Error> {
+    let request = request.on_try(cx.attempt());
+    llm.paid_by(cx).send_for_json(request).await
 }
 
 /// The request for the [`arguments`] of `tool`.
@@ -64,11 +76,7 @@ pub fn for_arguments(llm: &Llm, context: &str, tool: &Tool) -> Request {
 /// Arguments for a tool, as the model wrote them. They are not checked here, so that the model can
 /// be shown what is wrong with them. Arguments that were cut off are an error.
 pub async fn arguments(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<String, Error> {
-    match llm
-        .paid_by(cx)
-        .send_for_json(request.on_try(cx.attempt()))
-        .await
-    {
+    match json(llm, request, cx).await {
         Ok(arguments) => Ok(arguments.to_string()),
         Err(Error::Invalid { reply, .. }) => Ok(reply),
         Err(error) => Err(error),

@@ -169,11 +169,7 @@ impl Plan {
         }
 
         let max = self.max_steps as usize;
-        let reply = self
-            .llm
-            .paid_by(cx)
-            .send_for_json(request.on_try(cx.attempt()))
-            .await?;
+        let reply = ask::json(&self.llm, request, cx).await?;
         let mut steps = Steps::deserialize(&reply).map_or(vec![], |reply| reply.steps);
         steps.retain(|step| !step.trim().is_empty());
         if !(1..=max).contains(&steps.len()) {

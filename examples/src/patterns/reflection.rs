@@ -143,10 +143,7 @@ impl Judge {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Verdict, llm::Error> {
-        self.0
-            .paid_by(cx)
-            .send_for_action(request.on_try(cx.attempt()))
-            .await
+        ask::action(&self.0, request, cx).await
     }
 
     fn post(_: &mut Work, verdict: Verdict) -> Verdict {

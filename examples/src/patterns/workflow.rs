@@ -102,11 +102,7 @@ impl Outline {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
-        let reply = self
-            .llm
-            .paid_by(cx)
-            .send_for_json(request.on_try(cx.attempt()))
-            .await?;
+        let reply = ask::json(&self.llm, request, cx).await?;
         let invalid = |reason: &str| llm::Error::Invalid {
             reply: reply.to_string(),
             reason: reason.into(),

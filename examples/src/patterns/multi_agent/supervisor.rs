@@ -84,10 +84,7 @@ impl Review {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Correct, llm::Error> {
-        self.llm
-            .paid_by(cx)
-            .send_for_action(request.on_try(cx.attempt()))
-            .await
+        ask::action(&self.llm, request, cx).await
     }
 
     fn post(&self, desk: &mut Desk, correct: Correct) -> Verdict {

@@ -55,10 +55,7 @@ impl Decide {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Choice, llm::Error> {
-        self.0
-            .paid_by(cx)
-            .send_for_action(request.on_try(cx.attempt()))
-            .await
+        ask::action(&self.0, request, cx).await
     }
 
     fn post(&self, _: &mut Inquiry, choice: Choice) -> Next {

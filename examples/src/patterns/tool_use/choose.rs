@@ -57,11 +57,7 @@ impl Select {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        let reply = self
-            .llm
-            .paid_by(cx)
-            .send_for_json(request.on_try(cx.attempt()))
-            .await?;
+        let reply = ask::json(&self.llm, request, cx).await?;
         let names = self.names();
         match reply["tool"].as_str().filter(|name| names.contains(name)) {
             Some(name) => Ok(name.to_owned()),

@@ -97,10 +97,7 @@ impl Verify {
         (request, _): &(Request, Call),
         cx: &NodeContext,
     ) -> Result<Useful, llm::Error> {
-        self.0
-            .paid_by(cx)
-            .send_for_action(request.on_try(cx.attempt()))
-            .await
+        ask::action(&self.0, request, cx).await
     }
 
     fn post(job: &mut Job, (_, call): (Request, Call), useful: Useful) -> Verdict {
