@@ -4,7 +4,7 @@ use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{Device, Module, Result, Tensor};
 use rayon::prelude::*;
 
-/// Eight bits a weight. With four, the 1.7B model can no longer copy a number from its prompt.
+/// Eight bits a weight. With four, the 1.7B model gets clearly fewer of the `score` tasks right.
 const FORM: GgmlDType = GgmlDType::Q8_0;
 
 /// Where the rows are a multiple of four or of sixteen, candle may keep a second, rearranged copy.

@@ -24,6 +24,7 @@ mod generator;
 mod grammar;
 mod guide;
 mod matrix;
+mod memory;
 mod name;
 mod network;
 pub(crate) mod progress;

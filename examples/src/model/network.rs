@@ -9,10 +9,8 @@ use super::Error;
 use super::background::Caller;
 use super::config::Config;
 use super::matrix::Matrix;
+use super::memory::Memory;
 use super::weights::Weights;
-
-/// A layer's memory grows by room for this many tokens at a time.
-const GROWTH: usize = 128;
 
 pub(super) struct Network {
     config: Config,
@@ -40,7 +38,7 @@ struct Layer {
 pub(super) struct Reading {
     pub tokens: Vec<u32>,
     /// For each layer, the keys and the values of those tokens.
-    memory: Vec<[Option<Tensor>; 2]>,
+    memory: Vec<[Memory; 2]>,
 }
 
 /// Where some tokens stand, in the forms that attention needs.
@@ -102,7 +100,9 @@ impl Network {
     pub(super) fn read(&self, reading: &mut Reading, tokens: &[u32]) -> Result<Tensor> {
         let places = self.places(reading.tokens.len(), tokens.len())?;
         let norm = |input: &Tensor, weight| rms_norm(input, weight, self.config.rms_norm_eps);
-        reading.memory.resize(self.layers.len(), [None, None]);
+        reading
+            .memory
+            .resize_with(self.layers.len(), Default::default);
         let mut hidden = self.embeddings.rows(tokens)?;
         for (layer, memory) in self.layers.iter().zip(&mut reading.memory) {
             let input = norm(&hidden, &layer.attention_norm)?;
@@ -126,7 +126,7 @@ impl Network {
         layer: &Layer,
         input: &Tensor,
         places: &Places,
-        [keys, values]: &mut [Option<Tensor>; 2],
+        [keys, values]: &mut [Memory; 2],
     ) -> Result<Tensor> {
         let (tokens, size) = (input.dim(0)?, self.config.head_size());
         let by_head = |matrix: &Matrix| {
@@ -141,18 +141,18 @@ impl Network {
             )?
             .squeeze(0)
         };
-        let keys = remember(keys, &turned(&layer.key)?, places.first)?;
-        let values = remember(values, &by_head(&layer.value)?, places.first)?;
+        keys.write(places.first, &turned(&layer.key)?)?;
+        values.write(places.first, &by_head(&layer.value)?)?;
 
         // The heads that share a key head are stacked, so that its memory need not be repeated.
         let (key_heads, known) = (self.config.key_heads(), places.first + tokens);
         let queries = turned(&layer.query)?.reshape((key_heads, (), size))?;
-        let likeness = (queries / (size as f64).sqrt())?.matmul(&keys.t()?)?;
+        let likeness = keys.compare(&(queries / (size as f64).sqrt())?)?;
         let visible = likeness
             .reshape(((), tokens, known))?
             .broadcast_add(&places.mask)?;
         let shares = softmax_last_dim(&visible)?.reshape((key_heads, (), known))?;
-        let heads = shares.matmul(&values)?.reshape(((), tokens, size))?;
+        let heads = values.blend(&shares)?.reshape(((), tokens, size))?;
         layer
             .output
             .apply(&heads.transpose(0, 1)?.reshape((tokens, ()))?)
@@ -173,20 +173,4 @@ impl Network {
             mask: (is_later * -1e30)?,
         })
     }
-}
-
-/// Writes `new` at the token `first`, and gives all up to its end.
-fn remember(memory: &mut Option<Tensor>, new: &Tensor, first: usize) -> Result<Tensor> {
-    let (heads, count, size) = new.dims3()?;
-    let all = match memory.take() {
-        Some(all) if all.dim(1)? >= first + count => all,
-        short => {
-            let room = (first + count).next_multiple_of(GROWTH);
-            let all = Tensor::zeros((heads, room, size), DType::F32, &Device::Cpu)?;
-            short.map_or(Ok(()), |short| all.slice_set(&short, 1, 0))?;
-            all
-        }
-    };
-    all.slice_set(new, 1, first)?;
-    memory.insert(all).narrow(1, 0, first + count)
 }
