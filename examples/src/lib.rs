@@ -3,12 +3,15 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "agents")]
 pub mod agent;
 pub mod llm;
 pub mod model;
 pub mod options;
+#[cfg(feature = "agents")]
 pub mod patterns;
 pub mod runner;
 pub mod terminal;
 pub mod text;
+#[cfg(feature = "agents")]
 pub mod tools;

@@ -12,6 +12,7 @@
 
 mod absent;
 mod embedded;
+#[cfg(feature = "agents")]
 mod embeddings;
 mod error;
 mod read;
@@ -30,6 +31,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::embedded::Embedded;
+#[cfg(feature = "agents")]
 pub use self::embeddings::{Embedder, MiniLm};
 pub use self::error::{Error, retry};
 pub use self::request::Request;
