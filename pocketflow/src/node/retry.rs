@@ -3,7 +3,7 @@
 //! For a node with `attempts`, `timeout`, `retry` and a `fallback`, `#[node]` writes in effect:
 //!
 //! ```text
-//! prep_then(|| prep(state), |input| async {
+//! prep_then(prep(state), |input| async {
 //!     let one_try = |attempt| async {
 //!         let returned = limit(timeout, exec(&input)).await?;
 //!         returned.map_err(|error| Failure::Returned(retry(&error), error))

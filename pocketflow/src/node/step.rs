@@ -14,7 +14,8 @@ use crate::runtime::{Scope, boundary, trace};
 ///
 /// The types are parameters, not associated types, so that a public node may keep them private.
 pub trait Phases<S, A, Out, Data = ()>: Sync {
-    /// The half of the step that only reads the state. It is a call of [`prep_then`].
+    /// The half of the step that only reads the state. It calls `prep` outside its future, which
+    /// thus holds no `&State` and needs no `Sync` of it.
     fn prep_and_work<'a>(
         &'a self,
         state: &'a S,
@@ -31,16 +32,14 @@ pub trait Phases<S, A, Out, Data = ()>: Sync {
     ) -> impl Future<Output = Result<A, Error>> + Send;
 }
 
-/// Calls `prep`, and gives its input to `work`. They are closures because the input may borrow from
-/// the node and the state, and may have a type with no name.
-///
-/// `prep` is called outside the future, which thus holds no `&State` and needs no `Sync` of it.
+/// Gives the input to `work`, unless `prep` has failed. That is a closure because the input may
+/// borrow from the node and the state, and may have a type with no name.
 #[inline]
 pub fn prep_then<In, Out, Work: Future<Output = Result<Out, Error>>>(
-    prep: impl FnOnce() -> Result<In, Error>,
+    prepared: Result<In, Error>,
     work: impl FnOnce(In) -> Work,
 ) -> OrReady<Work, Result<Out, Error>> {
-    match prep() {
+    match prepared {
         Ok(input) => OrReady::work(work(input)),
         Err(error) => OrReady::ready(Err(error)),
     }

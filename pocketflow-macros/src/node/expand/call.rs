@@ -63,6 +63,32 @@ pub fn cause(phase: &Phase<'_>) -> TokenStream {
     at!(phase.result_span()=> __private::cause(__private::error_type(&__error).keeping(), __error))
 }
 
+/// What `phase` has `returned`, as a `Result` whose `__error` is replaced by `error`.
+///
+/// This is a third of the compiler's work on a node. So it is left out where it can be, and is
+/// otherwise a `match`, which is quicker to check than a closure.
+pub fn as_result(
+    phase: &Phase<'_>,
+    returned: &TokenStream,
+    error_type: &TokenStream,
+    error: &TokenStream,
+) -> TokenStream {
+    if phase.returns_no_result() {
+        return code!(::core::result::Result::<_, #error_type>::Ok(#returned));
+    }
+    as_any_result(returned, error)
+}
+
+/// The same, whatever type has been `returned`.
+pub fn as_any_result(returned: &TokenStream, error: &TokenStream) -> TokenStream {
+    code! {
+        match __private::Returned(#returned).into_result() {
+            ::core::result::Result::Ok(__value) => ::core::result::Result::Ok(__value),
+            ::core::result::Result::Err(__error) => ::core::result::Result::Err(#error),
+        }
+    }
+}
+
 /// Calls a phase that is not retried, giving a `Result<_, Error>`.
 pub fn call_once(
     phase: &Phase<'_>,
@@ -90,10 +116,7 @@ pub fn call_once_with_error(
         call_with_context(phase, &arguments, code!(&__context)),
     );
     let error = error(cause(phase));
-    let result = code! {{
-        let __returned = __private::Returned(#returned).into_result();
-        __returned.map_err(|__error| #error)
-    }};
+    let result = as_result(phase, &returned, &code!(__private::Error), &error);
     if !phase.takes_context {
         return result;
     }

@@ -166,7 +166,7 @@ fn state_type(node: &Node<'_>, generics: &mut Generics) -> TokenStream {
 
 fn post_body(node: &Node<'_>) -> TokenStream {
     let Some(post) = node.post_phase() else {
-        return code!(__private::now(|| ::core::result::Result::Ok(())));
+        return code!(__private::ready(::core::result::Result::Ok(())));
     };
     let output = (0..node.post_takes().types().len())
         .map(syn::Index::from)
@@ -183,6 +183,6 @@ fn post_body(node: &Node<'_>) -> TokenStream {
     if post.is_async() {
         at!(post.span()=> async move { #call })
     } else {
-        code!(__private::now(|| #call))
+        code!(__private::ready(#call))
     }
 }

@@ -6,7 +6,8 @@ use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::call::{
-    awaited, call, call_once, call_with_context, cause, context, input_argument, nameable,
+    as_any_result, as_result, awaited, call, call_once, call_with_context, cause, context,
+    input_argument, nameable,
 };
 use crate::node::description::{Exec, Task, Worker};
 use crate::node::phase::{Kind, Phase};
@@ -68,6 +69,12 @@ pub fn result(task: &Task<'_>) -> TokenStream {
 fn tries(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
+    // The future then holds no scope, which is slow to prove `Send`.
+    if exec.cannot_fail() {
+        let call = call_with_context(phase, &lent_argument(phase), TokenStream::new());
+        let returned = awaited(phase, call);
+        return code!({ #lend let __returned = #returned; ::core::result::Result::<_, __private::Error>::Ok(__returned) });
+    }
     if exec.retry.is_none() {
         let one_try = one_try(exec, &code!(1));
         let tried = admitted(exec, code!({ #lend #one_try }));
@@ -135,8 +142,16 @@ fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
         |decide| at!(decide.span()=> __private::decide(#decide, &__error)),
     );
     let cause = cause(phase);
-    let classify = code! {
-        __private::Returned(__returned).into_result().map_err(|__error| __private::Failure::Returned(#retry, #cause))
+    let failure = code!(__private::Failure::Returned(#retry, #cause));
+    let classify = match exec.decide {
+        // The `retry` function is checked even if `exec` cannot fail.
+        Some(_) => as_any_result(&code!(__returned), &failure),
+        None => as_result(
+            phase,
+            &code!(__returned),
+            &code!(__private::Failure),
+            &failure,
+        ),
     };
 
     let call = call_with_context(phase, &lent_argument(phase), code!(&__context));

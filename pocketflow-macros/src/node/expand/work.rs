@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::Type;
 use syn::spanned::Spanned;
 
-use super::call::{call_once, nameable, sub_flow};
+use super::call::{call, call_once, nameable, sub_flow};
 use super::{checkpoint, gate, record, tries};
 use crate::node::description::{Batch, Exec, Node, Post, PostTakes, Task, Work, Worker};
 use crate::node::phase::Phase;
@@ -15,7 +15,6 @@ use crate::tokens::{at, code};
 
 pub fn body(node: &Node<'_>) -> TokenStream {
     let prep = node.prep.as_ref();
-    let prepare = prepare(node);
     let work = match &node.work {
         Work::None => code!(let __output = __input;),
         Work::Gate(gate) => gate::wait(gate, prep),
@@ -32,21 +31,29 @@ pub fn body(node: &Node<'_>) -> TokenStream {
     } else {
         code!(__private::now(move || #work))
     };
-    let prep_then =
-        |prepare| at!(span=> __private::prep_then(move || #prepare, move |__input| #work));
-    if prep.is_some_and(Phase::is_async) {
+    let Some(prep) = prep else {
+        return at!(span=> let __input = (); #work);
+    };
+    let arguments = prep_arguments(node, prep);
+    if prep.returns_no_result() && !(prep.is_async() || prep.takes_context || node.is_batch()) {
+        let input = call(prep, code!(self), &arguments, TokenStream::new());
+        return at!(span=> let __input = #input; #work);
+    }
+    let mut prepared = call_once(prep, arguments, &code!(1));
+    if node.is_batch() {
+        prepared = at!(prep.result_span()=> (#prepared).map(|__items| __private::items(__items)));
+    }
+    let prep_then = |prepared| at!(span=> __private::prep_then(#prepared, move |__input| #work));
+    if prep.is_async() {
         let work = prep_then(code!(__prepared));
-        at!(span=> async move { let __prepared = #prepare; #work.await })
+        at!(span=> async move { let __prepared = #prepared; #work.await })
     } else {
-        prep_then(prepare)
+        prep_then(prepared)
     }
 }
 
-/// Calls `prep`, giving a `Result` of the input or of a batch's items.
-fn prepare(node: &Node<'_>) -> TokenStream {
-    let Some(prep) = &node.prep else {
-        return code!(::core::result::Result::<(), __private::Error>::Ok(()));
-    };
+/// The state, and any data from the node's edge.
+fn prep_arguments(node: &Node<'_>, prep: &Phase<'_>) -> Vec<TokenStream> {
     let state = match prep.parameters.first().and_then(|ty| nameable(ty, prep)) {
         Some(ty) if node.post.is_some() => {
             at!(ty.span()=> __private::same_state::<#ty, _>(__state))
@@ -54,12 +61,7 @@ fn prepare(node: &Node<'_>) -> TokenStream {
         _ => code!(__state),
     };
     let data = prep.edge_data().map(|_| code!(__data.0));
-    let call = call_once(prep, [state].into_iter().chain(data).collect(), &code!(1));
-    if node.is_batch() {
-        at!(prep.result_span()=> (#call).map(|__items| __private::items(__items)))
-    } else {
-        call
-    }
+    [state].into_iter().chain(data).collect()
 }
 
 /// Statements that declare what all inputs share, and then run the task on each.
@@ -103,7 +105,13 @@ fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
     let output = if task.keep_going {
         code!(__private::keep(__result, __scope)?)
     } else {
-        code!(__result?)
+        // It is `?`, in a form that is quicker to compile.
+        code! {
+            match __result {
+                ::core::result::Result::Ok(__value) => __value,
+                ::core::result::Result::Err(__error) => return ::core::result::Result::Err(__error),
+            }
+        }
     };
     code! {
         #before
