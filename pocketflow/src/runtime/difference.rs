@@ -13,15 +13,17 @@ const SHOWN: (usize, usize) = (30, 60);
 /// A call that a recording lacks. The search for the nearest is left until it is shown.
 pub(crate) struct Lack {
     pub(super) input: Json,
-    /// Those of the same node.
     pub(super) entries: Arc<Vec<Draft>>,
+    /// Where those of the same node are.
+    pub(super) places: Arc<Vec<usize>>,
 }
 
 impl fmt::Display for Lack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let inputs = self
-            .entries
+            .places
             .iter()
+            .map(|&at| &self.entries[at])
             .filter_map(|entry| Some((entry, entry.input.as_ref()?)));
         let nearest = inputs
             .min_by_key(|(entry, input)| (distance(input, &self.input), entry.call.is_none()));

@@ -18,8 +18,9 @@ pub(crate) enum Mode {
 
 pub(crate) struct Playback {
     pub(crate) mode: Mode,
-    /// Every recorded entry that has an input, by its path without indices.
-    by_node: HashMap<NodePath, Arc<Vec<Draft>>>,
+    entries: Arc<Vec<Draft>>,
+    /// The places of the entries that have an input, by their path without indices.
+    by_node: HashMap<NodePath, Arc<Vec<usize>>>,
     /// A number for each node and input.
     groups: HashMap<(NodePath, Json), usize>,
     /// The visits of nodes whose work was dropped, or may have been by a failure inside them.
@@ -29,7 +30,7 @@ pub(crate) struct Playback {
 
 #[derive(Default)]
 struct Use {
-    /// Each unused call as its group, visit, path and place in its node's list.
+    /// Each unused call as its group, visit, path and place among the entries.
     by_place: BTreeSet<(usize, u32, String, usize)>,
     /// The same as its group and place.
     by_age: BTreeSet<(usize, usize)>,
@@ -43,7 +44,8 @@ impl Playback {
     pub(crate) fn new(recording: &Recording, mode: Mode) -> Self {
         let (mut by_node, mut groups) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         let (mut broken_off, mut used) = (HashSet::new(), Use::default());
-        for entry in recording.drafts() {
+        let entries = recording.drafts();
+        for (at, entry) in entries.iter().enumerate() {
             let (node, visit) = (node_at(entry.path()), entry.visit.unwrap_or_default());
             let holds_failure = entry.error.is_some() && entry.input.is_none();
             if mode == Mode::Replay && (holds_failure || entry.status == Some(Status::CutShort)) {
@@ -52,23 +54,21 @@ impl Playback {
             let Some(input) = entry.input.clone() else {
                 continue;
             };
-            let (entries, new_group) = (by_node.entry(node.clone()).or_default(), groups.len());
-            if mode.uses(&entry) {
-                let (group, at) = (
-                    *groups.entry((node, input)).or_insert(new_group),
-                    entries.len(),
-                );
+            by_node.entry(node.clone()).or_default().push(at);
+            if mode.uses(entry) {
+                let new_group = groups.len();
+                let group = *groups.entry((node, input)).or_insert(new_group);
                 used.by_place
                     .insert((group, visit, entry.path().to_owned(), at));
                 used.by_age.insert((group, at));
             }
-            entries.push(entry);
         }
         let by_node = by_node
             .into_iter()
-            .map(|(node, entries)| (node, Arc::new(entries)));
+            .map(|(node, places)| (node, Arc::new(places)));
         Self {
             mode,
+            entries: Arc::new(entries),
             by_node: by_node.collect(),
             groups,
             broken_off,
@@ -106,27 +106,26 @@ impl Playback {
         input: &Json,
     ) -> Result<(&Call, Option<&Json>), Lack> {
         let key = (node_at(path), Arc::clone(input));
-        let entries = self.by_node.get(&key.0);
-        let taken = entries
-            .zip(self.groups.get(&key))
-            .and_then(|(entries, &group)| {
-                // Work that was dropped must not take the result of the visit that made up for it.
-                let is_strict = self.may_have_dropped(path);
-                let mut used = lock(&self.used);
-                let at = used.find(group, visit, path).or_else(|| {
-                    let oldest = used
-                        .by_age
-                        .range((group, 0)..(group + 1, 0))
-                        .next()
-                        .filter(|_| !is_strict)?;
-                    used.find(group, entries[oldest.1].visit.unwrap_or_default(), path)
-                })?;
-                used.remove(group, at, &entries[at], path);
-                Some((entries[at].call.as_ref()?, entries[at].output.as_ref()))
-            });
+        let entries = &self.entries;
+        let taken = self.groups.get(&key).and_then(|&group| {
+            // Work that was dropped must not take the result of the visit that made up for it.
+            let is_strict = self.may_have_dropped(path);
+            let mut used = lock(&self.used);
+            let at = used.find(group, visit, path).or_else(|| {
+                let oldest = used
+                    .by_age
+                    .range((group, 0)..(group + 1, 0))
+                    .next()
+                    .filter(|_| !is_strict)?;
+                used.find(group, entries[oldest.1].visit.unwrap_or_default(), path)
+            })?;
+            used.remove(group, at, &entries[at], path);
+            Some((entries[at].call.as_ref()?, entries[at].output.as_ref()))
+        });
         taken.ok_or_else(|| Lack {
             input: key.1,
-            entries: entries.cloned().unwrap_or_default(),
+            entries: Arc::clone(entries),
+            places: self.by_node.get(&key.0).cloned().unwrap_or_default(),
         })
     }
 }
