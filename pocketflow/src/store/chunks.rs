@@ -5,8 +5,8 @@
 //! stored in the same way, and so on, until a list is short enough to sit in the step's row.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::fault::Fault;
 use crate::base::cuts::Cuts;
@@ -39,9 +39,9 @@ pub(super) struct Tree {
 pub(super) struct Known(Vec<Level>);
 
 /// Bytes and the chunks that they are cut into.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Level {
-    bytes: Vec<u8>,
+    bytes: Arc<Vec<u8>>,
     chunks: Vec<Chunk>,
 }
 
@@ -73,32 +73,35 @@ impl Known {
     /// `insert` stores a chunk, and gives its number, which is one more than the last.
     pub(super) fn store<E>(
         &mut self,
-        compared: Compared,
+        compared: &Compared,
         mut insert: impl FnMut(&[u8]) -> Result<i64, E>,
     ) -> Result<(Tree, Range<i64>), E> {
-        let (mut level, mut earlier) = (compared.state, compared.earlier_lists.into_iter());
+        let (mut level, mut earlier) = (compared.state.clone(), compared.earlier_lists.iter());
         let (mut levels, mut added) = (Vec::new(), None::<Range<i64>>);
         while !level.chunks.is_empty() {
-            let (mut list, mut new) = (Vec::new(), HashMap::new());
+            let (mut list, mut new) = (Vec::new(), HashMap::<u64, (&[u8], i64)>::new());
             for chunk in &mut level.chunks {
-                let number = match chunk.number {
+                let bytes = &level.bytes[chunk.place.clone()];
+                let repeated = || new.get(&chunk.fingerprint).filter(|first| first.0 == bytes);
+                let number = match chunk.number.or_else(|| Some(repeated()?.1)) {
                     Some(number) => number,
-                    None => match new.entry(&level.bytes[chunk.place.clone()]) {
-                        Entry::Occupied(repeated) => *repeated.get(),
-                        Entry::Vacant(first) => {
-                            let number = insert(first.key())?;
-                            added.get_or_insert(number..number).end = number + 1;
-                            *first.insert(number)
-                        }
-                    },
+                    None => {
+                        let number = insert(bytes)?;
+                        added.get_or_insert(number..number).end = number + 1;
+                        new.insert(chunk.fingerprint, (bytes, number));
+                        number
+                    }
                 };
                 chunk.number = Some(number);
                 push_number(&mut list, number);
             }
             levels.push(level);
-            level = earlier.next().unwrap_or_default().next(list, LIST_CUTS);
+            level = earlier
+                .next()
+                .unwrap_or(&Level::default())
+                .next(list, LIST_CUTS);
         }
-        let (root, depth) = (level.bytes, levels.len() as u32);
+        let (root, depth) = (level.bytes.to_vec(), levels.len() as u32);
         self.0 = levels;
         Ok((Tree { root, depth }, added.unwrap_or_default()))
     }
@@ -111,22 +114,28 @@ impl Known {
     ) -> Result<Vec<u8>, Fault> {
         let mut bytes = tree.root;
         for _ in 0..tree.depth.min(MAX_DEPTH) {
-            let mut level = Level::default();
+            let (mut whole, mut chunks) = (Vec::new(), Vec::new());
             for number in numbers(&bytes) {
                 let chunk =
                     fetch(number)?.ok_or_else(|| Fault::damaged("a part of a state is missing"))?;
-                level.chunks.push(Chunk {
-                    place: level.bytes.len()..level.bytes.len() + chunk.len(),
+                chunks.push(Chunk {
+                    place: whole.len()..whole.len() + chunk.len(),
                     fingerprint: fingerprint(&chunk),
                     number: Some(number),
                 });
-                level.bytes.extend_from_slice(&chunk);
-                if level.bytes.len() > MAX_BYTES {
+                whole.extend_from_slice(&chunk);
+                if whole.len() > MAX_BYTES {
                     return Err(Fault::damaged("a state is longer than any that is saved"));
                 }
             }
-            bytes.clone_from(&level.bytes);
-            self.0.insert(0, level);
+            bytes.clone_from(&whole);
+            self.0.insert(
+                0,
+                Level {
+                    bytes: Arc::new(whole),
+                    chunks,
+                },
+            );
         }
         Ok(bytes)
     }
@@ -178,6 +187,7 @@ impl Level {
             });
             at += length;
         }
+        let bytes = Arc::new(bytes);
         Self { bytes, chunks }
     }
 }

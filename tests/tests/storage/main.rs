@@ -16,4 +16,5 @@ mod migration;
 #[cfg(unix)]
 mod migration_kills;
 mod pieces;
+mod shared_commits;
 mod stalls;

@@ -42,7 +42,7 @@ impl Tip {
             self.next_chunk += 1;
             Ok::<_, std::convert::Infallible>(self.next_chunk - 1)
         };
-        let Ok((Tree { root, depth }, added)) = self.known.store(compared, insert);
+        let Ok((Tree { root, depth }, added)) = self.known.store(&compared, insert);
         blobs[root_at] = root;
         self.next_number += 1;
         json!({

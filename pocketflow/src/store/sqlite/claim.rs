@@ -174,7 +174,7 @@ impl Ticket for Unclaimed {
                 return Ok(None);
             }
             db.shut_out_driver(row, lease)?;
-            db.append_step(row, &mut self.tip, step)?;
+            db.append_step(row, &mut self.tip, &step)?;
             // What failed on the old state may go well on the new one.
             db.clear_tries(row)?;
             db.note_changed(Topic::Queue);

@@ -50,8 +50,8 @@ impl Committer {
 
     pub(super) fn commit_jobs(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Fault> {
         let committed = self.commit(|db| {
-            jobs.iter_mut()
-                .try_for_each(|job| db.in_savepoint(|db| job.run(db)))
+            jobs.chunk_by_mut(|a, b| a.is_repeatable() && b.is_repeatable())
+                .try_for_each(|group| db.run_group(group))
         });
         if let (Some(files), Ok(())) = (&mut self.files, &committed) {
             files.top_up_reserve();
@@ -204,6 +204,21 @@ impl Committer {
 }
 
 impl Db {
+    /// A savepoint copies each page that changes, and the steps of many runs change the same few.
+    /// So the jobs share one. If a job fails, the others are done again, each in its own.
+    fn run_group(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Fault> {
+        let mut failed = None;
+        self.in_savepoint(|db| {
+            failed = jobs.iter_mut().position(|job| !job.run(db));
+            failed.is_none()
+        })?;
+        let Some(failed) = failed else {
+            return Ok(());
+        };
+        let mut others = jobs.iter_mut().enumerate().filter(|job| job.0 != failed);
+        others.try_for_each(|(_, job)| self.in_savepoint(|db| job.run(db)))
+    }
+
     /// Undoes what `work` did if it gives false, and leaves the rest of the transaction as it is.
     fn in_savepoint(&mut self, work: impl FnOnce(&mut Self) -> bool) -> Result<(), Fault> {
         self.execute("SAVEPOINT job", [])?;

@@ -115,19 +115,19 @@ impl Db {
         self.put_gate(run, &gate).map(|()| true)
     }
 
-    pub(super) fn change_gates(&self, run: i64, changes: GateChanges) -> Result<(), Fault> {
-        for (owner, key) in changes.withdrawn {
+    pub(super) fn change_gates(&self, run: i64, changes: &GateChanges) -> Result<(), Fault> {
+        for (owner, key) in &changes.withdrawn {
             let sql = "DELETE FROM gates WHERE run = ? AND owner = ? AND key = ?";
             self.execute(sql, (run, owner.to_bytes(), key.to_bytes()))?;
         }
-        for (owner, key) in changes.reopened {
+        for &(owner, key) in &changes.reopened {
             if let Some(mut gate) = self.gate(run, owner, key)? {
                 gate.answer = None;
                 self.put_gate(run, &gate)?;
             }
         }
         let now = self.clock.now();
-        let mut put = changes.put.into_iter();
+        let mut put = changes.put.iter().cloned();
         put.try_for_each(|gate| self.put_gate(run, &self.brought_up_to_date(run, gate, now)?))
     }
 

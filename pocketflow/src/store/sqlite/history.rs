@@ -23,7 +23,7 @@ impl Db {
             return Err(refusals::exists(name));
         }
         let (key, lease) = (Key::random().to_bytes(), Key::random().short());
-        let (step, now) = (self.insert_step(tip, first)?, self.clock.now());
+        let (step, now) = (self.insert_step(tip, &first)?, self.clock.now());
         self.execute(
             "INSERT INTO runs (flow, id, key, status, last_step, driver, lease_token, key_scheme, created, updated, ready_at)
              VALUES (?, ?, ?, 'ready', ?, ?, ?, 2, ?7, ?7, iif(?5 IS NULL, ?7, NULL))",
@@ -36,7 +36,7 @@ impl Db {
     }
 
     /// Adds a step to a run's history.
-    pub(super) fn append_step(&self, run: i64, tip: &mut Tip, step: NewStep) -> Result<(), Fault> {
+    pub(super) fn append_step(&self, run: i64, tip: &mut Tip, step: &NewStep) -> Result<(), Fault> {
         let sql = "UPDATE runs SET last_step = ?, updated = ?, deaths = 0 WHERE run = ?";
         let row = self.insert_step(tip, step)?;
         self.execute(sql, (row, self.clock.now(), run)).map(drop)
@@ -79,7 +79,7 @@ impl Db {
         let fork = self.insert_run(new_name, &mut tip, first, None)?.row;
         if let Some(state) = edited {
             let edit = tip.prepare(Step::edit(stage, state.bytes), state.version);
-            self.append_step(fork, &mut tip, edit)?;
+            self.append_step(fork, &mut tip, &edit)?;
         }
         let (tags, (_, budget)) = (self.tags(run.row)?, self.amounts(run.row)?);
         self.put_marks(new_name, fork, &Marks { tags, budget })

@@ -76,7 +76,7 @@ impl Lease for Held {
     fn release(mut self: Box<Self>, standing: Standing, mut gates: GateChanges) -> Reply<Released> {
         let refusal = gates.refusal.take();
         let released = self.writer.write(move |db, run| {
-            db.change_gates(run, gates)?;
+            db.change_gates(run, &gates)?;
             if let Standing::Failed(_) = standing {
                 db.clear_tries(run)?;
             }
@@ -143,16 +143,17 @@ impl RunWriter {
         Box::new(Held { writer, is_marked })
     }
 
-    /// Queues `work`, which runs only if this driver still has the run.
+    /// Queues `work`, which runs only if this driver still has the run. It may be done again after
+    /// a rollback.
     fn write<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Db, i64) -> Result<T, Fault> + Send + 'static,
+        work: impl Fn(&Db, i64) -> Result<T, Fault> + Send + 'static,
     ) -> Saving<T> {
         let (run, lease) = (self.run, self.lease);
         // The lock is held until the write is queued, so that rows are written in order.
         let mut attached = lock(&self.attached);
         let rows = std::mem::take(&mut *attached);
-        let written = self.queue.write(move |db| {
+        let written = self.queue.write_repeatable(move |db| {
             let is_cancelled = db.is_cancelled(run, lease)?.ok_or_else(refusals::lost)?;
             rows.iter().try_for_each(|row| db.put_tape(run, row))?;
             work(db, run).map(|result| (!is_cancelled).then_some(result))
@@ -172,7 +173,7 @@ impl Writer for RunWriter {
             if is_last {
                 db.free(run, &Standing::Finished, None)?;
             }
-            db.append_step(run, &mut lock(&tip), step)?;
+            db.append_step(run, &mut lock(&tip), &step)?;
             if has_work { db.clear_run(run) } else { Ok(()) }
         })
     }
@@ -193,7 +194,7 @@ impl Writer for RunWriter {
 
     fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
         self.has_work.store(true, Relaxed);
-        self.write(move |db, run| db.save_gate(run, gate))
+        self.write(move |db, run| db.save_gate(run, gate.clone()))
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {
@@ -207,7 +208,7 @@ impl Writer for RunWriter {
             "UPDATE runs SET spent = ? WHERE run = ?",
             amounts_to_text(totals),
         );
-        self.write(move |db, run| db.execute(sql, (totals, run)).map(drop))
+        self.write(move |db, run| db.execute(sql, (&totals, run)).map(drop))
     }
 
     fn attach(&self, row: TapeRow) {

@@ -17,6 +17,9 @@ use crate::store::fault::Fault;
 pub(super) trait Job: Send {
     fn is_awaited(&self) -> bool;
 
+    /// Whether it may be run again once it has been rolled back.
+    fn is_repeatable(&self) -> bool;
+
     /// Gives whether it succeeded.
     fn run(&mut self, db: &mut Db) -> bool;
 
@@ -27,18 +30,23 @@ pub(super) trait Job: Send {
 type Replier<T> = oneshot::Sender<Result<T, Fault>>;
 
 struct Call<F, T> {
-    work: Option<F>,
+    work: F,
+    is_repeatable: bool,
     result: Option<Result<T, Fault>>,
     reply: Replier<T>,
 }
 
-impl<F: FnOnce(&mut Db) -> Result<T, Fault> + Send, T: Send> Job for Call<F, T> {
+impl<F: FnMut(&mut Db) -> Option<Result<T, Fault>> + Send, T: Send> Job for Call<F, T> {
     fn is_awaited(&self) -> bool {
         !self.reply.is_closed()
     }
 
+    fn is_repeatable(&self) -> bool {
+        self.is_repeatable
+    }
+
     fn run(&mut self, db: &mut Db) -> bool {
-        self.result = self.work.take().map(|work| work(db));
+        self.result = (self.work)(db);
         matches!(self.result, Some(Ok(_)))
     }
 
@@ -151,6 +159,21 @@ impl Queue {
         })
     }
 
+    /// As [`write`](Self::write), but cheaper. `work` may be rolled back and done again.
+    pub(super) fn write_repeatable<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Db) -> Result<T, Fault> + Send + 'static,
+    ) -> Reply<T> {
+        self.ask("write to", |reply| {
+            Message::Write(Write::Job(Box::new(Call {
+                work: move |db: &mut Db| Some(work(db)),
+                is_repeatable: true,
+                result: None,
+                reply,
+            })))
+        })
+    }
+
     /// Queues the `deletions` for one commit, and gives a reply for each.
     pub(super) fn delete(&self, deletions: Vec<Deletion>) -> Vec<Reply<()>> {
         let write = |deletion| {
@@ -209,8 +232,10 @@ fn job<T: Send + 'static>(
     work: impl FnOnce(&mut Db) -> Result<T, Fault> + Send + 'static,
     reply: Replier<T>,
 ) -> Box<dyn Job> {
+    let mut work = Some(work);
     Box::new(Call {
-        work: Some(work),
+        work: move |db: &mut Db| Some(work.take()?(db)),
+        is_repeatable: false,
         result: None,
         reply,
     })

@@ -23,6 +23,9 @@ const STUCK_AFTER: Duration = Duration::from_millis(100);
 /// How long a write waits for the lock once the store is closing, when its caller has gone.
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// Up to this many jobs always share a commit.
+const FEW_JOBS: usize = 64;
+
 pub(super) struct Scheduler {
     committer: Committer,
     reader: Option<Reader>,
@@ -32,6 +35,7 @@ pub(super) struct Scheduler {
     reads: VecDeque<(u64, Read)>,
     watches: Watches,
     writes_received: u64,
+    jobs_in_last_commit: usize,
     /// Since when another connection has had the write lock at every try.
     blocked_since: Option<Instant>,
     is_closing: bool,
@@ -46,6 +50,7 @@ impl Scheduler {
             reads: VecDeque::new(),
             watches: Watches::new(),
             writes_received: 0,
+            jobs_in_last_commit: 0,
             blocked_since: None,
             is_closing: false,
         }
@@ -153,10 +158,11 @@ impl Scheduler {
     /// before them, and on a full disk they do not fail along with writes that need room.
     fn commit_next_writes(&mut self) {
         let kind = self.writes.front().map(|write| discriminant(&write.1));
+        let most_jobs = self.most_jobs();
         let (mut jobs, mut deletions, mut replies) = (Vec::new(), Vec::new(), Vec::new());
         while let Some((_, write)) = self
             .writes
-            .pop_front_if(|write| Some(discriminant(&write.1)) == kind)
+            .pop_front_if(|write| Some(discriminant(&write.1)) == kind && jobs.len() < most_jobs)
         {
             match write {
                 Write::Job(job) => jobs.push(job),
@@ -166,6 +172,7 @@ impl Scheduler {
                 }
             }
         }
+        self.jobs_in_last_commit = jobs.len();
         if deletions.is_empty() {
             let failure = self.committer.commit_jobs(&mut jobs).err();
             jobs.into_iter().for_each(|job| job.reply(failure.as_ref()));
@@ -178,6 +185,15 @@ impl Scheduler {
             {
                 let _ = reply.send(result);
             }
+        }
+    }
+
+    /// If all runs shared a commit, they and this thread would only wait for each other. So it takes
+    /// half, and the others work meanwhile. But a run is freed only with all that it has written.
+    fn most_jobs(&self) -> usize {
+        match self.committer.has_runs_to_free() {
+            true => usize::MAX,
+            false => FEW_JOBS.max((self.writes.len() + self.jobs_in_last_commit).div_ceil(2)),
         }
     }
 

@@ -28,10 +28,12 @@ impl Tip {
         }
     }
 
-    /// Does all the work on the next step that needs no database.
+    /// Does all the work on the next step that needs no database. The last one must be stored.
     pub(super) fn prepare(&mut self, step: Step, version: u32) -> NewStep {
         let stage = stage_to_text(&step.stage);
         NewStep {
+            previous: self.row,
+            number: self.next_number,
             path: step.path,
             action: step.action,
             version,
@@ -43,6 +45,8 @@ impl Tip {
 }
 
 pub(super) struct NewStep {
+    previous: Option<i64>,
+    number: i64,
     path: String,
     action: String,
     version: u32,
@@ -58,22 +62,22 @@ pub(super) struct Link {
 }
 
 impl Db {
-    /// Adds a step after `tip`, and gives its row.
-    pub(super) fn insert_step(&self, tip: &mut Tip, step: NewStep) -> Result<i64, Fault> {
+    /// Adds a step, which becomes the `tip`, and gives its row. After a rollback it may be added again.
+    pub(super) fn insert_step(&self, tip: &mut Tip, step: &NewStep) -> Result<i64, Fault> {
         let mut insert = self
             .connection
             .prepare_cached("INSERT INTO chunks (bytes) VALUES (?)")?;
         let (Tree { root, depth }, added) = tip
             .known
-            .store(step.state, |chunk| insert.insert([chunk]))?;
+            .store(&step.state, |chunk| insert.insert([chunk]))?;
         let time = self.clock.now() / 1000;
         self.execute(
             "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version)
              VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![tip.row, tip.next_number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version],
+            params![step.previous, step.number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version],
         )?;
         let row = self.connection.last_insert_rowid();
-        (tip.row, tip.next_number) = (Some(row), tip.next_number.saturating_add(1));
+        (tip.row, tip.next_number) = (Some(row), step.number.saturating_add(1));
         Ok(row)
     }
 
