@@ -3,7 +3,8 @@
 //! **Cold build.** Each library's one-node flow in `hello/` becomes a scratch crate with an empty target
 //! folder, the versions in this package's lock file, and its dependencies already downloaded. Every one
 //! runs on tokio's current-thread runtime, and peers have their default features off. Each is built in
-//! the default debug profile, and then run to check its greeting.
+//! the default debug profile, and then run to check its greeting. Cargo would compile this library
+//! incrementally, since it is at a path. That is turned off, as it is for one from git or a registry.
 //!
 //! **Large flows.** With the library already built, a generated chain of 10, 100 or 500 `#[node]` types,
 //! each with `prep`, an async `exec` and `post`, is checked and built for the first time, and then run to
@@ -127,7 +128,8 @@ impl Scratch {
         };
         let (root, package) = (scratch.folder.path(), Path::new(PACKAGE));
         let manifest = format!(
-            "[package]\nname = \"scratch\"\nedition = \"2024\"\n[workspace]\n[dependencies]\n\
+            "[package]\nname = \"scratch\"\nedition = \"2024\"\n[workspace]\n\
+             [profile.dev.package.\"*\"]\nincremental = false\n[dependencies]\n\
              tokio = {{ version = \"1\", features = [\"rt\"] }}\n{dependencies}"
         );
         fs::create_dir_all(root.join("src/bin"))?;
