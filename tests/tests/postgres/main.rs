@@ -17,7 +17,7 @@ mod outages;
 mod process;
 mod schema;
 mod silence;
-#[path = "../storage/format_2_runs.rs"]
+#[path = "../stores/storage/format_2_runs.rs"]
 mod stored_runs;
 mod takeovers;
 mod texts;

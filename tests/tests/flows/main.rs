@@ -1,0 +1,7 @@
+//! Flows that run with no store.
+
+mod core;
+mod hazards;
+mod parallel;
+mod random_graphs;
+mod recording;

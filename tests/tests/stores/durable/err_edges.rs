@@ -1,0 +1,139 @@
+use pocketflow::prelude::*;
+use pocketflow::{Durable, Error, ErrorKind};
+
+use crate::durable::fixtures::*;
+use crate::durable::waits::Parcel;
+
+/// Notes the error, unless its own call fails.
+struct Handle(Calls);
+
+#[node]
+impl Handle {
+    fn prep(_: &Trail, error: Error) -> String {
+        format!(
+            "{:?} at {} after {}: {error}",
+            error.kind(),
+            error.path(),
+            error.attempts()
+        )
+    }
+    fn exec(&self, _: &str, cx: &NodeContext) -> Result<String, String> {
+        self.0.call("handle", cx)
+    }
+    fn post(trail: &mut Trail, note: String, _: String) {
+        trail.push(note);
+    }
+}
+
+async fn history(runs: &Durable<Trail>) -> Vec<String> {
+    let steps = runs.history("r").await.unwrap();
+    steps
+        .iter()
+        .map(|step| format!("{} {}", step.path, step.action))
+        .collect()
+}
+
+#[tokio::test]
+async fn the_error_and_what_the_node_wrote_are_saved_and_it_does_not_run_again() {
+    fn half(trail: &mut Trail) -> Result<(), &'static str> {
+        trail.push("half".into());
+        Err("torn")
+    }
+    let (disk, calls) = (Disk::new(), Calls::default());
+    let open = || {
+        let (first, handle) = (calls.work("first"), Handle(calls.clone()));
+        let inner = flow! { first >> half };
+        flow! { inner - Err >> handle }.durable(disk.open(), "f")
+    };
+    calls.fail_once("handle");
+    open().start("r", Trail::new()).await.unwrap_err();
+    let note = "Failed at inner/half after 1: `inner/half` failed in post: torn";
+    assert_eq!(finished(open().resume("r").await), ["first", "half", note]);
+    assert_eq!(
+        history(&open()).await,
+        ["inner/first default", "inner Err", "handle default"]
+    );
+}
+
+#[tokio::test]
+async fn the_questions_and_checkpoints_of_a_failed_fan_out_are_withdrawn() {
+    let calls = Calls::default();
+    let (saved, fails) = (calls.saved_work("saved"), calls.saved_work("fails"));
+    let each = for_each(&["a", "b"], flow! { Note });
+    let again = Note;
+    let flow = flow! { [Note, each, saved, fails] - Err >> again >> [Note, each, saved, fails] };
+    let runs = flow.durable(in_memory(), "f");
+    calls.fail_once("fails");
+    let asked = questions(runs.start("r", Trail::new()).await);
+    assert_eq!(
+        Vec::from_iter(asked.iter().map(|question| &question.path)),
+        ["again"]
+    );
+    assert_eq!(runs.info("r").await.unwrap().questions, asked);
+    assert_eq!(
+        questions(runs.answer("r", &asked[0].id, "go").await).len(),
+        3
+    );
+    let keys = calls.keys("saved");
+    assert!(keys.len() == 2 && keys[0] != keys[1]);
+}
+
+#[tokio::test]
+async fn a_question_asked_before_the_failure_takes_no_answer_after_it() {
+    let calls = Calls::default();
+    let fails = calls.work("fails");
+    let each = for_each(&["a"], flow! { Note >> fails });
+    let flow = flow! { [Note, each] - Err >> Parcel };
+    let runs = flow.durable(in_memory(), "f");
+    calls.fail_once("fails");
+    let asked = questions(runs.start("r", Trail::new()).await);
+    let (inner, outer): (Vec<_>, Vec<_>) = asked.iter().partition(|asked| asked.path != "Note");
+    assert_eq!(questions(runs.answer("r", &inner[0].id, "go").await), []);
+    let late = runs.answer("r", &outer[0].id, "late").await.unwrap_err();
+    assert_eq!(late.kind(), ErrorKind::NotAsked);
+}
+
+#[tokio::test]
+async fn one_items_err_edge_leaves_the_questions_of_the_others() {
+    let calls = Calls::default();
+    let work = calls.work("work");
+    let flow = for_each(
+        &["a", "b", "c"],
+        flow! { Note >> work; work - Err >> Approve - _ >> return },
+    );
+    let runs = flow.durable(in_memory(), "f");
+    let asked = questions(runs.start("r", Trail::new()).await);
+    calls.fail_once("work");
+    let asked = questions(runs.answer("r", &asked[1].id, "go").await);
+    let paths = Vec::from_iter(asked.iter().map(|question| &question.path));
+    assert_eq!(paths, ["Each[0]/Note", "Each[1]/Approve", "Each[2]/Note"]);
+}
+
+#[tokio::test]
+async fn a_refused_signal_takes_the_edge_but_a_refused_answer_is_asked_again() {
+    let flow = flow! { Note >> Parcel; Note - Err >> return; Parcel - Err >> Parcel };
+    let runs = flow.durable(in_memory(), "f");
+    let asked = questions(runs.start("r", Trail::new()).await).remove(0);
+    let refused = runs.answer("r", &asked.id, "").await.unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::BadAnswer);
+    runs.send("r", "parcel", "").await.unwrap();
+    runs.send("r", "parcel", "box").await.unwrap();
+    assert_eq!(
+        finished(runs.answer("r", &asked.id, "ok").await),
+        ["ok", "box"]
+    );
+    assert_eq!(
+        history(&runs).await,
+        ["Note default", "Parcel Err", "Parcel default"]
+    );
+}
+
+#[tokio::test]
+async fn a_run_may_end_on_an_err_edge() {
+    let calls = Calls::default();
+    let work = calls.work("work");
+    let runs = flow! { work - Err >> return }.durable(in_memory(), "f");
+    calls.fail_once("work");
+    finished(runs.start("r", Trail::new()).await);
+    assert_eq!(history(&runs).await, ["work Err"]);
+}

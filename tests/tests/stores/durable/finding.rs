@@ -1,0 +1,261 @@
+use pocketflow::prelude::*;
+use pocketflow::{Durable, ErrorKind, Find, RunInfo, Status};
+use pocketflow_tests::Random;
+use serde_json::json;
+
+use crate::durable::fixtures::*;
+use crate::durable::waits::*;
+
+fn ids(found: &[RunInfo]) -> Vec<&str> {
+    found.iter().map(|info| info.id.as_str()).collect()
+}
+
+type Filter = fn(Find<Trail>) -> Find<Trail>;
+
+const KINDS: [(&str, Filter); 6] = [
+    ("running", Find::running),
+    ("ready", Find::ready),
+    ("paused", Find::paused),
+    ("finished", Find::finished),
+    ("failed", Find::failed),
+    ("cancelled", Find::cancelled),
+];
+
+#[derive(Action)]
+enum Way {
+    Hold,
+    Nap,
+    End,
+}
+
+fn pick(trail: &mut Trail) -> Result<Way, &'static str> {
+    match trail[0].as_str() {
+        "running" => Ok(Way::Hold),
+        "finished" => Ok(Way::End),
+        "failed" => Err("down"),
+        _ => Ok(Way::Nap),
+    }
+}
+
+/// Starts runs of every status, with the tags `x` and `y`, an hour apart.
+async fn populate(disk: &Disk, clock: &Clock, hold: &Hold, random: &mut Random) -> Durable<Trail> {
+    let open = |name| {
+        let hold = hold.clone();
+        let flow = flow! { pick - "hold" >> hold; pick - "nap" >> Nap; pick - "end" >> return };
+        flow.durable(clock.open(disk), name)
+    };
+    let (runs, others) = (open("runs"), open("others"));
+    for number in 0..60 {
+        let (id, kind) = (number.to_string(), KINDS[random.below(6)].0);
+        let [x, y] = [2, 3].map(|values| random.below(values).to_string());
+        others
+            .start(&id, trail(&[kind]))
+            .tag("x", &x)
+            .enqueue()
+            .await
+            .unwrap();
+        let start = runs.start(&id, trail(&[kind])).tag("x", x).tag("y", y);
+        match kind {
+            "running" => {
+                tokio::spawn(start);
+                hold.entered().await;
+            }
+            "ready" => start.enqueue().await.unwrap(),
+            _ => drop(start.await),
+        }
+        if kind == "cancelled" {
+            runs.cancel(&id).await.unwrap();
+        }
+        // The older sleepers come due.
+        clock.advance(HOUR / 10);
+    }
+    runs
+}
+
+#[tokio::test]
+async fn any_query_in_any_pages_gives_what_a_filter_over_all_runs_gives() {
+    let (disk, clock, mut random) = (Disk::new(), Clock::new(), Random::new(14));
+    let runs = populate(&disk, &clock, &Hold::new(&Calls::default()), &mut random).await;
+    let mut all = Vec::new();
+    for (id, status) in runs.list().await.unwrap() {
+        all.push(runs.info(id).await.unwrap());
+        assert_eq!(all.last().unwrap().status, status);
+    }
+    let kind = |info: &RunInfo| json!(info.status)["kind"].as_str().unwrap().to_owned();
+    assert!(
+        KINDS
+            .iter()
+            .all(|(name, _)| all.iter().any(|info| kind(info) == *name))
+    );
+
+    for _ in 0..200 {
+        let kinds: Vec<_> = (0..random.below(3))
+            .map(|_| KINDS[random.below(6)])
+            .collect();
+        let tags: Vec<_> = ["y", "x"][..random.below(3)]
+            .iter()
+            .map(|key| (*key, random.below(2).to_string()))
+            .collect();
+        let before = (random.below(2) == 0).then(|| all[random.below(60)].updated);
+        let (newest_first, page) = (random.below(2) == 0, 1 + random.below(9));
+        let query = || {
+            let mut find = kinds.iter().fold(runs.find(), |find, kind| kind.1(find));
+            find = tags
+                .iter()
+                .fold(find, |find, (key, value)| find.tag(key, value));
+            find = before.into_iter().fold(find, Find::updated_before);
+            if newest_first {
+                find.newest_first()
+            } else {
+                find
+            }
+        };
+        let mut expected = all.clone();
+        expected.retain(|info| {
+            (kinds.is_empty() || kinds.iter().any(|(name, _)| kind(info) == *name))
+                && tags.iter().all(|(key, value)| info.tags[*key] == *value)
+                && before.is_none_or(|time| info.updated < time)
+        });
+        if newest_first {
+            expected.reverse();
+        }
+        assert_eq!(query().count().await.unwrap(), expected.len());
+        let mut next = query();
+        for wanted in expected.chunks(page) {
+            assert_eq!(next.limit(page).await.unwrap(), wanted);
+            next = query().after(&wanted.last().unwrap().cursor);
+        }
+        assert_eq!(next.await.unwrap(), []);
+    }
+}
+
+#[tokio::test]
+async fn delete_takes_what_matches_and_spares_running_runs() {
+    let (disk, clock, mut random) = (Disk::new(), Clock::new(), Random::new(15));
+    let runs = populate(&disk, &clock, &Hold::new(&Calls::default()), &mut random).await;
+    let mut left = runs.find().await.unwrap();
+    left.retain(|info| info.tags["x"] == "1" || info.status == Status::Running);
+    assert_eq!(
+        runs.find().tag("x", "0").delete().await.unwrap(),
+        60 - left.len()
+    );
+    assert_eq!(runs.find().await.unwrap(), left);
+    assert_eq!(
+        Nap.durable(disk.open(), "others")
+            .find()
+            .count()
+            .await
+            .unwrap(),
+        60
+    );
+}
+
+#[tokio::test]
+async fn a_purge_of_many_runs_keeps_to_its_limit_and_leaves_no_rows() {
+    let disk = Disk::sqlite();
+    let runs = Parcel.durable(disk.open(), "runs");
+    let fill = async |runs: Durable<Trail>, id: String| {
+        runs.start(&id, trail(&[]))
+            .tag("key", "value")
+            .await
+            .unwrap();
+        runs.send(&id, "parcel", "box").once("key").await.unwrap();
+    };
+    let filling: tokio::task::JoinSet<_> = (0..1200)
+        .map(|id| fill(runs.clone(), id.to_string()))
+        .collect();
+    filling.join_all().await;
+    let last = runs.find().newest_first().limit(1).await.unwrap();
+    assert_eq!(runs.find().limit(1199).delete().await.unwrap(), 1199);
+    assert_eq!(runs.find().await.unwrap(), last);
+    assert_eq!(runs.find().delete().await.unwrap(), 1);
+
+    let file = rusqlite::Connection::open(disk.path()).unwrap();
+    for table in ["runs", "steps", "gates", "signals", "deliveries", "tags"] {
+        let count = file.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| {
+            row.get(0)
+        });
+        assert_eq!(count, Ok(0), "{table}");
+    }
+    runs.start("new", trail(&[])).enqueue().await.unwrap();
+    assert_eq!(
+        ids(&runs.find().after(&last[0].cursor).await.unwrap()),
+        ["new"]
+    );
+    assert_says(
+        &fails(runs.find().after("x").await, ErrorKind::NotFound),
+        "not the `cursor`",
+    );
+}
+
+#[tokio::test]
+async fn info_tells_where_a_run_stands_and_serialises() {
+    let (disk, clock, calls) = (Disk::new(), Clock::new(), Calls::default());
+    let (work, review) = (calls.work("work"), flow! { Hurry });
+    let runs = flow! { work >> review }.durable(clock.open(&disk), "runs");
+    let seconds = || {
+        clock
+            .now()
+            .duration_since(std::time::UNIX_EPOCH)
+            .unwrap()
+            .as_secs_f64()
+    };
+    let created = seconds();
+    runs.start("a", trail(&[]))
+        .tag("k", "old")
+        .tag("'\0", "%")
+        .enqueue()
+        .await
+        .unwrap();
+    clock.advance(HOUR);
+    let updated = seconds();
+    let asked = question(runs.resume("a").tag("k", "new").await);
+    let info = runs.info("a").await.unwrap();
+    assert_eq!(ids(&runs.find().tag("'\0", "%").await.unwrap()), ["a"]);
+    assert_eq!(runs.find().tag("k", "old").count().await.unwrap(), 0);
+    clock.advance(2 * HOUR);
+    let expected = json!({
+        "id": "a",
+        "status": { "kind": "paused", "questions": [asked], "wake_at": seconds(), "signals": [] },
+        "node": "review/Hurry",
+        "questions": [asked],
+        "steps": 1,
+        "created": created,
+        "updated": updated,
+        "tags": { "k": "new", "'\0": "%" },
+        "spent": {},
+        "cursor": info.cursor,
+    });
+    assert_eq!(json!(info), expected);
+    let step = json!(runs.history("a").await.unwrap()[0]);
+    assert_eq!(
+        (&step["path"], &step["number"]),
+        (&json!("work"), &json!(1))
+    );
+    assert!((step["time"].as_f64().unwrap() - updated).abs() < 0.001);
+}
+
+#[tokio::test]
+async fn tags_past_the_limits_are_refused_and_change_nothing() {
+    let runs = Note.durable(in_memory(), "runs");
+    let start = || runs.start("a", trail(&[]));
+    fails(start().tag("k".repeat(257), "").await, ErrorKind::Store);
+    fails(start().tag("k", "v".repeat(1025)).await, ErrorKind::Store);
+    let full = || (0..64).fold(start(), |start, key| start.tag(key.to_string(), ""));
+    assert_says(
+        &fails(full().tag("more", "").await, ErrorKind::Store),
+        "65 tags; the limit is 64",
+    );
+
+    let asked = question(full().await);
+    fails(runs.resume("a").tag("more", "").await, ErrorKind::Store);
+    fails(
+        runs.answer("a", &asked.id, "yes").tag("more", "").await,
+        ErrorKind::Store,
+    );
+    let info = runs.info("a").await.unwrap();
+    assert_eq!(
+        (info.tags.len(), info.questions, info.node.as_str()),
+        (64, vec![asked], "Note")
+    );
+}

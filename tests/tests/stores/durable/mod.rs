@@ -1,0 +1,65 @@
+//! How gates and durable runs behave within one process.
+
+mod answer_with;
+mod answers;
+mod arrivals;
+mod budgets;
+mod busy_store;
+mod cancels;
+mod changed_flows;
+mod checkpoints;
+mod deadlines;
+mod drivers;
+mod edge_cases;
+mod edge_data;
+mod edits;
+mod err_edges;
+mod events;
+mod finding;
+mod fixtures;
+mod forks;
+mod inputs;
+mod item_keys;
+mod keys;
+mod long_sub_flows;
+mod losses;
+mod many_gates;
+mod nested_gates;
+mod question_values;
+mod random_values;
+mod recordings;
+mod renames;
+mod runs;
+mod saved_tries;
+mod shutdown;
+mod signals;
+mod sleeps;
+mod state_versions;
+mod stops;
+mod updates;
+mod values;
+mod waits;
+mod worker;
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn all_of_this_holds_on_postgres() {
+    pocketflow_tests::postgres::run_on_postgres(&["durable::"]);
+}
+
+#[cfg(feature = "postgres")]
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn the_main_behaviours_hold_through_pgbouncer() {
+    pocketflow_tests::postgres::run_through_bouncer(&[
+        "durable::cancels::",
+        "durable::checkpoints::",
+        "durable::drivers::",
+        "durable::finding::",
+        "durable::forks::",
+        "durable::runs::",
+        "durable::signals::",
+        "durable::worker::",
+    ]);
+}

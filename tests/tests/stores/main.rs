@@ -1,0 +1,5 @@
+//! Runs that are saved in a store.
+
+mod crash;
+mod durable;
+mod storage;
