@@ -2,4 +2,5 @@
 
 mod crash;
 mod durable;
+mod stopped_runs;
 mod storage;
