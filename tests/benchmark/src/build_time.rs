@@ -32,7 +32,7 @@ const PEERS: [(&str, &[&str]); 5] = [
 ];
 
 pub fn measure() -> Result<Vec<Row>> {
-    let library = Path::new(PACKAGE).join("../..");
+    let library = Path::new(PACKAGE).join("../../pocketflow");
     let ours = Scratch::new(
         "pocketflow",
         &format!("pocketflow = {{ path = {library:?} }}"),

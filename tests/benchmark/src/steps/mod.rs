@@ -18,7 +18,7 @@ use tokio::runtime::Runtime;
 /// Makes the command run one loop and nothing else, for callgrind.
 pub const LOOP_FLAG: &str = "--loop";
 
-const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../docs/steps.svg");
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/steps.svg");
 
 #[derive(PartialEq)]
 enum Kind {
