@@ -83,19 +83,6 @@ pub struct Exec<'a> {
     pub blocking: bool,
 }
 
-impl Exec<'_> {
-    /// Whether its one try is a bare call, which nothing can refuse, stop or make fail.
-    pub fn cannot_fail(&self) -> bool {
-        let has_options = self.retry.is_some()
-            || self.decide.is_some()
-            || self.permit.is_some()
-            || self.timeout.is_some()
-            || self.blocking;
-        self.phase.returns_no_result()
-            && !(has_options || self.may_follow_spending || self.phase.takes_context)
-    }
-}
-
 pub struct Retry {
     pub attempts: TokenStream,
     pub wait: Option<TokenStream>,

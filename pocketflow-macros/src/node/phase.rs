@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{FnArg, Ident, ReceiverKind, ReturnType, Signature, Type};
 
 use super::item::Impl;
-use super::types::{borrows, has_borrowed_reference, is_named, is_no_result, referent};
+use super::types::{borrows, has_borrowed_reference, is_named, referent};
 use crate::errors::Errors;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -216,11 +216,6 @@ impl<'a> Phase<'a> {
             ReturnType::Default => None,
             ReturnType::Type(_, returned) => Some(returned),
         }
-    }
-
-    /// Whether its signature shows that it cannot fail.
-    pub fn returns_no_result(&self) -> bool {
-        self.returns().is_none_or(is_no_result)
     }
 
     /// The type behind the first parameter, which for `prep` and `post` is the state.

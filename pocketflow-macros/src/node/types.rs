@@ -120,17 +120,10 @@ pub fn has_borrowed_reference(ty: &Type, function: &Generics) -> bool {
         .contains("&'__local")
 }
 
-/// Whether `ty` is plainly not a `Result`. Any other name may be an alias of one.
-pub fn is_no_result(ty: &Type) -> bool {
-    const NAMES: [&str; 19] = [
-        "bool", "char", "f32", "f64", "i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16",
-        "u32", "u64", "u128", "usize", "Option", "String", "Vec",
-    ];
-    let is_known = |name: &Ident| NAMES.iter().any(|known| name == known);
-    match unwrapped(ty) {
-        Type::Array(_) | Type::Reference(_) | Type::Tuple(_) => true,
-        // A longer path, such as `Self::String`, may lead anywhere.
-        Type::Path(path) if path.path.segments.len() == 1 => last_name(ty).is_some_and(is_known),
-        _ => false,
-    }
+/// Whether `ty` could be a `Result`. Any name could, even `String`, since it may be an alias.
+pub fn may_be_result(ty: &Type) -> bool {
+    !matches!(
+        unwrapped(ty),
+        Type::Array(_) | Type::Reference(_) | Type::Tuple(_)
+    )
 }

@@ -6,7 +6,7 @@ use syn::Type;
 use syn::spanned::Spanned;
 
 use crate::node::phase::Phase;
-use crate::node::types::{is_generic, referent, with_lifetime};
+use crate::node::types::{is_generic, may_be_result, referent, with_lifetime};
 use crate::tokens::{at, code, mentions};
 
 /// The bare call. `receiver` and `context` are passed only if the phase takes them.
@@ -65,21 +65,21 @@ pub fn cause(phase: &Phase<'_>) -> TokenStream {
 
 /// What `phase` has `returned`, as a `Result` whose `__error` is replaced by `error`.
 ///
-/// This is a third of the compiler's work on a node. So it is left out where it can be, and is
-/// otherwise a `match`, which is quicker to check than a closure.
+/// The type system tells a `Result` from a bare value. That is much of the compiler's work on a
+/// node, so it is spared where the syntax alone rules a `Result` out.
 pub fn as_result(
     phase: &Phase<'_>,
     returned: &TokenStream,
     error_type: &TokenStream,
     error: &TokenStream,
 ) -> TokenStream {
-    if phase.returns_no_result() {
+    if !phase.returns().is_some_and(may_be_result) {
         return code!(::core::result::Result::<_, #error_type>::Ok(#returned));
     }
     as_any_result(returned, error)
 }
 
-/// The same, whatever type has been `returned`.
+/// The same, whatever type has been `returned`. A `match` is quicker to check than a closure.
 pub fn as_any_result(returned: &TokenStream, error: &TokenStream) -> TokenStream {
     code! {
         match __private::Returned(#returned).into_result() {

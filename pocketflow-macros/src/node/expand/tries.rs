@@ -69,12 +69,6 @@ pub fn result(task: &Task<'_>) -> TokenStream {
 fn tries(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
-    // The future then holds no scope, which is slow to prove `Send`.
-    if exec.cannot_fail() {
-        let call = call_with_context(phase, &lent_argument(phase), TokenStream::new());
-        let returned = awaited(phase, call);
-        return code!({ #lend let __returned = #returned; ::core::result::Result::<_, __private::Error>::Ok(__returned) });
-    }
     if exec.retry.is_none() {
         let one_try = one_try(exec, &code!(1));
         let tried = admitted(exec, code!({ #lend #one_try }));

@@ -7,7 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::Type;
 use syn::spanned::Spanned;
 
-use super::call::{call, call_once, nameable, sub_flow};
+use super::call::{call_once, nameable, sub_flow};
 use super::{checkpoint, gate, record, tries};
 use crate::node::description::{Batch, Exec, Node, Post, PostTakes, Task, Work, Worker};
 use crate::node::phase::Phase;
@@ -34,12 +34,7 @@ pub fn body(node: &Node<'_>) -> TokenStream {
     let Some(prep) = prep else {
         return at!(span=> let __input = (); #work);
     };
-    let arguments = prep_arguments(node, prep);
-    if prep.returns_no_result() && !(prep.is_async() || prep.takes_context || node.is_batch()) {
-        let input = call(prep, code!(self), &arguments, TokenStream::new());
-        return at!(span=> let __input = #input; #work);
-    }
-    let mut prepared = call_once(prep, arguments, &code!(1));
+    let mut prepared = call_once(prep, prep_arguments(node, prep), &code!(1));
     if node.is_batch() {
         prepared = at!(prep.result_span()=> (#prepared).map(|__items| __private::items(__items)));
     }

@@ -198,6 +198,64 @@ async fn a_result_is_seen_through_any_alias() {
 }
 
 #[tokio::test]
+async fn an_alias_of_result_may_have_the_name_of_a_standard_type() {
+    type Vec<T> = Result<T, &'static str>;
+    type Option<T> = Result<T, &'static str>;
+    type String = Result<(), &'static str>;
+    #[expect(non_camel_case_types)]
+    type bool = Result<(), &'static str>;
+
+    /// Fails in the phase that the state names.
+    struct Picky;
+    #[node]
+    impl Picky {
+        fn prep(text: &Text) -> Vec<Text> {
+            refuse(text, "prep").map(|()| text.clone())
+        }
+        fn exec(text: &Text) -> Option<usize> {
+            refuse(text, "exec").map(|()| text.len())
+        }
+        fn post(text: &mut Text, length: usize) -> String {
+            refuse(text, "post").map(|()| *text = length.to_string())
+        }
+    }
+    fn refuse(text: &str, phase: &str) -> bool {
+        if text == phase {
+            Err("refused")
+        } else {
+            Ok(())
+        }
+    }
+    assert_eq!(after(Picky, "three").await, "5");
+    for phase in ["prep", "exec", "post"] {
+        let error = Picky
+            .run(&mut phase.to_owned())
+            .await
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains(phase) && error.ends_with("refused"),
+            "{error}"
+        );
+    }
+
+    struct Rescued;
+    #[node]
+    impl Rescued {
+        async fn exec() -> bool {
+            Err("refused")
+        }
+        fn fallback(_: pocketflow::Error) -> String {
+            Ok(())
+        }
+        fn post(text: &mut Text) {
+            text.push_str("rescued");
+        }
+    }
+    assert_eq!(after(Rescued, "").await, "rescued");
+}
+
+#[tokio::test]
 async fn an_option_is_a_value_and_not_a_failure() {
     struct Find;
     #[node]
