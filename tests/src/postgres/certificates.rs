@@ -21,11 +21,17 @@ pub struct Identity {
 
 impl Authority {
     pub fn new(common_name: &str) -> Self {
+        Self::with_options(common_name, "")
+    }
+
+    /// `options` go to `openssl req -x509`, such as `-addext basicConstraints=CA:FALSE`.
+    pub fn with_options(common_name: &str, options: &str) -> Self {
         let authority = Self(TempDir::new().unwrap());
         let request = format!("req -x509 {NEW_KEY} -keyout root.key -out root.crt -subj");
         run(authority
             .openssl(&request)
-            .arg(format!("/CN={common_name}")));
+            .arg(format!("/CN={common_name}"))
+            .args(options.split_whitespace()));
         authority
     }
 

@@ -1,4 +1,4 @@
-//! The store uses TLS when `psql` does, and trusts the servers that `psql` trusts.
+//! The store uses TLS when `psql` does, and trusts only servers that `psql` trusts.
 
 use std::fs;
 
@@ -8,6 +8,8 @@ use crate::comparison::Comparison;
 use crate::comparison::Way::{Plain, Socket, Tls};
 
 const NAMES: &str = "subjectAltName = DNS:db.test, DNS:*.pool.test, IP:127.0.0.1";
+/// The manual's options for a certificate that signs itself.
+const SELF_SIGNED: &str = "-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:db.test";
 const UNTRUSTED: &str = "UnknownIssuer";
 const MISNAMED: &str = "not valid for name";
 
@@ -146,34 +148,108 @@ fn only_verify_full_checks_the_name() {
     }
 }
 
-/// PostgreSQL's manual makes certificates like these, which rustls alone would refuse.
+/// Runs `check` with each version of TLS, since they prove the server's key in different ways.
+fn with_each_version(
+    clients: &Comparison,
+    identity: &Identity,
+    authority: &Authority,
+    check: impl Fn(),
+) {
+    trust(clients, "ours", authority);
+    for version in ["TLSv1.2", "TLSv1.3"] {
+        let limit = format!("ALTER SYSTEM SET ssl_max_protocol_version = '{version}'");
+        clients.server().superuser_sql(&limit);
+        clients.server().enable_tls(identity, authority);
+        check();
+    }
+}
+
+/// Where `psql` uses TLS, the store must say why it cannot, and never connect without.
+#[track_caller]
+fn only_psql_connects(clients: &Comparison, address: &str, cause: &str, fix: &str) {
+    assert_eq!(clients.psql(address, &[]), Ok(Tls), "psql: {address}");
+    let error = clients.store(address, &[]).unwrap_err();
+    assert!(error.contains(cause) && error.contains(fix), "{error}");
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn a_certificate_may_sign_itself_or_have_only_a_common_name() {
-    let clients = Comparison::new();
-    for (issuer, extensions) in [
-        ("db.test", None),
-        ("ours", Some("")),
-        ("ours", Some("basicConstraints = CA:FALSE")),
-    ] {
-        let authority = Authority::new(issuer);
-        let identity = match extensions {
-            Some(extensions) => authority.issue("db.test", extensions),
-            None => authority.identity(),
-        };
-        trust(&clients, "ours", &authority);
-        // It has the same name, so only its key tells it apart.
-        trust(&clients, "theirs", &Authority::new(issuer));
-        for version in ["TLSv1.2", "TLSv1.3"] {
-            let limit = format!("ALTER SYSTEM SET ssl_max_protocol_version = '{version}'");
-            clients.server().superuser_sql(&limit);
-            clients.server().enable_tls(&identity, &authority);
-            clients.both_connect(&url("require"), &[], Tls);
-            clients.both_connect(&verifying("db.test"), &[], Tls);
+fn a_certificate_of_version_1_is_refused_with_the_fix() {
+    let (clients, authority) = (Comparison::new(), Authority::new("ours"));
+    let identity = authority.issue("db.test", "");
+    with_each_version(&clients, &identity, &authority, || {
+        for address in [url("prefer"), url("require"), verifying("db.test")] {
+            only_psql_connects(&clients, &address, "version 1", "`subjectAltName`");
         }
-        clients.both_fail(&verifying("other.test"), &[], MISNAMED);
-        clients.both_fail(&url_trusting("verify-ca", "theirs"), &[], "certificate");
-    }
+    });
+    clients.both_connect(&url("disable"), &[], Plain);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_common_name_alone_is_refused_with_the_fix_where_the_name_is_checked() {
+    let (clients, authority) = (Comparison::new(), Authority::new("ours"));
+    let identity = authority.issue("db.test", "basicConstraints = CA:FALSE");
+    with_each_version(&clients, &identity, &authority, || {
+        clients.both_connect(&url("require"), &[], Tls);
+        clients.both_connect(&url_trusting("verify-ca", "ours"), &[], Tls);
+        only_psql_connects(&clients, &verifying("db.test"), "Common Name", "`DNS:name`");
+    });
+    clients.both_fail(&verifying("other.test"), &[], MISNAMED);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_certificate_of_an_authority_is_refused_with_the_fix_where_it_is_verified() {
+    let (clients, authority) = (Comparison::new(), Authority::new("db.test"));
+    with_each_version(&clients, &authority.identity(), &authority, || {
+        clients.both_connect(&url("require"), &[], Tls);
+        for address in [url_trusting("prefer", "ours"), verifying("db.test")] {
+            only_psql_connects(&clients, &address, "an authority's", "CA:FALSE");
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_certificate_that_is_not_for_servers_is_refused_with_the_fix() {
+    let (clients, authority) = with_tls();
+    let identity = authority.issue("db.test", "extendedKeyUsage = clientAuth");
+    clients.server().enable_tls(&identity, &authority);
+    clients.both_fail(
+        &url_trusting("verify-ca", "ours"),
+        &[],
+        "extendedKeyUsage=serverAuth",
+    );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_signature_that_rustls_cannot_check_is_refused_with_the_fix() {
+    let clients = Comparison::new();
+    // Its provider, `ring`, has no SHA-512 for elliptic curves.
+    let authority = Authority::with_options("db.test", &format!("{SELF_SIGNED} -sha512"));
+    trust(&clients, "ours", &authority);
+    clients
+        .server()
+        .enable_tls(&authority.identity(), &authority);
+    let address = url_trusting("prefer", "ours");
+    only_psql_connects(&clients, &address, "UnsupportedSignature", "SHA-256");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_certificate_may_sign_itself() {
+    let clients = Comparison::new();
+    let [ours, theirs] = [(); 2].map(|()| Authority::with_options("db.test", SELF_SIGNED));
+    with_each_version(&clients, &ours.identity(), &ours, || {
+        clients.both_connect(&url("require"), &[], Tls);
+        clients.both_connect(&verifying("db.test"), &[], Tls);
+    });
+    clients.both_fail(&verifying("other.test"), &[], MISNAMED);
+    // It has the same name, so only its key tells it apart.
+    trust(&clients, "theirs", &theirs);
+    clients.both_fail(&url_trusting("verify-ca", "theirs"), &[], "BadSignature");
 }
 
 #[test]
@@ -203,12 +279,10 @@ fn an_authority_that_is_limited_to_some_names_cannot_vouch_for_others() {
 #[ignore = "needs PostgreSQL"]
 fn an_expired_certificate_fails_only_where_it_is_verified() {
     let (clients, authority) = with_tls();
-    for extensions in [NAMES, ""] {
-        let identity = authority.issue_for_days("db.test", extensions, -1);
-        clients.server().enable_tls(&identity, &authority);
-        clients.both_connect(&url("require"), &[], Tls);
-        clients.both_fail(&url_trusting("verify-ca", "ours"), &[], "xpired");
-    }
+    let identity = authority.issue_for_days("db.test", NAMES, -1);
+    clients.server().enable_tls(&identity, &authority);
+    clients.both_connect(&url("require"), &[], Tls);
+    clients.both_fail(&url_trusting("verify-ca", "ours"), &[], "xpired");
 }
 
 #[test]

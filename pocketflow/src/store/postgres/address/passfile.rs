@@ -3,17 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use super::hosts::{DEFAULT_HOST, Host};
+use tokio_postgres::Config;
 
-/// The error says why an existing file was not used, which matters only if a password is needed.
-pub(super) fn look_up(
-    file: &Path,
-    host: &Host,
-    database: &str,
-    user: &str,
-) -> Result<Option<String>, String> {
-    if !file.is_file() {
-        return Ok(None);
+use super::parameters::{DEFAULT_HOST, Host};
+
+/// Gives `config` the file's password for `host`, unless it has one. The error says why an existing
+/// file was not used, which matters only if a password is needed.
+pub(super) fn fill_in(config: &mut Config, file: &Path, host: &Host) -> Result<(), String> {
+    if config.get_password().is_some() || !file.is_file() {
+        return Ok(());
     }
     let ignored = |why: &str| format!("the password file {} is ignored: {why}", file.display());
     #[cfg(unix)]
@@ -27,10 +25,12 @@ pub(super) fn look_up(
         name => name,
     };
     let port = host.port.to_string();
-    Ok(find(
-        &String::from_utf8_lossy(&bytes),
-        [name, &port, database, user],
-    ))
+    let [database, user] = [config.get_dbname(), config.get_user()].map(Option::unwrap_or_default);
+    let wanted = [name, &port, database, user];
+    if let Some(password) = find(&String::from_utf8_lossy(&bytes), wanted) {
+        config.password(password);
+    }
+    Ok(())
 }
 
 /// The password of the first line that matches.

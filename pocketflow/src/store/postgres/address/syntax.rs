@@ -1,14 +1,40 @@
 //! Splits a URL, or a string of `key=value` pairs, into its parameters.
+//!
+//! `tokio_postgres::Config` cannot do this. It refuses `sslrootcert`, `passfile` and half of the
+//! values of `sslmode`, hides that a URL has no port, and quotes parts of a mistyped password.
+
+use std::collections::BTreeMap;
 
 use percent_encoding::percent_decode_str;
 
-/// Keys and values in the order written. A later one overrides an earlier one.
-pub(super) type Pairs = Vec<(String, String)>;
+type Pairs = Vec<(String, String)>;
 
 const STRAY_AT: &str = "the URL is ambiguous: write `@`, `/` and `?` in a name or password as \
                         `%40`, `%2F` and `%3F`";
 
-pub(super) fn split(text: &str) -> Result<Pairs, String> {
+/// A later value overrides an earlier one.
+pub(super) fn split(
+    text: &str,
+    is_known: fn(&str) -> bool,
+) -> Result<BTreeMap<String, String>, String> {
+    let pairs = split_in_order(text)?;
+    let Some(index) = pairs.iter().position(|(key, _)| !is_known(key)) else {
+        return Ok(pairs.into_iter().collect());
+    };
+    // What seems a key may be the rest of a password that has a bare `&` or space.
+    let key = &pairs[index].0;
+    let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_before_at = text.rfind('@').is_some_and(|at| text[..at].contains(key));
+    Err(match pairs[..index].last() {
+        Some((last, _)) if last.ends_with("password") => {
+            format!("the parameter after `{last}` is unknown")
+        }
+        _ if is_word && !is_before_at => format!("the parameter `{key}` is unknown"),
+        _ => "a parameter is unknown, or a password lacks its `%` escapes".into(),
+    })
+}
+
+fn split_in_order(text: &str) -> Result<Pairs, String> {
     let schemes = ["postgres://", "postgresql://"];
     if let Some(url) = schemes.iter().find_map(|scheme| text.strip_prefix(scheme)) {
         return split_url(url);

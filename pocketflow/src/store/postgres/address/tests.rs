@@ -5,8 +5,7 @@ use std::time::Duration;
 use tokio_postgres::Config;
 
 use super::Address;
-use super::environment::Environment;
-use super::hosts::DEFAULT_HOST;
+use super::parameters::{DEFAULT_HOST, Environment};
 use super::passfile;
 
 fn parse(url: &str, variables: &[(&str, &str)]) -> Result<Address, String> {
@@ -16,9 +15,9 @@ fn parse(url: &str, variables: &[(&str, &str)]) -> Result<Address, String> {
             .map(|(name, value)| (name.into(), value.into()))
             .collect(),
         user: Some("me".into()),
-        ..Environment::default()
+        home: None,
     };
-    Address::parse_in(url, &environment)
+    Address::parse_in(url, environment)
 }
 
 fn shown(url: &str, variables: &[(&str, &str)]) -> String {
@@ -26,8 +25,7 @@ fn shown(url: &str, variables: &[(&str, &str)]) -> String {
 }
 
 fn config(url: &str, variables: &[(&str, &str)]) -> Config {
-    let address = parse(url, variables).unwrap();
-    address.login.config_for(&address.hosts[0]).0
+    parse(url, variables).unwrap().config
 }
 
 #[test]
@@ -125,6 +123,8 @@ fn a_refusal_names_its_parameter() {
         "target_session_attrs=prefer-standby",
         "connect_timeout=5s",
         "keepalives_idle=",
+        "keepalives_count=many",
+        "keepalives=1'%20hostaddr%3D'::1",
         "port=0",
         "port=65536",
         "port=1,2",
