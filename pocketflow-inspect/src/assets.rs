@@ -1,6 +1,6 @@
 //! The page's own files, which are part of the binary.
 
-use crate::http::{Request, Response};
+use crate::http::{Request, Response, reply};
 
 macro_rules! embed {
     ($($name:literal),* $(,)?) => {
@@ -59,5 +59,5 @@ pub fn find(request: &Request) -> Option<Response> {
         Some("svg") => "image/svg+xml",
         _ => "text/html",
     };
-    (request.method == "GET").then(|| Response::new(media_type, *text))
+    (request.method == "GET").then(|| reply(media_type, *text))
 }

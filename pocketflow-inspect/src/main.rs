@@ -45,6 +45,7 @@ fn serve(arguments: &Arguments) -> Result<(), String> {
         "Open that address to see {}. Ctrl-C stops the inspector.",
         api.name()
     );
-    server.serve(|request| assets::find(request).unwrap_or_else(|| api.respond(request)));
-    Ok(())
+    server
+        .serve(move |request| assets::find(request).map_or_else(|| api.respond(request), Ok))
+        .map_err(|cause| format!("cannot serve the page: {cause}"))
 }

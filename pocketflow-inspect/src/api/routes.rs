@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::tally::Tallies;
 use super::{acts, runs, step, timeline, values};
-use crate::http::{Request, Response};
+use crate::http::{Request, Response, reply};
 use crate::problem::Problem;
 use crate::source::{RunName, Source};
 
@@ -35,13 +35,12 @@ impl Api {
         self.source.name()
     }
 
-    pub fn respond(&self, request: &Request) -> Response {
-        let response = match (request.method.as_str(), request.path.strip_prefix("api/")) {
+    pub fn respond(&self, request: &Request) -> Result<Response, Problem> {
+        match (request.method.as_str(), request.path.strip_prefix("api/")) {
             ("GET", Some(name)) => self.look(name, request),
             ("POST", Some(name)) => self.act(name, request),
             _ => Err(no_such_page()),
-        };
-        response.unwrap_or_else(|problem| Response::problem(&problem))
+        }
     }
 
     fn look(&self, name: &str, request: &Request) -> Result<Response, Problem> {
@@ -71,17 +70,12 @@ impl Api {
             "state" => {
                 let RunName { flow, id } = run()?;
                 let state = self.store()?.state(&flow, &id, request.required("step")?)?;
-                return Ok(Response::new("application/json", state));
+                return Ok(reply("application/json", state));
             }
-            "recording" => {
-                return Ok(Response::new(
-                    "application/jsonl",
-                    source.recording(&run()?)?,
-                ));
-            }
+            "recording" => return Ok(reply("application/jsonl", source.recording(&run()?)?)),
             _ => return Err(no_such_page()),
         };
-        Ok(Response::json(&value))
+        Ok(reply("application/json", value.to_string()))
     }
 
     fn act(&self, name: &str, request: &Request) -> Result<Response, Problem> {
@@ -89,7 +83,7 @@ impl Api {
             return Err(Problem::new(403, "acting is turned off", reason));
         }
         acts::carry_out(self.store()?, name, &run_name(request)?, request)?;
-        Ok(Response::json(&json!({})))
+        Ok(reply("application/json", "{}"))
     }
 
     fn store(&self) -> Result<&Inspector, Problem> {

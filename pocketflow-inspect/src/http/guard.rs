@@ -1,11 +1,10 @@
 //! Keeping out other users of the machine, and other sites' pages.
 
-use super::request::Request;
-use crate::problem::Problem;
+use axum::extract::Request;
+use axum::http::Method;
+use axum::http::header::{HOST, ORIGIN};
 
-const ADVICE: &str =
-    "Open the whole address that pocketflow-inspect printed. It is new at each start.";
-
+#[derive(Clone)]
 pub(super) struct Guard {
     /// It is in the path, since a cookie would also go to every other port of the machine.
     token: String,
@@ -24,35 +23,31 @@ impl Guard {
         &self.token
     }
 
-    /// Takes the token off the path of a request that may be served.
-    pub(super) fn admit(&self, request: &mut Request) -> Result<(), Problem> {
-        let refuse = |why| Err(Problem::new(403, why, ADVICE));
+    /// Gives the path after the token, or the reason why the request may not be served.
+    pub(super) fn admit<'a>(&self, request: &'a Request) -> Result<&'a str, &'static str> {
+        let header = |name| Some(request.headers().get(name)?.to_str().unwrap_or_default());
         // Any port will do, so that the page works through an SSH tunnel.
-        let host = request.header("host").unwrap_or_default();
+        let host = header(HOST).unwrap_or_default();
         let is_port = |port: &str| port.parse::<u16>().is_ok();
         let name = host.rsplit_once(':').filter(|(_, port)| is_port(port));
         if !matches!(
             name.map_or(host, |(name, _)| name),
             "127.0.0.1" | "localhost" | "[::1]"
         ) {
-            return refuse("the address does not name this machine");
+            return Err("the address does not name this machine");
         }
-        let is_own = match request.header("origin") {
+        let is_own = match header(ORIGIN) {
             Some(origin) => origin.strip_prefix("http://") == Some(host),
-            None => request.method == "GET",
+            None => request.method() == Method::GET,
         };
         if !is_own {
-            return refuse("the request does not come from the inspector's own page");
+            return Err("the request does not come from the inspector's own page");
         }
-        match request
-            .path
-            .strip_prefix('/')
-            .and_then(|path| path.split_once('/'))
-        {
-            Some((token, rest)) if self.is_token(token) => request.path = rest.to_owned(),
-            _ => return refuse("the address lacks the token, or the slash after it"),
+        let path = request.uri().path().strip_prefix('/');
+        match path.and_then(|path| path.split_once('/')) {
+            Some((token, rest)) if self.is_token(token) => Ok(rest),
+            _ => Err("the address lacks the token, or the slash after it"),
         }
-        Ok(())
     }
 
     /// Its time does not tell how much of a guess was right.

@@ -1,4 +1,4 @@
-//! As much of HTTP as one page on loopback needs: a thread and a connection for each request.
+//! Serving one page on loopback, with `axum`.
 
 mod guard;
 mod request;
@@ -6,5 +6,5 @@ mod response;
 mod server;
 
 pub use self::request::Request;
-pub use self::response::Response;
+pub use self::response::{Response, reply};
 pub use self::server::Server;

@@ -1,92 +1,52 @@
-//! Reading a request.
+//! A request that has passed the guard, read whole.
 
-use std::io::{BufRead, Read};
 use std::str::FromStr;
 
-use percent_encoding::percent_decode_str;
+use axum::body::HttpBody;
+use axum::extract::{self, DefaultBodyLimit, FromRequest};
+use axum::http::{Method, StatusCode};
 
 use crate::problem::Problem;
 
-const MAX_HEAD_BYTES: u64 = 256 << 10;
-
 /// That of a saved state.
-const MAX_BODY_BYTES: u64 = 256 << 20;
+const MAX_BODY_BYTES: usize = 256 << 20;
 
 pub struct Request {
-    pub method: String,
-    /// The guard takes the token off its front.
+    pub method: Method,
+    /// What follows the token and its slash.
     pub path: String,
     parameters: Vec<(String, String)>,
-    headers: Vec<(String, String)>,
     pub body: String,
 }
 
 impl Request {
-    /// Leaves the body unread, since only a request that has passed the guard may take up memory.
-    pub(super) fn read_head(stream: &mut impl BufRead) -> Result<Self, Problem> {
-        let unreadable = || Problem::malformed("the request cannot be read");
-        let (mut head, mut stream) = (Vec::new(), stream.take(MAX_HEAD_BYTES));
-        while !head.ends_with(b"\r\n\r\n") {
-            if stream
-                .read_until(b'\n', &mut head)
-                .map_err(|_| unreadable())?
-                == 0
-            {
-                return Err(unreadable());
-            }
+    pub(super) async fn read(path: String, mut request: extract::Request) -> Result<Self, Problem> {
+        let too_large =
+            || Problem::new(413, "the value is larger than 256 MiB", "Make it smaller.");
+        // A body that declares its length can be refused unread.
+        if request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
+            return Err(too_large());
         }
-        let mut headers = [httparse::EMPTY_HEADER; 100];
-        let mut parsed = httparse::Request::new(&mut headers);
-        parsed.parse(&head).map_err(|_| unreadable())?;
-        let (method, target) = parsed.method.zip(parsed.path).ok_or_else(unreadable)?;
-        let (path, query) = target.split_once('?').unwrap_or((target, ""));
-        let decode = |text: &str| {
-            percent_decode_str(&text.replace('+', " "))
-                .decode_utf8_lossy()
-                .into_owned()
-        };
-        let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
-        let header = |header: &httparse::Header<'_>| {
-            (
-                header.name.to_ascii_lowercase(),
-                String::from_utf8_lossy(header.value).into_owned(),
-            )
-        };
+        DefaultBodyLimit::max(MAX_BODY_BYTES).apply(&mut request);
+        let query = request.uri().query().unwrap_or_default().as_bytes();
         Ok(Self {
-            method: method.to_owned(),
-            path: path.to_owned(),
-            parameters: pairs
-                .map(|(name, value)| (decode(name), decode(value)))
-                .collect(),
-            headers: parsed.headers.iter().map(header).collect(),
-            body: String::new(),
+            method: request.method().clone(),
+            path,
+            parameters: form_urlencoded::parse(query).into_owned().collect(),
+            body: match String::from_request(request, &()).await {
+                Ok(body) => body,
+                Err(fault) if fault.status() == StatusCode::PAYLOAD_TOO_LARGE => {
+                    return Err(too_large());
+                }
+                Err(fault) => {
+                    return Err(Problem::new(
+                        400,
+                        fault.body_text(),
+                        "Send the whole value, in UTF-8.",
+                    ));
+                }
+            },
         })
-    }
-
-    pub(super) fn read_body(&mut self, stream: &mut impl Read) -> Result<(), Problem> {
-        let length = self
-            .header("content-length")
-            .map_or(Ok(0), str::parse::<u64>);
-        let length = length.map_err(|_| Problem::malformed("the request has no valid length"))?;
-        if length > MAX_BODY_BYTES {
-            return Err(Problem::new(
-                413,
-                "the value is larger than 256 MiB",
-                "Make it smaller.",
-            ));
-        }
-        match stream.take(length).read_to_string(&mut self.body) {
-            Ok(read) if read as u64 == length => Ok(()),
-            _ => Err(Problem::malformed(
-                "the request's body is cut short, or is not UTF-8",
-            )),
-        }
-    }
-
-    /// `name` is in lower case.
-    pub(super) fn header(&self, name: &str) -> Option<&str> {
-        let found = self.headers.iter().find(|header| header.0 == name);
-        found.map(|header| header.1.as_str())
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {

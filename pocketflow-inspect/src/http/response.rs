@@ -1,73 +1,48 @@
-//! Writing a response.
+//! The replies, and the headers that all of them carry.
 
-use std::borrow::Cow;
-use std::io::{self, Write};
-
-use serde_json::{Value, json};
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+pub use axum::response::Response;
+use serde_json::json;
 
 use crate::problem::Problem;
 
 /// The page loads only its own files, cannot be framed, and cannot turn text into markup.
-const SAFEGUARDS: &str = "\
-Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-require-trusted-types-for 'script'; trusted-types 'none'\r\n\
-Cross-Origin-Opener-Policy: same-origin\r\n\
-Cross-Origin-Resource-Policy: same-origin\r\n\
-Referrer-Policy: same-origin\r\n\
-X-Content-Type-Options: nosniff\r\n\
-Cache-Control: no-store\r\n";
+const HEADERS: [(&str, &str); 7] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("cache-control", "no-store"),
+    // `axum` would keep an idle connection open for ever.
+    ("connection", "close"),
+];
 
-pub struct Response {
-    status: u16,
-    media_type: &'static str,
-    body: Cow<'static, str>,
+pub fn reply(media_type: &str, body: impl Into<Body>) -> Response {
+    let content_type = [(CONTENT_TYPE, format!("{media_type}; charset=utf-8"))];
+    (HEADERS, content_type, body.into()).into_response()
 }
 
-impl Response {
-    pub fn new(media_type: &'static str, body: impl Into<Cow<'static, str>>) -> Self {
-        let body = body.into();
-        Self {
-            status: 200,
-            media_type,
-            body,
-        }
-    }
+/// As JSON, for the page to show.
+pub(super) fn problem(problem: Problem) -> Response {
+    let body = json!({ "message": problem.message, "advice": problem.advice });
+    let status = StatusCode::from_u16(problem.status).expect("a problem has a valid status");
+    (status, reply("application/json", body.to_string())).into_response()
+}
 
-    pub fn json(value: &Value) -> Self {
-        Self::new("application/json", value.to_string())
-    }
-
-    /// For the page to show.
-    pub fn problem(problem: &Problem) -> Self {
-        let body = json!({ "message": problem.message, "advice": problem.advice });
-        Self {
-            status: problem.status,
-            ..Self::json(&body)
-        }
-    }
-
-    /// For someone who has not got as far as the page.
-    pub(super) fn refusal(problem: &Problem) -> Self {
-        let text = format!("Refused: {}.\n{}\n", problem.message, problem.advice);
-        Self {
-            status: problem.status,
-            ..Self::new("text/plain", text)
-        }
-    }
-
-    pub(super) fn write(&self, mut stream: impl Write) -> io::Result<()> {
-        let Self {
-            status,
-            media_type,
-            body,
-        } = self;
-        let head = format!(
-            "HTTP/1.1 {status} \r\nContent-Type: {media_type}; charset=utf-8\r\n\
-             Content-Length: {}\r\nConnection: close\r\n{SAFEGUARDS}\r\n",
-            body.len()
-        );
-        stream.write_all(head.as_bytes())?;
-        stream.write_all(body.as_bytes())
-    }
+/// As text, for someone whom the guard has kept from the page.
+pub(super) fn refusal(why: &str) -> Response {
+    let text = format!(
+        "Refused: {why}.\n\
+         Open the whole address that pocketflow-inspect printed. It is new at each start.\n"
+    );
+    (StatusCode::FORBIDDEN, reply("text/plain", text)).into_response()
 }

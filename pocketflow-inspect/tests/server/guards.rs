@@ -13,7 +13,7 @@ async fn only_the_inspectors_own_page_with_the_token_is_served() {
     assert!(host.starts_with("127.0.0.1:"));
     let status = |line: String, headers: String| {
         inspector
-            .raw(&format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n"))
+            .raw(format!("{line} HTTP/1.1\r\n{headers}\r\n\r\n"))
             .0
     };
 
@@ -46,21 +46,58 @@ async fn only_the_inspectors_own_page_with_the_token_is_served() {
             "{origin}"
         );
     }
+    // An origin that is not ASCII does not count as none.
+    assert_eq!(
+        status(
+            format!("GET /{token}/"),
+            format!("Host: {host}\r\nOrigin: http://é")
+        ),
+        403
+    );
     assert_eq!(
         status(format!("GET {cancel}"), format!("Host: {host}")),
         404
     );
     assert_eq!(runs.info("a").await.unwrap().questions.len(), 1);
 
-    let (status, head, _) = inspector.raw(&format!(
+    let (status, head, _) = inspector.raw(format!(
         "GET /{token}/ HTTP/1.1\r\nHost: localhost:9\r\n\r\n"
     ));
     assert_eq!(status, 200);
     assert!(
-        head.contains("Content-Security-Policy: default-src 'none';"),
+        head.contains("content-security-policy: default-src 'none';"),
         "{head}"
     );
     assert_ne!(Inspector::start(&path, &[]).token, *token);
+}
+
+#[tokio::test]
+async fn pages_problems_and_refusals_all_carry_the_security_headers() {
+    let (_folder, path) = folder();
+    asking(&path).start("a", vec![]).await.unwrap();
+    let inspector = Inspector::start(&path, &[]);
+    let token = &inspector.token;
+    for (path, expected, media_type) in [
+        (format!("{token}/"), 200, "text/html"),
+        (format!("{token}/api/about"), 200, "application/json"),
+        (format!("{token}/odd"), 404, "application/json"),
+        (String::new(), 403, "text/plain"),
+    ] {
+        let (status, head, _) =
+            inspector.raw(format!("GET /{path} HTTP/1.1\r\nHost: localhost\r\n\r\n"));
+        assert_eq!(status, expected);
+        for header in [
+            &format!("content-type: {media_type}; charset=utf-8"),
+            "content-security-policy: default-src 'none';",
+            "cross-origin-opener-policy: same-origin",
+            "cross-origin-resource-policy: same-origin",
+            "referrer-policy: same-origin",
+            "x-content-type-options: nosniff",
+            "cache-control: no-store",
+        ] {
+            assert!(head.contains(header), "no {header} in {head}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -44,9 +44,9 @@ impl Inspector {
     }
 
     /// Gives the status, the head and the body of the reply.
-    pub fn raw(&self, request: &str) -> (u16, String, String) {
+    pub fn raw(&self, request: impl AsRef<[u8]>) -> (u16, String, String) {
         let (mut stream, mut reply) = (TcpStream::connect(&self.host).unwrap(), String::new());
-        stream.write_all(request.as_bytes()).unwrap();
+        stream.write_all(request.as_ref()).unwrap();
         stream.read_to_string(&mut reply).unwrap();
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
         (
@@ -56,13 +56,18 @@ impl Inspector {
         )
     }
 
-    pub fn send(&self, method: &str, name: &str, body: &str) -> (u16, String) {
+    /// The head of a request from the page. `framing` is the header that says where its body ends.
+    pub fn head(&self, method: &str, name: &str, framing: &str) -> String {
         let Self { host, token, .. } = self;
-        let (status, _, body) = self.raw(&format!(
+        format!(
             "{method} /{token}/api/{name} HTTP/1.1\r\nHost: {host}\r\nOrigin: http://{host}\r\n\
-             Content-Length: {}\r\n\r\n{body}",
-            body.len()
-        ));
+             {framing}\r\n\r\n"
+        )
+    }
+
+    pub fn send(&self, method: &str, name: &str, body: &str) -> (u16, String) {
+        let head = self.head(method, name, &format!("Content-Length: {}", body.len()));
+        let (status, _, body) = self.raw(head + body);
         (status, body)
     }
 
