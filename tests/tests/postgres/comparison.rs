@@ -69,8 +69,8 @@ impl Comparison {
     /// How the store comes in, or its error. Either way, it must show no password.
     #[track_caller]
     pub fn store(&self, address: &str, variables: &Variables) -> Result<Way, String> {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_connect-child"));
-        child.env_clear();
+        let mut child = Command::new(env!("CARGO_BIN_EXE_child"));
+        child.arg("connect").env_clear();
         let (way, printed) = self.run(child, address, variables);
         assert!(printed.contains("Postgres") || printed.contains("postgres://"));
         // Every password in these tests, right or wrong, has this word in it.

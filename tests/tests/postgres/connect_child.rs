@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use pocketflow::Store;
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let address = std::env::args().nth(1).unwrap();
+pub async fn run(mut arguments: std::env::Args) -> ExitCode {
+    let address = arguments.next().unwrap();
     match Store::connect(address).await {
         Ok(store) => {
             println!("{store:?}");

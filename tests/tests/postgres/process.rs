@@ -17,8 +17,8 @@ pub struct Process {
 impl Process {
     /// Its slow step takes `seconds`, except in a run whose id is "quick".
     pub async fn start(url: &str, name: &str, seconds: u64) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_postgres-worker-child"));
-        command.args([url, name, &seconds.to_string()]);
+        let mut command = Command::new(env!("CARGO_BIN_EXE_child"));
+        command.args(["postgres-worker", url, name, &seconds.to_string()]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let (mut child, log) = (command.spawn().unwrap(), Log::default());
         let (output, printed) = (BufReader::new(child.stdout.take().unwrap()), log.clone());

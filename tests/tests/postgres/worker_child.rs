@@ -41,8 +41,8 @@ impl Drop for PrintOnDrop {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Error> {
-    let arguments = Vec::from_iter(std::env::args().skip(1));
+pub async fn run(arguments: std::env::Args) -> Result<(), Error> {
+    let arguments = Vec::from_iter(arguments);
     let [url, worker, seconds] = arguments.try_into().expect("three arguments");
     let sign = |seconds| Sign {
         worker: worker.clone(),

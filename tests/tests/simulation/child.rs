@@ -12,8 +12,7 @@ fn count(n: &mut u32) {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Error> {
-    let mut arguments = std::env::args().skip(1);
+pub async fn run(mut arguments: std::env::Args) -> Result<(), Error> {
     let location = arguments.next().expect("a store's path or URL");
     let store = open_store(&location, None::<fn() -> SystemTime>);
     if let Some(id) = arguments.next() {

@@ -155,8 +155,8 @@ impl Store {
 
     /// Has another process open the store, and gives the status of the run as that process saw it.
     pub fn visit(&mut self, writes: bool) -> Result<String, Breach> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_simulation-child"));
-        command.arg(self.tables.location());
+        let mut command = Command::new(env!("CARGO_BIN_EXE_child"));
+        command.arg("simulation").arg(self.tables.location());
         if writes {
             self.runs_of_others += 1;
             command.arg(self.runs_of_others.to_string());

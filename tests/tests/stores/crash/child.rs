@@ -34,8 +34,7 @@ async fn obey(orders: &Durable<Order>, log: &Log, command: &str) -> Result<Strin
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
-    let mut arguments = std::env::args().skip(1);
+pub async fn run(mut arguments: std::env::Args) {
     let (path, hold) = (arguments.next().expect("a store's path"), arguments.next());
     let log: Log = Arc::new(move |name, key| {
         println!("did {name} {key}");

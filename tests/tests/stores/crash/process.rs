@@ -6,7 +6,13 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use crate::crash::shipping::Log;
 use crate::crash::trial::Trial;
 
-pub const CHILD: &str = env!("CARGO_BIN_EXE_crash-child");
+pub const CHILD: &str = env!("CARGO_BIN_EXE_child");
+
+fn command(trial: &Trial) -> Command {
+    let mut command = Command::new(CHILD);
+    command.arg("orders").arg(trial.path());
+    command
+}
 
 /// Its work goes into the log of its trial.
 pub struct Process {
@@ -17,12 +23,12 @@ pub struct Process {
 
 impl Process {
     pub fn new(trial: &Trial) -> Self {
-        Self::spawn(trial, Command::new(CHILD).arg(trial.path()))
+        Self::spawn(trial, &mut command(trial))
     }
 
     /// One that has taken the run as far as the work called `name`, and waits in the middle of it.
     pub fn holding(trial: &Trial, name: &str) -> Self {
-        let mut process = Self::spawn(trial, Command::new(CHILD).arg(trial.path()).arg(name));
+        let mut process = Self::spawn(trial, command(trial).arg(name));
         assert_eq!(process.ask("finish order"), "holding");
         process
     }

@@ -7,7 +7,7 @@ use crate::crash::trial::Trial;
 
 /// Ignoring the signal turns a write past the limit into an error. A block is 512 or 1,024 bytes.
 fn limited(trial: &Trial, blocks: usize) -> Process {
-    let script = format!(r#"trap "" XFSZ; ulimit -f {blocks} && exec "$0" "$1""#);
+    let script = format!(r#"trap "" XFSZ; ulimit -f {blocks} && exec "$0" orders "$1""#);
     Process::spawn(
         trial,
         Command::new("sh")

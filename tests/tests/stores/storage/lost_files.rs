@@ -19,7 +19,8 @@ fn sums(folder: &Path) -> Durable<u32> {
 
 /// Has another process open the store, read from it and close it. Gives what that printed.
 fn visit(folder: &Path) -> String {
-    let mut child = Command::new(env!("CARGO_BIN_EXE_crash-child"))
+    let mut child = Command::new(env!("CARGO_BIN_EXE_child"))
+        .arg("orders")
         .arg(folder.join("runs.db"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

@@ -20,9 +20,9 @@ const BLOCKS_PER_TRY: usize = 4;
 
 /// Has another process open and close the store. Gives false if the limit has killed it.
 fn survives(path: &Path, blocks: usize) -> bool {
-    let script = format!(r#"ulimit -c 0 && ulimit -f {blocks} && exec "$0" "$1""#);
+    let script = format!(r#"ulimit -c 0 && ulimit -f {blocks} && exec "$0" orders "$1""#);
     let mut child = Command::new("sh")
-        .args(["-c", &script, env!("CARGO_BIN_EXE_crash-child")])
+        .args(["-c", &script, env!("CARGO_BIN_EXE_child")])
         .arg(path)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

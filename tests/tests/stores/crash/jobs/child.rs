@@ -7,7 +7,7 @@ mod flow;
 
 use pocketflow::{Durable, Error, EventKind};
 
-use crate::flow::Job;
+use flow::Job;
 
 async fn obey(jobs: &Durable<Job>, command: &str) -> Result<(), Error> {
     match command.split(' ').collect::<Vec<_>>()[..] {
@@ -27,8 +27,8 @@ async fn obey(jobs: &Durable<Job>, command: &str) -> Result<(), Error> {
 }
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() {
-    let folder = std::env::args().nth(1).expect("a folder");
+pub async fn run(mut arguments: std::env::Args) {
+    let folder = arguments.next().expect("a folder");
     let jobs = flow::open(folder.as_ref());
     println!("ready");
     for command in std::io::stdin().lines() {

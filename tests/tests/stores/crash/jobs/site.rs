@@ -42,7 +42,8 @@ impl Site {
     }
 
     pub fn process(&self) -> Process {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_crash-jobs-child"));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_child"));
+        command.arg("jobs");
         Process::with_log(Arc::new(|_, _| {}), command.arg(self.folder.path()))
     }
 
