@@ -8,7 +8,7 @@ mod llama;
 mod load;
 mod model;
 mod other_sites;
-mod outage;
+mod real;
 mod routes;
 #[path = "../../tests/patterns/scripted.rs"]
 mod scripted;

@@ -100,19 +100,3 @@ async fn the_bars_count_files_and_parts_and_then_go() {
         ]
     );
 }
-
-#[tokio::test]
-#[ignore = "downloads and runs the real model"]
-async fn the_real_model_summarises_a_folder_with_a_long_file_and_a_bad_one() {
-    let long = fs::read_to_string(SAMPLE).unwrap().repeat(6);
-    let (_folder, path) = folder(&[("empty", ""), ("long", &long)]);
-    let model = Model::load().await.unwrap();
-    assert_eq!(model.split(&long, PART_TOKENS).await.unwrap().len(), 2);
-    let (printed, result) = run(&[&path, "--final-only"], async { Ok(model) }).await;
-    assert_eq!(
-        result,
-        Err(format!("cannot read {path}/empty: it is empty"))
-    );
-    let summary = printed.strip_prefix(&format!("==> {path}/long <==\n"));
-    assert!(summary.unwrap().contains("lighthouse"), "{printed}");
-}

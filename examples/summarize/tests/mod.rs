@@ -2,6 +2,7 @@
 
 mod long_files;
 mod one_file;
+mod real;
 mod remote;
 mod resume;
 mod scripted;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use clap::Parser;
-use pocketflow_examples::model::{self, Chat, Model};
+use pocketflow_examples::model::{self, Chat};
 use tempfile::TempDir;
 
 use crate::cli::Args;

@@ -104,29 +104,3 @@ fn limits_of_zero_are_refused() {
         assert!(Args::try_parse_from(["summarize", SAMPLE, option, "0"]).is_err());
     }
 }
-
-#[tokio::test]
-#[ignore = "downloads and runs the real model"]
-async fn the_real_model_summarises_the_sample() {
-    let (summary, result) = run(&[SAMPLE, "--final-only"], Model::load()).await;
-    assert_eq!(result, Ok(()));
-    assert!(
-        summary.contains("lighthouse") && summary.contains("library"),
-        "{summary}"
-    );
-}
-
-#[tokio::test]
-#[ignore = "downloads and runs the real model"]
-async fn the_real_model_writes_another_draft_on_a_retry() {
-    let (drafts, result) = run(
-        &[SAMPLE, "--max-words", "3", "--rounds", "2"],
-        Model::load(),
-    )
-    .await;
-    assert!(result.unwrap_err().starts_with("no summary"));
-    let [first, second] = drafts.lines().collect::<Vec<_>>()[..] else {
-        panic!("{drafts}")
-    };
-    assert_ne!(first, second);
-}

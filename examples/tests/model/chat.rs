@@ -5,7 +5,7 @@ use pocketflow_examples::model::{
 };
 use tokio::sync::Notify;
 
-use crate::tiny::{self, CONTEXT_TOKENS};
+use crate::model::tiny::{self, CONTEXT_TOKENS};
 
 fn up_to(max_tokens: usize) -> Settings {
     Settings {

@@ -1,6 +1,6 @@
 use pocketflow_examples::model::Error;
 
-use crate::tiny;
+use crate::model::tiny;
 
 #[tokio::test]
 async fn a_text_that_fits_is_one_chunk_and_an_empty_one_is_none() {

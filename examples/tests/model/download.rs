@@ -10,7 +10,7 @@ use hf_hub::HFClient;
 use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
 use tempfile::TempDir;
 
-use crate::tiny;
+use crate::model::tiny;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Behaviour {

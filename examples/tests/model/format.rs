@@ -8,7 +8,7 @@ use schemars::{JsonSchema, schema_for};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::tiny;
+use crate::model::tiny;
 
 async fn write(model: &Model, format: Format, settings: Settings) -> Result<Reply, Error> {
     let mut streamed = String::new();

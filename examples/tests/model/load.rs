@@ -4,7 +4,7 @@ use pocketflow_examples::llm::{Embedded, Llm};
 use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
 use serde_json::json;
 
-use crate::tiny;
+use crate::model::tiny;
 
 async fn error_after_edit(file: &str, from: &str, to: &str) -> String {
     let folder = tiny::reciting_folder("ok");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use pocketflow_examples::model::{Chat, Finish, Format, Message, Model, Settings};
 use serde_json::{Value, json};
 
-use crate::chat::time_to_stop;
+use crate::model::chat::time_to_stop;
 
 const ARTICLE: &str = include_str!("../../data/lighthouse.txt");
 

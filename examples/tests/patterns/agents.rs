@@ -5,7 +5,7 @@ use std::fs;
 use pocketflow_examples::tools::Folder;
 use tempfile::TempDir;
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 /// A folder that holds `costs.txt`. It lasts as long as the `TempDir`.
 pub fn costs() -> (TempDir, Folder) {

@@ -7,7 +7,7 @@ use pocketflow_examples::patterns::chat::{Conversation, Said, chat};
 use serde::Deserialize;
 use tokio::sync::Notify;
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 fn conversation(lines: &[&str]) -> Conversation {
     let (sender, receiver) = tokio::sync::mpsc::channel(16);

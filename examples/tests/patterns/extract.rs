@@ -5,7 +5,7 @@ use pocketflow_examples::patterns::extract::{Extract, Extraction, Outcome, extra
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 #[derive(Debug, Deserialize, JsonSchema, PartialEq)]
 struct Order {

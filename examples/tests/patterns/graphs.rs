@@ -1,4 +1,4 @@
-//! After changing a pattern: `GRAPHS=overwrite cargo test --test patterns graphs`.
+//! After changing a pattern: `GRAPHS=overwrite cargo test --test shared graphs`.
 
 use std::fs;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use pocketflow_examples::llm::MiniLm;
 use pocketflow_examples::patterns::*;
 use pocketflow_examples::tools::{self, Folder};
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Anything;

@@ -1,7 +1,7 @@
 use pocketflow::Action;
 use pocketflow_examples::llm::{Error, Format};
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 #[derive(Action, Debug, PartialEq)]
 enum Next {

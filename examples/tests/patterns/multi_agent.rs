@@ -5,7 +5,7 @@ use pocketflow_examples::llm::{self, Format, Request};
 use pocketflow_examples::model;
 use pocketflow_examples::patterns::multi_agent::{Outcome, Status, Team, multi_agent};
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 /// The worker gets "easy" right at once, "hard" once it has feedback, and anything else never.
 fn play(request: &Request) -> Result<String, llm::Error> {

@@ -5,8 +5,8 @@ use pocketflow_examples::patterns::plan_execute::{
 use pocketflow_examples::patterns::tool_use::Limits;
 use pocketflow_examples::tools;
 
-use crate::agents::{assert_told, costs};
-use crate::scripted::Scripted;
+use crate::patterns::agents::{assert_told, costs};
+use crate::patterns::scripted::Scripted;
 
 const PLAN: &str = r#"{"steps":["Find the costs","Add them"]}"#;
 const READ: &[&str] = &[r#"{"tool":"read_file"}"#, r#"{"path":"costs.txt"}"#, "yes"];

@@ -4,8 +4,8 @@ use pocketflow::{ErrorKind, prelude::*};
 use pocketflow_examples::llm::{Format, TOKENS};
 use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
 
-use crate::agents::{assert_told, costs, prompt};
-use crate::scripted::Scripted;
+use crate::patterns::agents::{assert_told, costs, prompt};
+use crate::patterns::scripted::Scripted;
 
 async fn run(
     replies: &[&[&str]],

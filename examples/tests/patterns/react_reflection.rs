@@ -2,8 +2,8 @@ use pocketflow::prelude::*;
 use pocketflow_examples::patterns::react_reflection::react_reflection;
 use pocketflow_examples::patterns::reflection::{Outcome, Work};
 
-use crate::agents::{assert_told, costs};
-use crate::scripted::Scripted;
+use crate::patterns::agents::{assert_told, costs};
+use crate::patterns::scripted::Scripted;
 
 const READ: &[&str] = &["Read.", "read_file", r#"{"path":"costs.txt"}"#];
 const LIST: &[&str] = &["Look.", "list_files", "{}"];

@@ -3,8 +3,8 @@ use std::sync::mpsc;
 use pocketflow::prelude::*;
 use pocketflow_examples::patterns::reflection::{Outcome, Work, reflection};
 
-use crate::agents::assert_told;
-use crate::scripted::Scripted;
+use crate::patterns::agents::assert_told;
+use crate::patterns::scripted::Scripted;
 
 async fn run(
     replies: &[&str],

@@ -3,8 +3,8 @@ use pocketflow_examples::llm;
 use pocketflow_examples::patterns::tool_use::{Job, Limits, Outcome, tool_use};
 use pocketflow_examples::tools;
 
-use crate::agents::assert_told;
-use crate::scripted::Scripted;
+use crate::patterns::agents::assert_told;
+use crate::patterns::scripted::Scripted;
 
 const CALCULATOR: &str = r#"{"tool":"calculator"}"#;
 const NONE: &str = r#"{"tool":"none"}"#;

@@ -2,7 +2,7 @@ use pocketflow::prelude::*;
 use pocketflow_examples::patterns::workflow::{Article, workflow};
 use pocketflow_examples::{llm, model};
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 const OUTLINE: &str = r#"{"headings":["Lamp","Lens"]}"#;
 

@@ -3,8 +3,8 @@
 use pocketflow_examples::llm::Error;
 use serde_json::json;
 
-use crate::loopback::*;
-use crate::{Search, search};
+use crate::server::loopback::*;
+use crate::server::{Search, search};
 
 fn refusal(message: &str) -> Answer {
     status(400, &json!({ "error": { "message": message } }).to_string())

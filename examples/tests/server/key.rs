@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::Search;
-use crate::loopback::*;
+use crate::server::Search;
+use crate::server::loopback::*;
 
 const KEY: &str = "sk-hunter2/abc\"def";
 

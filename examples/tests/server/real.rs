@@ -5,9 +5,9 @@ use pocketflow_examples::llm::{Error, Finish, Message, retry};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::Next;
-use crate::llama::{self, KEY};
-use crate::loopback::from;
+use crate::server::Next;
+use crate::server::llama::{self, KEY};
+use crate::server::loopback::from;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 struct Verdict {

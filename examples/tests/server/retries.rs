@@ -6,8 +6,8 @@ use pocketflow::{Node, Retry, node};
 use pocketflow_examples::llm::{self, Error, Llm, retry};
 use serde_json::json;
 
-use crate::loopback::*;
-use crate::{Search, search};
+use crate::server::loopback::*;
+use crate::server::{Search, search};
 
 fn busy(code: u16, retry_after: &str) -> Answer {
     let mut answer = status(code, "");

@@ -4,7 +4,7 @@ use pocketflow::Retry;
 use pocketflow_examples::llm::{Error, Llm, Message, retry};
 use serde_json::json;
 
-use crate::loopback::{Loopback, from, question, says};
+use crate::server::loopback::{Loopback, from, question, says};
 
 #[tokio::test]
 async fn a_request_has_the_conversation_the_settings_and_the_key() {

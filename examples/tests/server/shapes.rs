@@ -4,8 +4,8 @@ use pocketflow_examples::llm::Error;
 use schemars::schema_for;
 use serde_json::json;
 
-use crate::loopback::*;
-use crate::{Next, Search, search};
+use crate::server::loopback::*;
+use crate::server::{Next, Search, search};
 
 #[tokio::test]
 async fn the_schema_goes_to_the_server_and_into_the_prompt() {

@@ -11,7 +11,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 use tokio::time;
 
-use crate::loopback::*;
+use crate::server::loopback::*;
 
 #[tokio::test]
 async fn a_reply_comes_in_pieces_with_its_finish_and_its_counts() {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::Next;
-use crate::loopback::*;
+use crate::server::Next;
+use crate::server::loopback::*;
 
 #[tokio::test]
 async fn opening_thoughts_are_neither_shown_nor_kept_wherever_the_pieces_are_cut() {

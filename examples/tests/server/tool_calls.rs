@@ -3,8 +3,8 @@
 use pocketflow_examples::llm::Error;
 use serde_json::{Value, json};
 
-use crate::loopback::*;
-use crate::{Next, Search, search};
+use crate::server::loopback::*;
+use crate::server::{Next, Search, search};
 
 /// The fragments of the call `number`, from 0, as one kind of server marks them.
 type Style = fn(u64) -> [Value; 2];

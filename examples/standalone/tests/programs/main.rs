@@ -43,7 +43,7 @@ fn agent_stops_at_its_budget() {
 }
 
 #[test]
-#[ignore = "needs MCP_SERVER, the published filesystem server; `.ci/standalone` installs it"]
+#[ignore = "needs MCP_SERVER, the published filesystem server; `.ci/install` installs it"]
 fn mcp_reads_freely_and_writes_only_when_approved() {
     let server = env::var("MCP_SERVER").expect("MCP_SERVER is not set");
     let (_folder, root) = scratch("");

@@ -1,5 +1,5 @@
 use super::{Fruit, Shelf, out_of_memory};
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 const FILES: &[(&str, &str)] = &[
     ("a", "An apple."),

@@ -15,7 +15,7 @@ use pocketflow_examples::model;
 use pocketflow_examples::patterns::rag::{Inquiry, Passage, rag};
 use tempfile::TempDir;
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 type Hook = dyn Fn(&str) -> Result<(), Error> + Send + Sync;
 

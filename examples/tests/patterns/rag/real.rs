@@ -4,7 +4,7 @@ use pocketflow::prelude::*;
 use pocketflow_examples::llm::{Embedder, MiniLm};
 use pocketflow_examples::patterns::rag::{Inquiry, rag};
 
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data");
 

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use pocketflow_examples::patterns::rag::{Inquiry, rag, rag_without_index};
 
 use super::{Fruit, Shelf};
-use crate::replay::runner;
-use crate::scripted::Scripted;
+use crate::patterns::replay::runner;
+use crate::patterns::scripted::Scripted;
 
 #[tokio::test]
 async fn a_replay_needs_no_folder_index_or_embedder() {

@@ -21,8 +21,8 @@ use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::runner;
-use crate::agents::costs;
-use crate::scripted::Scripted;
+use crate::patterns::agents::costs;
+use crate::patterns::scripted::Scripted;
 
 /// Records a run and replays it. Both must emit the same, and give the same `result`.
 async fn replayed<S: Send, A: Debug, N: Node<S, A>, R: Debug + PartialEq>(

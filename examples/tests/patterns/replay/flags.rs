@@ -11,7 +11,7 @@ use pocketflow_examples::runner::Runner;
 use tempfile::TempDir;
 
 use super::{parse, runner};
-use crate::scripted::Scripted;
+use crate::patterns::scripted::Scripted;
 
 /// Gives the draft so far and the error.
 async fn fail(runner: &Runner, llm: Llm, task: &str) -> (String, Error) {

@@ -3,7 +3,7 @@
 use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
 
 use super::runner;
-use crate::agents::costs;
+use crate::patterns::agents::costs;
 
 const RECORDING: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/react/recording.jsonl");
 
