@@ -21,7 +21,6 @@ jobs:
       RUSTUP_TOOLCHAIN: 1.95.0
       # Ubuntu's `chromium` package only installs a snap. The runner comes with Chrome.
       CHROMIUM: google-chrome
-      CARGO_INCREMENTAL: 0
     steps:
       - uses: actions/checkout@v5
         with:
