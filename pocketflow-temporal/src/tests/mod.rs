@@ -7,4 +7,5 @@ mod formats;
 mod random;
 mod random_runs;
 mod simulation;
+mod stopped_run;
 mod waits;

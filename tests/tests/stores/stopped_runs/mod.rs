@@ -26,6 +26,8 @@
 //! | `held by a dead driver` | A lease, and part of a `checkpoint` batch |
 //!
 //! Many also have signals with `once` keys, queued or taken.
+//!
+//! The tests of `pocketflow-temporal` include `flow.rs` and `work.rs` by their paths.
 
 mod finish;
 mod flow;
