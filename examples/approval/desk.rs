@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result, anyhow, bail};
 use jiff::Timestamp;
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Sqlite, Status};
+use pocketflow::{Durable, ErrorKind, Status, Store};
 
 use crate::cli::{Args, Command, DEFAULT_DB};
 use crate::refund::{Refund, Verdict};
@@ -37,7 +37,7 @@ pub async fn serve(program: &str, Args { db, command }: Args, out: &mut impl Wri
     let mut payouts = db.clone().into_os_string();
     payouts.push("-payouts");
     let desk = Desk {
-        refunds: refund_flow(payouts.clone().into()).durable(Sqlite::open(&db)?, "refunds"),
+        refunds: refund_flow(payouts.clone().into()).durable(Store::open(&db)?, "refunds"),
         payouts: payouts.into(),
         program,
     };

@@ -4,7 +4,7 @@ use std::fs;
 
 use clap::Parser;
 use pocketflow::prelude::*;
-use pocketflow::{Sqlite, Status};
+use pocketflow::{Status, Store};
 use tempfile::TempDir;
 
 use crate::cli::Args;
@@ -167,7 +167,7 @@ async fn users_text_is_shown_as_text_and_quoted_in_commands() {
 #[tokio::test]
 async fn a_run_that_died_after_its_answer_can_be_finished() {
     let office = Office::with_a_waiting_refund().await;
-    let store = Sqlite::open(office.0.path().join("db")).unwrap();
+    let store = Store::open(office.0.path().join("db")).unwrap();
     let refunds = refund_flow("unused".into()).durable(store, "refunds");
     let Status::Paused { questions, .. } = refunds.status("a").await.unwrap() else {
         panic!("the refund is not waiting");

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use axum::serve::ListenerExt;
-use pocketflow::{Node, Sqlite};
+use pocketflow::{Node, Store};
 use pocketflow_examples::terminal;
 use tokio::net::TcpListener;
 
@@ -29,7 +29,7 @@ impl Server {
         let listener = TcpListener::bind(wanted)
             .await
             .map_err(|error| anyhow!("cannot listen on {wanted}: {error}"))?;
-        let store = Sqlite::open(&args.db)?;
+        let store = Store::open(&args.db)?;
         let lock = lock(&args.db)?;
         Ok(Self {
             address: listener.local_addr()?,

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 use pocketflow::prelude::*;
-use pocketflow::{ErrorKind, Sqlite, Status};
+use pocketflow::{ErrorKind, Status};
 use sha2::{Digest, Sha256};
 
 use crate::job::{Document, Job, Outcome};
 use crate::screen::Screen;
 
 pub struct Store {
-    sqlite: Sqlite,
+    sqlite: pocketflow::Store,
     model: String,
     /// The store and what is kept beside it, which may lie in a folder that is being summarised.
     pub files: Vec<PathBuf>,
@@ -23,7 +23,7 @@ pub struct Store {
 
 impl Store {
     pub fn open(path: &Path, model: &str) -> anyhow::Result<Self> {
-        let sqlite = Sqlite::open(path)?;
+        let sqlite = pocketflow::Store::open(path)?;
         let path = path.canonicalize()?;
         let files = ["", "-wal", "-shm", "-drivers"].map(|suffix| {
             let mut name = path.clone().into_os_string();

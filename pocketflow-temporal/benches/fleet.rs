@@ -8,7 +8,7 @@ mod dev_server;
 use std::time::{Duration, Instant};
 
 use pocketflow::prelude::*;
-use pocketflow::{Error, Outcome, Sqlite};
+use pocketflow::{Error, Outcome, Store};
 use pocketflow_temporal::Temporal;
 use tokio::process::Command;
 
@@ -101,7 +101,7 @@ async fn main() -> Result<(), Error> {
     }
 
     let folder = tempfile::tempdir().unwrap();
-    let runs = count_up().durable(Sqlite::open(folder.path().join("runs.db"))?, "loop");
+    let runs = count_up().durable(Store::open(folder.path().join("runs.db"))?, "loop");
     let per_step = |seconds: f64| 1000.0 * seconds / f64::from(STEPS);
     let local = per_step(median(STEPS, |id| runs.start(id, 0)).await);
     let remote = per_step(on_temporal(1, "loop", STEPS).await);

@@ -36,118 +36,36 @@
 //! them, and [`Node::run`] runs the result.
 #![warn(missing_docs)]
 
-// The layers, lowest first. Each imports only from those before it; `docs/layout.md` has the map.
-mod base;
-
-#[cfg_attr(not(feature = "__durable"), allow(dead_code))]
-mod record;
-
-#[cfg_attr(
-    not(all(feature = "__durable", feature = "__remote")),
-    allow(dead_code)
-)]
-mod runtime;
-
-mod node;
-
-#[doc(hidden)]
-mod work;
-
-#[doc(hidden)]
-mod flow;
-
-#[cfg(feature = "__stored")]
-#[doc(hidden)]
-mod definition;
-
-mod run;
-
-#[cfg(feature = "__durable")]
-mod durable;
-
-#[cfg(feature = "__remote")]
-#[doc(hidden)]
-mod remote;
-
-#[cfg(feature = "__durable")]
-mod store;
-
-#[cfg(feature = "__inspect")]
-#[doc(hidden)]
-mod inspect;
-
-#[doc(hidden)]
-mod check;
-
-pub use base::{Action, Error, ErrorKind, Event, EventKind, Question};
-pub use node::{BoxNode, Node, Retry};
-pub use pocketflow_macros::{Action, flow, node};
-pub use record::recording::{Entry, Recording};
-#[cfg(feature = "__stored")]
-pub use record::{Outcome, Status};
-pub use run::{Run, RunStream};
-pub use runtime::NodeContext;
-#[cfg(feature = "__durable")]
-pub use {
-    durable::{Delivery, Drive, Durable, DurableWorker, Find},
-    record::{RunInfo, SavedStep},
-    store::{Sqlite, Store},
+pub use pocketflow_core::{
+    Action, BoxNode, Error, ErrorKind, Event, EventKind, Node, NodeContext, Question, Retry, Run,
+    RunStream,
 };
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub use pocketflow_durable::{
+    Delivery, Drive, Durable, DurableWorker, Find, IntoDurable, RunInfo, SavedStep, Store,
+};
+#[cfg(feature = "__durable")]
+pub use pocketflow_durable::{Outcome, Status};
+pub use pocketflow_macros::{Action, flow, node};
+pub use pocketflow_recording::{Entry, Recording};
 
 /// What nearly every file that defines a node or a flow needs.
 pub mod prelude {
+    #[cfg(any(feature = "postgres", feature = "sqlite"))]
+    pub use crate::IntoDurable;
     pub use crate::{Action, Node, NodeContext, flow, node};
 }
 
-/// What the macros' expansions call. It may change in any release.
+/// What the macros' expansions and the project's other crates call. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use std::boxed::Box;
-    pub use std::future::ready;
-    pub use std::sync::Arc;
-    pub use std::vec::Vec;
-
-    pub use serde::de::IgnoredAny;
-
-    pub use crate::base::edge_data::{Data, DataType, WithoutSerde, field};
-    pub use crate::base::encoding::{Answer, Saved, Saver, Shown};
-    pub use crate::base::label::*;
-    pub use crate::base::{Error, Phase};
-    pub use crate::check::{
-        branch::*, cause::*, data::*, function::*, graph::*, label::*, operand::*, phase::*,
-        saved::*, threads::*, work::*,
-    };
-    pub use crate::flow::{Next, Pair, Tree, always, carrying, lead, lead_error};
-    pub use crate::node::blocking::{blocking, unshare};
-    pub use crate::node::data_node::DataNode;
-    pub use crate::node::outline::{Edge, Outline, Outliner, Site, Wait, Work};
-    pub use crate::node::permit::{Permit, may_try, permit};
-    pub use crate::node::policy::Policy;
-    pub use crate::node::retry::{Failure, Retry, end_try, limit, only_try, or_fallback, tries};
-    pub use crate::node::returns::{IntoCause, PostResult, failed};
-    pub use crate::node::step::{Phases, prep_then, step};
-    pub use crate::node::sync_step::{at_once, now, sync_step};
-    pub use crate::record::Awaits;
-    pub use crate::runtime::{Scope, context, end_call};
-    #[cfg(feature = "postgres")]
-    pub use crate::store::connect_with;
-    #[cfg(feature = "sqlite")]
-    pub use crate::store::open_with_clock;
-    pub use crate::work::batch::{batch, keep, unzip};
-    pub use crate::work::checkpoint::{Checkpoints, identity};
-    pub use crate::work::gate::{
-        Missable, WakeTime, question, receive, receive_within, refused, signal, sleep, wake_time,
-    };
-    pub use crate::work::item_keys::item_keys;
-    pub use crate::work::recorded::{recall_call, record_call};
-
+    pub use pocketflow_core::for_macros::*;
     #[cfg(feature = "__inspect")]
-    pub mod inspect {
-        pub use crate::inspect::*;
-    }
-
-    #[cfg(feature = "__remote")]
-    pub mod remote {
-        pub use crate::remote::*;
-    }
+    pub use pocketflow_durable::inspect;
+    #[cfg(feature = "__durable")]
+    pub use pocketflow_durable::remote;
+    #[cfg(feature = "postgres")]
+    pub use pocketflow_durable::store::connect_with;
+    #[cfg(feature = "sqlite")]
+    pub use pocketflow_durable::store::open_with_clock;
 }

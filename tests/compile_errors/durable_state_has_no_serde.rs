@@ -5,7 +5,7 @@ struct Essay;
 fn write(_: &mut Essay) {}
 
 fn main() {
-    let store = pocketflow::Sqlite::open("runs.db").unwrap();
+    let store = pocketflow::Store::open("runs.db").unwrap();
     let essays = flow! { write }.durable(store, "essays");
     essays.start("first", Essay).blocking().unwrap();
 }

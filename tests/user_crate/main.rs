@@ -153,7 +153,24 @@ fn add(essay: &mut Essay, rounds: u32) {
     essay.rounds += rounds;
 }
 
+struct Endless;
+
+#[node(crate = renamed)]
+impl Endless {
+    fn prep(_: &u8) -> u8 {
+        0
+    }
+
+    fn flow() -> renamed::BoxNode<u8> {
+        Endless.boxed()
+    }
+}
+
 fn main() -> Result<(), Error> {
+    // This crate has no feature on, so recursion has only the thread's own stack.
+    let too_deep = Endless.run(&mut 0).blocking().unwrap_err().to_string();
+    assert!(too_deep.ends_with("the feature `deep-recursion` allows more"), "{too_deep}");
+
     let count = Count(2);
     let write = Write { attempts: 2 };
     let writing = flow! { crate = renamed; write >> review; review - "retry" >> write };

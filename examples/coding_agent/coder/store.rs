@@ -5,10 +5,10 @@ use std::path::{self, Component, Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
 use etcetera::base_strategy::{BaseStrategy, Xdg};
-use pocketflow::Sqlite;
+use pocketflow::Store;
 
 /// A store in `root` is refused even where git ignores it, since a patch can change that.
-pub fn open(path: Option<&Path>, root: &Path) -> anyhow::Result<Sqlite> {
+pub fn open(path: Option<&Path>, root: &Path) -> anyhow::Result<Store> {
     let path = match path {
         Some(path) => path.to_owned(),
         None => default().context("there is no home folder; give --store")?,
@@ -23,7 +23,7 @@ pub fn open(path: Option<&Path>, root: &Path) -> anyhow::Result<Sqlite> {
     if let Some(parent) = real.parent() {
         fs::create_dir_all(parent).map_err(|error| unusable(error.into()))?;
     }
-    Ok(Sqlite::open(real)?)
+    Ok(Store::open(real)?)
 }
 
 fn default() -> Option<PathBuf> {

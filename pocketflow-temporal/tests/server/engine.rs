@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use pocketflow::{Action, Durable, Error, Node, Outcome, Question, Sqlite, Status};
+use pocketflow::{Action, Durable, Error, Node, Outcome, Question, Status, Store};
 use pocketflow_temporal::{Client, Temporal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::dev_server::{DevServer, eventually};
 
 pub enum Engine {
-    Sqlite(Sqlite),
+    Sqlite(Store),
     Temporal(Box<Temporal>),
 }
 

@@ -20,7 +20,7 @@ fn read(from_root: &str) -> String {
 }
 
 fn builder_source() -> String {
-    read("pocketflow/src/run/builder.rs") + &read("pocketflow/src/run/options.rs")
+    read("pocketflow/core/src/run/builder.rs") + &read("pocketflow/core/src/run/options.rs")
 }
 
 fn guide() -> String {
@@ -117,14 +117,14 @@ fn the_guide_names_every_builder_method() {
 #[test]
 fn the_guide_names_every_durable_method() {
     let files = [
-        "handle",
-        "operate",
-        "drive",
-        "delivery",
-        "find",
+        "handle/durable",
+        "handle/operate",
+        "handle/drive",
+        "handle/delivery",
+        "handle/find",
         "worker/builder",
     ];
-    let source = files.map(|file| read(&format!("pocketflow/src/durable/{file}.rs")));
+    let source = files.map(|file| read(&format!("pocketflow/durable/src/{file}.rs")));
     let source = source.concat();
     let mut methods = public_methods(&source);
     // The guide lists those that every builder has once, with a plain run's.

@@ -1,24 +1,32 @@
-//! Keeps the imports of the four crates pointing one way.
+//! Keeps the imports of each crate pointing one way.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-/// The library's top-level modules. Each imports only from those before it.
-const LAYERS: [&str; 13] = [
+/// The top-level modules of two crates. Each imports only from those before it.
+const CORE: [&str; 8] = [
     "base",
-    "record",
     "runtime",
     "node",
     "work",
     "flow",
-    "definition",
     "run",
-    "durable",
-    "remote",
-    "store",
-    "inspect",
     "check",
+    "for_macros",
+];
+const DURABLE: [&str; 11] = [
+    "saved",
+    "definition",
+    "quarantine",
+    "journal",
+    "remote",
+    "backend",
+    "store",
+    "runs",
+    "worker",
+    "handle",
+    "inspect",
 ];
 
 /// The methods of `Node` are shortcuts to what is built on it.
@@ -97,7 +105,7 @@ fn imports(package: &str) -> BTreeSet<(Module, Module)> {
             }
         }
     }
-    assert!(imports.len() > 20, "few imports were found in {package}");
+    assert!(imports.len() > 15, "few imports were found in {package}");
     imports
 }
 
@@ -123,32 +131,39 @@ fn cycles(imports: &BTreeSet<(Module, Module)>) -> BTreeSet<(String, String)> {
     }
 }
 
-fn library_imports() -> BTreeSet<(Module, Module)> {
-    let mut imports = imports("pocketflow");
+fn core_imports() -> BTreeSet<(Module, Module)> {
+    let mut imports = imports("pocketflow/core");
     imports.retain(|(from, to)| {
         let is_shortcut = to
             .first()
-            .is_none_or(|layer| LAYERS[4..].contains(&layer.as_str()));
-        !(*from == EXCEPTION && (is_shortcut || *to == ["node", "boxed"]))
+            .is_none_or(|layer| CORE[3..].contains(&layer.as_str()));
+        // A hook is handed the scope that holds it.
+        let is_hook_argument = *from == ["runtime", "hooks"] && to[0] == "runtime";
+        !is_hook_argument && !(*from == EXCEPTION && (is_shortcut || *to == ["node", "boxed"]))
     });
     imports
 }
 
 #[test]
 fn each_layer_imports_only_from_those_before_it() {
-    let rank = |module: &Module| match module.first() {
-        Some(name) => LAYERS.iter().position(|layer| layer == name).expect(name),
-        None => LAYERS.len(),
-    };
-    let mut upwards = library_imports();
-    upwards.retain(|(from, to)| rank(to) > rank(from));
-    assert!(upwards.is_empty(), "{upwards:?}");
+    let durable = imports("pocketflow/durable");
+    for (layers, mut upwards) in [(&CORE[..], core_imports()), (&DURABLE[..], durable)] {
+        let rank = |module: &Module| match module.first() {
+            Some(name) => layers.iter().position(|layer| layer == name).expect(name),
+            None => layers.len(),
+        };
+        upwards.retain(|(from, to)| rank(to) > rank(from));
+        assert!(upwards.is_empty(), "{upwards:?}");
+    }
 }
 
 #[test]
 fn no_files_import_each_other() {
     for imports in [
-        library_imports(),
+        core_imports(),
+        imports("pocketflow/durable"),
+        imports("pocketflow/json"),
+        imports("pocketflow/recording"),
         imports("pocketflow-inspect"),
         imports("pocketflow-macros"),
         imports("pocketflow-temporal"),
@@ -159,7 +174,7 @@ fn no_files_import_each_other() {
 
 #[test]
 fn the_exception_would_count_as_a_cycle() {
-    let found = cycles(&imports("pocketflow"));
+    let found = cycles(&imports("pocketflow/core"));
     assert!(
         found.contains(&("node".to_owned(), "run".to_owned())),
         "{found:?}"
@@ -169,15 +184,20 @@ fn the_exception_would_count_as_a_cycle() {
 #[test]
 fn the_layout_page_lists_the_layers_in_order() {
     let page = include_str!("../../../docs/layout.md");
-    let table = page
-        .split("## The library")
-        .nth(1)
-        .unwrap()
-        .split("\n## ")
-        .next()
-        .unwrap();
-    let rows = table
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    assert_eq!(rows.collect::<Vec<_>>(), LAYERS);
+    for (heading, layers) in [
+        ("## The core", &CORE[..]),
+        ("## The durable layer", &DURABLE[..]),
+    ] {
+        let section = page
+            .split_once(heading)
+            .unwrap()
+            .1
+            .split("\n#")
+            .next()
+            .unwrap();
+        let rows = section
+            .lines()
+            .filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+        assert_eq!(rows.collect::<Vec<_>>(), layers);
+    }
 }

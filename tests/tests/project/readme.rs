@@ -19,8 +19,9 @@ fn the_line_counts_are_within_a_twentieth_of_the_truth() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     let readme = fs::read_to_string(root.join("README.md")).unwrap();
     for (lead, folder) in [
-        ("The library is about ", "pocketflow/src"),
-        ("its macros about ", "pocketflow-macros/src"),
+        ("The core is about ", "pocketflow/core/src"),
+        ("durable runs about ", "pocketflow/durable/src"),
+        ("the macros about ", "pocketflow-macros/src"),
     ] {
         let figure = readme
             .split_once(lead)

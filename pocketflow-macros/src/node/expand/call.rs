@@ -89,7 +89,7 @@ pub fn as_any_result(returned: &TokenStream, error: &TokenStream) -> TokenStream
     }
 }
 
-/// Calls a phase that is not retried, giving a `Result<_, Error>`.
+/// Calls a phase that is not retried, giving a `Result<_, Halt>`.
 pub fn call_once(
     phase: &Phase<'_>,
     arguments: Vec<TokenStream>,
@@ -104,7 +104,7 @@ pub fn call_once(
     )
 }
 
-/// Like [`call_once`], but `error` writes the expression that makes an `Error` from the cause.
+/// Like [`call_once`], but `error` writes the expression that makes a `Halt` from the cause.
 pub fn call_once_with_error(
     phase: &Phase<'_>,
     arguments: Vec<TokenStream>,
@@ -116,7 +116,7 @@ pub fn call_once_with_error(
         call_with_context(phase, &arguments, code!(&__context)),
     );
     let error = error(cause(phase));
-    let result = as_result(phase, &returned, &code!(__private::Error), &error);
+    let result = as_result(phase, &returned, &code!(__private::Halt), &error);
     if !phase.takes_context {
         return result;
     }

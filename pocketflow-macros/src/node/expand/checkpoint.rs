@@ -93,7 +93,7 @@ pub fn around(result: TokenStream, task: &Task<'_>) -> TokenStream {
         }
     };
     code! {{
-        let __checkpoint = __checkpoints.open(#identity, __scope)?;
+        let mut __checkpoint = __checkpoints.open(#identity, __scope)?;
         let __recalled = __checkpoint.recall(#state, __scope)?;
         if let ::core::option::Option::Some(__result) = __recalled {
             __result

@@ -41,7 +41,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 
     let future = |phase: Option<&Phase<'_>>, output: &TokenStream| {
         let span = phase.map_or(self_type.span(), Phase::span);
-        at!(span=> impl ::core::future::Future<Output = ::core::result::Result<#output, __private::Error>> + ::core::marker::Send)
+        at!(span=> impl ::core::future::Future<Output = ::core::result::Result<#output, __private::Halt>> + ::core::marker::Send)
     };
     let exec = node.task().and_then(|task| match &task.worker {
         Worker::Exec(exec) => Some(&exec.phase),
@@ -56,7 +56,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
             const __SYNC: ::core::primitive::bool = true;
 
             #[inline]
-            fn __run_sync(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Error> {
+            fn __run_sync(&self, __state: &mut #state, __scope: &__private::Scope<'_>) -> ::core::result::Result<#action, __private::Halt> {
                 __private::sync_step::<Self, #state, #action, #output>(self, __state, __scope)
             }
         }

@@ -1,6 +1,6 @@
 //! Writes the work on one input: the tries of `exec` or the run of a sub-flow, then `fallback`.
 //! The code is the same for a single input and for an item of a batch. It only wraps the user's
-//! functions in closures; the loop that calls them is in the library's `node/retry.rs`.
+//! functions in closures; the loop that calls them is in the library's `node/tries.rs`.
 
 use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
@@ -45,7 +45,7 @@ pub fn sub_flow_state(flow: &Phase<'_>) -> TokenStream {
     at!(flow.result_span()=> __private::Both(__flow, &mut __input).state())
 }
 
-/// An expression of `Result<Out, Error>`, from `__input`.
+/// An expression of `Result<Out, Halt>`, from `__input`.
 pub fn result(task: &Task<'_>) -> TokenStream {
     let result = match &task.worker {
         Worker::Exec(exec) => tries(exec),
@@ -65,7 +65,7 @@ pub fn result(task: &Task<'_>) -> TokenStream {
     }
 }
 
-/// Every try of `exec`, as an expression of `Result<Out, Error>`.
+/// Every try of `exec`, as an expression of `Result<Out, Halt>`.
 fn tries(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
@@ -128,7 +128,7 @@ fn lent_argument(phase: &Phase<'_>) -> Vec<TokenStream> {
     Vec::from_iter(parameter.map(|ty| at!(ty.span()=> __argument)))
 }
 
-/// One try of `exec`, as an expression of `Result<Out, Failure>`.
+/// One try of `exec`, as an expression of `Result<Out, TryError>`.
 fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
     let phase = &exec.phase;
     let retry = exec.decide.as_ref().map_or(
@@ -136,14 +136,14 @@ fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
         |decide| at!(decide.span()=> __private::decide(#decide, &__error)),
     );
     let cause = cause(phase);
-    let failure = code!(__private::Failure::Returned(#retry, #cause));
+    let failure = code!(__private::TryError::Returned(#retry, #cause));
     let classify = match exec.decide {
         // The `retry` function is checked even if `exec` cannot fail.
         Some(_) => as_any_result(&code!(__returned), &failure),
         None => as_result(
             phase,
             &code!(__returned),
-            &code!(__private::Failure),
+            &code!(__private::TryError),
             &failure,
         ),
     };

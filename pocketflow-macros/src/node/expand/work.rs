@@ -21,7 +21,7 @@ pub fn body(node: &Node<'_>) -> TokenStream {
         Work::Task(task) => run_task(task, node.post_takes()),
     };
     let for_post = values_for_post(node);
-    let work = code!({ #work ::core::result::Result::<_, __private::Error>::Ok(#for_post) });
+    let work = code!({ #work ::core::result::Result::<_, __private::Halt>::Ok(#for_post) });
 
     // Code that never waits runs outside any future, so what it holds need not be `Send` or `Sync`.
     let worker = node.task().map(|task| task.worker.phase());

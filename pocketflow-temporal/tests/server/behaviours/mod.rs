@@ -10,7 +10,7 @@ macro_rules! on_both_engines {
             #[ignore = "needs the `temporal` program"]
             async fn on_both_engines() {
                 let (server, temporal) = server().await;
-                let store = pocketflow::Sqlite::open(server.folder.path().join("runs.db")).unwrap();
+                let store = pocketflow::Store::open(server.folder.path().join("runs.db")).unwrap();
                 let on_sqlite = super::$behaviour(&Engine::Sqlite(store)).await;
                 let on_temporal = super::$behaviour(&Engine::Temporal(Box::new(temporal))).await;
                 assert_eq!(on_temporal, on_sqlite);

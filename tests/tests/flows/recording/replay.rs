@@ -258,3 +258,18 @@ async fn maps_sets_floats_and_large_integers_match_and_come_back_exactly_from_a_
         .await
         .unwrap();
 }
+
+#[tokio::test]
+async fn a_pointer_to_a_recording_serves_and_one_given_twice_is_filled_once() {
+    let (model, recording) = (Model::default(), std::sync::Arc::new(Recording::new()));
+    let ask = Ask(model.clone());
+    let (mut first, mut second) = (words("hi"), words("hi"));
+    let run = ask.run(&mut first).record(&recording).record(&&*recording);
+    run.await.unwrap();
+    assert_eq!(recording.entries().len(), 1);
+
+    // The later of the two counts.
+    let run = ask.run(&mut second).replay(&Recording::new());
+    run.reuse(&recording).await.unwrap();
+    assert_eq!((second, model.prompts().len()), (first, 1));
+}

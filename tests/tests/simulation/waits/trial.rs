@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use pocketflow::{Durable, Error, ErrorKind, Node};
+use pocketflow::{Durable, Error, ErrorKind, IntoDurable};
 use pocketflow_tests::Random;
 
 use super::flows::{self, Diary};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Outcome, Sqlite};
+use pocketflow::{Durable, ErrorKind, Outcome, Store};
 use tempfile::TempDir;
 
 use crate::crash::faults::{Fault, Lasts, Undoes};
@@ -33,7 +33,7 @@ impl Square {
 }
 
 fn squares(folder: &TempDir, concurrency: usize) -> (Durable<Vec<usize>>, Arc<AtomicUsize>) {
-    let store = Sqlite::open(folder.path().join("runs.db")).unwrap();
+    let store = Store::open(folder.path().join("runs.db")).unwrap();
     let calls = Arc::<AtomicUsize>::default();
     let node = Square {
         concurrency,

@@ -8,7 +8,7 @@ mod shipping;
 use std::io::stdin;
 use std::sync::Arc;
 
-use pocketflow::{Durable, Error, Outcome, Sqlite};
+use pocketflow::{Durable, Error, Outcome, Store};
 use shipping::{Log, Order};
 
 fn read_line() -> Option<String> {
@@ -50,7 +50,7 @@ pub async fn run(mut arguments: std::env::Args) {
         let result = async {
             let orders = match &opened {
                 Some(orders) => orders,
-                None => opened.insert(shipping::durable(Sqlite::open(&path)?, &log, 0)),
+                None => opened.insert(shipping::durable(Store::open(&path)?, &log, 0)),
             };
             obey(orders, &log, &command).await
         };

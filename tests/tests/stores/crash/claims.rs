@@ -4,7 +4,7 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use pocketflow::prelude::*;
-use pocketflow::{Sqlite, Status};
+use pocketflow::{Status, Store};
 
 fn poll_once(future: &mut (impl Future + Unpin)) {
     let _ = std::pin::Pin::new(future).poll(&mut Context::from_waker(Waker::noop()));
@@ -17,7 +17,7 @@ fn add(n: &mut u32) {
 #[tokio::test]
 async fn a_drive_dropped_while_it_claims_leaves_the_run_free() {
     let folder = tempfile::tempdir().unwrap();
-    let runs = flow! { add }.durable(Sqlite::open(folder.path().join("r.db")).unwrap(), "f");
+    let runs = flow! { add }.durable(Store::open(folder.path().join("r.db")).unwrap(), "f");
     let mut busy = 0;
     for id in 0..200 {
         let id = id.to_string();
@@ -53,8 +53,7 @@ async fn a_takeover_does_not_undo_a_step_saved_between_its_load_and_its_claim() 
         Arc::new(tokio::sync::Semaphore::new(0)),
     );
     let open = || {
-        Pay(paid.clone(), go.clone())
-            .durable(Sqlite::open(folder.path().join("r.db")).unwrap(), "f")
+        Pay(paid.clone(), go.clone()).durable(Store::open(folder.path().join("r.db")).unwrap(), "f")
     };
     let (a, b) = (open(), open());
     let first = tokio::spawn(a.start("x", 0));

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use pocketflow::prelude::*;
-use pocketflow::{Durable, Error, ErrorKind, Outcome, Question, Sqlite};
+use pocketflow::{Durable, Error, ErrorKind, Outcome, Question, Store};
 use pocketflow_tests::Random;
 use serde::{Deserialize, Serialize};
 
@@ -190,7 +190,7 @@ pub fn flow(log: Log, seed: u64) -> impl Node<Order> {
     }
 }
 
-pub fn durable(store: Sqlite, log: &Log, seed: u64) -> Durable<Order> {
+pub fn durable(store: Store, log: &Log, seed: u64) -> Durable<Order> {
     flow(Arc::clone(log), seed).durable(store, "shipping")
 }
 

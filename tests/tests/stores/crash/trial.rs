@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
-use pocketflow::{Durable, Error, ErrorKind, Node, Sqlite, Status};
+use pocketflow::{Durable, Error, ErrorKind, Node, Status, Store};
 use pocketflow_tests::Recorder;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -37,7 +37,7 @@ impl Trial {
     }
 
     pub fn open(&self) -> Durable<Order> {
-        shipping::durable(Sqlite::open(self.path()).unwrap(), &self.log(), self.seed)
+        shipping::durable(Store::open(self.path()).unwrap(), &self.log(), self.seed)
     }
 
     pub fn connect(&self) -> Connection {

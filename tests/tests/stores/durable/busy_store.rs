@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use pocketflow::prelude::*;
-use pocketflow::{ErrorKind, Sqlite};
+use pocketflow::{ErrorKind, Store};
 use rusqlite::Connection;
 
 use crate::durable::fixtures::*;
@@ -15,7 +15,7 @@ const SOON: Duration = Duration::from_secs(10);
 async fn a_start_behind_another_writer_stops_at_its_time_limit() {
     let (folder, calls) = (tempfile::tempdir().unwrap(), Calls::default());
     let path = folder.path().join("runs.db");
-    let runs = three_steps(&calls).durable(Sqlite::open(&path).unwrap(), "f");
+    let runs = three_steps(&calls).durable(Store::open(&path).unwrap(), "f");
     let other = Connection::open(&path).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
 
@@ -39,7 +39,7 @@ async fn a_save_behind_another_writer_can_be_cancelled_and_still_counts() {
     let (path, hold) = (folder.path().join("runs.db"), Hold::new(&calls));
     let runs = hold
         .between_steps()
-        .durable(Sqlite::open(&path).unwrap(), "f");
+        .durable(Store::open(&path).unwrap(), "f");
     let (cancel, cancelled) = tokio::sync::oneshot::channel();
     let drive = tokio::spawn(runs.start("r", vec![]).cancel_on(cancelled));
     hold.entered().await;

@@ -72,13 +72,13 @@ async fn a_question_can_be_answered_as_soon_as_it_is_told() {
     let disk = Disk::new();
     let open = || for_each(&["x", "y"], Note).durable(disk.open(), "f");
     let other = open();
-    let drive = open().start("r", vec![]).observe(move |event| {
+    other.start("r", vec![]).enqueue().await.unwrap();
+    let drive = open().resume("r").observe(move |event| {
         if let EventKind::Asked { question, .. } = event.kind() {
             wait_for(other.answer("r", &question.id, "now").enqueue()).unwrap();
         }
     });
-    questions(drive.await);
-    assert_eq!(finished(open().resume("r").await), ["x now", "y now"]);
+    assert_eq!(finished(drive.await), ["x now", "y now"]);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pocketflow::prelude::*;
-use pocketflow::{BoxNode, Error, ErrorKind, Sqlite};
+use pocketflow::{BoxNode, Error, ErrorKind, Store};
 
 use crate::durable::fixtures::*;
 
@@ -44,8 +44,7 @@ async fn each_answer_to_a_batch_runs_one_gate_and_writes_none_of_the_others() {
     let (folder, preps) = (tempfile::tempdir().unwrap(), Arc::<AtomicUsize>::default());
     let path = folder.path().join("runs.db");
     let gate = Counted(Arc::clone(&preps));
-    let runs =
-        Each(numbered(40), flow! { gate }.boxed()).durable(Sqlite::open(&path).unwrap(), "f");
+    let runs = Each(numbered(40), flow! { gate }.boxed()).durable(Store::open(&path).unwrap(), "f");
     let asked = questions(runs.start("r", vec![]).await);
 
     let db = rusqlite::Connection::open(&path).unwrap();

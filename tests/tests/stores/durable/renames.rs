@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use pocketflow::prelude::*;
-use pocketflow::{BoxNode, Durable, ErrorKind, EventKind, Sqlite, Status};
+use pocketflow::{BoxNode, Durable, ErrorKind, EventKind, Status, Store};
 use pocketflow_tests::Recorder;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -121,13 +121,13 @@ async fn every_key_is_what_the_old_names_would_have_given() {
     let (first, second) = (folder.path().join("1.db"), folder.path().join("2.db"));
     let (before, after) = (Calls::default(), Calls::default());
     let old = build!(before: a nest inner b send each sub caller);
-    let old = old.durable(Sqlite::open(&first).unwrap(), "f");
+    let old = old.durable(Store::open(&first).unwrap(), "f");
     old.start("r", vec![]).enqueue().await.unwrap();
     let db = rusqlite::Connection::open(&first).unwrap();
     db.execute("VACUUM INTO ?", [second.to_str()]).unwrap();
 
     let new = build!(after: a2 nest2 inner2 b2 send2 each2 sub2 caller2)
-        .durable(Sqlite::open(&second).unwrap(), "f")
+        .durable(Store::open(&second).unwrap(), "f")
         .renamed("a", "a2")
         .renamed("nest/inner", "nest2/inner2")
         .renamed("nest", "nest2")

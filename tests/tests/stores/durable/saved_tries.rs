@@ -1,5 +1,6 @@
 use std::sync::{Arc, Mutex};
 
+use futures_util::StreamExt;
 use pocketflow::prelude::*;
 use pocketflow::{Error, ErrorKind, EventKind, Status};
 
@@ -62,6 +63,22 @@ async fn a_restart_neither_calls_early_nor_grants_more_tries() {
     runs.resume("a").enqueue().await.unwrap();
     until_retrying(&worker).await;
     assert_eq!(flaky.tries(), [1, 2, 3, 1]);
+}
+
+#[tokio::test]
+async fn a_worker_goes_on_from_the_tries_that_a_caller_has_used() {
+    let (disk, clock, flaky) = (Disk::new(), Clock::new(), Flaky::default());
+    let runs = flaky.clone().durable(clock.open(&disk), "runs");
+    let mut events = runs.start("a", trail(&[])).stream();
+    while !matches!(
+        events.next().await.unwrap().kind(),
+        EventKind::Retrying { .. }
+    ) {}
+    drop(events);
+
+    clock.advance(HOUR);
+    until_retrying(&Working::on(&runs)).await;
+    assert_eq!(flaky.tries(), [1, 2]);
 }
 
 #[tokio::test]

@@ -144,7 +144,7 @@ impl Odd {}
 
 #[tokio::test]
 async fn a_name_is_any_text_and_a_node_need_not_take_the_value() {
-    let runs = Node::<Trail>::durable(Odd, in_memory(), "post");
+    let runs = IntoDurable::<Trail>::durable(Odd, in_memory(), "post");
     let (_, names) = waits(runs.start("a", trail(&[])).await);
     assert_eq!(names, ["\"; DROP\0é"]);
     runs.send("a", &names[0], [1, 2]).once("\0").await.unwrap();

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Outcome, Sqlite, Status};
+use pocketflow::{Durable, ErrorKind, Outcome, Status, Store};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -56,7 +56,7 @@ impl<I: Invoice> PayAll<I> {
     }
 }
 
-fn build<I: Invoice>(store: &Sqlite, keys: &Keys) -> Durable<()> {
+fn build<I: Invoice>(store: &Store, keys: &Keys) -> Durable<()> {
     PayAll::<I>(Arc::clone(keys), Default::default()).durable(store.clone(), "invoices")
 }
 
@@ -64,7 +64,7 @@ fn build<I: Invoice>(store: &Sqlite, keys: &Keys) -> Durable<()> {
 async fn a_sub_flow_keeps_its_work_and_questions_when_its_state_gains_a_field() {
     let folder = TempDir::new().unwrap();
     let (store, keys) = (
-        Sqlite::open(folder.path().join("runs.db")).unwrap(),
+        Store::open(folder.path().join("runs.db")).unwrap(),
         Keys::default(),
     );
     let old = build::<Old>(&store, &keys);

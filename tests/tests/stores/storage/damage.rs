@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Sqlite, Status};
+use pocketflow::{Durable, ErrorKind, Status, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -23,7 +23,7 @@ impl Approve {
 }
 
 fn desk(path: &Path) -> Durable<String> {
-    flow! { draft >> Approve }.durable(Sqlite::open(path).unwrap(), "desk")
+    flow! { draft >> Approve }.durable(Store::open(path).unwrap(), "desk")
 }
 
 /// A store with the paused runs `bad` and `good`, opened again after `damage` is done to its file.

@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Sqlite};
+use pocketflow::{Durable, ErrorKind, Store};
 use pocketflow_tests::Random;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -12,7 +12,7 @@ fn grow(text: &mut String) {
 }
 
 fn desk(path: &Path) -> Result<Durable<String>, pocketflow::Error> {
-    Ok(flow! { grow }.durable(Sqlite::open(path)?, "desk"))
+    Ok(flow! { grow }.durable(Store::open(path)?, "desk"))
 }
 
 /// A closed store with one finished run, and that run's state.
@@ -40,7 +40,7 @@ fn contents(folder: &Path) -> Vec<(PathBuf, Vec<u8>)> {
 #[track_caller]
 fn assert_refused_untouched(path: &Path, cause: &str) {
     let before = contents(path.parent().unwrap());
-    let error = Sqlite::open(path).unwrap_err();
+    let error = Store::open(path).unwrap_err();
     let message = error.to_string();
     assert_eq!(error.kind(), ErrorKind::Store);
     assert!(
@@ -117,12 +117,12 @@ fn a_truncated_file_is_refused() {
 fn a_folder_or_a_missing_parent_gives_a_clear_error() {
     let folder = TempDir::new().unwrap();
     assert!(
-        Sqlite::open(folder.path())
+        Store::open(folder.path())
             .unwrap_err()
             .to_string()
             .ends_with("it is not a file")
     );
-    let error = Sqlite::open(folder.path().join("absent/runs.db")).unwrap_err();
+    let error = Store::open(folder.path().join("absent/runs.db")).unwrap_err();
     assert_eq!(
         error.downcast_ref::<std::io::Error>().unwrap().kind(),
         std::io::ErrorKind::NotFound

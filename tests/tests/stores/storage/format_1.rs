@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, Error, ErrorKind, Outcome, Sqlite, Status};
+use pocketflow::{Durable, Error, ErrorKind, Outcome, Status, Store};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -148,7 +148,7 @@ pub fn orders(path: &Path, world: &World) -> Durable<Order> {
         draft - "again" >> draft;
         draft - "enough" >> price >> [review] >> settle;
     };
-    flow.durable(Sqlite::open(path).unwrap(), "orders")
+    flow.durable(Store::open(path).unwrap(), "orders")
 }
 
 async fn open_questions(orders: &Durable<Order>, id: &str) -> Vec<pocketflow::Question> {

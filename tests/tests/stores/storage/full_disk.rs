@@ -5,7 +5,7 @@ use std::io::{ErrorKind::StorageFull, Read};
 use std::path::Path;
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Sqlite};
+use pocketflow::{Durable, ErrorKind, Store};
 use pocketflow_tests::Random;
 use tempfile::TempDir;
 
@@ -14,7 +14,7 @@ const DISK_BYTES: usize = 16 << 20;
 fn keep(_: &mut String) {}
 
 fn notes(folder: &Path) -> Durable<String> {
-    flow! { keep }.durable(Sqlite::open(folder.join("runs.db")).unwrap(), "notes")
+    flow! { keep }.durable(Store::open(folder.join("runs.db")).unwrap(), "notes")
 }
 
 fn text(seed: usize, length: usize) -> String {

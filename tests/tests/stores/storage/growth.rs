@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, Sqlite};
+use pocketflow::{Durable, Store};
 use pocketflow_tests::Random;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -56,7 +56,7 @@ fn edit(chat: &mut Chat) -> Turn {
 }
 
 fn chats(path: &Path, turn: fn(&mut Chat) -> Turn) -> Durable<Chat> {
-    flow! { turn - "again" >> turn }.durable(Sqlite::open(path).unwrap(), "chats")
+    flow! { turn - "again" >> turn }.durable(Store::open(path).unwrap(), "chats")
 }
 
 fn size(path: &Path) -> u64 {
@@ -66,7 +66,7 @@ fn size(path: &Path) -> u64 {
 fn empty_size() -> u64 {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("empty.db");
-    drop(Sqlite::open(&path).unwrap());
+    drop(Store::open(&path).unwrap());
     size(&path)
 }
 

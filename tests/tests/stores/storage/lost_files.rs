@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Sqlite, Status};
+use pocketflow::{Durable, ErrorKind, Status, Store};
 use tempfile::TempDir;
 
 fn add(n: &mut u32) {
@@ -14,7 +14,7 @@ fn add(n: &mut u32) {
 }
 
 fn sums(folder: &Path) -> Durable<u32> {
-    flow! { add }.durable(Sqlite::open(folder.join("runs.db")).unwrap(), "sums")
+    flow! { add }.durable(Store::open(folder.join("runs.db")).unwrap(), "sums")
 }
 
 /// Has another process open the store, read from it and close it. Gives what that printed.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use pocketflow::prelude::*;
-use pocketflow::{ErrorKind, Sqlite, Status};
+use pocketflow::{ErrorKind, Status, Store};
 
 fn add(n: &mut u32) {
     *n += 1;
@@ -12,7 +12,7 @@ fn add(n: &mut u32) {
 #[tokio::test]
 async fn a_store_in_memory_is_shared_by_its_clones_alone_and_makes_no_files() {
     let sums = |store| flow! { add }.durable(store, "sums");
-    let store = Sqlite::open(":memory:").unwrap();
+    let store = Store::open(":memory:").unwrap();
     let (first, second) = (sums(store.clone()), sums(store));
     first.start("a", 1).await.unwrap();
     second.fork("a", 0, "b").await.unwrap();
@@ -24,7 +24,7 @@ async fn a_store_in_memory_is_shared_by_its_clones_alone_and_makes_no_files() {
         [("b".into(), Status::Finished)]
     );
 
-    let another = sums(Sqlite::open(":memory:").unwrap());
+    let another = sums(Store::open(":memory:").unwrap());
     assert_eq!(another.list().await.unwrap(), []);
     for entry in fs::read_dir(".").unwrap() {
         let name = entry.unwrap().file_name().into_string().unwrap();
@@ -46,7 +46,7 @@ impl Hang {
 #[tokio::test]
 async fn a_run_in_memory_has_one_driver() {
     let (sender, mut hanging) = tokio::sync::mpsc::unbounded_channel();
-    let runs = Hang(sender).durable(Sqlite::open(":memory:").unwrap(), "runs");
+    let runs = Hang(sender).durable(Store::open(":memory:").unwrap(), "runs");
     let driver = tokio::spawn(runs.start("a", 0));
     hanging.recv().await;
     assert_eq!(runs.resume("a").await.unwrap_err().kind(), ErrorKind::Busy);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Outcome, Sqlite, Status};
+use pocketflow::{Durable, ErrorKind, Outcome, Status, Store};
 use rusqlite::Connection;
 use rusqlite::types::Null;
 use tempfile::TempDir;
@@ -34,7 +34,7 @@ fn nothing(_: &mut ()) {}
 #[tokio::test]
 async fn migrated_runs_keep_their_key_scheme_and_new_runs_and_forks_get_the_next() {
     let (_folder, path) = version_1_file();
-    let orders = flow! { nothing }.durable(Sqlite::open(&path).unwrap(), "orders");
+    let orders = flow! { nothing }.durable(Store::open(&path).unwrap(), "orders");
     orders.start("new", ()).await.unwrap();
     orders.fork("finished", 1, "fork").await.unwrap();
     let sql = "SELECT group_concat(key_scheme, '' ORDER BY run) FROM runs";
@@ -46,11 +46,11 @@ fn a_file_that_many_open_at_once_ends_up_like_a_new_one() {
     let (folder, path) = version_1_file();
     std::thread::scope(|scope| {
         for _ in 0..8 {
-            scope.spawn(|| Sqlite::open(&path).unwrap());
+            scope.spawn(|| Store::open(&path).unwrap());
         }
     });
     let new = folder.path().join("new.db");
-    Sqlite::open(&new).unwrap();
+    Store::open(&new).unwrap();
     let [migrated, new] = [path, new].map(|path| schema(&Connection::open(path).unwrap()));
     assert!(migrated.starts_with("2CREATE"), "{migrated}");
     assert_eq!(migrated, new);
@@ -63,7 +63,7 @@ fn a_migration_that_fails_part_way_changes_nothing() {
     db.execute_batch("ALTER TABLE runs ADD COLUMN key_scheme ANY")
         .unwrap();
     let before = schema(&db);
-    assert_eq!(Sqlite::open(&path).unwrap_err().kind(), ErrorKind::Store);
+    assert_eq!(Store::open(&path).unwrap_err().kind(), ErrorKind::Store);
     assert_eq!(schema(&db), before);
 }
 
@@ -204,7 +204,7 @@ fn the_older_release_can_neither_claim_nor_write_once_its_file_is_migrated() {
     let (_folder, path) = version_1_file();
     let older = Connection::open(&path).unwrap();
     let statements = OLDER_RELEASE.map(|sql| older.prepare(sql).unwrap());
-    let _store = Sqlite::open(&path).unwrap();
+    let _store = Store::open(&path).unwrap();
     for mut statement in statements {
         let nulls = vec![Null; statement.parameter_count()];
         let mut rows = statement.query(rusqlite::params_from_iter(nulls)).unwrap();

@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use pocketflow::Sqlite;
+use pocketflow::Store;
 use rusqlite::Connection;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 
@@ -48,7 +48,7 @@ fn bystander(path: &Path) -> Connection {
 fn schemas() -> (String, String) {
     let (_folder, path) = version_1_file();
     let before = schema(&bystander(&path));
-    Sqlite::open(&path).unwrap();
+    Store::open(&path).unwrap();
     (before, schema(&bystander(&path)))
 }
 
@@ -93,7 +93,7 @@ async fn a_migration_killed_at_any_write_from_the_log_to_the_file_is_kept() {
         // While this is open, the store that migrates cannot fold its log into the file.
         let db = bystander(&path);
         schema(&db);
-        Sqlite::open(&path).unwrap();
+        Store::open(&path).unwrap();
         drop(db);
         assert!(fs::read(&path).unwrap() == old_bytes);
 

@@ -1,6 +1,6 @@
 //! The rows that `checkpoint` work leaves in the file.
 
-use pocketflow::Sqlite;
+use pocketflow::Store;
 use pocketflow::prelude::*;
 use rusqlite::Connection;
 use tempfile::TempDir;
@@ -60,7 +60,7 @@ impl Outer {
 async fn saving_a_piece_removes_what_it_owns_at_any_depth() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("runs.db");
-    let runs = Outer.durable(Sqlite::open(&path).unwrap(), "runs");
+    let runs = Outer.durable(Store::open(&path).unwrap(), "runs");
     runs.start("a", 0).await.unwrap_err();
     let sql = "SELECT group_concat(path) FROM pieces";
     let db = Connection::open(path).unwrap();

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use pocketflow::prelude::*;
-use pocketflow::{ErrorKind, Outcome, Sqlite};
+use pocketflow::{ErrorKind, Outcome, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -36,7 +36,7 @@ fn after(steps: usize, id: &str) -> Vec<String> {
 async fn a_step_that_fails_halfway_leaves_nothing_and_the_others_are_saved_once() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("runs.db");
-    let store = Sqlite::open(&path).unwrap();
+    let store = Store::open(&path).unwrap();
     let runs = flow! { write - "again" >> write }.durable(store, "lines");
     // It strikes at a step's last statement, after its chunks and its row are in.
     let file = Connection::open(path).unwrap();

@@ -5,7 +5,7 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Sqlite, Status};
+use pocketflow::{Durable, ErrorKind, Status, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -20,7 +20,7 @@ fn add(n: &mut u32) {
 async fn shared_store() -> (TempDir, Durable<u32>, Connection) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("runs.db");
-    let sums = flow! { add }.durable(Sqlite::open(&path).unwrap(), "sums");
+    let sums = flow! { add }.durable(Store::open(&path).unwrap(), "sums");
     sums.start("first", 0).await.unwrap();
     (folder, sums, Connection::open(path).unwrap())
 }

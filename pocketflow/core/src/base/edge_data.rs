@@ -1,0 +1,126 @@
+//! The data that an edge carries: the field of an action, or the error on an `Err` edge.
+//!
+//! `flow!` has proved that a node gets the type that it takes, so from here on the type is erased.
+
+use std::any::Any;
+use std::marker::PhantomData;
+
+use pocketflow_json::{Codec, decode_plainly};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::error::{Error, SavedError};
+
+pub type Data = dyn Any + Send + Sync;
+
+/// What is known of a type that edges carry.
+#[derive(Clone, Copy)]
+pub struct DataType {
+    /// As it is written in the action's enum.
+    pub name: &'static str,
+    /// A type without serde has none.
+    json: Option<Json>,
+}
+
+#[derive(Clone, Copy)]
+struct Json {
+    encode: fn(&Data) -> Result<String, String>,
+    decode: fn(&str) -> Result<Box<Data>, String>,
+}
+
+impl DataType {
+    /// An error's cause survives only as text.
+    pub const ERROR: Self = Self {
+        name: "Error",
+        json: Some(Json {
+            encode: |data| Ok(SavedError::of(of_type(data)).to_json().to_string()),
+            decode: |json| {
+                Ok(Box::new(
+                    SavedError::from_json(json.as_bytes())?.into_error(),
+                ))
+            },
+        }),
+    };
+
+    pub fn has_serde(self) -> bool {
+        self.json.is_some()
+    }
+
+    fn json(self) -> Result<Json, String> {
+        self.json
+            .ok_or_else(|| format!("`{}` has no serde", self.name))
+    }
+
+    pub fn encode(self, data: &Data) -> Result<String, String> {
+        (self.json()?.encode)(data)
+    }
+
+    /// Reads what a stored run has `saved`, which may be nothing.
+    pub fn decode(self, saved: Option<&str>) -> Result<Box<Data>, String> {
+        let saved = saved.ok_or_else(|| format!("no `{}` was saved", self.name))?;
+        (self.json()?.decode)(saved).map_err(|cause| format!("it is no `{}`: {cause}", self.name))
+    }
+}
+
+fn of_type<T: 'static>(data: &Data) -> &T {
+    data.downcast_ref().expect("a type encodes its own values")
+}
+
+/// Data on its way to the next node. It is boxed again so that a flow needs only a word for it.
+pub struct Carried(Box<(Box<Data>, DataType)>);
+
+impl Carried {
+    pub fn new(data: Box<Data>, data_type: DataType) -> Self {
+        Self(Box::new((data, data_type)))
+    }
+
+    pub fn encode(&self) -> Result<String, String> {
+        let (data, data_type) = &*self.0;
+        data_type.encode(&**data)
+    }
+
+    pub fn into_inner<T: 'static>(self) -> T {
+        let data = self.0.0.downcast();
+        *data.expect("`flow!` has checked the type of each edge's data")
+    }
+}
+
+/// Finds out whether `T` can be saved: an inherent method wins over that of [`WithoutSerde`].
+pub struct Field<T>(PhantomData<T>);
+
+pub fn field<T>() -> Field<T> {
+    Field(PhantomData)
+}
+
+impl<T> Field<T> {
+    pub fn without_serde(self, name: &'static str) -> DataType {
+        DataType { name, json: None }
+    }
+}
+
+impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Field<T> {
+    pub fn data_type(self, name: &'static str) -> DataType {
+        let json = Some(Json {
+            encode: |data| {
+                let bytes = (Codec::<T>::JSON.encode)(of_type(data))?;
+                String::from_utf8(bytes).map_err(|error| error.to_string())
+            },
+            decode: |json| Ok(Box::new(decode_plainly::<T>(json.as_bytes())?)),
+        });
+        DataType { name, json }
+    }
+}
+
+impl Field<Error> {
+    pub fn data_type(self, _: &'static str) -> DataType {
+        DataType::ERROR
+    }
+}
+
+pub trait WithoutSerde: Sized {
+    fn data_type(self, name: &'static str) -> DataType {
+        DataType { name, json: None }
+    }
+}
+
+impl<T> WithoutSerde for Field<T> {}

@@ -1,0 +1,35 @@
+//! Everything that the expansions of the macros name.
+
+pub use std::boxed::Box;
+pub use std::future::ready;
+pub use std::sync::Arc;
+pub use std::vec::Vec;
+
+pub use pocketflow_json::{Answer, Saved, Saver, Shown};
+pub use serde::de::IgnoredAny;
+
+pub use crate::base::edge_data::{Data, DataType, WithoutSerde, field};
+pub use crate::base::label::*;
+pub use crate::base::{Awaits, Halt, Phase};
+pub use crate::check::{
+    branch::*, cause::*, data::*, function::*, graph::*, label::*, operand::*, phase::*, saved::*,
+    threads::*, work::*,
+};
+pub use crate::flow::{Next, Pair, Tree, always, carrying, lead, lead_error};
+pub use crate::node::blocking::{blocking, unshare};
+pub use crate::node::data_node::DataNode;
+pub use crate::node::futures::{at_once, now};
+pub use crate::node::outline::{Edge, Outline, Outliner, Site, Wait, Work};
+pub use crate::node::permit::{Permit, may_try, permit};
+pub use crate::node::policy::{Policy, Retry};
+pub use crate::node::returns::{IntoCause, PostResult, failed};
+pub use crate::node::step::{Phases, prep_then, step, sync_step};
+pub use crate::node::tries::{end_try, limit, only_try, or_fallback, tries};
+pub use crate::node::try_error::TryError;
+pub use crate::runtime::{Scope, context, end_call};
+pub use crate::work::batch::{batch, item_keys, keep, unzip};
+pub use crate::work::checkpoint::{Checkpoints, identity};
+pub use crate::work::gate::{
+    Missable, WakeTime, question, receive, receive_within, refused, signal, sleep, wake_time,
+};
+pub use crate::work::recorded::{recall_call, record_call};

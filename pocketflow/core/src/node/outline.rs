@@ -1,0 +1,156 @@
+//! The shape of a node as plain data, for what looks at a flow without running it.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use pocketflow_json::Decoder;
+
+use crate::base::edge_data::DataType;
+use crate::base::{Awaits, Variants, saved_names};
+
+/// A node's place in a `flow!`, as it was written.
+pub struct Site {
+    pub name: &'static str,
+    /// The names of a fan-out's branches. Any other node has none.
+    pub branches: &'static [&'static str],
+    pub edges: &'static [Edge],
+    /// Its `Err` edge, which has no label.
+    pub on_error: Option<&'static Edge>,
+}
+
+impl Site {
+    /// Whether a stored run that stands at `saved` stands here. A fan-out is the same place as long
+    /// as it keeps one of its branches.
+    pub fn was_saved_as(&self, saved: &str) -> bool {
+        saved_names(saved).any(|saved| saved == self.name || self.branches.contains(&saved))
+    }
+
+    /// The type that an edge from here carries to the node numbered `to`, if there is such an edge.
+    pub fn data_for(&self, to: usize, actions: Variants) -> Option<DataType> {
+        let leads_there = |edge: &&Edge| edge.to == Some(to);
+        let mut edges = self.edges.iter().filter(leads_there);
+        let on_error = self.on_error.filter(leads_there).map(|_| DataType::ERROR);
+        on_error.or_else(|| edges.find_map(|edge| (actions.data_type)(edge.label?)))
+    }
+}
+
+pub struct Edge {
+    /// `None` stands for every action that has no edge of its own.
+    pub label: Option<&'static str>,
+    /// The number of a node, or `None` for the end of the flow.
+    pub to: Option<usize>,
+    /// What to call that end: the variant in `return Patch::Applied`, or else "end".
+    pub end: &'static str,
+}
+
+pub enum Outline {
+    Step {
+        batch: bool,
+        /// With `checkpoint`, what reads the work that it saves.
+        checkpoint: Option<Decoder>,
+        work: Work,
+    },
+    Flow(Vec<MemberOutline>),
+    FanOut(Vec<(&'static str, Outline)>),
+}
+
+/// What a step does between `prep` and `post`.
+pub enum Work {
+    None,
+    Exec,
+    Gate(Wait),
+    SubFlow {
+        name: &'static str,
+        actions: Variants,
+        outline: Box<Outline>,
+    },
+    /// The same sub-flow as one further out, with that one's depth among the enclosing sub-flows.
+    Recursion(usize),
+}
+
+/// A question, a signal or a sleep.
+pub struct Wait {
+    pub awaits: Awaits,
+    /// Its deadline or sleep as it was written, such as "48h". It is empty if it is computed.
+    pub time: Option<&'static str>,
+    /// What reads its answer or signal.
+    pub decoder: Decoder,
+}
+
+/// One node of a flow.
+pub struct MemberOutline {
+    pub site: &'static Site,
+    pub actions: Variants,
+    pub takes_data: bool,
+    pub outline: Outline,
+}
+
+/// When a node was boxed, among all such moments.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct Moment(usize);
+
+impl Moment {
+    pub(super) fn now() -> Self {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        Self(COUNT.fetch_add(1, Relaxed))
+    }
+}
+
+/// Keeps an outline finite when a node's sub-flow holds that node again.
+///
+/// A node counts as the same if it has the same type and name. But nodes that hold their sub-flows
+/// in boxes can be nested to some depth without any recursion, so it must be in the same box too.
+pub struct Outliner {
+    began: Moment,
+    /// The innermost box around the node that was there before. A recursion makes new ones for ever.
+    holder: Option<Moment>,
+    /// The name of the node that is being asked for its outline.
+    name: &'static str,
+    /// The type, name and holder of each node whose sub-flow is being outlined.
+    open: Vec<(&'static str, &'static str, Option<Moment>)>,
+}
+
+impl Default for Outliner {
+    fn default() -> Self {
+        Self {
+            began: Moment::now(),
+            holder: None,
+            name: "",
+            open: Vec::new(),
+        }
+    }
+}
+
+impl Outliner {
+    /// Outlines what was `boxed` at that moment.
+    pub(super) fn in_box(
+        &mut self,
+        boxed: Moment,
+        outline: impl FnOnce(&mut Self) -> Outline,
+    ) -> Outline {
+        let outer = self.holder;
+        if boxed < self.began {
+            self.holder = Some(boxed);
+        }
+        let outline = outline(self);
+        self.holder = outer;
+        outline
+    }
+
+    /// Moves on to the node called `name`.
+    pub(crate) fn at(&mut self, name: &'static str) -> &mut Self {
+        self.name = name;
+        self
+    }
+
+    /// Outlines the sub-flow of a node of type `N`, unless that would be a recursion.
+    pub fn sub_flow<N>(&mut self, outline: impl FnOnce(&mut Self) -> Work) -> Work {
+        let node = (std::any::type_name::<N>(), self.name, self.holder);
+        if let Some(depth) = self.open.iter().position(|open| *open == node) {
+            return Work::Recursion(depth);
+        }
+        self.open.push(node);
+        let work = outline(self);
+        self.open.pop();
+        work
+    }
+}

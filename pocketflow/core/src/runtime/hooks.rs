@@ -1,0 +1,254 @@
+//! The one seam of the core. Saving, resuming, recording and replay all come in through [`Hooks`].
+//!
+//! A plain run has none, and each call here then costs it one test of a pointer. A stored run also
+//! has a [`Progress`] for each state whose steps are saved.
+
+use std::any::Any;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use pocketflow_json::KeyScheme;
+use serde_json::Value;
+
+use super::place::{Place, SavedPlace};
+use super::scope::Scope;
+use crate::base::{Amounts, Error, Halt, Json, Key, SavedError, Wanted};
+
+/// Something that takes part in a run. A run may have several: all of them hear each note, and a
+/// question goes to the newest that has an answer. Every method does nothing by default.
+#[expect(unused_variables, reason = "the defaults name their parameters")]
+pub trait Hooks: Any + Send + Sync {
+    /// Whether this takes the place of an `older` one in the same run.
+    fn replaces(&self, older: &dyn Hooks) -> bool {
+        false
+    }
+
+    /// What a run that the node at `path` starts `within` itself inherits from this.
+    fn for_run_within(self: Arc<Self>, path: &str) -> Option<Arc<dyn Hooks>> {
+        None
+    }
+
+    /// Whether this `error` of such a run stops this run too, whatever the node makes of it.
+    fn stops_with(&self, error: &Error) -> bool {
+        false
+    }
+
+    /// Hears what has happened to the work `at` some place.
+    fn note(&self, note: &Note<'_>, at: &Scope<'_>) {}
+
+    fn note_spending(&self, spending: &Spending<'_>) {}
+
+    /// Hears that all work which has not ended is dropped, for a pause or for good.
+    fn note_stop(&self, is_paused: bool) {}
+
+    /// The result of a `record` node's call, if it need not be made. `read` takes its output.
+    fn recall_call(
+        &self,
+        input: Lazy<'_, Result<Json, String>>,
+        read: &mut dyn FnMut(&[u8]) -> Result<(), String>,
+        at: &Scope<'_>,
+    ) -> Option<Result<(), Error>> {
+        None
+    }
+
+    /// How a wait ends, if the run need not wait. A sleep has `asked` nothing.
+    fn recall_wait(
+        &self,
+        asked: Option<&Value>,
+        at: &Scope<'_>,
+    ) -> Option<Result<Option<String>, Error>> {
+        None
+    }
+
+    /// The idempotency key of the work at `place`, if it is not the one that follows from its names.
+    fn key(&self, place: &Place<'_>) -> Option<Key> {
+        None
+    }
+
+    /// The numbers from which the keys of a batch's items are derived, if not from their indices.
+    /// An item that cannot be serialised has no identity.
+    fn number_items(
+        &self,
+        identities: &mut dyn Iterator<Item = Option<Vec<u8>>>,
+        at: &Scope<'_>,
+    ) -> Option<Saving<Vec<u32>>> {
+        None
+    }
+
+    /// The failed tries that an earlier driver has saved of this work.
+    fn earlier_tries(&self, at: &Scope<'_>) -> Option<FailedTries> {
+        None
+    }
+
+    fn save_tries(&self, tries: Lazy<'_, FailedTries>, at: &Scope<'_>) -> Option<Saving> {
+        None
+    }
+
+    /// Finishes when work that is idle must be suspended. `pause` is its length, if that is known.
+    fn release_signal(&self, pause: Option<Duration>) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
+    /// What to report in place of a node's failure, if that may not be the node's fault.
+    fn overriding_error(&self) -> Option<Error> {
+        None
+    }
+}
+
+/// A value that costs something to make, and that few hooks want.
+pub type Lazy<'a, T> = &'a dyn Fn() -> T;
+
+/// A write that is already queued, and takes place even if this future is dropped.
+pub type Saving<T = ()> = BoxFuture<'static, Result<T, Error>>;
+
+/// What has happened to a step, an item or a branch.
+pub enum Note<'a> {
+    StepBegan,
+    ItemBegan,
+    /// A try begins after a pause, with its number, or after its `permit`.
+    TryBegan(Option<u32>),
+    /// A `record` node is about to be called with this input.
+    CallBegan(Lazy<'a, Result<Json, String>>),
+    CallReturned(Lazy<'a, Result<Vec<u8>, String>>),
+    CallFailed(&'a Error),
+    /// A gate waits, for an answer to this question or for the signal with this name.
+    WaitBegan(&'a Value),
+    /// A wait has ended with this JSON, or else at its due time.
+    WaitEnded(Option<&'a str>),
+    /// The work is saved on its own, under this key.
+    SavedAs(Key),
+    /// It turns out to be no work, since it was saved before or cannot go on yet.
+    Skipped,
+    /// The work is done, though its step goes on.
+    WorkDone,
+    Failed(&'a dyn Display),
+    /// The node has failed, and its `Err` edge will be taken.
+    LeavesByErrEdge,
+    /// A step has ended with this action, or an item with none.
+    Ended(Option<&'static str>),
+}
+
+/// One call of `spend`.
+pub struct Spending<'a> {
+    pub path: &'a str,
+    pub name: &'a str,
+    pub amount: u64,
+    /// It is false if a run `within` the node at `path` has spent it.
+    pub is_own: bool,
+    /// Of the whole run, with this amount.
+    pub totals: &'a Amounts,
+}
+
+#[derive(Clone)]
+pub struct FailedTries {
+    pub count: u32,
+    /// The pause until the next try, or the node's error if no try is left.
+    pub next: Result<Duration, SavedError>,
+}
+
+/// Saves the steps that are taken over one state: the run's, or that of a `checkpoint`.
+pub trait Progress: Any + Send + Sync {
+    fn key_scheme(&self) -> KeyScheme;
+
+    /// The node and the visit at which the flow that is being entered left off, if it is resumed.
+    fn take_resume_point(&self) -> Option<(String, u64)>;
+
+    /// The JSON of the data that the node at the last resume point takes from its edge.
+    fn take_resume_data(&self) -> Option<String>;
+
+    /// Queues the write of the step that has just ended, if there is one. The `next` step takes `data`.
+    fn save_step(
+        &self,
+        state: Lazy<'_, Result<Vec<u8>, String>>,
+        data: Lazy<'_, Result<Option<String>, String>>,
+        next: &Scope<'_>,
+    ) -> Result<(), Error>;
+
+    /// Queues the write with which the work of a checkpoint ends.
+    fn save_end(
+        &self,
+        end: Result<WorkEnd, String>,
+        data: Result<Vec<u8>, String>,
+    ) -> Result<(), Error>;
+
+    /// Waits for the queued write, and then tells observers of the step that it held.
+    fn poll_saved(&self, task: &mut Context<'_>) -> Poll<Result<(), Error>>;
+
+    /// Refuses to begin more work once the driver is letting go of the run.
+    fn check_may_begin(&self) -> Result<(), Halt>;
+
+    /// Whether `step` is a gate that has waited before and still has to, which is no new work.
+    fn still_waits(&self, step: &Scope<'_>) -> bool;
+
+    fn step_began(&self, step: &Scope<'_>);
+
+    /// `action` is `None` if the node has failed, and its `Err` edge is taken.
+    fn step_ended(&self, step: &Scope<'_>, action: Option<&'static str>);
+
+    /// Gives the answer or the signal as JSON, or `None` if the due time came first.
+    fn wait<'a>(
+        &'a self,
+        wanted: Wanted,
+        at: &'a Scope<'a>,
+    ) -> BoxFuture<'a, Result<Option<String>, Halt>>;
+
+    /// Opens the gate again, since its node cannot use what has come.
+    fn reject_value(&self, gate: &Scope<'_>);
+
+    /// Whether this driver runs the branch called `name`. `is_saved` tells if its work outlives a wait.
+    fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool;
+
+    /// If this driver is after only one item of the batch called `name`, the index to look from.
+    fn sought_item(&self, name: &'static str, concurrency: usize) -> Option<usize>;
+
+    /// Whether that item has come up, so that the rest of its batch can be left.
+    fn has_found_item(&self) -> bool;
+
+    /// The checkpoints of `step`, one for each of its inputs.
+    fn checkpoints(self: Arc<Self>, step: &Scope<'_>, kind: WorkKind) -> Box<dyn StepCheckpoints>;
+}
+
+#[derive(Clone, Copy)]
+pub struct WorkKind {
+    /// Whether it is a sub-flow, which is saved at each of its steps.
+    pub has_steps: bool,
+    /// Whether a failure is a result too, as with `keep_going`.
+    pub keeps_failures: bool,
+}
+
+/// The identity that a saved input has once it is read with today's type, if it can be read.
+pub type Reread<'a> = &'a dyn Fn(&[u8]) -> Option<Vec<u8>>;
+
+/// An input's identity is the bytes by which its saved work is found again.
+pub trait StepCheckpoints: Send + Sync {
+    /// Refuses to go on if an answer was given to a sub-flow whose input is none of today's `count`.
+    fn check_answers(
+        &self,
+        count: usize,
+        identity: &mut dyn FnMut(usize) -> Option<Vec<u8>>,
+        reread: Reread<'_>,
+    ) -> Result<(), Error>;
+
+    fn open(
+        &self,
+        identity: Result<Vec<u8>, String>,
+        reread: Reread<'_>,
+        at: &Scope<'_>,
+    ) -> Result<OpenCheckpoint, Halt>;
+}
+
+pub struct OpenCheckpoint {
+    pub place: SavedPlace,
+    pub progress: Arc<dyn Progress>,
+    /// The output or the sub-flow's state that an earlier driver saved, and its end if it got there.
+    pub saved: Option<(Vec<u8>, Option<WorkEnd>)>,
+}
+
+pub enum WorkEnd {
+    /// With the label of a sub-flow's action, and the JSON that this holds.
+    Done(String, Option<String>),
+    Failed(SavedError),
+}

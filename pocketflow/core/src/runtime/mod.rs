@@ -1,0 +1,19 @@
+//! What surrounds a step while it runs: its place, and the run's observers, limits and hooks.
+
+pub mod boundary;
+mod call;
+mod context;
+pub mod hooks;
+mod ledger;
+mod monitor;
+mod place;
+mod scope;
+pub mod trace;
+mod yield_counter;
+
+pub use self::context::{NodeContext, context, end_call};
+pub use self::monitor::{Answerer, Monitor, MonitorSettings};
+pub use self::place::{Origin, Place, Role, SavedPlace};
+pub use self::scope::Scope;
+pub(crate) use self::scope::last_poll;
+pub(crate) use self::yield_counter::YieldCounter;

@@ -1,0 +1,359 @@
+//! What all the work of one run shares: its observers, limits and hooks. A run with no options has
+//! no monitor, and pays for none.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::call::Call;
+use super::hooks::{Hooks, Spending};
+use super::ledger::Ledger;
+use crate::base::{Amounts, Error, ErrorKind, Event, EventKind, PathText, Question, lock};
+
+type Observer = Box<dyn FnMut(&Event) + Send>;
+
+/// Takes a question, and where to send its answer as JSON text.
+pub type Answerer = mpsc::UnboundedSender<(Question, oneshot::Sender<Result<String, String>>)>;
+
+#[derive(Default)]
+pub struct MonitorSettings {
+    pub(crate) caller: Option<Caller>,
+    pub run_id: Option<Arc<str>>,
+    pub observers: Vec<Observer>,
+    pub answerer: Option<Answerer>,
+    pub max_steps: Option<u64>,
+    pub budget: Amounts,
+    pub hooks: Vec<Arc<dyn Hooks>>,
+}
+
+/// The call of a node's function that has started a run `within` itself.
+pub(crate) struct Caller {
+    pub(super) monitor: Arc<Monitor>,
+    pub(super) call: Arc<Call>,
+    pub(super) path: PathText,
+}
+
+#[derive(Default)]
+pub struct Monitor {
+    caller: Option<Caller>,
+    run_id: Option<Arc<str>>,
+    hooks: Vec<Arc<dyn Hooks>>,
+    observers: Mutex<Vec<Observer>>,
+    /// Whether this run or a caller has observers.
+    is_observed: bool,
+    /// Whether it has no caller, budget or hooks, so that a step need only be counted and told.
+    only_watches: bool,
+    answerer: Option<Answerer>,
+    step_limit: Option<StepLimit>,
+    ledger: Ledger,
+    stopping: Stopping,
+}
+
+struct StepLimit {
+    max: u64,
+    taken: AtomicU64,
+    /// Kept once the limit is passed, so that no retry or `fallback` can hide that.
+    passed: OnceLock<Error>,
+}
+
+#[derive(Default)]
+struct Stopping {
+    /// Whether this run or a caller has a time limit or can be cancelled.
+    is_possible: bool,
+    has_begun: AtomicBool,
+    is_in_last_poll: AtomicBool,
+    at: OnceLock<PathText>,
+}
+
+impl Monitor {
+    /// A run `within` another takes on whatever it has not been given itself.
+    pub(crate) fn new(settings: MonitorSettings, is_stoppable: bool) -> Self {
+        let outer = settings.caller.as_ref().map(|caller| &*caller.monitor);
+        let mut hooks = settings.caller.as_ref().map_or(Vec::new(), Caller::hooks);
+        for own in settings.hooks {
+            hooks.retain(|older| !own.replaces(&**older));
+            hooks.push(own);
+        }
+        let only_watches = outer.is_none() && settings.budget.is_empty() && hooks.is_empty();
+        let ledger = Ledger::default();
+        ledger.restore(Amounts::new(), settings.budget);
+        Self {
+            run_id: settings.run_id.or_else(|| outer?.run_id.clone()),
+            hooks,
+            is_observed: !settings.observers.is_empty()
+                || outer.is_some_and(|outer| outer.is_observed),
+            observers: Mutex::new(settings.observers),
+            only_watches,
+            answerer: settings.answerer.or_else(|| outer?.answerer.clone()),
+            step_limit: settings.max_steps.map(|max| StepLimit {
+                max,
+                taken: AtomicU64::new(0),
+                passed: OnceLock::new(),
+            }),
+            ledger,
+            stopping: Stopping {
+                is_possible: is_stoppable || outer.is_some_and(Self::is_stoppable),
+                ..Stopping::default()
+            },
+            caller: settings.caller,
+        }
+    }
+
+    pub fn answerer(&self) -> Option<&Answerer> {
+        self.answerer.as_ref()
+    }
+
+    #[inline]
+    pub fn hooks(&self) -> &[Arc<dyn Hooks>] {
+        &self.hooks
+    }
+
+    #[inline]
+    pub(super) fn only_watches(&self) -> bool {
+        self.only_watches
+    }
+
+    pub(super) fn run_id(&self) -> Option<&str> {
+        self.run_id.as_deref()
+    }
+
+    #[inline]
+    fn with_callers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |inner| Some(&*inner.caller.as_ref()?.monitor))
+    }
+
+    #[inline]
+    fn call(&self) -> Option<&Call> {
+        Some(&self.caller.as_ref()?.call)
+    }
+}
+
+impl Caller {
+    /// The hooks that the run inherits.
+    fn hooks(&self) -> Vec<Arc<dyn Hooks>> {
+        let outer = self.monitor.hooks.iter().cloned();
+        Vec::from_iter(outer.filter_map(|hooks| hooks.for_run_within(self.path.as_str())))
+    }
+}
+
+/// Events.
+impl Monitor {
+    /// Tells the observers of this run and of its callers, unless the `call` that the event comes
+    /// from is discarded. The path is written in place, since it is large to move.
+    #[inline]
+    pub(super) fn tell(
+        &self,
+        write_path: impl FnOnce(&mut PathText),
+        kind: impl FnOnce() -> EventKind,
+        call: Option<&Call>,
+    ) {
+        if self.is_observed {
+            let mut event = self.event(kind());
+            write_path(&mut event.path);
+            self.send(&event, call);
+        }
+    }
+
+    pub fn tell_finished(&self, at: PathText, action: &'static str) {
+        self.tell(|path| *path = at, || EventKind::Finished { action }, None);
+    }
+
+    pub fn tell_asked(&self, question: Question) {
+        let at = PathText::of(&question.path);
+        self.tell(|path| *path = at, || EventKind::Asked { question }, None);
+    }
+
+    /// Tells the observers of `error`, unless they have heard of it.
+    pub(crate) fn report(&self, error: &mut Error) {
+        if error.take_unreported() && self.is_observed {
+            self.send(&Event::of_failure(self.run_id.clone(), error), None);
+        }
+    }
+
+    #[inline]
+    fn event(&self, kind: EventKind) -> Event {
+        Event {
+            run_id: self.run_id.clone(),
+            path: PathText::default(),
+            kind,
+        }
+    }
+
+    fn send<'a>(&'a self, event: &Event, mut call: Option<&'a Call>) {
+        for monitor in self.with_callers() {
+            // Under the lock, so that the event cannot come after that of the next try.
+            let mut observers = lock(&monitor.observers);
+            if call.is_some_and(Call::is_discarded) {
+                return;
+            }
+            observers.iter_mut().for_each(|observer| observer(event));
+            call = monitor.call();
+        }
+    }
+
+    /// Tells this run's hooks and its own observers that it is over, and drops the observers.
+    pub(crate) fn end(&self) {
+        self.hooks.iter().for_each(|hooks| hooks.note_stop(false));
+        let observers = std::mem::take(&mut *lock(&self.observers));
+        for mut observer in observers {
+            observer(&self.event(EventKind::Ended));
+        }
+    }
+}
+
+/// The step limit.
+impl Monitor {
+    #[inline]
+    fn step_limits(&self) -> impl Iterator<Item = &StepLimit> {
+        self.with_callers()
+            .filter_map(|monitor| monitor.step_limit.as_ref())
+    }
+
+    /// Counts a step against the limits of this run and of its callers.
+    #[inline]
+    pub(super) fn count_step(&self, path: impl Fn() -> PathText) -> Result<(), Error> {
+        for limit in self.step_limits() {
+            if limit.taken.fetch_add(1, Relaxed) >= limit.max {
+                return Err(self.pass_limit(limit, &path()));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn pass_limit(&self, limit: &StepLimit, path: &PathText) -> Error {
+        let max = limit.max;
+        let summary = format!("the run reached its limit of {max} steps before `{path}`");
+        let error = limit.passed.get_or_init(|| {
+            let mut error = Error::of(ErrorKind::OutOfSteps, summary).at(path);
+            self.report(&mut error);
+            error
+        });
+        error.duplicate()
+    }
+
+    #[inline]
+    pub(super) fn check_step_limit(&self) -> Result<(), Error> {
+        self.step_limits()
+            .find_map(|limit| limit.passed.get())
+            .map_or(Ok(()), |error| Err(error.duplicate()))
+    }
+}
+
+/// Spending, and what else stops the callers of a run `within` a node.
+impl Monitor {
+    /// Sets the totals that a stored run has so far, and adds to the budgets or replaces them.
+    pub fn restore_spending(&self, totals: Amounts, budget: Amounts) {
+        self.ledger.restore(totals, budget);
+    }
+
+    /// Adds to the totals of this run and of its callers. Even a discarded try's spending is told.
+    pub fn spend(&self, path: &PathText, name: &str, amount: u64) {
+        let (mut total, mut spender) = (0, path);
+        for monitor in self.with_callers() {
+            total = monitor.ledger.add(name, amount, |totals| {
+                let spending = Spending {
+                    path: spender.as_str(),
+                    name,
+                    amount,
+                    is_own: std::ptr::eq(monitor, self),
+                    totals,
+                };
+                let hooks = monitor.hooks.iter();
+                hooks.for_each(|hooks| hooks.note_spending(&spending));
+            });
+            spender = monitor.caller.as_ref().map_or(path, |caller| &caller.path);
+        }
+        if self.is_observed {
+            let name = name.to_owned();
+            let mut event = self.event(EventKind::Spent {
+                name,
+                amount,
+                total,
+            });
+            event.path.clone_from(path);
+            for monitor in self.with_callers() {
+                let mut observers = lock(&monitor.observers);
+                observers.iter_mut().for_each(|observer| observer(&event));
+            }
+        }
+    }
+
+    /// The total of the outermost run.
+    pub(super) fn spent(&self, name: &str) -> u64 {
+        let outermost = self.with_callers().last().unwrap_or(self);
+        outermost.ledger.total(name)
+    }
+
+    /// The ledgers that limit this run.
+    pub(super) fn budgets(&self) -> impl Iterator<Item = &Ledger> {
+        let ledgers = self.with_callers().map(|monitor| &monitor.ledger);
+        ledgers.filter(|ledger| ledger.has_budget())
+    }
+
+    /// Fails once a budget is reached, or the call that this run is `within` has been stopped.
+    #[inline]
+    pub(super) fn check_may_try(&self, path: impl Fn() -> PathText) -> Result<(), Error> {
+        for monitor in self.with_callers() {
+            if monitor.ledger.is_reached() {
+                return Err(monitor.ledger.refusal(path(), |error| self.report(error)));
+            }
+            monitor.call().map_or(Ok(()), Call::check_stop)?;
+        }
+        Ok(())
+    }
+
+    /// Passes on an `error` that the node which started this run may not hide. The run's own
+    /// budget, like its own step limit, is that node's business.
+    pub(crate) fn pass_on(&self, error: &Error) {
+        let stops = |caller: &Self| match error.kind() {
+            ErrorKind::Stopped => true,
+            ErrorKind::OverBudget => caller.ledger.is_reached(),
+            _ => caller.hooks.iter().any(|hooks| hooks.stops_with(error)),
+        };
+        if let Some(call) = self.call()
+            && self.with_callers().skip(1).any(stops)
+        {
+            call.stop_with(error);
+        }
+    }
+}
+
+/// Being stopped by a time limit or a cancellation.
+impl Monitor {
+    #[inline]
+    pub(super) fn is_stoppable(&self) -> bool {
+        self.stopping.is_possible
+    }
+
+    #[inline]
+    pub(super) fn is_closing(&self) -> bool {
+        self.stopping.is_in_last_poll.load(Relaxed)
+    }
+
+    pub(super) fn while_closing<T>(&self, last_poll: impl FnOnce() -> T) -> T {
+        let was_closing = self.stopping.is_in_last_poll.swap(true, Relaxed);
+        let polled = last_poll();
+        self.stopping.is_in_last_poll.store(was_closing, Relaxed);
+        polled
+    }
+
+    /// Call this just before the run's work is dropped.
+    pub(crate) fn begin_stopping(&self) {
+        self.stopping.has_begun.store(true, Relaxed);
+    }
+
+    /// Keeps the first path that is given after the run has begun to stop.
+    #[inline]
+    pub(super) fn note_if_stopping(&self, path: impl FnOnce() -> PathText) {
+        if self.stopping.has_begun.load(Relaxed) {
+            self.stopping.at.get_or_init(path);
+        }
+    }
+
+    /// Where the run was when it was stopped. It is empty if no node was running.
+    pub(crate) fn stopped_at(&self) -> &str {
+        self.stopping.at.get().map_or("", PathText::as_str)
+    }
+}

@@ -1,0 +1,177 @@
+//! Batches: the same work for many items, a bounded number at a time.
+
+use std::future::{Future, poll_fn};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use crate::base::{Error, ErrorKind, EventKind, Halt, Suspension};
+use crate::runtime::hooks::Note;
+use crate::runtime::{Scope, boundary, trace};
+
+/// Runs `work` on each item, and gives the results in the items' order. `key_numbers` is from
+/// [`item_keys`].
+#[expect(
+    clippy::manual_async_fn,
+    reason = "a declared `Send` holds where an inferred one cannot be proved"
+)]
+pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Send>(
+    scope: &'a Scope<'a>,
+    items: Vec<In>,
+    key_numbers: Vec<u32>,
+    concurrency: usize,
+    mut work: impl FnMut(In, Scope<'a>) -> F + Send,
+) -> impl Future<Output = Result<Vec<Out>, Halt>> + Send {
+    async move {
+        if concurrency == 0 {
+            let what = "needs `concurrency` to be at least 1";
+            return Err(scope.place.error(ErrorKind::Failed, what).into());
+        }
+        let sought = (scope.progress)
+            .and_then(|progress| progress.sought_item(scope.place.name(), concurrency));
+        let (first, concurrency) = sought.map_or((0, concurrency), |likely| (likely, 1));
+        let total = items.len();
+        let mut results: Vec<Option<Out>> = items.iter().map(|_| None).collect();
+        let mut queued = numbered_from(first, items);
+        let mut running = FuturesUnordered::new();
+        let (mut done, mut over_budget, mut provisional, mut suspended) = (0, None, None, None);
+        scope.tell(|| EventKind::Progress { done, total });
+        let failure = loop {
+            // A new item queues behind those that are awake, so a failure is seen before it starts.
+            for (index, item) in queued.by_ref().take(concurrency - running.len()) {
+                let item_scope = scope.item(index, key_numbers.get(index).copied());
+                item_scope.note(Note::ItemBegan);
+                let future = work(item, item_scope);
+                running.push(Item {
+                    index,
+                    has_begun: false,
+                    future: trace::item(scope, index, future),
+                });
+            }
+            let next = poll_fn(|task| match scope.check_not_closing() {
+                Ok(()) => running.poll_next_unpin(task),
+                Err(_) => Poll::Ready(None),
+            });
+            let Some((index, result)) = next.await else {
+                break None;
+            };
+            note_end(&scope.item(index, None), &result);
+            match scope.check_step_limit().map_err(Halt::from).and(result) {
+                Ok(output) => {
+                    results[index] = Some(output);
+                    done += 1;
+                    scope.tell(|| EventKind::Progress { done, total });
+                }
+                // The tries in flight are paid for, so they finish, however they may end.
+                Err(Halt::Failed(error)) if error.kind() == ErrorKind::OverBudget => {
+                    queued.by_ref().for_each(drop);
+                    over_budget = Some(error);
+                }
+                Err(Halt::Failed(mut error)) if error.is_recoverable() && over_budget.is_some() => {
+                    scope.report_error(&mut error);
+                }
+                Err(Halt::Failed(error)) if error.is_provisional() => {
+                    provisional = provisional.or(Some(error));
+                }
+                Err(Halt::Failed(error)) => break Some(error),
+                // An item that is left for later does not hold up the others.
+                Err(Halt::Suspended(reason)) => {
+                    suspended = suspended.max(Some(reason));
+                    if (scope.progress).is_some_and(|progress| progress.has_found_item()) {
+                        break None;
+                    }
+                    if reason == Suspension::Released {
+                        queued.by_ref().for_each(drop);
+                    }
+                }
+            }
+            if boundary::should_yield(scope) {
+                tokio::task::yield_now().await;
+            }
+        };
+        let in_flight = Pin::new(&mut running).iter_pin_mut();
+        (in_flight.filter(|item| item.has_begun)).for_each(|item| scope.last_poll(item));
+        if let Some(error) = failure.or(over_budget).or(provisional) {
+            return Err(error.into());
+        }
+        let outputs: Option<Vec<Out>> = results.into_iter().collect();
+        outputs.ok_or(suspended.unwrap_or(Suspension::Closing).into())
+    }
+}
+
+/// The numbers from which the items' keys are derived. It is empty where they follow the indices.
+///
+/// `identity` gives `None` for an item that cannot be serialised. If the node `has_checkpoint`,
+/// saved work has keys of its own.
+pub fn item_keys<In, Identity: Fn(&In) -> Option<Vec<u8>>>(
+    scope: &Scope<'_>,
+    items: &[In],
+    has_checkpoint: bool,
+    identity: Identity,
+) -> impl Future<Output = Result<Vec<u32>, Error>> + Send + use<In, Identity> {
+    let numbering = match has_checkpoint && scope.progress.is_some() {
+        true => None,
+        false => {
+            scope.ask_hooks(|hooks| hooks.number_items(&mut items.iter().map(&identity), scope))
+        }
+    };
+    async move {
+        match numbering {
+            Some(numbering) => numbering.await,
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+/// An item that is suspended has not ended.
+fn note_end<Out>(item: &Scope<'_>, result: &Result<Out, Halt>) {
+    item.note_result(result);
+    if !matches!(result, Err(Halt::Suspended(_))) {
+        item.note(Note::Ended(None));
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// The work on one item, which gives the item's index with its result.
+    struct Item<F> {
+        index: usize,
+        has_begun: bool,
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F: Future> Future for Item<F> {
+    type Output = (usize, F::Output);
+
+    fn poll(self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let this = self.project();
+        *this.has_begun = true;
+        this.future.poll(task).map(|result| (*this.index, result))
+    }
+}
+
+/// The items with their indices, beginning at `first` and wrapping around.
+fn numbered_from<In>(first: usize, mut items: Vec<In>) -> impl Iterator<Item = (usize, In)> {
+    let first = first.min(items.len());
+    items.rotate_left(first);
+    (first..items.len()).chain(0..first).zip(items)
+}
+
+/// For `keep_going`: makes a node's own failure a value. Any other error still stops the run.
+pub fn keep<Out>(result: Result<Out, Halt>, scope: &Scope<'_>) -> Result<Result<Out, Error>, Halt> {
+    match result {
+        Ok(output) => Ok(Ok(output)),
+        Err(halt) => {
+            let mut error = halt.recover()?;
+            scope.report_error(&mut error);
+            Ok(Err(error))
+        }
+    }
+}
+
+pub fn unzip<In, Out>(pairs: Vec<(In, Out)>) -> (Vec<In>, Vec<Out>) {
+    pairs.into_iter().unzip()
+}

@@ -1,0 +1,8 @@
+//! What a node can do between `prep` and `post`, besides calling `exec` once.
+
+pub mod batch;
+pub mod checkpoint;
+pub mod gate;
+mod nesting;
+pub mod recorded;
+pub mod sub_flow;

@@ -1,0 +1,54 @@
+//! The limits on a run's signals and tags. `docs/storage.md` lists them.
+
+use pocketflow_core::base::{Error, ErrorKind};
+
+use super::run::{RunName, Signal, Tags};
+
+pub(crate) const MAX_QUEUED_SIGNALS: usize = 10_000;
+const MAX_SIGNAL_BYTES: usize = 1 << 20;
+const MAX_ONCE_KEY_BYTES: usize = 1024;
+pub(crate) const MAX_TAGS: usize = 64;
+const MAX_TAG_KEY_BYTES: usize = 256;
+const MAX_TAG_VALUE_BYTES: usize = 1024;
+
+fn check(run: &RunName, amount: usize, limit: usize, what: &str) -> Result<(), Error> {
+    match amount <= limit {
+        true => Ok(()),
+        false => Err(run.error(
+            ErrorKind::Store,
+            format!("cannot have {amount} {what}; the limit is {limit}"),
+        )),
+    }
+}
+
+pub(crate) fn check_signal(run: &RunName, signal: &Signal) -> Result<(), Error> {
+    let key = signal.once.as_deref().unwrap_or_default();
+    check(
+        run,
+        signal.value.len(),
+        MAX_SIGNAL_BYTES,
+        "bytes in a signal",
+    )?;
+    check(run, key.len(), MAX_ONCE_KEY_BYTES, "bytes in a `once` key")
+}
+
+pub(crate) fn check_queued_signals(run: &RunName, count: usize) -> Result<(), Error> {
+    check(run, count, MAX_QUEUED_SIGNALS, "queued signals")
+}
+
+pub(crate) fn check_tags(run: &RunName, tags: &Tags) -> Result<(), Error> {
+    check_tag_count(run, tags.len())?;
+    tags.iter().try_for_each(|(key, value)| {
+        check(run, key.len(), MAX_TAG_KEY_BYTES, "bytes in a tag's key")?;
+        check(
+            run,
+            value.len(),
+            MAX_TAG_VALUE_BYTES,
+            "bytes in a tag's value",
+        )
+    })
+}
+
+pub(crate) fn check_tag_count(run: &RunName, count: usize) -> Result<(), Error> {
+    check(run, count, MAX_TAGS, "tags")
+}

@@ -1,0 +1,139 @@
+//! The requests that a store takes.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use pocketflow_core::base::{Error, Key, SavedError};
+use pocketflow_json::KeyScheme;
+
+use super::query::{Query, QueuePlace, ReadyRun};
+use super::run::{
+    Claim, GateChanges, Marks, RecordingPart, Released, RunName, SavedRun, Signal, Standing,
+    Versioned,
+};
+use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
+
+/// The result of a request that is already queued, and is carried out even if this is dropped.
+pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
+
+/// How long `cancel` waits for a driver to let go.
+pub(crate) const LET_GO_WITHIN: Duration = Duration::from_secs(2);
+
+/// A store of runs. Each request takes effect whole or not at all. Times are by the store's clock.
+pub(crate) trait Backend: fmt::Debug + Send + Sync {
+    fn create(
+        &self,
+        run: RunName,
+        stage: Stage,
+        state: Vec<u8>,
+        claim: Claim,
+    ) -> Reply<Box<dyn Lease>>;
+
+    /// Reads a run in order to claim it. One that has a driver gives `Busy`.
+    fn load(&self, run: RunName) -> Reply<Loaded>;
+
+    /// Reads a run whether or not it has a driver.
+    fn read(&self, run: RunName) -> Reply<SavedRun>;
+
+    /// Reads a run, without its pieces, once it has no driver and has ended or needs an answer or
+    /// a signal.
+    fn read_at_rest(&self, run: RunName) -> Reply<SavedRun>;
+
+    fn status(&self, run: RunName) -> Reply<Status>;
+
+    /// The state after `step`, or after the last one.
+    fn state(&self, run: RunName, step: Option<u64>) -> Reply<Versioned>;
+
+    fn history(&self, run: RunName) -> Reply<Vec<SavedStep>>;
+
+    /// Rows of the run's recording, in order.
+    fn recording_rows(&self, run: RunName, part: RecordingPart) -> Reply<Vec<RecordingRow>>;
+
+    fn info(&self, run: RunName) -> Reply<RunInfo>;
+
+    /// An `edited` state is added to the new run's history.
+    fn fork(
+        &self,
+        run: RunName,
+        step: u64,
+        new_run: RunName,
+        edited: Option<Versioned>,
+    ) -> Reply<()>;
+
+    fn mark(&self, run: RunName, marks: Marks) -> Reply<()>;
+
+    /// Keeps why a worker cannot go on with a `Ready` run, if its last step is an edit, until the
+    /// run is next claimed. Whoever made the edit may have had no way to check it.
+    fn refuse_edit(&self, run: RunName, refusal: SavedError) -> Reply<()>;
+
+    /// Saves an answer to a run that is being driven. Gives false if it is not.
+    fn answer_while_driven(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool>;
+
+    fn send(&self, run: RunName, signal: Signal) -> Reply<()>;
+
+    fn wake(&self, run: RunName) -> Reply<()>;
+
+    /// Waits a moment for any driver to let go.
+    fn cancel(&self, run: RunName) -> Reply<()>;
+
+    fn delete(&self, run: RunName) -> Reply<()>;
+
+    fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>>;
+
+    fn find(&self, query: Query) -> Reply<Vec<RunInfo>>;
+
+    fn count(&self, query: Query) -> Reply<usize>;
+
+    /// Deletes a few runs at a time, spares those that have a driver, and gives how many are gone.
+    fn delete_found(&self, query: Query) -> Reply<usize>;
+
+    /// Up to `limit` `Ready` runs, longest ready first, from `after` on. Without `after`, those
+    /// whose driver has died come first. If there are none, it waits for one, though with `after`
+    /// only for about `patience`.
+    fn ready_runs(
+        &self,
+        flow: Arc<str>,
+        after: Option<QueuePlace>,
+        limit: usize,
+        patience: Duration,
+    ) -> Reply<Vec<ReadyRun>>;
+}
+
+/// A run as it was read, without a claim on it.
+pub(crate) struct Loaded {
+    pub(crate) ticket: Box<dyn Ticket>,
+    pub(crate) saved: SavedRun,
+}
+
+/// Good for one change to a run, as long as nobody else has claimed, edited or cancelled it since
+/// it was read. Its methods give `None` if it is out of date.
+pub(crate) trait Ticket: Send {
+    /// Makes the run `Ready`.
+    fn claim(self: Box<Self>, claim: Claim) -> Reply<Option<Box<dyn Lease>>>;
+
+    /// Adds a step that changes only the state. A paused run becomes `Ready`.
+    fn edit(self: Box<Self>, stage: Stage, state: Versioned) -> Reply<Option<()>>;
+}
+
+/// The right to write to a run. Dropping it frees the run, as a crash would.
+///
+/// Once the run is cancelled, writes are still saved, since they are paid for, but give `Cancelled`.
+pub(crate) trait Lease: Send {
+    /// The run's own key, from which those of its steps are derived.
+    fn key(&self) -> Key;
+
+    fn key_scheme(&self) -> KeyScheme;
+
+    fn writer(&self) -> Arc<dyn Writer>;
+
+    /// Finishes when someone cancels the run, or with an error when the lease is about to run out.
+    fn interruption(&self) -> BoxFuture<'static, Option<Error>>;
+
+    /// Saves how the run stands, and frees it.
+    fn release(self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released>;
+
+    /// Notes that saving the flow's last step has freed the run in the same commit.
+    fn released_by_last_step(self: Box<Self>);
+}

@@ -1,0 +1,204 @@
+//! Whether a stored run can go on in this build of its flow. Nothing is run.
+
+use pocketflow_core::base::{Action, Awaits, Error, ErrorKind, NodePath, Variants};
+use pocketflow_core::node::outline::{Outline, Outliner, Work};
+use pocketflow_core::node::{BoxNode, Node, outline_of};
+use pocketflow_core::runtime::boundary::{missing_node, unreadable_data};
+use pocketflow_json::{Codec, Decoder};
+
+use super::edge_data::check_ending;
+use super::fan_outs::GrownFanOut;
+use super::lookup::Named;
+use super::values::{action, unreadable_answer};
+use crate::saved::{Gate, Piece, Stage};
+
+/// A flow whose runs are stored: what runs it, what encodes its state, and its shape.
+pub(crate) struct Definition<S, A> {
+    pub(crate) flow: BoxNode<S, A>,
+    pub(crate) codec: Codec<S>,
+    outline: Outline,
+}
+
+impl<S: Send + 'static, A: Action> Definition<S, A> {
+    pub(crate) fn new(flow: BoxNode<S, A>, codec: Codec<S>) -> Self {
+        let outline = outline_of(flow.__name(), &flow, &mut Outliner::default());
+        Self {
+            flow,
+            codec,
+            outline,
+        }
+    }
+
+    pub(crate) fn graph(&self) -> pocketflow_core::base::Json {
+        pocketflow_recording::graph(self.flow.__name(), &self.outline)
+    }
+
+    /// The flow's name, and a fresh outline of it.
+    pub(crate) fn shape(&self) -> (&'static str, Outline) {
+        let name = self.flow.__name();
+        (name, outline_of(name, &self.flow, &mut Outliner::default()))
+    }
+
+    pub(crate) fn top(&self) -> Named<'_> {
+        Named::new(self.flow.__name(), &self.outline)
+    }
+
+    /// Refuses a flow that cannot pause at one of its gates, or save the data on one of its edges.
+    /// A run that `has_answerer` does not pause at questions.
+    pub(crate) fn check_storable(&self, has_answerer: bool) -> Result<(), Error> {
+        self.top().check_gates(has_answerer)?;
+        self.top().check_edge_data()?;
+        check_ending(Variants::of::<A>(), "the flow")
+    }
+
+    /// Whether the gate at `path` can read `answer`.
+    pub(crate) fn check_answer(&self, path: &NodePath, answer: &str) -> Result<(), Error> {
+        let Some(gate) = self.top().find(path)?.and_then(Named::gate) else {
+            return Ok(());
+        };
+        (gate.decoder)(answer.as_bytes()).map_err(|cause| unreadable_answer(path, cause))
+    }
+
+    /// Whether some node waits for the signal `name`, and can read `value`.
+    pub(crate) fn check_signal(&self, name: &str, value: &str) -> Result<(), Error> {
+        let mut error = Error::of(
+            ErrorKind::NotAsked,
+            format!("no node of this flow waits for the signal {name:?}"),
+        );
+        for (node, gate) in self.top().gates() {
+            if matches!(&gate.awaits, Awaits::Signal(awaited) if awaited == name) {
+                let Err(cause) = (gate.decoder)(value.as_bytes()) else {
+                    return Ok(());
+                };
+                let summary = format!("`{node}` cannot read the signal {name:?}");
+                error = Error::of(ErrorKind::BadAnswer, summary).because(cause);
+            }
+        }
+        Err(error)
+    }
+
+    /// Whether this flow has every node that a stored run stands at, and reads what they saved.
+    /// `history` has the paths of its saved steps, if [`needs_history`](Self::needs_history).
+    pub(crate) fn check_compatible(
+        &self,
+        stage: &Stage,
+        pieces: &[Piece],
+        gates: &[Gate],
+        history: Option<&[NodePath]>,
+    ) -> Result<(), Error> {
+        let top = self.top();
+        if let Some(fan_out) = self.check_stage(stage)? {
+            fan_out.check(history)?;
+        }
+        for Gate { path, .. } in gates {
+            if top.find(path)?.is_some_and(|node| node.gate().is_none()) {
+                return Err(missing_node(path));
+            }
+        }
+        for piece in pieces
+            .iter()
+            .filter(|piece| !matches!(piece.stage, Stage::Items))
+        {
+            if let Some(node) = top.find(&piece.id.path)? {
+                check_piece(node, piece)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether it takes a run's history to tell if it can go on from `stage`.
+    pub(crate) fn needs_history(&self, stage: &Stage) -> bool {
+        matches!(self.check_stage(stage), Ok(Some(_)))
+    }
+
+    fn check_stage<'a>(&self, stage: &'a Stage) -> Result<Option<GrownFanOut<'a>>, Error> {
+        let top = self.top();
+        match stage {
+            Stage::Before(position, data) => check_position(
+                top,
+                &NodePath::default().with_name(top.name),
+                position,
+                data.as_deref(),
+            ),
+            Stage::Done(label, data) => action::<A>(label, data.as_deref()).map(|_| None),
+            Stage::Failed { .. } | Stage::Items => Ok(None),
+        }
+    }
+
+    /// Whether the node at `path` still has the `checkpoint` under which its work was saved.
+    pub(crate) fn check_checkpoint(&self, path: &NodePath) -> Result<(), Error> {
+        let node = self.top().find(path)?;
+        node.map_or(Ok(()), |node| saved_work(node, path).map(drop))
+    }
+}
+
+/// Whether `flow`, which is at `path`, has the nodes that `position` names, and the last of them can
+/// read the saved `data`. Gives that node if it is a fan-out which has grown.
+fn check_position<'a>(
+    flow: Named<'_>,
+    path: &NodePath,
+    position: &'a [(String, u64)],
+    data: Option<&str>,
+) -> Result<Option<GrownFanOut<'a>>, Error> {
+    let Some((saved, rest)) = position.split_first() else {
+        return Ok(None);
+    };
+    let inner = || path.clone().with_name(&saved.0);
+    let (site, member) = flow
+        .member_saved_as(&saved.0)
+        .ok_or_else(|| missing_node(&inner()))?;
+    if let Some(Err(cause)) = flow.data_taken_at(site).map(|taken| taken.decode(data)) {
+        return Err(unreadable_data(&inner(), cause));
+    }
+    match rest {
+        [] => Ok(GrownFanOut::at(path, site, saved)),
+        rest => check_position(member, &inner(), rest, data),
+    }
+}
+
+fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
+    let path = &piece.id.path;
+    let decodes = saved_work(node, path)?;
+    if let (Stage::Done(label, data), Some(Work::SubFlow { actions, .. })) =
+        (&piece.stage, node.work())
+    {
+        if !actions.labels.contains(&label.as_str()) {
+            let error = incompatible(path, "has saved an action that its sub-flow lacks");
+            return Err(error.because(format!("{label:?}")));
+        }
+        if let Some(Err(cause)) =
+            (actions.data_type)(label).map(|held| held.decode(data.as_deref()))
+        {
+            return Err(
+                incompatible(path, "cannot read the data of its saved action").because(cause),
+            );
+        }
+    }
+    match (&piece.stage, node.sub_flow()) {
+        (Stage::Failed { .. }, None) => return Ok(()),
+        (Stage::Before(..), None) => {
+            return Err(incompatible(path, "has a saved sub-flow, but no `flow`"));
+        }
+        (Stage::Before(position, data), Some(flow)) => {
+            check_position(flow, path, position, data.as_deref())?
+                .map_or(Ok(()), |fan_out| fan_out.check(None))?;
+        }
+        _ => {}
+    }
+    let saved = if piece.has_only_input() {
+        &piece.input
+    } else {
+        &piece.data
+    };
+    decodes(saved).map_err(|cause| incompatible(path, "cannot read its saved work").because(cause))
+}
+
+/// What reads the work that was saved for `node`.
+fn saved_work(node: Named<'_>, path: &NodePath) -> Result<Decoder, Error> {
+    node.checkpoint()
+        .ok_or_else(|| incompatible(path, "has saved work, but no `checkpoint` to use it"))
+}
+
+fn incompatible(path: &NodePath, what: &str) -> Error {
+    Error::of(ErrorKind::Incompatible, format!("`{path}` {what}")).at(path)
+}

@@ -1,0 +1,64 @@
+//! A stored run that stands at a fan-out which has gained branches since.
+//!
+//! A gained branch is usually new work. But `b >> c` may have become `[b, c]`, and a run that stands
+//! at `c` has then done `b` already.
+
+use pocketflow_core::base::{Error, ErrorKind, NodePath, saved_names};
+use pocketflow_core::node::outline::Site;
+
+pub(super) struct GrownFanOut<'a> {
+    /// The path of the flow that it is in.
+    flow: NodePath,
+    /// The name in the stored position, and the visit.
+    saved: &'a (String, u64),
+    gained: Vec<&'static str>,
+}
+
+impl<'a> GrownFanOut<'a> {
+    /// Gives `None` unless `site` has branches that the `saved` position does not name.
+    pub(super) fn at(flow: &NodePath, site: &Site, saved: &'a (String, u64)) -> Option<Self> {
+        let mut gained = site.branches.to_vec();
+        gained.retain(|branch| saved_names(&saved.0).all(|name| name != *branch));
+        let flow = (!gained.is_empty()).then(|| flow.clone())?;
+        Some(Self {
+            flow,
+            saved,
+            gained,
+        })
+    }
+
+    /// Refuses to run a gained branch that may have run already. `history` has the paths of the
+    /// flow's saved steps, oldest first, if they are kept.
+    pub(super) fn check(&self, history: Option<&[NodePath]>) -> Result<(), Error> {
+        let (saved, visit) = self.saved;
+        let repeated = match history {
+            Some(history) => self
+                .gained
+                .iter()
+                .find(|branch| self.has_run(branch, history)),
+            // With nothing to go by, only a node that has become a fan-out is suspect.
+            None if *visit > 0 && !saved.starts_with('[') => self.gained.first(),
+            None => None,
+        };
+        let Some(branch) = repeated else {
+            return Ok(());
+        };
+        let path = self.flow.clone().with_name(saved);
+        let summary = format!(
+            "the stored run stands at `{path}`, which is now in a fan-out with `{branch}`, and `{branch}` may have run already"
+        );
+        Err(Error::of(ErrorKind::Incompatible, summary).at(path))
+    }
+
+    /// Whether `branch` has run since the run was last at this place.
+    fn has_run(&self, branch: &str, history: &[NodePath]) -> bool {
+        let ran = |step: &NodePath, name: &str| {
+            let member = step.names().nth(self.flow.names().count());
+            step.is_inside(&self.flow)
+                && member.is_some_and(|member| saved_names(member).any(|ran| ran == name))
+        };
+        let is_here = |step: &NodePath| saved_names(&self.saved.0).any(|name| ran(step, name));
+        let mut since = history.iter().rev().take_while(|step| !is_here(step));
+        since.any(|step| ran(step, branch))
+    }
+}

@@ -1,0 +1,144 @@
+//! Finding nodes in a flow's outline.
+
+use pocketflow_core::base::{Error, NodePath};
+use pocketflow_core::node::outline::{MemberOutline, Outline, Site, Wait, Work};
+use pocketflow_core::runtime::boundary::missing_node;
+use pocketflow_json::Decoder;
+
+use crate::saved::Position;
+
+/// A node and its name, which is empty for a flow that is run or returned as a whole.
+#[derive(Clone, Copy)]
+pub(crate) struct Named<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) outline: &'a Outline,
+    /// Whether it was found as a branch of a fan-out.
+    is_branch: bool,
+}
+
+impl<'a> Named<'a> {
+    pub(super) fn new(name: &'a str, outline: &'a Outline) -> Self {
+        Self {
+            name,
+            outline,
+            is_branch: false,
+        }
+    }
+
+    /// The nodes directly inside this one. A fan-out is one of them, and its branches are in it.
+    pub(super) fn children(self) -> Vec<Self> {
+        match self.outline {
+            Outline::Flow(members) => members
+                .iter()
+                .map(|member| Self::new(member.site.name, &member.outline))
+                .collect(),
+            Outline::FanOut(branches) => branches
+                .iter()
+                .map(|(name, outline)| Self::new(name, outline))
+                .collect(),
+            Outline::Step { .. } => self.sub_flow().into_iter().collect(),
+        }
+    }
+
+    pub(crate) fn work(self) -> Option<&'a Work> {
+        let Outline::Step { work, .. } = self.outline else {
+            return None;
+        };
+        Some(work)
+    }
+
+    pub(crate) fn sub_flow(self) -> Option<Self> {
+        let Work::SubFlow { name, outline, .. } = self.work()? else {
+            return None;
+        };
+        Some(Self::new(name, outline))
+    }
+
+    /// With `checkpoint`, what reads the work that it saves.
+    pub(super) fn checkpoint(self) -> Option<Decoder> {
+        let Outline::Step { checkpoint, .. } = self.outline else {
+            return None;
+        };
+        *checkpoint
+    }
+
+    pub(super) fn gate(self) -> Option<&'a Wait> {
+        let Work::Gate(wait) = self.work()? else {
+            return None;
+        };
+        Some(wait)
+    }
+
+    /// Where a new run of this node stands.
+    pub(crate) fn first_position(self) -> Position {
+        let Outline::Flow(_) = self.outline else {
+            return Vec::new();
+        };
+        let first = self.children()[0];
+        [vec![(first.name.to_owned(), 0)], first.first_position()].concat()
+    }
+
+    /// The member of this flow at which a stored run that names `saved` stands.
+    pub(super) fn member_saved_as(self, saved: &str) -> Option<(&'static Site, Self)> {
+        let mut members = self.members().iter();
+        let member = members.find(|member| member.site.was_saved_as(saved))?;
+        Some((member.site, Self::new(member.site.name, &member.outline)))
+    }
+
+    pub(super) fn members(self) -> &'a [MemberOutline] {
+        match self.outline {
+            Outline::Flow(members) => members,
+            _ => &[],
+        }
+    }
+
+    /// Whether the node at `path` is known to take its step alone.
+    pub(super) fn is_outside_fan_out(self, path: &NodePath) -> bool {
+        matches!(self.find(path), Ok(Some(node)) if !node.is_branch)
+    }
+
+    /// The node at a stored `path`.
+    ///
+    /// Gives `None` past a recursion, where the outline ends. The run checks that part as it goes.
+    pub(crate) fn find(self, path: &NodePath) -> Result<Option<Self>, Error> {
+        // `inside` is where the next name is looked for. If that `is_whole`, it was run or returned
+        // as a whole, and unless it is a flow, the next name is its own.
+        let (mut node, mut inside, mut is_whole) = (self, Some(self), true);
+        for name in path.names() {
+            if let Some(Work::Recursion(_)) = node.work() {
+                return Ok(None);
+            }
+            let found = match inside {
+                Some(top) if is_whole && !top.name.is_empty() => {
+                    Some(top).filter(|top| top.name == name)
+                }
+                Some(flow) => flow.member(name),
+                None => None,
+            };
+            node = found.ok_or_else(|| missing_node(path))?;
+            is_whole = node.work().is_some();
+            inside = if is_whole {
+                node.sub_flow()
+            } else {
+                Some(node)
+            };
+        }
+        Ok(Some(node).filter(|node| !matches!(node.work(), Some(Work::Recursion(_)))))
+    }
+
+    fn member(self, name: &str) -> Option<Self> {
+        self.members()
+            .iter()
+            .find_map(|member| match &member.outline {
+                Outline::FanOut(branches) => {
+                    let (name, outline) = branches.iter().find(|branch| branch.0 == name)?;
+                    let branch = Self::new(name, outline);
+                    Some(Self {
+                        is_branch: true,
+                        ..branch
+                    })
+                }
+                outline => (member.site.name == name).then(|| Self::new(member.site.name, outline)),
+            })
+    }
+}

@@ -1,0 +1,16 @@
+//! A flow as a store needs it, and the checks that a stored run still fits it.
+
+mod compatibility;
+mod edge_data;
+mod fan_outs;
+mod former_names;
+mod gates;
+mod lookup;
+mod renames;
+mod values;
+
+pub(crate) use self::compatibility::Definition;
+pub(crate) use self::former_names::{FormerKeys, MovedStep, Renames};
+pub(crate) use self::lookup::Named;
+pub(crate) use self::values::unreadable_answer;
+pub use self::values::{action, decode_state, encode_state};

@@ -1,0 +1,186 @@
+//! `Drive`, the builder and the future of one call that drives a durable run.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::future::BoxFuture;
+use pocketflow_core::base::{Action, Error, ErrorKind, Event, Question};
+use pocketflow_core::builder_methods;
+use pocketflow_core::run::{AsRecording, Options, RunStream, block_on};
+use pocketflow_core::runtime::trace;
+
+use crate::backend::{Marks, RunName, Tags};
+use crate::journal::Driver;
+use crate::runs::{Admitted, Driven, DriverSettings, Intent, Request, StoredFlow};
+use crate::saved::Outcome;
+
+/// A durable run that is about to be driven, from [`start`](crate::Durable::start),
+/// [`resume`](crate::Durable::resume) or [`answer`](crate::Durable::answer). It is a future: await
+/// it or spawn it.
+///
+/// Dropping it part-way is like a crash. The run becomes `Ready`, and can be resumed.
+#[must_use = "a run does nothing until it is awaited, spawned or enqueued"]
+pub struct Drive<'a, S, A = ()> {
+    plan: Option<Box<Plan<S, A>>>,
+    options: Box<Options<'a>>,
+    driving: Option<BoxFuture<'a, Result<Outcome<S, A>, Error>>>,
+}
+
+struct Plan<S, A> {
+    flow: Arc<StoredFlow<S, A>>,
+    run: RunName,
+    request: Request<S>,
+    tags: Tags,
+}
+
+impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
+    pub(super) fn new(
+        flow: &Arc<StoredFlow<S, A>>,
+        id: impl AsRef<str>,
+        request: Request<S>,
+    ) -> Self {
+        let (flow, run) = (Arc::clone(flow), flow.run_name(id));
+        Self {
+            plan: Some(Box::new(Plan {
+                flow,
+                run,
+                request,
+                tags: Tags::new(),
+            })),
+            options: Box::default(),
+            driving: None,
+        }
+    }
+
+    fn options(&mut self) -> &mut Options<'a> {
+        &mut self.options
+    }
+
+    builder_methods!();
+
+    /// Labels the run, so that [`find`](crate::Durable::find) can pick it out. A key has one value,
+    /// and a later tag replaces it.
+    pub fn tag(mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
+        if let Some(plan) = &mut self.plan {
+            let (key, value) = (key.as_ref(), value.as_ref());
+            plan.tags.insert(key.to_owned(), value.to_owned());
+        }
+        self
+    }
+
+    /// Checks the request and saves it, but runs nothing: a [`worker`](crate::Durable::worker) or a
+    /// `resume` does that. A gate's `post` has its say on an answer only then.
+    ///
+    /// # Panics
+    ///
+    /// If this future has already been polled.
+    pub async fn enqueue(self) -> Result<(), Error> {
+        let mut plan = (self.plan).expect("a run is enqueued instead of being awaited");
+        let intent = plan.intent(&self.options, false);
+        let mut driver = plan.flow.driver(&plan.run, self.options);
+        let admitted = plan.flow.admit(&plan.run, plan.request, &intent);
+        driver.wait_for_store(admitted).await.map(drop)
+    }
+
+    /// Adds to `recording` what this call does. [`recorded`](crate::Durable::recorded) keeps a
+    /// recording of the whole run in its store.
+    pub fn record(mut self, recording: &impl AsRecording) -> Self {
+        if let Some(plan) = &self.plan {
+            let recorder = recording.__recorder(&|| plan.flow.definition.shape());
+            self.options.monitor.hooks.push(recorder);
+        }
+        self
+    }
+
+    /// The run as a `Stream` of its events, which drives it as it is read. Await the stream
+    /// afterwards for the outcome.
+    pub fn stream(self) -> RunStream<'a, Outcome<S, A>> {
+        RunStream::new(|observer| Box::pin(self.observe(observer)))
+    }
+
+    /// Drives the run on this thread, for code that is not async.
+    ///
+    /// # Panics
+    ///
+    /// If it is called from async code. Await the run there.
+    #[track_caller]
+    pub fn blocking(self) -> Result<Outcome<S, A>, Error> {
+        block_on(self)
+    }
+}
+
+impl<'a, S: Send + 'static, A: Action> Future for Drive<'a, S, A> {
+    type Output = Result<Outcome<S, A>, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        if let Some(plan) = self.plan.take() {
+            let options = std::mem::take(&mut self.options);
+            self.driving = Some(Box::pin(trace::run(plan.carry_out(options))));
+        }
+        self.driving
+            .as_mut()
+            .expect("a drive has its plan or its future")
+            .as_mut()
+            .poll(task)
+    }
+}
+
+impl<S: Send + 'static, A: Action> Plan<S, A> {
+    fn intent(&mut self, options: &Options<'_>, drives: bool) -> Intent {
+        Intent {
+            drives,
+            has_answerer: options.monitor.answerer.is_some(),
+            marks: Marks {
+                tags: std::mem::take(&mut self.tags),
+                budget: options.monitor.budget.clone(),
+            },
+        }
+    }
+
+    async fn carry_out(
+        mut self: Box<Self>,
+        options: Box<Options<'_>>,
+    ) -> Result<Outcome<S, A>, Error> {
+        let intent = self.intent(&options, true);
+        let mut driver = self.flow.driver(&self.run, options);
+        let result = self.drive_until_it_rests(intent, &mut driver).await;
+        driver.end(result)
+    }
+
+    async fn drive_until_it_rests(
+        self: Box<Self>,
+        mut intent: Intent,
+        driver: &mut Driver<'_>,
+    ) -> Result<Outcome<S, A>, Error> {
+        let Self {
+            flow,
+            run,
+            mut request,
+            ..
+        } = *self;
+        let mut paused = None;
+        loop {
+            let admitted = driver.wait_for_store(flow.admit(&run, request, &intent));
+            let claimed = match (admitted.await, paused) {
+                (Ok(Admitted::Claimed(claimed)), _) => claimed,
+                (Ok(Admitted::Settled(result)), _) => return result,
+                (Ok(Admitted::Enqueued), _) => unreachable!("the intent was to drive"),
+                // A worker was quicker to go on with it.
+                (Err(error), Some(outcome)) if error.kind() == ErrorKind::Busy => {
+                    return Ok(outcome);
+                }
+                (Err(error), _) => return Err(error),
+            };
+            let Driven { outcome, is_ready } = flow
+                .drive(*claimed, driver, DriverSettings::default())
+                .await?;
+            if !is_ready {
+                return Ok(outcome);
+            }
+            (request, paused) = (Request::GoOn, Some(outcome));
+            intent.marks = Marks::default();
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! What users hold: `Durable`, and the builders that its methods give.
+
+mod delivery;
+mod drive;
+mod durable;
+mod find;
+mod operate;
+
+pub use self::delivery::Delivery;
+pub use self::drive::Drive;
+pub use self::durable::{Durable, IntoDurable};
+pub use self::find::Find;

@@ -1,0 +1,162 @@
+//! The methods of `Durable` with which operators look after stored runs.
+
+use std::sync::Arc;
+
+use pocketflow_core::base::{Action, Error, ErrorKind};
+use serde_json::Value;
+
+use super::durable::Durable;
+use super::find::Find;
+use crate::backend::{Loaded, RunName, Standing};
+use crate::runs::{StoredFlow, restore_pieces};
+use crate::saved::RunInfo;
+
+/// How many runs `check` lists at a time.
+const CHECKED_PAGE: usize = 256;
+
+/// Operating stored runs.
+impl<S: Send + 'static, A: Action> Durable<S, A> {
+    /// A query over this flow's runs. No state is loaded.
+    pub fn find(&self) -> Find<S, A> {
+        Find::new(&self.0)
+    }
+
+    /// One run at a glance. Its state is not loaded.
+    pub async fn info(&self, id: impl AsRef<str>) -> Result<RunInfo, Error> {
+        let info = self.0.store.info(self.0.run_name(id)).await?;
+        self.0.complete(info)
+    }
+
+    /// The state after saved step `step`; step 0 is the start.
+    pub async fn state_at(&self, id: impl AsRef<str>, step: u64) -> Result<S, Error> {
+        let run = self.0.run_name(id);
+        let state = self.0.store.state(run.clone(), Some(step)).await?;
+        self.0.decode(&state, &run)
+    }
+
+    /// Stops an unfinished run, in whatever process it is working, and waits up to two seconds for
+    /// its driver to let go. Answers and signals then give `NotAsked`, until a
+    /// [`resume`](Self::resume). A finished run gives `NotAsked` too.
+    pub async fn cancel(&self, id: impl AsRef<str>) -> Result<(), Error> {
+        self.0.store.cancel(self.0.run_name(id)).await
+    }
+
+    /// Makes a run's earliest sleep or deadline due now. A run with neither gives `NotAsked`.
+    pub async fn wake(&self, id: impl AsRef<str>) -> Result<(), Error> {
+        self.0.store.wake(self.0.run_name(id)).await
+    }
+
+    /// Edits the state of an unfinished run, and adds the step `(update)` to its history. Its
+    /// position, keys and deadlines stay. A paused run becomes `Ready`, and asks again if its
+    /// question has changed.
+    ///
+    /// It gives `Busy` if the run has a driver, or an answer that it has not yet taken, or changes
+    /// while `edit` is at work. A finished run gives `NotAsked`.
+    pub async fn update(
+        &self,
+        id: impl AsRef<str>,
+        edit: impl FnOnce(&mut S),
+    ) -> Result<(), Error> {
+        let run = self.0.run_name(id);
+        let Loaded { ticket, saved } = self.0.store.load(run.clone()).await?;
+        if let Standing::Finished = saved.standing {
+            return Err(run.error(ErrorKind::NotAsked, "has finished; fork it instead"));
+        }
+        if saved.gates.iter().any(|gate| gate.answer.is_some()) {
+            return Err(run.error(ErrorKind::Busy, "has an answer that it has not yet taken"));
+        }
+        let mut state = self.0.decode(&saved.state, &run)?;
+        edit(&mut state);
+        // The position is not renamed here, since the keys of a moved step follow it.
+        let edited = ticket.edit(saved.stage, self.0.encode(&state, &run)?);
+        let changed = || {
+            run.error(
+                ErrorKind::Busy,
+                "has changed during the edit, which is dropped",
+            )
+        };
+        edited.await?.ok_or_else(changed)
+    }
+
+    /// [`fork`](Self::fork) and [`update`](Self::update) at once, so that no worker sees the new
+    /// run unedited.
+    pub async fn fork_with(
+        &self,
+        id: impl AsRef<str>,
+        step: u64,
+        new_id: impl AsRef<str>,
+        edit: impl FnOnce(&mut S),
+    ) -> Result<(), Error> {
+        let (run, new_run) = (self.0.run_name(id), self.0.run_name(new_id));
+        let mut state = self.state_at(Arc::clone(&run.id), step).await?;
+        edit(&mut state);
+        let edited = self.0.encode(&state, &new_run)?;
+        self.0.store.fork(run, step, new_run, Some(edited)).await
+    }
+
+    /// Gives a `Durable` that saves states as `version`, and lets `rewrite` bring older ones to it
+    /// as they are read. Migrations run in order of version. A flow with none is version 1, and a
+    /// state that is newer than the flow gives `Incompatible`.
+    ///
+    /// # Panics
+    ///
+    /// If `version` is below 2, or has been given before.
+    #[must_use = "only the `Durable` that this gives has the migration"]
+    #[track_caller]
+    pub fn migrate(
+        &self,
+        version: u32,
+        rewrite: impl Fn(&mut Value) + Send + Sync + 'static,
+    ) -> Self {
+        let mut flow = StoredFlow::clone(&self.0);
+        flow.migrations.add(version, Arc::new(rewrite));
+        Self(Arc::new(flow))
+    }
+
+    /// Gives a `Durable` whose stored runs find the node that was at `old` under the path `new`.
+    /// Paths have no indices, as in `Review/Approve`. Events, history and questions show the new
+    /// path, but keys follow the old one, also in new runs. So keep the call while any run is at
+    /// that node, and add another for each later rename.
+    ///
+    /// A node may also move into or out of a nested flow, but not a sub-flow. A run that stands at
+    /// it keeps that step's keys, and later steps get those of their new places.
+    ///
+    /// If the renames are malformed or ambiguous, or lead to no node of this flow, every call that
+    /// drives a run or shows a path gives `Incompatible`, and so does [`check`](Self::check).
+    #[must_use = "only the `Durable` that this gives has the rename"]
+    pub fn renamed(&self, old: impl AsRef<str>, new: impl AsRef<str>) -> Self {
+        let mut flow = StoredFlow::clone(&self.0);
+        let top = self.0.definition.top();
+        flow.renaming.add(old.as_ref(), new.as_ref(), top);
+        Self(Arc::new(flow))
+    }
+
+    /// Each unfinished run that this build cannot go on with, and why. Nothing is written or run.
+    pub async fn check(&self) -> Result<Vec<(String, Error)>, Error> {
+        self.0.renaming.check()?;
+        let unfinished = || {
+            let working = self.find().running().ready().paused();
+            working.failed().cancelled().limit(CHECKED_PAGE)
+        };
+        let (mut misfits, mut page) = (Vec::new(), unfinished().await?);
+        while let Some(cursor) = page.last().map(|last| last.cursor.clone()) {
+            for RunInfo { id, .. } in page {
+                match self.check_run(&self.0.run_name(&id)).await {
+                    Err(error) if error.is_outage() => return Err(error),
+                    Err(error) if error.kind() != ErrorKind::NotFound => misfits.push((id, error)),
+                    _ => {}
+                }
+            }
+            page = unfinished().after(cursor).await?;
+        }
+        Ok(misfits)
+    }
+
+    async fn check_run(&self, run: &RunName) -> Result<(), Error> {
+        self.0.definition.check_storable(false)?;
+        let mut saved = self.0.store.read(run.clone()).await?;
+        restore_pieces(run, &mut saved.pieces)?;
+        self.0.renaming.update_run(run, &mut saved)?;
+        self.0.fitting_state(run, &saved).await.map(drop)
+    }
+}

@@ -1,0 +1,97 @@
+//! The hooks of a stored run, which reach all of its work, whether that is saved or not.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use pocketflow_core::base::{Error, Key, lock};
+use pocketflow_core::node::blocking::shutdown_error;
+use pocketflow_core::runtime::hooks::{FailedTries, Hooks, Lazy, Saving, Spending};
+use pocketflow_core::runtime::{Place, Scope};
+
+use super::in_flight::Journal;
+use super::item_keys::number_items;
+use super::progress::owner_at;
+use super::release::is_runtime_shutting_down;
+use crate::saved::{Tries, Writer};
+
+/// A run may be claimed more than once in one call, and a context may outlive the call. So this
+/// does not own the journal.
+#[derive(Default)]
+pub(super) struct JournalHooks {
+    journal: Mutex<Weak<Journal>>,
+    /// Whether they are those of a plain run `within` a node of the stored run.
+    is_inherited: bool,
+}
+
+impl JournalHooks {
+    pub(super) fn set_journal(&self, journal: &Arc<Journal>) {
+        *lock(&self.journal) = Arc::downgrade(journal);
+    }
+
+    fn journal(&self) -> Option<Arc<Journal>> {
+        lock(&self.journal).upgrade()
+    }
+
+    fn own_journal(&self) -> Option<Arc<Journal>> {
+        self.journal().filter(|_| !self.is_inherited)
+    }
+}
+
+impl Hooks for JournalHooks {
+    fn for_run_within(self: Arc<Self>, _: &str) -> Option<Arc<dyn Hooks>> {
+        Some(Arc::new(Self {
+            journal: Mutex::new(lock(&self.journal).clone()),
+            is_inherited: true,
+        }))
+    }
+
+    fn note_spending(&self, spending: &Spending<'_>) {
+        if let Some(journal) = self.own_journal() {
+            journal.note_spent(spending.totals);
+        }
+    }
+
+    fn key(&self, place: &Place<'_>) -> Option<Key> {
+        Some(self.own_journal()?.former_keys.as_ref()?.key(place))
+    }
+
+    fn number_items(
+        &self,
+        identities: &mut dyn Iterator<Item = Option<Vec<u8>>>,
+        at: &Scope<'_>,
+    ) -> Option<Saving<Vec<u32>>> {
+        // A driver that has only a share of the run cannot save in the middle of a step.
+        let journal = self.journal().filter(|journal| journal.share.is_none())?;
+        Some(number_items(&journal, identities, at))
+    }
+
+    fn earlier_tries(&self, at: &Scope<'_>) -> Option<FailedTries> {
+        let journal = self.own_journal()?;
+        let mut tries = lock(&journal.tries);
+        let key = (!tries.is_empty()).then(|| at.key())?;
+        let Tries { failed, next, .. } = tries.remove(&key)?;
+        Some(FailedTries {
+            count: failed,
+            next,
+        })
+    }
+
+    fn save_tries(&self, tries: Lazy<'_, FailedTries>, at: &Scope<'_>) -> Option<Saving> {
+        let (journal, FailedTries { count, next }) = (self.own_journal()?, tries());
+        Some(journal.save_tries(Tries {
+            key: at.key(),
+            owner: owner_at(&journal, at),
+            failed: count,
+            next,
+        }))
+    }
+
+    fn release_signal(&self, pause: Option<Duration>) -> Option<BoxFuture<'static, ()>> {
+        self.own_journal()?.release.signal(pause)
+    }
+
+    fn overriding_error(&self) -> Option<Error> {
+        (self.journal().is_some() && is_runtime_shutting_down()).then(shutdown_error)
+    }
+}

@@ -1,0 +1,196 @@
+//! What one driver knows of a stored run's step in flight, and its way to write to the run.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+use pocketflow_core::base::{Amounts, Key, PathText, lock};
+use pocketflow_core::runtime::hooks::Saving;
+use pocketflow_json::KeyScheme;
+
+use super::gates::Gates;
+use super::release::Release;
+use super::share::Share;
+use super::spent_writes::SpentWrites;
+use crate::definition::FormerKeys;
+use crate::saved::{
+    Gate, Piece, PieceId, RecordingRow, RowWriter, SavedGate, Stage, Step, Tries, Writer,
+};
+
+pub(crate) struct Journal {
+    pub(crate) run_key: Key,
+    pub(crate) key_scheme: KeyScheme,
+    pub(crate) gates: Gates,
+    /// It is `None` unless the driver does only a part of the run.
+    pub(crate) share: Option<Arc<dyn Share>>,
+    pub(crate) release: Release,
+    /// It is `None` unless some node of the flow has been renamed.
+    pub(crate) former_keys: Option<FormerKeys>,
+    /// The pieces that can do nothing until one gate ends, with the key of that gate.
+    pub(crate) parked: HashMap<Key, Key>,
+    /// What earlier drivers have saved of failed tries, by the key of the work.
+    pub(crate) tries: Mutex<HashMap<Key, Tries>>,
+    pub(crate) recording: Option<Mutex<RowWriter>>,
+    /// The saved step that began last, at any depth, which a panic is put down to.
+    pub(crate) last_begun: Mutex<PathText>,
+    writer: Arc<dyn Writer>,
+    has_written: AtomicBool,
+    spent_writes: Mutex<SpentWrites>,
+    pieces: Mutex<HashMap<Key, Piece>>,
+    /// The keys of the pieces that were in the store, by owner.
+    owned: HashMap<Key, Vec<Key>>,
+    /// The pieces with an answer at any depth that no gate has taken yet, by owner.
+    answered: HashMap<Key, Vec<PieceId>>,
+}
+
+impl Journal {
+    pub(crate) fn new(
+        run_key: Key,
+        key_scheme: KeyScheme,
+        writer: Arc<dyn Writer>,
+        pieces: Vec<Piece>,
+        gates: Vec<Gate>,
+    ) -> Self {
+        let pieces: HashMap<_, _> = pieces
+            .into_iter()
+            .map(|piece| (piece.id.key, piece))
+            .collect();
+        let mut owned: HashMap<Key, Vec<Key>> = HashMap::new();
+        for Piece { id, .. } in pieces.values() {
+            owned.entry(id.owner).or_default().push(id.key);
+        }
+        let (mut answered, mut seen) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for gate in gates.iter().filter(|gate| gate.answer.is_some()) {
+            let mut owner = gate.owner;
+            while let Some(Piece { id, .. }) = pieces.get(&owner)
+                && seen.insert(owner)
+            {
+                owner = id.owner;
+                answered.entry(owner).or_default().push(id.clone());
+            }
+        }
+        Self {
+            run_key,
+            key_scheme,
+            gates: Gates::new(gates),
+            writer,
+            has_written: AtomicBool::new(false),
+            spent_writes: Mutex::default(),
+            recording: None,
+            tries: Mutex::default(),
+            last_begun: Mutex::default(),
+            share: None,
+            release: Release::default(),
+            former_keys: None,
+            pieces: Mutex::new(pieces),
+            owned,
+            answered,
+            parked: HashMap::new(),
+        }
+    }
+}
+
+/// Spending and recording, which the run does not wait for.
+impl Journal {
+    pub(super) fn note_spent(&self, totals: &Amounts) {
+        lock(&self.spent_writes).save(totals, &*self.writer);
+    }
+
+    /// Makes sure that all that is spent or recorded so far is saved no later than the next write.
+    pub(crate) fn catch_up(&self) {
+        lock(&self.spent_writes).catch_up(&*self.writer);
+        if let Some(mut rows) = self.recording.as_ref().map(lock) {
+            rows.next_row().into_iter().for_each(|row| self.attach(row));
+        }
+    }
+}
+
+/// The saved pieces.
+impl Journal {
+    /// Reads each piece of `owner` that belongs to the node `name`, in order of their paths.
+    pub(crate) fn read_pieces(&self, owner: Key, name: &str, read: impl FnMut(&Piece)) {
+        let pieces = lock(&self.pieces);
+        let owned = self.owned.get(&owner).into_iter().flatten();
+        let mut found: Vec<&Piece> = owned.filter_map(|key| pieces.get(key)).collect();
+        found.retain(|piece| piece.id.path.node() == name);
+        found.sort_by_key(|piece| &piece.id.path);
+        found.into_iter().for_each(read);
+    }
+
+    /// The pieces of `owner` and of the node `name` that hold an answer.
+    pub(crate) fn answered_pieces(&self, owner: Key, name: &str) -> impl Iterator<Item = &PieceId> {
+        let answered = self.answered.get(&owner).into_iter().flatten();
+        answered.filter(move |id| id.path.node() == name && self.has_piece(id.key))
+    }
+
+    pub(crate) fn has_piece(&self, key: Key) -> bool {
+        lock(&self.pieces).contains_key(&key)
+    }
+
+    pub(crate) fn stage_of(&self, key: Key) -> Option<Stage> {
+        Some(lock(&self.pieces).get(&key)?.stage.clone())
+    }
+
+    /// Hands out a piece, once.
+    pub(crate) fn take_piece(&self, key: Key) -> Option<Piece> {
+        lock(&self.pieces).remove(&key)
+    }
+
+    /// Keeps a piece that this driver may ask for again.
+    pub(crate) fn keep_piece(&self, piece: Piece) {
+        lock(&self.pieces).insert(piece.id.key, piece);
+    }
+
+    /// The gate at which the piece with this key waits, if it has nothing else to do.
+    pub(crate) fn parked_at(&self, key: Key) -> Option<Gate> {
+        let gate = self.gates.stored(*self.parked.get(&key)?);
+        gate.filter(|gate| !self.gates.may_end(gate))
+    }
+
+    pub(crate) fn has_written(&self) -> bool {
+        self.has_written.load(Relaxed)
+    }
+}
+
+/// As in the store, a save removes the pieces that it replaces. A loop may come to their node again.
+impl Writer for Journal {
+    fn save_step(&self, step: Step) -> Saving {
+        self.has_written.store(true, Relaxed);
+        lock(&self.pieces).clear();
+        self.gates.forget_stored();
+        self.release.end_quarantine();
+        self.catch_up();
+        self.writer.save_step(step)
+    }
+
+    fn save_piece(&self, piece: Piece) -> Saving {
+        self.has_written.store(true, Relaxed);
+        for key in self.owned.get(&piece.id.key).into_iter().flatten() {
+            self.take_piece(*key);
+        }
+        if piece.is_progress() {
+            self.release.end_quarantine();
+        }
+        self.catch_up();
+        self.writer.save_piece(piece)
+    }
+
+    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
+        self.has_written.store(true, Relaxed);
+        self.catch_up();
+        self.writer.save_gate(gate)
+    }
+
+    fn save_tries(&self, tries: Tries) -> Saving {
+        self.catch_up();
+        self.writer.save_tries(tries)
+    }
+
+    fn save_spent(&self, totals: &Amounts) -> Saving {
+        self.writer.save_spent(totals)
+    }
+
+    fn attach(&self, row: RecordingRow) {
+        self.writer.attach(row);
+    }
+}

@@ -1,0 +1,20 @@
+//! Saving a run as it goes, and going on from what was saved. This is what the core's hooks call.
+
+mod checkpoints;
+mod driver;
+mod gates;
+mod hooks;
+mod in_flight;
+mod item_keys;
+mod progress;
+mod release;
+mod share;
+mod spent_writes;
+mod waiting;
+
+pub(crate) use self::driver::{Driver, Ending};
+pub(crate) use self::gates::{Arrivals, OpenGates};
+pub(crate) use self::in_flight::Journal;
+pub(crate) use self::release::Release;
+pub use self::release::is_shutting_down;
+pub(crate) use self::share::{Candidate, Share};

@@ -1,0 +1,289 @@
+//! Saving the steps that are taken over one state, and coming back to the last of them.
+//!
+//! A stored run has one `Progress` for its own flow, and one for each piece of `checkpoint` work.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+
+use futures_util::future::BoxFuture;
+use pocketflow_core::base::label::ON_ERROR;
+use pocketflow_core::base::{Error, ErrorKind, Halt, Key, PathText, SavedError, Wanted, lock};
+use pocketflow_core::runtime::hooks::{
+    self, Lazy, OpenCheckpoint, Reread, Saving, StepCheckpoints, WorkEnd, WorkKind,
+};
+use pocketflow_core::runtime::{Monitor, Place, Role, SavedPlace, Scope};
+use pocketflow_json::KeyScheme;
+
+use super::checkpoints::{Checkpoints, Found};
+use super::in_flight::Journal;
+use super::waiting::{reject_value, wait_at_gate};
+use crate::saved::{Piece, PieceId, Position, SavedData, Stage, Step, Writer};
+
+pub(super) struct Progress {
+    journal: Arc<Journal>,
+    monitor: Arc<Monitor>,
+    /// A step replaces what this piece has saved before. With none, it is added to the run's history.
+    piece: Option<PieceId>,
+    steps: Mutex<Steps>,
+}
+
+#[derive(Default)]
+struct Steps {
+    /// The part of the saved position that no flow has gone to yet.
+    resume_at: VecDeque<(String, u64)>,
+    /// The data for the node at the end of that position.
+    resume_data: SavedData,
+    /// The step that began last.
+    current: PathText,
+    /// The finished step, or branches of a fan-out, that observers hear of once it is saved.
+    unsaved: Vec<(PathText, &'static str)>,
+    saving: Option<Saving>,
+}
+
+impl Progress {
+    /// The progress of a `piece`, or of the run's own flow, which goes on `from` a position.
+    pub(super) fn new(
+        journal: Arc<Journal>,
+        monitor: Arc<Monitor>,
+        piece: Option<PieceId>,
+        (position, resume_data): (Position, SavedData),
+    ) -> Self {
+        let steps = Mutex::new(Steps {
+            resume_at: position.into(),
+            resume_data,
+            current: (piece.as_ref()).map_or_else(PathText::default, |id| PathText::of(&id.path)),
+            ..Steps::default()
+        });
+        Self {
+            journal,
+            monitor,
+            piece,
+            steps,
+        }
+    }
+
+    /// The key that owns the pieces, gates and tries of these steps.
+    fn key(&self) -> Key {
+        (self.piece.as_ref()).map_or(self.journal.run_key, |id| id.key)
+    }
+
+    /// Queues the write of `data`, with `stage` as what comes next.
+    pub(super) fn queue_save(
+        &self,
+        stage: Result<Stage, String>,
+        data: Result<Vec<u8>, String>,
+    ) -> Result<(), Error> {
+        let steps = &mut *lock(&self.steps);
+        let path = &steps.current;
+        let (stage, data) = stage
+            .and_then(|stage| Ok((stage, data?)))
+            .map_err(|cause| {
+                let summary = format!("the result of `{path}` cannot be saved");
+                Error::of(ErrorKind::Store, summary).at(path).because(cause)
+            })?;
+        steps.saving = Some(match self.piece.clone() {
+            None => self.journal.save_step(Step {
+                path: path.to_string(),
+                action: steps.unsaved.last().map_or("", |last| last.1).to_owned(),
+                stage,
+                state: data,
+            }),
+            Some(id) => self.journal.save_piece(Piece {
+                id,
+                stage,
+                data,
+                input: Vec::new(),
+            }),
+        });
+        Ok(())
+    }
+}
+
+/// The key of the run, or of the sub-flow's piece, whose step the work at `scope` is part of.
+pub(super) fn owner_at(journal: &Journal, scope: &Scope<'_>) -> Key {
+    let progress = scope
+        .progress
+        .and_then(|any| (&**any as &dyn Any).downcast_ref());
+    progress.map_or(journal.run_key, Progress::key)
+}
+
+/// What a resumed run needs to come back to the member at `place`, through the flows around it.
+fn position(place: &Place<'_>) -> Position {
+    let Role::Member(flow) = place.role() else {
+        return Vec::new();
+    };
+    let mut position = position(flow);
+    position.push((place.name().to_owned(), place.number()));
+    position
+}
+
+impl hooks::Progress for Progress {
+    fn key_scheme(&self) -> KeyScheme {
+        self.journal.key_scheme
+    }
+
+    fn take_resume_point(&self) -> Option<(String, u64)> {
+        lock(&self.steps).resume_at.pop_front()
+    }
+
+    fn take_resume_data(&self) -> SavedData {
+        lock(&self.steps).resume_data.take()
+    }
+
+    fn save_step(
+        &self,
+        state: Lazy<'_, Result<Vec<u8>, String>>,
+        data: Lazy<'_, Result<SavedData, String>>,
+        next: &Scope<'_>,
+    ) -> Result<(), Error> {
+        if lock(&self.steps).unsaved.is_empty() {
+            return Ok(());
+        }
+        let stage = data().map(|data| Stage::Before(position(&next.place), data));
+        self.queue_save(stage, state())
+    }
+
+    fn save_end(
+        &self,
+        end: Result<WorkEnd, String>,
+        data: Result<Vec<u8>, String>,
+    ) -> Result<(), Error> {
+        // A sub-flow that has failed may have left gates waiting beside the failure.
+        if let Some(id) = &self.piece {
+            self.journal.gates.withdraw_inside(&id.path);
+        }
+        let stage = end.map(|end| match end {
+            WorkEnd::Done(label, held) => Stage::Done(label, held),
+            WorkEnd::Failed(SavedError {
+                kind,
+                path,
+                message,
+                attempts,
+            }) => Stage::Failed {
+                kind,
+                path,
+                message,
+                attempts,
+            },
+        });
+        self.queue_save(stage, data)
+    }
+
+    fn poll_saved(&self, task: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        let mut steps = lock(&self.steps);
+        let Some(saving) = &mut steps.saving else {
+            return Poll::Ready(Ok(()));
+        };
+        let result = ready!(saving.as_mut().poll(task));
+        steps.saving = None;
+        let finished = std::mem::take(&mut steps.unsaved);
+        result.map_err(|error| error.at(&steps.current))?;
+        drop(steps);
+        for (path, action) in finished {
+            self.monitor.tell_finished(path, action);
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn check_may_begin(&self) -> Result<(), Halt> {
+        self.journal.release.check_not_due()
+    }
+
+    fn still_waits(&self, step: &Scope<'_>) -> bool {
+        self.journal.gates.still_waits(|| step.key())
+    }
+
+    fn step_began(&self, step: &Scope<'_>) {
+        let path = step.place.path();
+        lock(&self.journal.last_begun).clone_from(&path);
+        lock(&self.steps).current = path;
+    }
+
+    fn step_ended(&self, step: &Scope<'_>, action: Option<&'static str>) {
+        let (mut steps, path) = (lock(&self.steps), step.place.path());
+        if action.is_none() {
+            // A fan-out's branches have paths beside its own, and nothing else in this flow is waiting.
+            let flow = step.place.node_path().parent();
+            self.journal.gates.withdraw_inside(&flow);
+            // This node's step is the one to be saved, wherever inside it the run was.
+            steps.current.clone_from(&path);
+        }
+        steps.unsaved.push((path, action.unwrap_or(ON_ERROR)));
+    }
+
+    fn wait<'a>(
+        &'a self,
+        wanted: Wanted,
+        at: &'a Scope<'a>,
+    ) -> BoxFuture<'a, Result<Option<String>, Halt>> {
+        Box::pin(wait_at_gate(
+            wanted,
+            self.key(),
+            &self.journal,
+            &self.monitor,
+            at,
+        ))
+    }
+
+    fn reject_value(&self, gate: &Scope<'_>) {
+        reject_value(gate.key(), &self.journal);
+    }
+
+    fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool {
+        (self.journal.share.as_ref())
+            .is_none_or(|share| share.runs_branch(self.key(), name, is_saved))
+    }
+
+    fn sought_item(&self, name: &'static str, concurrency: usize) -> Option<usize> {
+        (self.journal.share.as_ref()?).sought_item(self.key(), name, concurrency)
+    }
+
+    fn has_found_item(&self) -> bool {
+        (self.journal.share.as_ref()).is_some_and(|share| share.has_found_item(self.key()))
+    }
+
+    fn checkpoints(self: Arc<Self>, step: &Scope<'_>, kind: WorkKind) -> Box<dyn StepCheckpoints> {
+        let checkpoints = Checkpoints::new(Arc::clone(&self.journal), self.key(), step, kind);
+        Box::new(Pieces(checkpoints, self))
+    }
+}
+
+/// The checkpoints of one step, each of which gets a progress of its own.
+struct Pieces(Checkpoints, Arc<Progress>);
+
+impl StepCheckpoints for Pieces {
+    fn check_answers(
+        &self,
+        count: usize,
+        identity: &mut dyn FnMut(usize) -> Option<Vec<u8>>,
+        reread: Reread<'_>,
+    ) -> Result<(), Error> {
+        self.0.check_answers(count, identity, reread)
+    }
+
+    fn open(
+        &self,
+        identity: Result<Vec<u8>, String>,
+        reread: Reread<'_>,
+        at: &Scope<'_>,
+    ) -> Result<OpenCheckpoint, Halt> {
+        let Self(checkpoints, owner) = self;
+        let Found {
+            id,
+            from,
+            saved,
+            saving,
+        } = checkpoints.find(identity, reread, at)?;
+        let (key, path) = (id.key, id.path.clone());
+        let (journal, monitor) = (Arc::clone(&owner.journal), Arc::clone(&owner.monitor));
+        let progress = Progress::new(journal, monitor, Some(id), from);
+        lock(&progress.steps).saving = saving;
+        Ok(OpenCheckpoint {
+            place: SavedPlace { key, path },
+            progress: Arc::new(progress),
+            saved,
+        })
+    }
+}

@@ -1,0 +1,254 @@
+//! Driving a run that has been claimed, and storing how it came to rest.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use pocketflow_core::base::{Action, Error, ErrorKind, SavedError, Suspension, lock};
+
+use super::admit::Claimed;
+use super::panic::catch_panic;
+use super::piece_changes::ChangeWriter;
+use super::stored_flow::StoredFlow;
+use crate::backend::{GateChanges, Lease, RecordingPart, Released, RunName, Standing};
+use crate::definition::action;
+use crate::journal::{Driver, Ending, Journal, OpenGates, Release};
+use crate::saved::{Gate, Outcome, RowWriter, Stage, Waits};
+
+/// All that differs between the drivers of a run. The default is that of a caller.
+#[derive(Default)]
+pub(crate) struct DriverSettings {
+    pub(crate) release: Release,
+    /// Whether nobody awaits the run. A panic then only fails it, and after a refused answer it is
+    /// taken up again for the work that this has cut short.
+    pub(crate) is_unattended: bool,
+    /// Whether a failure of the store leaves the run `Ready`, and not `Failed`.
+    pub(crate) forgives_outage: bool,
+}
+
+pub(crate) struct Driven<S, A> {
+    pub(crate) outcome: Outcome<S, A>,
+    /// Whether the run is `Ready` again, as when a signal has come while it was being paused.
+    pub(crate) is_ready: bool,
+}
+
+impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
+    pub(crate) async fn drive(
+        &self,
+        claimed: Claimed<S>,
+        driver: &mut Driver<'_>,
+        settings: DriverSettings,
+    ) -> Result<Driven<S, A>, Error> {
+        let Claimed {
+            run,
+            is_new,
+            bases,
+            lease,
+            mut state,
+            saved,
+            answered,
+            moved,
+        } = claimed;
+        let finished = |state, action| Driven {
+            outcome: Outcome::Finished { state, action },
+            is_ready: false,
+        };
+        let from = match saved.stage {
+            Stage::Before(position, carried) => (position, carried),
+            // A fork from the last step has nothing left to run.
+            Stage::Done(label, data) => {
+                let action = action(&label, data.as_deref())?;
+                let released = lease.release(Standing::Finished, GateChanges::default());
+                driver.wait_for_store(released).await?;
+                return Ok(finished(state, action));
+            }
+            Stage::Failed { .. } | Stage::Items => {
+                let summary = "the stored run has the stage of a piece";
+                return Err(Error::of(ErrorKind::Store, summary));
+            }
+        };
+        let parked = match driver.monitor().answerer() {
+            Some(_) => HashMap::new(),
+            None => self
+                .definition
+                .top()
+                .parked_pieces(&saved.pieces, &saved.gates),
+        };
+        let refused = Refused::among(&saved.gates, saved.refusal);
+        let (key, scheme) = (lease.key(), lease.key_scheme());
+        let writer = ChangeWriter::around(lease.writer(), bases);
+        let mut journal = Journal::new(key, scheme, writer, saved.pieces, saved.gates);
+        journal.parked = parked;
+        journal.recording = self.row_writer(&run, is_new, driver).await?.map(Mutex::new);
+        journal.former_keys = self.renaming.former_keys(key, &moved);
+        journal.tries = Mutex::new(saved.tries.into_iter().map(|it| (it.key, it)).collect());
+        journal.release = settings.release;
+        journal.gates.note_arrivals(saved.arrivals);
+        let journal = Arc::new(journal);
+
+        driver.monitor().restore_spending(saved.spent, saved.budget);
+        driver.stop_on(lease.interruption());
+        let ending = driver.drive(&self.definition, &mut state, from, &journal);
+        let ending = match settings.is_unattended {
+            true => catch_panic(ending).await,
+            false => Ok(ending.await),
+        };
+        let ending = ending.unwrap_or_else(|panic| Ending::Failed(panicked(&journal, panic)));
+        let pauses = matches!(ending, Ending::Suspended(..) | Ending::Refused(..));
+        (driver.monitor().hooks().iter()).for_each(|hooks| hooks.note_stop(pauses));
+        if !matches!(ending, Ending::Finished(_)) {
+            journal.catch_up();
+        }
+        match ending {
+            Ending::Finished(action) => {
+                lease.released_by_last_step();
+                Ok(finished(state, action))
+            }
+            Ending::Suspended(reason, gates) => {
+                let visited = match reason {
+                    Suspension::Waiting => Visited::All,
+                    _ => Visited::Some(Standing::Ready),
+                };
+                let refusal = refused.and_then(|refused| refused.if_still_among(&gates.open));
+                let (waits, is_ready) = pause(lease, gates, visited, refusal, driver).await?;
+                let outcome = waits.into_outcome(state);
+                Ok(Driven { outcome, is_ready })
+            }
+            Ending::Refused(error, gates) => {
+                let visited = match settings.is_unattended {
+                    true => Visited::Some(Standing::Ready),
+                    false => Visited::Some(Standing::Paused),
+                };
+                let paused = pause(lease, gates, visited, Some(SavedError::of(&error)), driver);
+                paused.await.and(Err(error))
+            }
+            // Dropping the lease leaves the run as a crash does.
+            Ending::Interrupted(error) => Err(error),
+            Ending::Failed(error) if error.is_outage() && settings.forgives_outage => Err(error),
+            Ending::Failed(error) => {
+                let dropped = journal.gates.take_dropped();
+                let mut gates = GateChanges {
+                    reopened: dropped.iter().map(|gate| (gate.owner, gate.key)).collect(),
+                    ..GateChanges::default()
+                };
+                let standing = match error.kind() {
+                    ErrorKind::Incompatible if !journal.has_written() => {
+                        gates.reopened.extend(answered);
+                        saved.standing
+                    }
+                    ErrorKind::Incompatible => Standing::Ready,
+                    ErrorKind::Cancelled => Standing::Cancelled { by_request: false },
+                    _ => Standing::Failed(SavedError::of(&error)),
+                };
+                // If the status cannot be saved the run is left `Ready`, and its own error says more.
+                let _ = driver.wait_for_store(lease.release(standing, gates)).await;
+                Err(error)
+            }
+        }
+    }
+
+    /// What writes the driver's entries after those of earlier drivers, if the run is recorded.
+    async fn row_writer(
+        &self,
+        run: &RunName,
+        is_new: bool,
+        driver: &mut Driver<'_>,
+    ) -> Result<Option<RowWriter>, Error> {
+        let Some(log) = driver.log.clone() else {
+            return Ok(None);
+        };
+        let tail = match is_new {
+            true => Vec::new(),
+            false => {
+                (driver.wait_for_store(
+                    self.store
+                        .recording_rows(run.clone(), RecordingPart::SinceRestart),
+                ))
+                .await?
+            }
+        };
+        Ok(Some(RowWriter::new(log, &tail)))
+    }
+}
+
+/// The refusal of an answer, which is kept for as long as its question stays open. Each claim
+/// clears it in the store, so each driver writes it anew as it pauses the run.
+struct Refused {
+    question_id: String,
+    refusal: SavedError,
+}
+
+impl Refused {
+    /// Finds the open question that a run's stored `refusal` is about.
+    fn among(gates: &[Gate], refusal: Option<SavedError>) -> Option<Self> {
+        let refusal = refusal?;
+        let mut open = gates.iter().filter(|gate| gate.is_open());
+        let gate = open.find(|gate| gate.path.to_string() == refusal.path)?;
+        Some(Self {
+            question_id: gate.question_id.clone(),
+            refusal,
+        })
+    }
+
+    fn if_still_among(self, open: &[Gate]) -> Option<SavedError> {
+        let is_asked = open.iter().any(|gate| gate.question_id == self.question_id);
+        is_asked.then_some(self.refusal)
+    }
+}
+
+fn panicked(journal: &Journal, message: String) -> Error {
+    let path = lock(&journal.last_begun).clone();
+    let summary = format!("the run panicked at `{path}`");
+    Error::of(ErrorKind::Failed, summary)
+        .at(path)
+        .because(message)
+}
+
+/// Which of a run's gates its driver has come to.
+enum Visited {
+    /// So any other that is open in the store is no longer waited for.
+    All,
+    /// It stopped on the way, and leaves the run with this standing.
+    Some(Standing),
+}
+
+/// Saves the open gates and tells observers of the new questions. Gives what the run waits for,
+/// and whether some of that has come already.
+async fn pause(
+    lease: Box<dyn Lease>,
+    OpenGates { open, mut stored }: OpenGates,
+    visited: Visited,
+    refusal: Option<SavedError>,
+    driver: &mut Driver<'_>,
+) -> Result<(Waits, bool), Error> {
+    let (mut changes, mut new) = (GateChanges::default(), Vec::new());
+    changes.refusal = refusal;
+    for gate in &open {
+        let before = stored.remove(&gate.key);
+        match before
+            .as_ref()
+            .filter(|before| before.question_id == gate.question_id)
+        {
+            Some(before) if before.is_open() => {}
+            Some(_) => changes.reopened.push((gate.owner, gate.key)),
+            None => new.push(gate.question()),
+        }
+        if before.as_ref() != Some(gate) {
+            changes.put.push(gate.clone());
+        }
+    }
+    let standing = match visited {
+        Visited::Some(standing) => standing,
+        Visited::All => {
+            let left = stored.into_values().filter(|gate| gate.is_open());
+            changes.withdrawn = left.map(|gate| (gate.owner, gate.key)).collect();
+            Standing::Paused
+        }
+    };
+    let released = lease.release(standing, changes);
+    let Released { wake_at, is_ready } = driver.wait_for_store(released).await?;
+    for question in new {
+        driver.monitor().tell_asked(question);
+    }
+    let waits = Waits::at(open);
+    Ok((Waits { wake_at, ..waits }, is_ready))
+}

@@ -1,0 +1,15 @@
+//! Claiming a stored run, driving it, and storing how it came to rest.
+
+mod admit;
+mod drive;
+mod migrations;
+mod panic;
+mod piece_changes;
+mod renaming;
+mod stored_flow;
+
+pub(crate) use self::admit::{Admitted, Answer, Claimed, Intent, Request};
+pub(crate) use self::drive::{Driven, DriverSettings};
+pub(crate) use self::panic::catch_panic;
+pub(crate) use self::piece_changes::restore_pieces;
+pub(crate) use self::stored_flow::StoredFlow;

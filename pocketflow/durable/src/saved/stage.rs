@@ -1,0 +1,44 @@
+//! How far a flow has come.
+
+use pocketflow_core::base::{Action, ErrorKind, NodePath, encode_action_data};
+
+/// The node to run next in each nested flow, outermost first, with the number of its visit.
+pub type Position = Vec<(String, u64)>;
+
+/// The JSON of the data that the next node takes, or that the last action holds.
+pub type SavedData = Option<String>;
+
+/// How far a run, or a piece of `checkpoint` work, has come.
+#[derive(Clone, Debug)]
+pub enum Stage {
+    Before(Position, SavedData),
+    /// It has ended, with the action that has this label.
+    Done(String, SavedData),
+    /// It has ended with a failure that `keep_going` has kept.
+    Failed {
+        kind: ErrorKind,
+        path: String,
+        message: String,
+        attempts: u32,
+    },
+    /// It is no work, but the keys that a batch has given to its items, or the base of a piece's changes.
+    Items,
+}
+
+impl Stage {
+    /// The stage of a flow that has ended with `action`.
+    pub(crate) fn done(action: &impl Action) -> Result<Self, String> {
+        encode_action_data(action).map(|data| Self::Done(action.label().to_owned(), data))
+    }
+
+    /// The path of the node that comes next. It is empty once the flow has ended.
+    pub(crate) fn next_node(&self) -> String {
+        let Self::Before(position, _) = self else {
+            return String::new();
+        };
+        let names = position.iter().map(|(name, _)| name);
+        names
+            .fold(NodePath::default(), |path, name| path.with_name(name))
+            .to_string()
+    }
+}

@@ -1,0 +1,39 @@
+//! The trait through which a run saves its progress.
+
+use std::time::Duration;
+
+use pocketflow_core::base::Amounts;
+use pocketflow_core::runtime::hooks::Saving;
+
+use super::gate::Gate;
+use super::recording_rows::RecordingRow;
+use super::work::{Piece, Step, Tries};
+
+/// A gate as the store has it.
+pub(crate) struct SavedGate {
+    pub(crate) gate: Gate,
+    /// Until it is due, by the store's clock.
+    pub(crate) time_left: Option<Duration>,
+}
+
+/// Writes to one stored run. Writes take effect in the order of the calls.
+pub(crate) trait Writer: Send + Sync {
+    /// Also removes all of the run's pieces, gates and tries.
+    fn save_step(&self, step: Step) -> Saving;
+
+    /// Also removes the pieces, gates and tries that this piece owns, at any depth.
+    fn save_piece(&self, piece: Piece) -> Saving;
+
+    /// The store alone decides how a gate ends, so that only one ending can count. In order, it
+    /// takes an ending that it has already, the one in `gate` unless that is a late answer, a
+    /// signal that was sent in time, and the due time.
+    fn save_gate(&self, gate: Gate) -> Saving<SavedGate>;
+
+    fn save_tries(&self, tries: Tries) -> Saving;
+
+    /// Replaces all of the run's totals.
+    fn save_spent(&self, totals: &Amounts) -> Saving;
+
+    /// Makes `row` part of the next write, which may be the one that frees the run.
+    fn attach(&self, row: RecordingRow);
+}

@@ -1,0 +1,24 @@
+//! The stores of durable runs, and what any of them needs. `docs/storage.md` has the format.
+
+mod amounts;
+mod checksum;
+mod chunks;
+mod clock;
+mod failure;
+mod fault;
+mod gate;
+mod handle;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod refusals;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+mod stage;
+#[cfg(feature = "inspect")]
+pub(crate) mod viewers;
+
+pub use self::handle::Store;
+#[cfg(feature = "postgres")]
+pub use self::handle::connect_with;
+#[cfg(feature = "sqlite")]
+pub use self::handle::open_with_clock;

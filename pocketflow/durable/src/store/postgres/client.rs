@@ -1,0 +1,296 @@
+//! What all users of one store share: its connections, its lease and its watches.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use pocketflow_core::base::lock;
+use serde_json::{Value, json};
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::time::{Instant, timeout_at};
+use tokio_postgres::Row;
+use tokio_postgres::types::Type;
+
+use super::address::Address;
+use super::connection::{Connection, Parameters};
+use super::fields::{escaped, parse};
+use super::lane::{Call, Lane};
+use super::presence::Term;
+use super::watch::Watches;
+use crate::backend::{Reply, RunName};
+use crate::store::clock::Clock;
+use crate::store::fault::Fault;
+
+/// How long a request waits, at least, for a database that is away.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// How often watched runs are looked at. With very many it is longer, up to a second.
+const TICK: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    /// Without one, the database's clock gives the time. Leases are always by the database's.
+    pub(crate) clock: Option<Clock>,
+    pub(crate) lease: Duration,
+    /// Whether a database without the schema is given one.
+    pub(crate) creates: bool,
+}
+
+/// Which connections a request uses. Long work has its own, so that it holds up no run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Length {
+    Short,
+    Long,
+}
+
+/// What a write may change, for those who wait for it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum News {
+    None,
+    /// The run may have come to rest.
+    Run,
+    /// That, or it may have joined the queue.
+    Queue,
+    Cancel,
+}
+
+pub(super) struct Client {
+    pub(super) address: Arc<Address>,
+    pub(super) watches: Watches,
+    /// Changes whenever this store may have added to the queue of ready runs.
+    pub(super) queue_changed: watch::Sender<()>,
+    settings: Settings,
+    runtime: Handle,
+    /// A run's writes all take the same one of the first two. The last is for long writes.
+    lanes: [Lane; 3],
+    short_reads: Semaphore,
+    long_reads: Semaphore,
+    idle_readers: Mutex<Vec<Connection>>,
+    term: Mutex<Option<Arc<Term>>>,
+}
+
+impl Client {
+    /// Call this on the store's thread.
+    pub(super) fn start(address: Arc<Address>, settings: Settings) -> Arc<Self> {
+        let lanes = [(); 3].map(|()| {
+            let connection = Connection::new(Arc::clone(&address));
+            let (lane, serve) = Lane::new(connection, settings.clock.clone());
+            tokio::spawn(serve);
+            lane
+        });
+        let client = Arc::new(Self {
+            address,
+            watches: Watches::default(),
+            queue_changed: watch::Sender::new(()),
+            settings,
+            runtime: Handle::current(),
+            lanes,
+            short_reads: Semaphore::new(2),
+            long_reads: Semaphore::new(1),
+            idle_readers: Mutex::default(),
+            term: Mutex::default(),
+        });
+        tokio::spawn(Arc::clone(&client).look_at_watched_runs());
+        client
+    }
+
+    /// Starts `work` on the store's thread, where it goes on even if the reply is dropped.
+    /// `verb` is what could not be done if it fails, such as "read".
+    pub(super) fn spawn<T: Send + 'static>(
+        &self,
+        verb: &'static str,
+        work: impl Future<Output = Result<T, Fault>> + Send + 'static,
+    ) -> Reply<T> {
+        let closed = |_| Err(Fault::broken("it has been closed"));
+        let done = self
+            .runtime
+            .spawn(work)
+            .map(move |done| done.unwrap_or_else(closed));
+        self.reply(verb, done)
+    }
+
+    pub(super) fn reply<T>(
+        &self,
+        verb: &'static str,
+        result: impl Future<Output = Result<T, Fault>> + Send + 'static,
+    ) -> Reply<T> {
+        let address = Arc::clone(&self.address);
+        Box::pin(result.map(move |result| result.map_err(|fault| fault.into_error(verb, address))))
+    }
+
+    /// The lease under which to claim a run now.
+    pub(super) fn term(self: &Arc<Self>) -> Arc<Term> {
+        let mut current = lock(&self.term);
+        current.take_if(|term| term.is_over());
+        let begin = || {
+            let term = Arc::new(Term::begin(self.settings.lease));
+            let connection = Connection::new(Arc::clone(&self.address));
+            self.runtime.spawn(Arc::clone(&term).keep_up(connection));
+            // Stores that are always killed would otherwise leave their rows for good.
+            self.runtime
+                .spawn(Arc::clone(self).tidy_up(None, Vec::new()));
+            term
+        };
+        Arc::clone(current.get_or_insert_with(begin))
+    }
+
+    /// Lets the queued writes end, and frees this store's runs for others at once.
+    pub(super) async fn close(self: Arc<Self>) {
+        self.caught_up(None).await;
+        let driver = lock(&self.term).as_ref().map(|term| term.driver);
+        if self.lanes.iter().any(Lane::is_used) {
+            let receipts = self.lanes.iter().filter_map(Lane::spent_receipt).collect();
+            self.tidy_up(driver, receipts).await;
+        }
+    }
+
+    /// Removes these rows, and any that were left long ago. If that fails, another store will do it.
+    async fn tidy_up(self: Arc<Self>, driver: Option<i64>, receipts: Vec<i64>) {
+        let parameters = [
+            (&driver as _, Type::INT8),
+            (&receipts as _, Type::INT8_ARRAY),
+        ];
+        let sql = "CALL pocketflow.tidy_up($1, $2)";
+        let _ = self
+            .query(Length::Short, sql, &parameters, Duration::ZERO)
+            .await;
+    }
+}
+
+/// Writing.
+impl Client {
+    fn lane_of(&self, run: &RunName) -> &Lane {
+        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(run);
+        &self.lanes[(hash % 2) as usize]
+    }
+
+    /// Queues a call of `pocketflow.carry_out` now. A run's short writes take effect in this order.
+    pub(super) fn write(
+        self: &Arc<Self>,
+        length: Length,
+        run: &RunName,
+        mut fields: Value,
+        blobs: Vec<Vec<u8>>,
+        news: News,
+    ) -> impl Future<Output = Result<Value, Fault>> + Send + use<> {
+        (fields["flow"], fields["id"]) = (json!(*run.flow), json!(*run.id));
+        let (replier, reply) = oneshot::channel();
+        let (client, name) = (Arc::downgrade(self), run.clone());
+        let tell = move |result| {
+            if let Some(client) = client.upgrade().filter(|_| news != News::None) {
+                client.watches.note_changed(&name, news == News::Cancel);
+                client
+                    .queue_changed
+                    .send_if_modified(|()| news == News::Queue);
+            }
+            let _ = replier.send(result);
+        };
+        let lane = match length {
+            Length::Short => self.lane_of(run),
+            Length::Long => &self.lanes[2],
+        };
+        lane.push(Call {
+            run: run.clone(),
+            fields: escaped(fields).to_string(),
+            blobs,
+            give_up_at: Instant::from_std(std::time::Instant::now() + PATIENCE),
+            reply: Box::new(tell),
+        });
+        reply.map(|reply| reply.unwrap_or_else(|_| Err(Fault::broken("it has been closed"))))
+    }
+
+    /// Finishes when the short writes that are queued now have ended: those of `run`, or all.
+    pub(super) fn caught_up(
+        &self,
+        run: Option<&RunName>,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let lanes = match run {
+            Some(run) => std::slice::from_ref(self.lane_of(run)),
+            None => &self.lanes[..2],
+        };
+        let lanes: Vec<_> = lanes.iter().map(Lane::caught_up).collect();
+        futures_util::future::join_all(lanes).map(drop)
+    }
+}
+
+/// Reading, which must be done on the store's thread.
+impl Client {
+    pub(super) async fn query(
+        &self,
+        length: Length,
+        sql: &str,
+        parameters: &Parameters<'_>,
+        patience: Duration,
+    ) -> Result<Vec<Row>, Fault> {
+        let give_up_at = Instant::now() + patience;
+        let _turn = match length {
+            Length::Short => self.short_reads.acquire().await,
+            Length::Long => self.long_reads.acquire().await,
+        };
+        let idle = lock(&self.idle_readers).pop();
+        let mut connection = idle.unwrap_or_else(|| Connection::new(Arc::clone(&self.address)));
+        let rows = connection.query(sql, parameters, give_up_at).await;
+        lock(&self.idle_readers).push(connection);
+        Ok(rows?)
+    }
+
+    /// The rows of one of the functions that take a query and the clock.
+    pub(super) async fn rows(
+        &self,
+        length: Length,
+        function: &str,
+        query: Value,
+        patience: Duration,
+    ) -> Result<Vec<Row>, Fault> {
+        let (query, now) = (
+            escaped(query).to_string(),
+            self.settings.clock.as_ref().map(Clock::now),
+        );
+        let sql = format!("SELECT * FROM pocketflow.{function}($1::jsonb, $2)");
+        let parameters = [(&query as _, Type::TEXT), (&now as _, Type::INT8)];
+        self.query(length, &sql, &parameters, patience).await
+    }
+
+    /// The same for a function whose rows are JSON.
+    pub(super) async fn values(
+        &self,
+        length: Length,
+        function: &str,
+        query: Value,
+        patience: Duration,
+    ) -> Result<Vec<Value>, Fault> {
+        let rows = self.rows(length, function, query, patience).await?;
+        rows.iter().map(|row| parse(row.try_get(0)?)).collect()
+    }
+
+    async fn look_at_watched_runs(self: Arc<Self>) {
+        let mut next_tick = Instant::now();
+        loop {
+            if self.watches.is_empty() {
+                self.watches.news.notified().await;
+                next_tick = Instant::now() + TICK;
+            } else {
+                let _ = timeout_at(next_tick, self.watches.news.notified()).await;
+            }
+            let began = Instant::now();
+            let is_tick = began >= next_tick;
+            let runs = self.watches.due(is_tick);
+            let names = runs.iter().map(|run| json!([*run.flow, *run.id])).collect();
+            // While the database is away, the watches only go on waiting.
+            if !runs.is_empty()
+                && let Ok(found) = self
+                    .values(Length::Short, "look", names, Duration::ZERO)
+                    .await
+            {
+                runs.iter()
+                    .zip(&found)
+                    .for_each(|(run, found)| self.watches.settle(run, found));
+            }
+            if is_tick {
+                next_tick = Instant::now() + (began.elapsed() * 10).clamp(TICK, TICK * 5);
+            }
+        }
+    }
+}

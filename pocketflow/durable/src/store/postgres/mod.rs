@@ -1,0 +1,27 @@
+//! The Postgres store: a few connections, served by a thread of its own. The rules of runs are in
+//! the functions under `sql`, so that each request is one statement.
+
+mod address;
+mod claim;
+mod client;
+mod connection;
+mod fields;
+mod find;
+mod handle;
+mod lane;
+mod lease;
+mod presence;
+mod refusal;
+mod rows;
+mod runs;
+mod schema;
+mod steps;
+mod thread;
+#[cfg(feature = "inspect")]
+mod viewer;
+mod watch;
+
+pub(super) use self::client::Settings;
+pub(super) use self::handle::PostgresStore;
+#[cfg(feature = "inspect")]
+pub(super) use self::viewer::PostgresViewer;

@@ -1,0 +1,110 @@
+//! Steps and the chunks of their states, which are numbered within their run.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+use tokio_postgres::types::Type;
+
+use super::client::{Client, Length, PATIENCE};
+use super::fields::Fields;
+use crate::saved::Step;
+use crate::store::checksum::{checksum, verify};
+use crate::store::chunks::{Known, MAX_DEPTH, Tree, numbers};
+use crate::store::fault::Fault;
+use crate::store::stage::{stage_from_text, stage_to_text};
+
+/// A run's last step, which the next one shares chunks with.
+pub(super) struct Tip {
+    next_number: i64,
+    next_chunk: i64,
+    known: Known,
+}
+
+impl Tip {
+    /// For a new run, whose first step will have this number.
+    pub(super) fn at(next_number: i64) -> Self {
+        Self {
+            next_number,
+            next_chunk: 1,
+            known: Known::default(),
+        }
+    }
+
+    /// Describes the next step for `pocketflow.insert_step`, and adds its bytes to `blobs`.
+    pub(super) fn advance(&mut self, step: Step, version: u32, blobs: &mut Vec<Vec<u8>>) -> Value {
+        let stage = stage_to_text(&step.stage);
+        let sum = checksum(&[stage.as_bytes(), &step.state]);
+        let root_at = blobs.len();
+        blobs.push(Vec::new());
+        let compared = self.known.compare(step.state);
+        let insert = |chunk: &[u8]| {
+            blobs.push(chunk.to_vec());
+            self.next_chunk += 1;
+            Ok::<_, std::convert::Infallible>(self.next_chunk - 1)
+        };
+        let Ok((Tree { root, depth }, added)) = self.known.store(&compared, insert);
+        blobs[root_at] = root;
+        self.next_number += 1;
+        json!({
+            "number": self.next_number - 1,
+            "path": step.path,
+            "action": step.action,
+            "stage": stage,
+            "version": version,
+            "root": root_at,
+            "depth": depth,
+            "added_chunks": added.end - added.start,
+            "next_chunk": self.next_chunk,
+            "checksum": sum,
+        })
+    }
+}
+
+impl Client {
+    /// The step that `row` describes, the version of its state, and the tip that it makes.
+    pub(super) async fn step(
+        &self,
+        length: Length,
+        row: &Value,
+        root: Vec<u8>,
+    ) -> Result<(Step, u32, Tip), Fault> {
+        let (run, stage): (i64, _) = (row.number("run")?, row.text("stage")?);
+        let mut tip = Tip {
+            next_number: row.number::<i64>("number")? + 1,
+            next_chunk: row.number("next_chunk")?,
+            known: Known::default(),
+        };
+        let mut state = root;
+        // Chunks never change, so each level of the tree may be read on its own.
+        for _ in 0..row.number::<u32>("depth")?.min(MAX_DEPTH) {
+            let wanted: Vec<i64> = numbers(&state).collect();
+            let sql =
+                "SELECT number, bytes FROM pocketflow.chunks WHERE run = $1 AND number = ANY ($2)";
+            let parameters = [(&run as _, Type::INT8), (&wanted as _, Type::INT8_ARRAY)];
+            let rows = self.query(length, sql, &parameters, PATIENCE).await?;
+            let chunks = rows
+                .iter()
+                .map(|row| Ok((row.try_get(0)?, row.try_get(1)?)));
+            let chunks: HashMap<i64, &[u8]> = chunks.collect::<Result<_, Fault>>()?;
+            let level = Tree {
+                root: state,
+                depth: 1,
+            };
+            state = tip.known.load(level, |number| {
+                Ok(chunks.get(&number).map(|chunk| chunk.to_vec()))
+            })?;
+        }
+        verify(
+            row.number("checksum")?,
+            &[stage.as_bytes(), &state],
+            "a saved step",
+        )?;
+        let step = Step {
+            path: row.text("path")?.to_owned(),
+            action: row.text("action")?.to_owned(),
+            stage: stage_from_text(stage)?,
+            state,
+        };
+        Ok((step, row.number("version")?, tip))
+    }
+}

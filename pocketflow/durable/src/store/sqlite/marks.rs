@@ -1,0 +1,49 @@
+//! The rows of a run's tags, and its budget and totals.
+
+use pocketflow_core::base::Amounts;
+
+use super::db::Db;
+use crate::backend::{Marks, RunName, Tags, limits};
+use crate::store::amounts::{amounts_from_text, amounts_to_text};
+use crate::store::fault::Fault;
+
+impl Db {
+    pub(super) fn put_marks(&self, name: &RunName, run: i64, marks: &Marks) -> Result<(), Fault> {
+        let Marks { tags, budget } = marks;
+        if let Some(budget) = amounts_to_text(budget) {
+            self.execute("UPDATE runs SET budget = ? WHERE run = ?", (budget, run))?;
+        }
+        if tags.is_empty() {
+            return Ok(());
+        }
+        for (key, value) in tags {
+            let sql = "REPLACE INTO tags (run, flow, key, value) VALUES (?, ?, ?, ?)";
+            self.execute(sql, (run, &*name.flow, key, value))?;
+        }
+        let count: Option<u32> = self.value("SELECT count(*) FROM tags WHERE run = ?", [run])?;
+        Ok(limits::check_tag_count(
+            name,
+            count.unwrap_or_default() as usize,
+        )?)
+    }
+
+    pub(super) fn tags(&self, run: i64) -> Result<Tags, Fault> {
+        let tags: Vec<(_, _)> = self.rows("SELECT key, value FROM tags WHERE run = ?", [run])?;
+        Ok(tags.into_iter().collect())
+    }
+
+    /// What the run has spent, and its budget.
+    pub(super) fn amounts(&self, run: i64) -> Result<(Amounts, Amounts), Fault> {
+        let mut rows = self.rows("SELECT spent, budget FROM runs WHERE run = ?", [run])?;
+        let (spent, budget): (Option<String>, Option<String>) = rows.pop().unwrap_or_default();
+        Ok((
+            amounts_from_text(spent.as_deref())?,
+            amounts_from_text(budget.as_deref())?,
+        ))
+    }
+
+    pub(super) fn has_tag(&self, run: i64, (key, value): &(String, String)) -> Result<bool, Fault> {
+        let sql = "SELECT 1 FROM tags WHERE run = ? AND key = ? AND value = ?";
+        self.exists(sql, (run, key, value))
+    }
+}

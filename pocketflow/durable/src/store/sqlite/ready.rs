@@ -1,0 +1,97 @@
+//! The queue of `Ready` runs, from which workers take their work.
+
+use std::time::{Duration, Instant};
+
+use rusqlite::Row;
+
+use super::db::Db;
+use super::runs::id;
+use crate::backend::{QueuePlace, ReadyRun};
+use crate::store::clock::between;
+use crate::store::fault::Fault;
+
+/// Further off than this, a due time is left to the ticks, which also notice a clock that jumps.
+const LONGEST_TIMER: Duration = Duration::from_secs(1);
+
+/// The casts let a damaged run through, so that it cannot block the queue.
+const COLUMNS: &str =
+    "id, run, ifnull(CAST(last_step AS INTEGER), 0), ifnull(CAST(deaths AS INTEGER), 0)";
+
+fn decode(row: &Row<'_>, place: QueuePlace, more_deaths: i64) -> Result<ReadyRun, Fault> {
+    let deaths = row.get::<_, i64>(3)?.saturating_add(more_deaths);
+    Ok(ReadyRun {
+        id: id(row)?.into(),
+        place,
+        revision: (row.get(1)?, row.get(2)?),
+        deaths: deaths.try_into().unwrap_or_default(),
+    })
+}
+
+impl Db {
+    /// Does what [`Backend::ready_runs`](crate::backend::Backend::ready_runs) describes,
+    /// without the waiting.
+    pub(super) fn ready_runs(
+        &self,
+        flow: &str,
+        after: Option<QueuePlace>,
+        limit: usize,
+    ) -> Result<Vec<ReadyRun>, Fault> {
+        let now = self.clock.now();
+        let sql = format!(
+            "SELECT {COLUMNS}, CAST(ready_at AS INTEGER) FROM runs INDEXED BY runs_by_readiness
+             WHERE flow = ?1 AND status = ?2 AND ready_at BETWEEN ?3 AND ?4
+               AND (ready_at > ?3 OR run > ?5) AND driver IS NULL
+             ORDER BY ready_at, run LIMIT ?6"
+        );
+        let QueuePlace { ready_at, number } = after.unwrap_or_default();
+        let mut queued = Vec::new();
+        // A 'ready' run is so whatever the clock says, which may have been set back.
+        for (status, latest) in [("ready", i64::MAX), ("paused", now)] {
+            let parameters = (flow, status, ready_at, latest, number, limit as i64);
+            queued.extend(self.map_rows(&sql, parameters, |row| {
+                let (ready_at, number) = (row.get(4)?, row.get(1)?);
+                decode(row, QueuePlace { ready_at, number }, 0)
+            })?);
+        }
+        queued.sort_by_key(|run| run.place);
+        queued.truncate(limit);
+        if after.is_none() {
+            queued.splice(..0, self.orphans(flow)?);
+        }
+        if queued.is_empty() {
+            self.note_next_due(flow, now)?;
+        }
+        Ok(queued)
+    }
+
+    /// The runs whose driver has died. There are no more than the dead processes were driving.
+    fn orphans(&self, flow: &str) -> Result<Vec<ReadyRun>, Fault> {
+        let next_driver = "SELECT driver FROM runs INDEXED BY runs_by_driver
+                           WHERE flow = ? AND driver > ? AND typeof(driver) = 'integer' ORDER BY driver LIMIT 1";
+        let its_runs = format!(
+            "SELECT {COLUMNS} FROM runs INDEXED BY runs_by_driver WHERE flow = ? AND driver = ? AND status = 'ready'"
+        );
+        let (mut orphans, mut last) = (Vec::new(), i64::MIN);
+        while let Some(driver) = self.value(next_driver, (flow, last))? {
+            if !self.drivers.is_alive(driver)? {
+                let decode = |row: &Row<'_>| decode(row, QueuePlace::default(), 1);
+                orphans.extend(self.map_rows(&its_runs, (flow, driver), decode)?);
+            }
+            last = driver;
+        }
+        Ok(orphans)
+    }
+
+    fn note_next_due(&self, flow: &str, now: i64) -> Result<(), Fault> {
+        let sql = "SELECT CAST(ready_at AS INTEGER) FROM runs INDEXED BY runs_by_readiness
+                   WHERE flow = ? AND status = 'paused' AND ready_at > ? ORDER BY ready_at LIMIT 1";
+        let wait = self.value(sql, (flow, now))?.map(|due| between(now, due));
+        if let Some(wait) = wait.filter(|wait| *wait < LONGEST_TIMER) {
+            // The floor keeps a clock that stands still from making the thread spin.
+            let due = Instant::now() + wait.max(Duration::from_millis(1));
+            let earliest = &mut self.news.borrow_mut().queue_changes_at;
+            *earliest = Some(earliest.map_or(due, |earliest| earliest.min(due)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! A SQLite store as the inspector sees it.
+//!
+//! Each request opens the file anew. So the inspector holds no lock between requests, and follows
+//! a store that is removed and made again.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use pocketflow_core::base::{Error, lock};
+use rusqlite::Connection;
+
+use super::db::Db;
+use super::drivers::Drivers;
+use super::handle::SqliteStore;
+use super::pages::Bookmarks;
+use super::{format, untouched};
+use crate::backend::viewer::{Act, Details, Viewer};
+use crate::backend::{Query, Reply, RunName, Versioned};
+use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
+use crate::store::clock::Clock;
+use crate::store::fault::Fault;
+
+const VERSION_1: &str = "This file has format version 1, which the inspector does not change. \
+    It shows the file as it was when the inspector started. \
+    To act on these runs, let your program open the file, which migrates it, and start the inspector again.";
+
+pub(crate) struct SqliteViewer {
+    path: PathBuf,
+    is_old: bool,
+    /// It lets in one request at a time, since closing a store would drop the others' file locks.
+    kept: Mutex<Kept>,
+}
+
+#[derive(Default)]
+struct Kept {
+    bookmarks: Bookmarks,
+    /// What is read in place of a file of version 1.
+    copy: Option<Db>,
+}
+
+fn db(path: &Path, connection: Connection) -> Db {
+    Db::new(
+        connection,
+        Drivers::new(Some(path)),
+        Clock::new(SystemTime::now),
+    )
+}
+
+fn connect_to_current(path: &Path) -> Result<Connection, Fault> {
+    let (connection, _) = untouched::connect(path)?;
+    match format::missing_scripts(&connection)?.is_empty() {
+        true => Ok(connection),
+        false => Err(Fault::broken(
+            "it has an older format; let your program open it, which migrates it",
+        )),
+    }
+}
+
+impl SqliteViewer {
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        let open = || {
+            let path = std::fs::canonicalize(path)?;
+            let (connection, version) = untouched::connect(&path)?;
+            let copy = (version == 1).then(|| untouched::migrated_copy(&connection));
+            let copy = copy.transpose()?.map(|copy| db(&path, copy));
+            Ok(Self {
+                is_old: copy.is_some(),
+                kept: Mutex::new(Kept {
+                    copy,
+                    ..Kept::default()
+                }),
+                path,
+            })
+        };
+        open().map_err(|fault: Fault| fault.into_error("open", path.display()))
+    }
+
+    /// Runs `work` on one snapshot of the store.
+    fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db, &mut Bookmarks) -> Result<T, Fault>,
+    ) -> Reply<T> {
+        let Kept { bookmarks, copy } = &mut *lock(&self.kept);
+        let result = match copy {
+            Some(copy) => work(copy, bookmarks),
+            None => connect_to_current(&self.path).and_then(|connection| {
+                connection.execute_batch("BEGIN")?;
+                work(&db(&self.path, connection), bookmarks)
+            }),
+        };
+        let result = result.map_err(|fault| fault.into_error("read", self.path.display()));
+        Box::pin(std::future::ready(result))
+    }
+}
+
+impl Viewer for SqliteViewer {
+    fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    fn frozen(&self) -> Option<&'static str> {
+        self.is_old.then_some(VERSION_1)
+    }
+
+    fn flows(&self) -> Reply<Vec<String>> {
+        self.read(|db, _| db.flows())
+    }
+
+    fn graph(&self, flow: Arc<str>) -> Reply<Option<String>> {
+        self.read(|db, _| db.graph(&flow))
+    }
+
+    fn find(&self, query: Query) -> Reply<Vec<RunInfo>> {
+        self.read(|db, _| db.find(&query))
+    }
+
+    fn count(&self, query: Query) -> Reply<usize> {
+        self.read(|db, _| Ok(db.matching(&query)?.len()))
+    }
+
+    fn search(&self, flow: Arc<str>, part: String, limit: i64) -> Reply<Vec<String>> {
+        self.read(|db, _| db.search(&flow, &part, limit))
+    }
+
+    fn info(&self, run: RunName) -> Reply<RunInfo> {
+        self.read(|db, _| db.info(&run))
+    }
+
+    fn details(&self, run: RunName) -> Reply<Details> {
+        self.read(|db, _| db.details(&run))
+    }
+
+    fn steps(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<(SavedStep, Stage)>> {
+        self.read(|db, bookmarks| db.page_of_steps(&run, numbers, bookmarks))
+    }
+
+    fn state(&self, run: RunName, step: u64) -> Reply<Versioned> {
+        self.read(|db, bookmarks| db.bookmarked_state(&run, step, bookmarks))
+    }
+
+    fn recording_rows(
+        &self,
+        run: RunName,
+        numbers: Range<i64>,
+        readable: bool,
+    ) -> Reply<Vec<RecordingRow>> {
+        self.read(|db, _| db.window_of_recording(&run, numbers, readable))
+    }
+
+    fn with_backend(&self, act: Act<'_>) -> Result<(), Error> {
+        let _alone = lock(&self.kept);
+        // Opening the store would create a file that has gone, or migrate an older one.
+        connect_to_current(&self.path)
+            .map_err(|fault| fault.into_error("open", self.path.display()))?;
+        act(&SqliteStore::open(&self.path, Clock::new(SystemTime::now))?)
+    }
+}

@@ -1,0 +1,82 @@
+//! `DurableWorker`, the builder of a worker.
+
+use std::future::{Future, pending};
+use std::sync::Arc;
+
+use pocketflow_core::base::{Action, Error, ErrorKind, Event};
+
+use super::dispatcher::Dispatcher;
+use super::task::Settings;
+use crate::runs::StoredFlow;
+
+const DEFAULT_SLOTS: usize = 100;
+
+/// A worker that has not started yet, from [`worker`](crate::Durable::worker).
+///
+/// It drives every `Ready` run of its flow, longest ready first. A run that waits holds no slot.
+/// A run that fails or panics becomes `Failed`, and the worker goes on. Any number of workers, in
+/// any number of processes, may share a store.
+#[must_use = "a worker does nothing until `run` or `run_until` is awaited"]
+pub struct DurableWorker<S, A = ()> {
+    flow: Arc<StoredFlow<S, A>>,
+    slots: usize,
+    settings: Settings,
+}
+
+impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
+    pub(crate) fn new(flow: &Arc<StoredFlow<S, A>>) -> Self {
+        Self {
+            flow: Arc::clone(flow),
+            slots: DEFAULT_SLOTS,
+            settings: Settings::default(),
+        }
+    }
+
+    /// How many runs it drives at once. The default is 100.
+    pub fn slots(mut self, slots: usize) -> Self {
+        self.slots = slots;
+        self
+    }
+
+    /// Fails a run with [`OutOfSteps`](ErrorKind::OutOfSteps) before it takes more than `steps`
+    /// steps without a pause.
+    pub fn max_steps(mut self, steps: usize) -> Self {
+        self.settings.max_steps = Some(steps as u64);
+        self
+    }
+
+    /// The [`budget`](crate::Drive::budget) of each run that has none of its own for `name`.
+    pub fn budget(mut self, name: impl AsRef<str>, limit: u64) -> Self {
+        self.settings.budget.insert(name.as_ref().to_owned(), limit);
+        self
+    }
+
+    /// Adds an observer of every run. The worker's own troubles, such as a store that is away,
+    /// reach it as [`Failed`](crate::EventKind::Failed) events.
+    pub fn observe(mut self, observer: impl FnMut(&Event) + Send + 'static) -> Self {
+        self.settings.add_observer(Box::new(observer));
+        self
+    }
+
+    /// Works until this future is dropped, which for the runs in flight is like a crash.
+    pub async fn run(self) -> Result<(), Error> {
+        self.run_until(pending::<()>()).await
+    }
+
+    /// Works until `shutdown` finishes, and then starts nothing new. Each run in flight goes on to
+    /// its next saved step, checkpoint or pause between tries, and is left `Ready`.
+    ///
+    /// It fails only at once: with no slots, with a flow that cannot pause at one of its gates or
+    /// save the data on an edge, or with a rename that does not fit the flow.
+    pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
+        if self.slots == 0 {
+            let summary = "a worker needs `slots` to be at least 1";
+            return Err(Error::of(ErrorKind::Failed, summary));
+        }
+        self.flow.definition.check_storable(false)?;
+        self.flow.renaming.check()?;
+        let dispatcher = Dispatcher::new(self.flow, self.slots, self.settings);
+        dispatcher.work_until(shutdown).await;
+        Ok(())
+    }
+}

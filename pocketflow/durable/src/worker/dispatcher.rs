@@ -1,0 +1,175 @@
+//! A worker's loop: fill the free slots, and note how each task ends.
+
+use std::collections::HashMap;
+use std::future::{Future, poll_fn};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use pocketflow_core::base::{Action, Error};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::Sleep;
+
+use super::backlog::Backlog;
+use super::task::{Settings, Task, TaskEnd};
+use crate::backend::ReadyRun;
+use crate::quarantine::{self, Quarantine};
+use crate::runs::{StoredFlow, catch_panic};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
+/// A step that cannot be saved is paid for again. After this many in a row, the run fails.
+const MAX_UNSAVED_TASKS: u32 = 5;
+
+pub(super) struct Dispatcher<S, A> {
+    flow: Arc<StoredFlow<S, A>>,
+    slots: usize,
+    settings: Arc<Settings>,
+    backlog: Backlog,
+    shutdown: watch::Sender<bool>,
+    tasks: JoinSet<(ReadyRun, TaskEnd)>,
+    /// The runs that have a task, each with its entry if the queue has shown it again since.
+    in_task: HashMap<Arc<str>, Option<ReadyRun>>,
+    /// For each run whose last tasks could not be saved, its revision and how many there were.
+    unsaved: HashMap<Arc<str>, ((i64, i64), u32)>,
+    quarantine_end: BoxFuture<'static, ()>,
+    /// While the store is away, the pause before it is asked again.
+    pause: Option<Pin<Box<Sleep>>>,
+    /// The length of the last such pause. It is zero once the store is back.
+    last_pause: Duration,
+}
+
+impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
+    pub(super) fn new(flow: Arc<StoredFlow<S, A>>, slots: usize, settings: Settings) -> Self {
+        Self {
+            backlog: Backlog::new(Arc::clone(&flow.store), Arc::clone(&flow.name), slots),
+            flow,
+            slots,
+            settings: Arc::new(settings),
+            shutdown: watch::Sender::new(false),
+            tasks: JoinSet::new(),
+            in_task: HashMap::new(),
+            unsaved: HashMap::new(),
+            quarantine_end: Box::pin(quarantine::next_end()),
+            pause: None,
+            last_pause: Duration::ZERO,
+        }
+    }
+
+    pub(super) async fn work_until(mut self, shutdown: impl Future) {
+        let mut shutdown = pin!(shutdown);
+        poll_fn(|cx| {
+            while shutdown.as_mut().poll(cx).is_pending() {
+                std::task::ready!(self.poll_work(cx));
+            }
+            Poll::Ready(())
+        })
+        .await;
+        self.shutdown.send_replace(true);
+        while self.tasks.join_next().await.is_some() {}
+    }
+
+    /// Is ready whenever it has done something, after which there may be more to do.
+    fn poll_work(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        while let Poll::Ready(Some(ended)) = self.tasks.poll_join_next(cx) {
+            // A task catches its panics, so it fails only if the runtime is shutting down.
+            if let Ok((run, end)) = ended {
+                self.end_task(run, end);
+            }
+        }
+        if let Some(pause) = &mut self.pause {
+            std::task::ready!(pause.as_mut().poll(cx));
+            self.pause = None;
+            self.backlog.rewind();
+        }
+        if self.quarantine_end.as_mut().poll(cx).is_ready() {
+            self.quarantine_end = Box::pin(quarantine::next_end());
+            self.backlog.rewind();
+            return Poll::Ready(());
+        }
+        if self.tasks.len() < self.slots
+            && !quarantine::holds_others_back()
+            && let Some(run) = self.backlog.pop()
+        {
+            self.begin_task(run);
+            return Poll::Ready(());
+        }
+        self.backlog.poll_refill(cx).map(|refilled| {
+            if let Err(error) = refilled {
+                self.wait_for_store(Some(&error));
+            }
+        })
+    }
+
+    fn begin_task(&mut self, run: ReadyRun) {
+        if let Some(again) = self.in_task.get_mut(&run.id) {
+            *again = Some(run);
+            return;
+        }
+        let quarantine =
+            match quarantine::is_suspect(run.deaths).then(|| Quarantine::begin(run.deaths)) {
+                // It stays in the store's queue, which is read again when the other quarantine ends.
+                Some(None) => return,
+                quarantine => quarantine.flatten(),
+            };
+        let task = Task {
+            flow: Arc::clone(&self.flow),
+            settings: Arc::clone(&self.settings),
+            run: self.flow.run_name(&run.id),
+            shutdown: self.shutdown.subscribe(),
+            quarantine,
+            forgives_outage: self.unsaved_tasks(&run) + 1 < MAX_UNSAVED_TASKS,
+        };
+        self.in_task.insert(Arc::clone(&run.id), None);
+        // A state's `Drop` may still panic, once its run has come to rest.
+        let task = catch_panic(task.run());
+        self.tasks
+            .spawn(async move { (run, task.await.unwrap_or(TaskEnd::Done)) });
+    }
+
+    fn unsaved_tasks(&self, run: &ReadyRun) -> u32 {
+        match self.unsaved.get(&run.id) {
+            Some(&(revision, tasks)) if revision == run.revision => tasks,
+            _ => 0,
+        }
+    }
+
+    fn end_task(&mut self, run: ReadyRun, end: TaskEnd) {
+        if let Some(Some(again)) = self.in_task.remove(&run.id) {
+            self.backlog.push(again);
+        }
+        match end {
+            TaskEnd::Done => {
+                self.unsaved.remove(&run.id);
+                self.last_pause = Duration::ZERO;
+            }
+            TaskEnd::Misfit => self.backlog.pass_over(run, None),
+            TaskEnd::Postponed(pause) => self.backlog.pass_over(run, Some(pause)),
+            TaskEnd::StoreAway(error) => self.wait_for_store(Some(&error)),
+            TaskEnd::NotSaved => {
+                let tasks = self.unsaved_tasks(&run) + 1;
+                match tasks < MAX_UNSAVED_TASKS {
+                    true => self.unsaved.insert(run.id, (run.revision, tasks)),
+                    false => self.unsaved.remove(&run.id),
+                };
+                self.wait_for_store(None);
+            }
+        }
+    }
+
+    /// Starts nothing for a while. Observers hear of `error` unless they know of the outage.
+    fn wait_for_store(&mut self, error: Option<&Error>) {
+        if self.pause.is_some() {
+            return;
+        }
+        if let (Some(error), Duration::ZERO) = (error, self.last_pause) {
+            self.settings.tell(None, error);
+        }
+        self.last_pause = (self.last_pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        self.pause = Some(Box::pin(tokio::time::sleep(self.last_pause)));
+    }
+}

@@ -1,0 +1,8 @@
+//! The worker: it takes `Ready` runs from the store, and drives each in a task of its own.
+
+mod backlog;
+mod builder;
+mod dispatcher;
+mod task;
+
+pub use self::builder::DurableWorker;

@@ -1,0 +1,108 @@
+//! Serde as function pointers, and the bounds that say which types can be saved.
+//!
+//! The bounds add nothing to serde's but a compile error that names the fix.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::identity::{KeyScheme, identity, state_identity};
+use crate::json::{decode, decode_plainly};
+use crate::question::{question_text, question_value};
+use crate::round_trip::encode;
+
+/// Whether saved JSON decodes as some type, and if not, why.
+pub type Decoder = fn(&[u8]) -> Result<(), String>;
+
+/// Encodes the state of a flow, if the flow's steps are saved.
+pub struct Saver<S>(pub Option<Encode<S>>);
+
+type Encode<S> = fn(&S) -> Result<Vec<u8>, String>;
+
+impl<S> Saver<S> {
+    pub const NONE: Self = Self(None);
+}
+
+impl<S> Clone for Saver<S> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<S> Copy for Saver<S> {}
+
+/// The functions that save and read one type. Code that holds a codec needs no serde bounds.
+pub struct Codec<T> {
+    pub encode: Encode<T>,
+    pub decode: fn(&[u8]) -> Result<T, String>,
+    /// Gives the bytes by which `checkpoint` recognises an input.
+    pub identity: fn(&T, KeyScheme) -> Result<Vec<u8>, String>,
+}
+
+impl<T: Serialize + DeserializeOwned> Codec<T> {
+    pub const JSON: Self = Self {
+        encode,
+        decode,
+        identity: state_identity,
+    };
+}
+
+impl<T> Codec<T> {
+    pub fn saver(&self) -> Saver<T> {
+        Saver(Some(self.encode))
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` must be `Serialize`",
+    label = "a gate shows this as its question, and `checkpoint` and `record` find work by it",
+    note = "add `#[derive(serde::Serialize)]`"
+)]
+pub trait Shown {
+    fn to_value(&self) -> Result<Value, String>;
+    fn to_sorted_text(&self) -> Result<String, String>;
+    fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Shown for T {
+    fn to_value(&self) -> Result<Value, String> {
+        question_value(self)
+    }
+
+    fn to_sorted_text(&self) -> Result<String, String> {
+        question_text(self)
+    }
+
+    fn identity(&self, scheme: KeyScheme) -> Result<Vec<u8>, String> {
+        identity(self, scheme)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the answer to a gate must be `Deserialize`, and `{Self}` is not",
+    label = "add `#[derive(serde::Deserialize)]` to this type"
+)]
+pub trait Answer: Sized {
+    fn from_json(json: &str) -> Result<Self, String>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned> Answer for T {
+    fn from_json(json: &str) -> Result<T, String> {
+        decode_plainly(json.as_bytes())
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is saved, so it must be `Serialize` and `Deserialize`",
+    label = "add `#[derive(serde::Serialize, serde::Deserialize)]` to `{Self}`"
+)]
+pub trait Saved: Sized {
+    const CODEC: Codec<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Saved for T {
+    const CODEC: Codec<T> = Codec::JSON;
+}

@@ -1,0 +1,29 @@
+//! Encodes a value that will be read back, and proves now that it can be.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::json::{decode, decodes, write};
+use crate::losses::refuse_losses;
+use crate::survey::{Survey, survey};
+use crate::tree_builder::tree_of;
+
+pub(crate) fn encode<T: Serialize + DeserializeOwned>(value: &T) -> Result<Vec<u8>, String> {
+    let before = survey(value)?;
+    before.refuse_deep_raw_value()?;
+    let bytes = write(value)?;
+    let back: T = decode(&bytes).map_err(|cause| format!("it could not be read back: {cause}"))?;
+    // The copy may not serialise, as when a skipped field's default is NaN. A node can mend that.
+    let Ok(after) = survey(&back) else {
+        return before
+            .refuse_nulls_lost_in(&Survey::default())
+            .map(|()| bytes);
+    };
+    before.refuse_nulls_lost_in(&after)?;
+    if !before.has_same_entries(&after)
+        && let (Ok(written), Ok(back)) = (tree_of(value), tree_of(&back))
+    {
+        refuse_losses(&written, &back, decodes::<T>)?;
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,44 @@
+//! Where the drafts of entries are gathered.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use pocketflow_core::base::lock;
+
+use crate::draft::Draft;
+
+/// Drafts by the ids of their entries.
+#[derive(Default)]
+pub struct EntryLog(Mutex<BTreeMap<u64, Draft>>);
+
+impl EntryLog {
+    /// Ids rise in the order of beginning, and are unique in the process, so runs can share a log.
+    pub fn new_id() -> u64 {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        COUNT.fetch_add(1, Relaxed)
+    }
+
+    pub fn of(entries: impl IntoIterator<Item = Draft>) -> Self {
+        let numbered = entries.into_iter().map(|draft| (Self::new_id(), draft));
+        Self(Mutex::new(numbered.collect()))
+    }
+
+    pub fn add(&self, id: u64, draft: Draft) {
+        lock(&self.0).entry(id).or_default().add(draft);
+    }
+
+    pub fn shown(&self) -> Vec<Draft> {
+        let drafts = lock(&self.0);
+        drafts
+            .values()
+            .filter(|draft| draft.is_shown())
+            .cloned()
+            .collect()
+    }
+
+    /// Gives all that has been added since the last time.
+    pub fn take(&self) -> BTreeMap<u64, Draft> {
+        std::mem::take(&mut lock(&self.0))
+    }
+}

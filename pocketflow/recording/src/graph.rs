@@ -1,0 +1,84 @@
+//! A flow's shape as JSON, which recordings and stores keep for those who lack its code.
+
+use pocketflow_core::base::label::ON_ERROR;
+use pocketflow_core::base::{Awaits, Json};
+use pocketflow_core::node::outline::{Edge, MemberOutline, Outline, Work};
+use serde_json::{Value, json};
+
+pub fn graph(name: &str, outline: &Outline) -> Json {
+    let mut graph = node(name, outline);
+    graph.sort_all_objects();
+    graph.to_string().into()
+}
+
+fn node(name: &str, outline: &Outline) -> Value {
+    let mut node = match outline {
+        Outline::Flow(members) => {
+            let nodes = members
+                .iter()
+                .map(|member| node(member.site.name, &member.outline));
+            let edges = members
+                .iter()
+                .enumerate()
+                .flat_map(|(from, member)| edges(from, member));
+            json!({ "kind": "flow", "nodes": Value::from_iter(nodes), "edges": Value::from_iter(edges) })
+        }
+        Outline::FanOut(branches) => {
+            let nodes = branches.iter().map(|(name, outline)| node(name, outline));
+            json!({ "kind": "fan_out", "nodes": Value::from_iter(nodes) })
+        }
+        Outline::Step {
+            batch,
+            checkpoint,
+            work,
+        } => {
+            let mut step = step(work);
+            for (option, is_on) in [("batch", *batch), ("checkpoint", checkpoint.is_some())] {
+                if is_on {
+                    step[option] = true.into();
+                }
+            }
+            step
+        }
+    };
+    node["name"] = name.into();
+    node
+}
+
+fn step(work: &Work) -> Value {
+    match work {
+        Work::None => json!({ "kind": "plain" }),
+        Work::Exec => json!({ "kind": "exec" }),
+        Work::Recursion(_) => json!({ "kind": "recursion" }),
+        Work::SubFlow { name, outline, .. } => {
+            json!({ "kind": "sub_flow", "nodes": [node(name, outline)] })
+        }
+        Work::Gate(wait) => match &wait.awaits {
+            Awaits::Answer => json!({ "kind": "ask", "time": wait.time }),
+            Awaits::Signal(name) => json!({ "kind": "signal", "signal": name, "time": wait.time }),
+            Awaits::Time => json!({ "kind": "sleep", "time": wait.time }),
+        },
+    }
+}
+
+/// One edge for each of the member's labels that has one.
+fn edges(from: usize, member: &MemberOutline) -> impl Iterator<Item = Value> {
+    let edge = move |edge: &Edge, label: &str, data: Option<&str>| {
+        let to = edge.to.map_or(json!(edge.end), Value::from);
+        let mut edge = json!({ "from": from, "to": to, "label": label });
+        data.into_iter().for_each(|data| edge["data"] = data.into());
+        edge
+    };
+    let labelled = member.actions.labels.iter().filter_map(move |&label| {
+        let with = |label| member.site.edges.iter().find(|edge| edge.label == label);
+        let own = with(Some(label)).map(|own| (own, (member.actions.data_type)(label)));
+        let (taken, data) = own.or_else(|| Some((with(None)?, None)))?;
+        Some(edge(taken, label, data.map(|data| data.name)))
+    });
+    labelled.chain(
+        member
+            .site
+            .on_error
+            .map(|taken| edge(taken, ON_ERROR, Some("Error"))),
+    )
+}

@@ -1,0 +1,127 @@
+//! `Recording`, which users make, save, load and look into.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use pocketflow_core::base::{Error, ErrorKind, Json, NodePath};
+use pocketflow_core::node::outline::Outline;
+use pocketflow_core::run::AsRecording;
+use pocketflow_core::runtime::hooks::{Hooks, Lazy};
+
+use crate::draft::Draft;
+use crate::entry::Entry;
+use crate::entry_log::EntryLog;
+use crate::file;
+use crate::graph::graph;
+use crate::playback::Playback;
+use crate::recorder::Recorder;
+
+/// A flow's graph, and an [`Entry`] for every try, item and wait of a run. Clones share it.
+///
+/// Fill one with [`record`](pocketflow_core::Run::record), and use it with [`replay`](pocketflow_core::Run::replay) or
+/// [`reuse`](pocketflow_core::Run::reuse). It holds the inputs and outputs of `record` nodes, and all
+/// questions and answers, so treat it as you treat prompts and personal data.
+#[derive(Clone, Default)]
+pub struct Recording {
+    graph: Arc<OnceLock<Json>>,
+    log: Arc<EntryLog>,
+}
+
+impl Recording {
+    /// An empty recording.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a file that [`save`](Self::save) wrote. One that is cut, damaged or of a newer format
+    /// gives `Store`, with the number of the line.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|cause| file_error("load", path).because(cause))?;
+        let read =
+            file::from_bytes(&bytes).map_err(|cause| file_error("load", path).because(cause));
+        read.map(|(graph, entries)| Self::of(graph, entries))
+    }
+
+    /// Writes it as JSON Lines, to a file that only its owner can read. Any file there is replaced.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        file::write_privately(path, &self.to_text())
+            .map_err(|cause| file_error("save", path).because(cause))
+    }
+
+    /// Its entries so far, in order of beginning.
+    pub fn entries(&self) -> Vec<Entry> {
+        self.drafts().into_iter().map(Entry::of).collect()
+    }
+
+    /// A copy with no entries of `node` or inside it, so that [`reuse`](pocketflow_core::Run::reuse) makes
+    /// those calls again. `node` is a name, or a path without indices such as `Review/Polish`.
+    #[must_use = "only the copy lacks the node"]
+    pub fn without(&self, node: impl AsRef<str>) -> Self {
+        let node = NodePath::from_stored(node.as_ref());
+        let unwanted = Vec::from_iter(node.names());
+        let is_kept = |draft: &Draft| {
+            let path = NodePath::from_stored(draft.path());
+            let names = Vec::from_iter(path.names());
+            !names
+                .windows(unwanted.len().max(1))
+                .any(|part| part == unwanted)
+        };
+        Self::of(
+            self.graph.get().cloned(),
+            self.drafts().into_iter().filter(is_kept),
+        )
+    }
+}
+
+/// For the library's own crates.
+#[doc(hidden)]
+impl Recording {
+    pub fn of(graph: Option<Json>, entries: impl IntoIterator<Item = Draft>) -> Self {
+        Self {
+            graph: Arc::new(graph.map_or_else(OnceLock::new, OnceLock::from)),
+            log: Arc::new(EntryLog::of(entries)),
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        file::to_text(self.graph.get(), self.drafts())
+    }
+
+    pub fn graph(&self) -> Option<&Json> {
+        self.graph.get()
+    }
+
+    pub fn drafts(&self) -> Vec<Draft> {
+        self.log.shown()
+    }
+}
+
+impl AsRecording for Recording {
+    /// Of several flows, the first gives the graph.
+    fn __recorder(&self, flow: Lazy<'_, (&'static str, Outline)>) -> Arc<dyn Hooks> {
+        self.graph.get_or_init(|| {
+            let (name, outline) = flow();
+            graph(name, &outline)
+        });
+        Arc::new(Recorder::new(Arc::clone(&self.log), false))
+    }
+
+    fn __player(&self, reuses: bool) -> Arc<dyn Hooks> {
+        Arc::new(Playback::new(self.drafts(), reuses))
+    }
+}
+
+fn file_error(verb: &str, path: &Path) -> Error {
+    let summary = format!("could not {verb} the recording {}", path.display());
+    Error::of(ErrorKind::Store, summary)
+}
+
+/// It shows no entries, since they may hold prompts.
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recording").finish_non_exhaustive()
+    }
+}

@@ -1,9 +1,0 @@
-//! The worker: it takes `Ready` runs from the store, and drives each in a task of its own.
-
-mod backlog;
-mod builder;
-mod shift;
-mod trial;
-mod turn;
-
-pub use self::builder::DurableWorker;
