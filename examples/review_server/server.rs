@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::anyhow;
 use axum::serve::ListenerExt;
-use pocketflow::{Node, Store};
+use pocketflow::{IntoDurable, Node, Store};
 use pocketflow_examples::terminal;
 use tokio::net::TcpListener;
 

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use pocketflow::{Action, Durable, Error, Node, Outcome, Question, Status, Store};
+use pocketflow::{Action, Durable, Error, IntoDurable, Node, Outcome, Question, Status, Store};
 use pocketflow_temporal::{Client, Temporal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
