@@ -16,7 +16,7 @@ const RUNS = 1_000_000;
 /** Copies of the run `small`, which share its steps on SQLite. One in a hundred has failed. */
 const copies = (count) => ({
   SQLite: `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
-    INSERT INTO runs (flow, id, key, status, message, last_step, lease_token, created, updated)
+    INSERT INTO runs (flow, id, key, status, message, last_step, lease_id, created, updated)
     SELECT flow, 'r-' || n, key, iif(n % 100, 'finished', 'failed'), 'no luck', last_step, 0, created, updated
     FROM numbers, runs WHERE id = 'small'`,
   Postgres: `SET search_path = pocketflow;

@@ -45,7 +45,7 @@ async fn runs_are_paged_filtered_and_counted_up_to_a_cap() {
     assert_eq!(page("search=r5&status=failed")["runs"], json!([]));
 
     let copies = "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < 10000)
-        INSERT INTO runs (flow, id, key, status, last_step, lease_token)
+        INSERT INTO runs (flow, id, key, status, last_step, lease_id)
         SELECT flow, n, key, 'cancelled', last_step, 0 FROM numbers, runs WHERE id = 'old'";
     Connection::open(&path)
         .unwrap()

@@ -121,19 +121,19 @@ async fn looking_and_a_program_that_keeps_opening_the_store_do_not_trip_each_oth
 }
 
 #[test]
-fn a_file_of_version_1_is_shown_and_not_changed() {
+fn a_file_of_an_older_format_is_shown_and_not_changed() {
+    is_shown_and_not_changed("format-1.db");
+    is_shown_and_not_changed("format-2.db");
+}
+
+fn is_shown_and_not_changed(fixture: &str) {
     let (folder, path) = folder();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1.db");
-    fs::copy(fixture, &path).unwrap();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures");
+    fs::copy(fixtures.join(fixture), &path).unwrap();
     let before = files(folder.path());
     let inspector = Inspector::start(&path, &[]);
     let about = inspector.get("about");
-    assert!(
-        about["frozen"]
-            .as_str()
-            .unwrap()
-            .contains("format version 1")
-    );
+    assert!(about["frozen"].as_str().unwrap().contains("older format"));
     let flow = about["flows"][0].as_str().unwrap();
     let runs = inspector.get(&format!("runs?flow={flow}"))["runs"].take();
     assert!(

@@ -18,6 +18,9 @@ mod journal;
 pub mod remote;
 
 #[cfg(feature = "store")]
+mod rules;
+
+#[cfg(feature = "store")]
 mod backend;
 
 #[cfg(feature = "store")]

@@ -15,12 +15,13 @@ const CORE: [&str; 8] = [
     "check",
     "for_macros",
 ];
-const DURABLE: [&str; 11] = [
+const DURABLE: [&str; 12] = [
     "saved",
     "definition",
     "quarantine",
     "journal",
     "remote",
+    "rules",
     "backend",
     "store",
     "runs",

@@ -1,17 +1,14 @@
 //! What a durable run needs of a store. The traits are private, so that they can grow.
 
-pub(crate) mod limits;
 mod query;
 mod run;
 mod traits;
 #[cfg(feature = "inspect")]
 pub(crate) mod viewer;
 
-pub(crate) use self::query::{Condition, Query, QueuePlace, ReadyRun};
-#[cfg(feature = "sqlite")]
-pub(crate) use self::run::BY_REQUEST;
-pub(crate) use self::run::{
-    Claim, GateChanges, Holder, Marks, RecordingPart, Released, RunName, SavedRun, Signal,
-    Standing, Tags, Versioned,
-};
+pub(crate) use self::query::{Query, QueuePlace, ReadyRun};
+pub(crate) use self::run::{Claim, RecordingPart, SavedRun, Versioned};
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};
+pub(crate) use crate::rules::{
+    Condition, GateChanges, Marks, Released, RunName, Signal, Standing, Tags, limits,
+};

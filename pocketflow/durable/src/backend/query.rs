@@ -3,16 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-/// A `Status` without its details.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Condition {
-    Running,
-    Ready,
-    Paused,
-    Finished,
-    Failed,
-    Cancelled,
-}
+use crate::rules::Condition;
 
 #[derive(Clone, Default)]
 pub(crate) struct Query {

@@ -5,15 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use pocketflow_core::base::{Error, Key, SavedError};
+use pocketflow_core::base::{Error, Key};
 use pocketflow_json::KeyScheme;
 
 use super::query::{Query, QueuePlace, ReadyRun};
-use super::run::{
-    Claim, GateChanges, Marks, RecordingPart, Released, RunName, SavedRun, Signal, Standing,
-    Versioned,
-};
-use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
+use super::run::{Claim, RecordingPart, SavedRun, Versioned};
+use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
+use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
 
 /// The result of a request that is already queued, and is carried out even if this is dropped.
 pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
@@ -62,21 +60,11 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         edited: Option<Versioned>,
     ) -> Reply<()>;
 
-    fn mark(&self, run: RunName, marks: Marks) -> Reply<()>;
+    /// Carries out a command of someone who has not claimed the run.
+    fn command(&self, run: RunName, command: Command) -> Reply<Verdict>;
 
-    /// Keeps why a worker cannot go on with a `Ready` run, if its last step is an edit, until the
-    /// run is next claimed. Whoever made the edit may have had no way to check it.
-    fn refuse_edit(&self, run: RunName, refusal: SavedError) -> Reply<()>;
-
-    /// Saves an answer to a run that is being driven. Gives false if it is not.
-    fn answer_while_driven(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool>;
-
-    fn send(&self, run: RunName, signal: Signal) -> Reply<()>;
-
-    fn wake(&self, run: RunName) -> Reply<()>;
-
-    /// Waits a moment for any driver to let go.
-    fn cancel(&self, run: RunName) -> Reply<()>;
+    /// Waits for the driver of a cancelled run to let go, but no longer than [`LET_GO_WITHIN`].
+    fn until_let_go(&self, run: RunName) -> Reply<()>;
 
     fn delete(&self, run: RunName) -> Reply<()>;
 
@@ -99,6 +87,16 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         limit: usize,
         patience: Duration,
     ) -> Reply<Vec<ReadyRun>>;
+}
+
+impl dyn Backend + '_ {
+    /// Carries out a command, and if that has cancelled a driver, gives it a moment to let go.
+    pub(crate) async fn carry_out(&self, run: RunName, command: Command) -> Result<(), Error> {
+        match self.command(run.clone(), command).await? {
+            Verdict::StillDriven => self.until_let_go(run).await,
+            _ => Ok(()),
+        }
+    }
 }
 
 /// A run as it was read, without a claim on it.

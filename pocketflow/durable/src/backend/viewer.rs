@@ -6,8 +6,9 @@ use std::sync::Arc;
 use pocketflow_core::base::{Amounts, Error, Key, SavedError};
 
 use super::query::Query;
-use super::run::{RunName, Versioned};
+use super::run::Versioned;
 use super::traits::{Backend, Reply};
+use crate::rules::RunName;
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
 
 /// No index finds a part of an id, so a search reads only this many of the store's newest runs.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::Error;
 
-use crate::backend::{Backend, RunName, Signal, limits};
+use crate::backend::Backend;
+use crate::rules::{Command, RunName, Signal};
 
 /// A signal that is about to be saved, from [`send`](crate::Durable::send). Await it.
 #[must_use = "a signal is not sent until it is awaited"]
@@ -34,10 +35,6 @@ impl IntoFuture for Delivery {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { store, run, signal } = self;
-        Box::pin(async move {
-            let signal = signal?;
-            limits::check_signal(&run, &signal)?;
-            store.send(run, signal).await
-        })
+        Box::pin(async move { store.carry_out(run, Command::Send(signal?)).await })
     }
 }

@@ -13,7 +13,7 @@ use super::delivery::Delivery;
 use super::drive::Drive;
 use crate::backend::Signal;
 use crate::definition::Definition;
-use crate::runs::{Answer, Request, StoredFlow};
+use crate::runs::{GivenAnswer, Request, StoredFlow};
 use crate::saved::{Outcome, SavedStep, Status};
 use crate::store::Store;
 use crate::worker::DurableWorker;
@@ -67,7 +67,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         question_id: impl AsRef<str>,
         value: impl Serialize,
     ) -> Drive<'a, S, A> {
-        let request = Request::Answer(Answer {
+        let request = Request::Answer(GivenAnswer {
             question: question_id.as_ref().to_owned(),
             value: to_json(&value),
         });

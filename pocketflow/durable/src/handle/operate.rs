@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::durable::Durable;
 use super::find::Find;
-use crate::backend::{Loaded, RunName, Standing};
+use crate::backend::Loaded;
+use crate::rules::{Command, RunName, check_edit};
 use crate::runs::{StoredFlow, restore_pieces};
 use crate::saved::RunInfo;
 
@@ -38,12 +39,18 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// its driver to let go. Answers and signals then give `NotAsked`, until a
     /// [`resume`](Self::resume). A finished run gives `NotAsked` too.
     pub async fn cancel(&self, id: impl AsRef<str>) -> Result<(), Error> {
-        self.0.store.cancel(self.0.run_name(id)).await
+        self.0
+            .store
+            .carry_out(self.0.run_name(id), Command::Cancel)
+            .await
     }
 
     /// Makes a run's earliest sleep or deadline due now. A run with neither gives `NotAsked`.
     pub async fn wake(&self, id: impl AsRef<str>) -> Result<(), Error> {
-        self.0.store.wake(self.0.run_name(id)).await
+        self.0
+            .store
+            .carry_out(self.0.run_name(id), Command::Wake)
+            .await
     }
 
     /// Edits the state of an unfinished run, and adds the step `(update)` to its history. Its
@@ -59,12 +66,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     ) -> Result<(), Error> {
         let run = self.0.run_name(id);
         let Loaded { ticket, saved } = self.0.store.load(run.clone()).await?;
-        if let Standing::Finished = saved.standing {
-            return Err(run.error(ErrorKind::NotAsked, "has finished; fork it instead"));
-        }
-        if saved.gates.iter().any(|gate| gate.answer.is_some()) {
-            return Err(run.error(ErrorKind::Busy, "has an answer that it has not yet taken"));
-        }
+        check_edit(&run, &saved.standing, &saved.gates)?;
         let mut state = self.0.decode(&saved.state, &run)?;
         edit(&mut state);
         // The position is not renamed here, since the keys of a moved step follow it.

@@ -4,58 +4,43 @@ use pocketflow_core::base::{Error, ErrorKind};
 use serde_json::Value;
 
 use super::handle::{Inspector, name};
-use crate::backend::{
-    Backend, Claim, Holder, Loaded, Marks, RunName, SavedRun, Signal, Standing, Versioned, limits,
-};
-use crate::saved::Gate;
+use crate::backend::{Backend, Versioned};
+use crate::rules::time::to_nanos;
+use crate::rules::{Answer, Command, Marks, Signal, gate_for_answer};
 
 impl Inspector {
     /// `value` is JSON, as in the other methods.
     pub fn answer(&self, flow: &str, id: &str, question: &str, value: &str) -> Result<(), Error> {
         let (run, value) = (name(flow, id), compact(value)?);
-        self.act(async |store| answer(store, &run, question, &value).await)
-    }
-
-    pub fn send(&self, flow: &str, id: &str, signal: &str, value: &str) -> Result<(), Error> {
-        let (run, value) = (name(flow, id), compact(value)?);
         self.act(async |store| {
-            let signal = Signal {
-                name: signal.to_owned(),
+            let saved = store.read(run.clone()).await?;
+            let now = saved.arrivals.now.map_or(0, to_nanos);
+            let answer = Answer {
+                gate: gate_for_answer(&run, &saved.standing, &saved.gates, question, now)?.id(),
+                question_id: question.to_owned(),
                 value: value.clone(),
-                once: None,
             };
-            limits::check_signal(&run, &signal)?;
-            store.send(run.clone(), signal).await
+            let command = Command::Answer(answer, Marks::default());
+            store.carry_out(run.clone(), command).await
         })
     }
 
+    pub fn send(&self, flow: &str, id: &str, signal: &str, value: &str) -> Result<(), Error> {
+        let (name, value, once) = (signal.to_owned(), compact(value)?, None);
+        self.carry_out(flow, id, &Command::Send(Signal { name, value, once }))
+    }
+
     pub fn wake(&self, flow: &str, id: &str) -> Result<(), Error> {
-        self.act(async |store| store.wake(name(flow, id)).await)
+        self.carry_out(flow, id, &Command::Wake)
     }
 
     pub fn cancel(&self, flow: &str, id: &str) -> Result<(), Error> {
-        self.act(async |store| store.cancel(name(flow, id)).await)
+        self.carry_out(flow, id, &Command::Cancel)
     }
 
     /// Makes a failed or cancelled run `Ready`.
     pub fn try_again(&self, flow: &str, id: &str) -> Result<(), Error> {
-        let run = name(flow, id);
-        self.act(async |store| {
-            loop {
-                let Loaded { ticket, saved } = store.load(run.clone()).await?;
-                if !matches!(
-                    saved.standing,
-                    Standing::Failed(_) | Standing::Cancelled { .. }
-                ) {
-                    return Err(
-                        run.error(ErrorKind::NotAsked, "has neither failed nor been cancelled")
-                    );
-                }
-                if ticket.claim(enqueued(&saved, None)).await?.is_some() {
-                    return Ok(());
-                }
-            }
-        })
+        self.carry_out(flow, id, &Command::TryAgain)
     }
 
     pub fn fork(
@@ -81,67 +66,12 @@ impl Inspector {
         })
     }
 
+    fn carry_out(&self, flow: &str, id: &str, command: &Command) -> Result<(), Error> {
+        self.act(async |store| store.carry_out(name(flow, id), command.clone()).await)
+    }
+
     fn act(&self, act: impl AsyncFn(&dyn Backend) -> Result<(), Error>) -> Result<(), Error> {
         self.viewer.with_backend(&mut |store| self.wait(act(store)))
-    }
-}
-
-async fn answer(
-    store: &dyn Backend,
-    run: &RunName,
-    question: &str,
-    value: &str,
-) -> Result<(), Error> {
-    // A write comes to nothing if a driver has come or gone since the run was read.
-    loop {
-        let is_saved = match store.load(run.clone()).await {
-            Ok(Loaded { ticket, saved }) => {
-                let gate = answered(run, &saved, question, value)?;
-                ticket.claim(enqueued(&saved, Some(gate))).await?.is_some()
-            }
-            Err(busy) if busy.kind() == ErrorKind::Busy => {
-                let saved = store.read(run.clone()).await?;
-                if saved.driver == Holder::OlderCaller {
-                    return Err(busy);
-                }
-                let gate = answered(run, &saved, question, value)?;
-                store
-                    .answer_while_driven(run.clone(), gate, Marks::default())
-                    .await?
-            }
-            Err(error) => return Err(error),
-        };
-        if is_saved {
-            return Ok(());
-        }
-    }
-}
-
-/// The open gate that asks `question`, with `value` as its answer.
-fn answered(run: &RunName, saved: &SavedRun, question: &str, value: &str) -> Result<Gate, Error> {
-    if let Standing::Cancelled { by_request: true } = saved.standing {
-        return Err(run.error(ErrorKind::NotAsked, "was cancelled, and takes no answer"));
-    }
-    let asks = |gate: &&Gate| gate.question_id == question && gate.is_question() && gate.is_open();
-    let gate = saved
-        .gates
-        .iter()
-        .find(asks)
-        .ok_or_else(|| run.not_asked(question))?;
-    Ok(Gate {
-        answer: Some(value.to_owned()),
-        ..gate.clone()
-    })
-}
-
-fn enqueued(saved: &SavedRun, answered: Option<Gate>) -> Claim {
-    Claim {
-        drives: false,
-        starts_afresh: answered.is_none(),
-        answered,
-        marks: Marks::default(),
-        version: saved.state.version,
-        graph: None,
     }
 }
 

@@ -4,26 +4,27 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use pocketflow_core::base::{Action, Amounts, Error, ErrorKind, Key};
+use pocketflow_core::base::{Action, Amounts, Error, ErrorKind};
 
 use super::piece_changes::{Bases, restore_pieces};
 use super::stored_flow::StoredFlow;
-use crate::backend::{
-    Claim, Holder, Lease, Loaded, Marks, RunName, SavedRun, Standing, Versioned, limits,
-};
+use crate::backend::{Claim, Lease, Loaded, SavedRun, Versioned};
 use crate::definition::{MovedStep, unreadable_answer};
 use crate::journal::Arrivals;
-use crate::saved::{Gate, Outcome, Stage};
+use crate::rules::time::to_nanos;
+use crate::rules::{Answer, Command, GateId, Marks, RunName, Standing, gate_for_answer};
+use crate::saved::{Outcome, Stage};
 
 pub(crate) enum Request<S> {
     Start(S),
     Resume,
-    Answer(Answer),
+    Answer(GivenAnswer),
     /// As `Resume`, but it takes only a run that is `Ready`, and so undoes no cancel or failure.
     GoOn,
 }
 
-pub(crate) struct Answer {
+/// An answer as the user gave it.
+pub(crate) struct GivenAnswer {
     pub(crate) question: String,
     /// As JSON text, or why it has none.
     pub(crate) value: Result<String, String>,
@@ -51,8 +52,8 @@ pub(crate) struct Claimed<S> {
     pub(crate) state: S,
     /// As it was before the claim, but with the new answer.
     pub(crate) saved: SavedRun,
-    /// The owner and key of the gate that has that answer.
-    pub(crate) answered: Option<(Key, Key)>,
+    /// The gate that has that answer.
+    pub(crate) answered: Option<GateId>,
     pub(crate) moved: Vec<MovedStep>,
 }
 
@@ -65,10 +66,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     ) -> Result<Admitted<S, A>, Error> {
         self.definition.check_storable(intent.has_answerer)?;
         self.renaming.check()?;
-        limits::check_tags(run, &intent.marks.tags)?;
         match request {
             Request::Start(state) => self.create(run, state, intent).await,
             Request::Resume => self.take(run, None, true, intent).await,
+            Request::Answer(answer) if !intent.drives => {
+                self.enqueue_answer(run, &answer, intent).await
+            }
             Request::Answer(answer) => self.take(run, Some(answer), true, intent).await,
             Request::GoOn => self.take(run, None, false, intent).await,
         }
@@ -89,7 +92,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             .await?;
         let saved = SavedRun {
             standing: Standing::Ready,
-            driver: Holder::Nobody,
+            is_driven: false,
             deaths: 0,
             stage,
             state: Versioned {
@@ -121,18 +124,20 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     async fn take(
         &self,
         run: &RunName,
-        answer: Option<Answer>,
+        answer: Option<GivenAnswer>,
         revives: bool,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
         // The claim fails if another driver has come and gone since the run was loaded.
         loop {
             let Loaded { ticket, mut saved } = match (self.store.load(run.clone()).await, &answer) {
+                // A cancelled run takes no answer, which says more than that its driver is still there.
                 (Err(busy), Some(answer)) if busy.kind() == ErrorKind::Busy => {
-                    match self.answer_driven_run(run, answer, intent, busy).await? {
-                        true => return Ok(Admitted::Enqueued),
-                        false => continue,
+                    let mut saved = self.store.read(run.clone()).await?;
+                    if let Standing::Cancelled { .. } = saved.standing {
+                        self.checked_answer(run, &mut saved, answer)?;
                     }
+                    return Err(busy);
                 }
                 (loaded, _) => loaded?,
             };
@@ -140,7 +145,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             let moved = self.renaming.update_run(run, &mut saved)?;
             let answered = answer
                 .as_ref()
-                .map(|answer| self.answered(run, &mut saved, answer));
+                .map(|answer| self.checked_answer(run, &mut saved, answer));
             let answered = answered.transpose()?;
             let state = self.fitting_state(run, &saved).await?;
             let can_go_on = match saved.standing {
@@ -149,10 +154,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 Standing::Paused => answer.is_some() || (revives && intent.answers_in_place()),
                 Standing::Failed(_) | Standing::Cancelled { .. } => revives,
             };
-            let marks = intent.marks.on_top_of(&saved);
+            let marks = intent.marks.on_top_of(&saved.budget);
             if !can_go_on {
                 if !marks.is_empty() {
-                    self.store.mark(run.clone(), marks).await?;
+                    self.store
+                        .command(run.clone(), Command::Mark(marks))
+                        .await?;
                 }
                 return Ok(Admitted::Settled(Self::outcome(run, saved, state)));
             }
@@ -167,11 +174,11 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             }
             let claim = Claim {
                 starts_afresh,
-                answered,
+                answer: answered,
                 marks,
                 ..self.claim_of(intent)
             };
-            let answered = claim.answered.as_ref().map(|gate| (gate.owner, gate.key));
+            let answered = claim.answer.as_ref().map(|answer| answer.gate);
             if let Some(lease) = ticket.claim(claim).await? {
                 // The state has been decoded, and may be large.
                 saved.state.bytes = Vec::new();
@@ -194,7 +201,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         Claim {
             drives: intent.drives,
             starts_afresh: true,
-            answered: None,
+            answer: None,
             marks: intent.marks.clone(),
             version: self.migrations.version(),
             graph: (!self.has_saved_graph.load(Relaxed)).then(|| self.definition.graph()),
@@ -204,55 +211,47 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
 
 /// Answers.
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
-    /// Puts `answer` into the gate that asked for it, and returns that gate.
-    fn answered(
+    /// Checks `answer` against the gate that asked for it, and puts it into that gate of `saved`.
+    fn checked_answer(
         &self,
         run: &RunName,
         saved: &mut SavedRun,
-        answer: &Answer,
-    ) -> Result<Gate, Error> {
-        if let Standing::Cancelled { by_request: true } = saved.standing {
-            return Err(run.error(ErrorKind::NotAsked, "was cancelled, and takes no answer"));
+        GivenAnswer { question, value }: &GivenAnswer,
+    ) -> Result<Answer, Error> {
+        let now = saved.arrivals.now.map_or(0, to_nanos);
+        let asking = gate_for_answer(run, &saved.standing, &saved.gates, question, now)?;
+        let value = (value.clone()).map_err(|cause| unreadable_answer(&asking.path, cause))?;
+        self.definition.check_answer(&asking.path, &value)?;
+        let gate = asking.id();
+        if let Some(asking) = saved.gates.iter_mut().find(|saved| saved.id() == gate) {
+            asking.answer = Some(value.clone());
         }
-        let now = saved.arrivals.now;
-        let asks = |gate: &&mut Gate| {
-            gate.question_id == answer.question
-                && gate.is_question()
-                && gate.is_open()
-                && !now.is_some_and(|now| gate.is_due(now))
-        };
-        let gate = saved.gates.iter_mut().find(asks);
-        let gate = gate.ok_or_else(|| run.not_asked(&answer.question))?;
-        let value = answer.value.clone();
-        let value = value.map_err(|cause| unreadable_answer(&gate.path, cause))?;
-        self.definition.check_answer(&gate.path, &value)?;
-        gate.answer = Some(value);
-        Ok(gate.clone())
+        let question_id = question.clone();
+        Ok(Answer {
+            gate,
+            question_id,
+            value,
+        })
     }
 
-    /// Answers a run that gave `busy`. Its driver takes an answer that is enqueued, but the
-    /// run cannot have a second driver. Gives false if the run has no driver any more.
-    async fn answer_driven_run(
+    /// This needs no claim, so it works while the run has a driver too.
+    async fn enqueue_answer(
         &self,
         run: &RunName,
-        answer: &Answer,
+        answer: &GivenAnswer,
         intent: &Intent,
-        busy: Error,
-    ) -> Result<bool, Error> {
+    ) -> Result<Admitted<S, A>, Error> {
         let mut saved = self.store.read(run.clone()).await?;
-        let is_cancelled = matches!(saved.standing, Standing::Cancelled { .. });
-        match (saved.driver, intent.drives) {
-            (Holder::Nobody, _) => return Ok(false),
-            (Holder::Driver, false) => {}
-            _ if is_cancelled => {}
-            _ => return Err(busy),
-        }
+        restore_pieces(run, &mut saved.pieces)?;
         self.renaming.update_run(run, &mut saved)?;
-        let gate = self.answered(run, &mut saved, answer)?;
-        let store = &self.store;
-        store
-            .answer_while_driven(run.clone(), gate, intent.marks.on_top_of(&saved))
-            .await
+        let answer = self.checked_answer(run, &mut saved, answer)?;
+        // A run that has a driver fits that driver's build, which is what counts.
+        if !saved.is_driven {
+            self.fitting_state(run, &saved).await?;
+        }
+        let command = Command::Answer(answer, intent.marks.on_top_of(&saved.budget));
+        self.store.command(run.clone(), command).await?;
+        Ok(Admitted::Enqueued)
     }
 }
 

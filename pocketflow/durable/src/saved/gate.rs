@@ -7,7 +7,7 @@ use pocketflow_core::base::{Awaits, Due, Key, NodePath, Question};
 use serde_json::Value;
 
 /// One visit of a gate. It ends with an answer or by expiring, and never with both.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Gate {
     pub key: Key,
     /// The key of the run, or of the sub-flow's piece, whose step this is part of.
@@ -25,6 +25,11 @@ pub struct Gate {
 }
 
 impl Gate {
+    /// What tells it from the other gates of its run.
+    pub(crate) fn id(&self) -> (Key, Key) {
+        (self.owner, self.key)
+    }
+
     pub fn is_open(&self) -> bool {
         self.answer.is_none() && !self.has_expired
     }

@@ -10,6 +10,7 @@ use super::recording_rows::RecordingRow;
 use super::work::{Piece, Step, Tries};
 
 /// A gate as the store has it.
+#[derive(Debug, PartialEq)]
 pub(crate) struct SavedGate {
     pub(crate) gate: Gate,
     /// Until it is due, by the store's clock.

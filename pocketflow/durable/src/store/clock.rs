@@ -1,9 +1,9 @@
-//! A store's clock, and times as stores keep them: the nanoseconds since 1970.
-//!
-//! That reaches to the year 2262. A time outside the range counts as its nearest end.
+//! A store's clock, which tests can set.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
+
+pub(super) use crate::rules::time::{between, later, to_nanos, to_time};
 
 #[derive(Clone)]
 pub(crate) struct Clock(Arc<dyn Fn() -> SystemTime + Send + Sync>);
@@ -16,22 +16,4 @@ impl Clock {
     pub(super) fn now(&self) -> i64 {
         to_nanos(self.0())
     }
-}
-
-pub(super) fn to_nanos(time: SystemTime) -> i64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH);
-    later(0, since.unwrap_or_default())
-}
-
-pub(super) fn to_time(nanos: i64) -> SystemTime {
-    SystemTime::UNIX_EPOCH + between(0, nanos)
-}
-
-pub(super) fn later(time: i64, by: Duration) -> i64 {
-    time.saturating_add(by.as_nanos().try_into().unwrap_or(i64::MAX))
-}
-
-/// It is zero if `end` is the earlier.
-pub(super) fn between(start: i64, end: i64) -> Duration {
-    Duration::from_nanos(end.saturating_sub(start).try_into().unwrap_or(0))
 }

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 use crate::backend::{GateChanges, Marks, RunName, Standing};
 use crate::journal::{Driver, Release};
 use crate::quarantine::{DEATHS_TO_SET_ASIDE, Quarantine};
+use crate::rules::Command;
 use crate::runs::{Admitted, Claimed, DriverSettings, Intent, Request, StoredFlow, catch_panic};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
@@ -101,7 +102,11 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
                 if error.kind() == ErrorKind::Incompatible {
                     // It is only a note, so the task neither waits for it nor fails with it.
                     let refusal = SavedError::of(&error);
-                    drop(self.flow.store.refuse_edit(self.run.clone(), refusal));
+                    drop(
+                        self.flow
+                            .store
+                            .command(self.run.clone(), Command::NoteMisfit(refusal)),
+                    );
                 }
                 self.settings.tell(Some(self.run.id), &error);
                 return TaskEnd::Misfit;

@@ -82,9 +82,9 @@ fn a_newer_format_is_refused() {
     let (_folder, path, _) = store();
     Connection::open(&path)
         .unwrap()
-        .pragma_update(None, "user_version", 3)
+        .pragma_update(None, "user_version", 4)
         .unwrap();
-    assert_refused_untouched(&path, "format version 3");
+    assert_refused_untouched(&path, "format version 4");
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! Deleting runs when there is no room left.
+//! Cancelling and deleting runs when there is no room left.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind::StorageFull, Read};
 use std::path::Path;
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Store};
+use pocketflow::{Durable, ErrorKind, Status, Store};
 use pocketflow_tests::Random;
 use tempfile::TempDir;
 
@@ -47,7 +47,7 @@ fn file_length(folder: &Path) -> u64 {
 
 #[tokio::test]
 #[ignore = "needs SMALL_DISK, a folder on a file system of 16 MB; `.ci/small-disk` makes one"]
-async fn deleting_gets_a_store_out_of_a_full_disk() {
+async fn cancelling_works_and_deleting_gets_a_store_out_of_a_full_disk() {
     let disk = std::env::var("SMALL_DISK").expect("SMALL_DISK is not set");
     let empty = TempDir::new().unwrap();
     drop(notes(empty.path()));
@@ -77,5 +77,18 @@ async fn deleting_gets_a_store_out_of_a_full_disk() {
         }
         assert_eq!(file_length(folder.path()), empty_length, "{case}");
         store.start("after", text(0, size / 4)).await.unwrap();
+    }
+
+    let folder = TempDir::new_in(&disk).unwrap();
+    let store = notes(folder.path());
+    for id in ["a", "b", "c"] {
+        store.start(id, text(0, 1000)).enqueue().await.unwrap();
+    }
+    take_what_is_left(folder.path());
+    let refused = store.start("d", text(0, 1000)).enqueue().await;
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Store);
+    for id in ["a", "b", "c"] {
+        store.cancel(id).await.unwrap();
+        assert_eq!(store.status(id).await.unwrap(), Status::Cancelled);
     }
 }

@@ -1,4 +1,4 @@
-//! Opening a file of format version 1.
+//! Opening a file of an older format.
 
 use std::fs;
 use std::path::PathBuf;
@@ -13,9 +13,13 @@ use tempfile::TempDir;
 use crate::storage::format_1::{Order, World, orders};
 
 pub fn version_1_file() -> (TempDir, PathBuf) {
+    file_with(include_bytes!("../../../fixtures/format-1.db"))
+}
+
+fn file_with(bytes: &[u8]) -> (TempDir, PathBuf) {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("runs.db");
-    fs::write(&path, include_bytes!("../../../fixtures/format-1.db")).unwrap();
+    fs::write(&path, bytes).unwrap();
     (folder, path)
 }
 
@@ -52,7 +56,7 @@ fn a_file_that_many_open_at_once_ends_up_like_a_new_one() {
     let new = folder.path().join("new.db");
     Store::open(&new).unwrap();
     let [migrated, new] = [path, new].map(|path| schema(&Connection::open(path).unwrap()));
-    assert!(migrated.starts_with("2CREATE"), "{migrated}");
+    assert!(migrated.starts_with("3CREATE"), "{migrated}");
     assert_eq!(migrated, new);
 }
 
@@ -189,7 +193,7 @@ async fn a_damaged_run_stops_neither_the_migration_nor_the_other_runs() {
 }
 
 /// Each request of the release that wrote version 1 begins with one of these statements.
-const OLDER_RELEASE: [&str; 7] = [
+const RELEASE_OF_VERSION_1: [&str; 7] = [
     "SELECT run, id, key, status, message, last_step, driver, lease FROM runs WHERE flow = ? AND id = ?",
     "SELECT run, id, key, status, message, last_step, driver, lease FROM runs WHERE flow = ? ORDER BY run",
     "SELECT 1 FROM runs WHERE run = ? AND lease = ?",
@@ -199,19 +203,34 @@ const OLDER_RELEASE: [&str; 7] = [
     "INSERT INTO runs (flow, id, key, status, last_step, driver, lease) VALUES (?, ?, ?, 'ready', ?, ?, ?)",
 ];
 
+/// The same for the release that wrote version 2, which also frees a dropped run with the last.
+const RELEASE_OF_VERSION_2: [&str; 6] = [
+    "SELECT id, run, key, status, message, last_step, driver, lease_token FROM runs WHERE flow = ? AND id = ?",
+    "SELECT status = 'cancelled' FROM runs WHERE run = ? AND lease_token = ?",
+    "UPDATE runs SET status = 'ready', driver = ?, lease_token = ? WHERE run = ? AND lease_token = ?",
+    "INSERT INTO runs (flow, id, key, status, last_step, driver, lease_token) VALUES (?, ?, ?, 'ready', ?, ?, ?)",
+    "SELECT run, ifnull(CAST(lease_token AS INTEGER), 0) FROM runs WHERE flow = ? AND id = ?",
+    "UPDATE runs SET driver = NULL WHERE run = ? AND lease_token = ? AND driver IS NOT NULL",
+];
+
 #[test]
-fn the_older_release_can_neither_claim_nor_write_once_its_file_is_migrated() {
-    let (_folder, path) = version_1_file();
-    let older = Connection::open(&path).unwrap();
-    let statements = OLDER_RELEASE.map(|sql| older.prepare(sql).unwrap());
-    let _store = Store::open(&path).unwrap();
-    for mut statement in statements {
-        let nulls = vec![Null; statement.parameter_count()];
-        let mut rows = statement.query(rusqlite::params_from_iter(nulls)).unwrap();
-        let error = rows.next().map(drop).unwrap_err().to_string();
-        assert!(
-            error.contains("column") && error.contains("lease"),
-            "{error}"
-        );
+fn an_older_release_can_neither_claim_nor_write_once_its_file_is_migrated() {
+    let version_2 = file_with(include_bytes!("../../../fixtures/format-2.db"));
+    for ((_folder, path), release) in [
+        (version_1_file(), &RELEASE_OF_VERSION_1[..]),
+        (version_2, &RELEASE_OF_VERSION_2[..]),
+    ] {
+        let older = Connection::open(&path).unwrap();
+        let statements = Vec::from_iter(release.iter().map(|sql| older.prepare(sql).unwrap()));
+        let _store = Store::open(&path).unwrap();
+        for mut statement in statements {
+            let nulls = vec![Null; statement.parameter_count()];
+            let mut rows = statement.query(rusqlite::params_from_iter(nulls)).unwrap();
+            let error = rows.next().map(drop).unwrap_err().to_string();
+            assert!(
+                error.contains("column") && error.contains("lease"),
+                "{error}"
+            );
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! Many runs whose steps share commits and savepoints.
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use pocketflow::prelude::*;
-use pocketflow::{ErrorKind, Outcome, Store};
+use pocketflow::{ErrorKind, Outcome, Status, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
+use tokio::sync::mpsc;
 
 const RUNS: usize = 150;
 const STEPS: usize = 4;
@@ -71,4 +73,45 @@ async fn a_step_that_fails_halfway_leaves_nothing_and_the_others_are_saved_once(
     let sql = "SELECT (SELECT count(*) FROM steps), (SELECT count(*) FROM chunks)";
     let left = file.query_row(sql, [], |row| <(u32, u32)>::try_from(row));
     assert_eq!(left.unwrap(), (0, 0));
+}
+
+/// Hands its context out, and never ends.
+struct Lend(mpsc::UnboundedSender<NodeContext>);
+
+#[node]
+impl Lend {
+    async fn exec(&self, cx: &NodeContext) {
+        self.0.send(cx.clone()).unwrap();
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_delete_between_the_last_writes_of_a_dropped_run_loses_none_of_them() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("runs.db");
+    let (lender, mut contexts) = mpsc::unbounded_channel();
+    let runs = Lend(lender).durable(Store::open(&path).unwrap(), "runs");
+    runs.start("old", ()).enqueue().await.unwrap();
+    let mut drive = runs.start("dropped", ());
+    let cx = tokio::select! {
+        cx = contexts.recv() => cx.unwrap(),
+        _ = &mut drive => unreachable!(),
+    };
+
+    // All of these queue up behind the other connection's lock.
+    let other = Connection::open(&path).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    cx.spend("tokens", 1);
+    let mut deleting = Box::pin(runs.delete("old"));
+    assert!((&mut deleting).now_or_never().is_none());
+    cx.spend("tokens", 2);
+    drop(drive);
+    other.execute_batch("COMMIT").unwrap();
+
+    deleting.await.unwrap();
+    // A write is answered only after those that were queued before it.
+    runs.start("later", ()).enqueue().await.unwrap();
+    let info = runs.info("dropped").await.unwrap();
+    assert_eq!((info.status, info.spent["tokens"]), (Status::Ready, 3));
 }

@@ -74,7 +74,7 @@ async fn a_read_sees_the_writes_that_were_queued_before_it() {
 async fn a_start_finishes_while_lists_that_were_asked_for_earlier_are_read() {
     let (_folder, sums, other) = shared_store().await;
     let sql = "WITH RECURSIVE up(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM up LIMIT 20000)
-               INSERT INTO runs (flow, id, key, status, last_step, lease_token)
+               INSERT INTO runs (flow, id, key, status, last_step, lease_id)
                SELECT flow, n, key, status, last_step, n FROM runs, up";
     other.execute_batch(sql).unwrap();
     let mut lists: Vec<_> = (0..40).map(|_| Box::pin(sums.list())).collect();

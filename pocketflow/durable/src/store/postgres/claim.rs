@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::client::{Client, Length, News};
 use super::fields::Fields;
 use super::lease::{Held, RunWriter};
-use super::rows::{accepted, amounts_of, gate_to_json, tags_of, with_marks};
+use super::rows::{accepted, amounts_of, tags_of, with_marks};
 use super::runs::Wants;
 use super::steps::Tip;
 use crate::backend::{Claim, Lease, Loaded, Marks, Reply, RunName, Ticket, Versioned};
@@ -156,7 +156,7 @@ impl Ticket for Unclaimed {
             "was_marked": self.is_marked,
             "by_worker": claim.drives,
             "afresh": claim.starts_afresh,
-            "answered": claim.answered.as_ref().map(gate_to_json),
+            "answered": claim.answer.as_ref().map(answer_to_json),
         });
         let client = Arc::clone(&self.client);
         client.reply("write to", self.send_claim(call, Vec::new(), &claim))
@@ -177,4 +177,9 @@ impl Ticket for Unclaimed {
             reply.map(move |reply| Ok(accepted(reply?, &run, "")?.map(drop))),
         )
     }
+}
+
+pub(super) fn answer_to_json(answer: &crate::rules::Answer) -> Value {
+    let (owner, key) = (answer.gate.0.to_string(), answer.gate.1.to_string());
+    json!({ "owner": owner, "key": key, "question_id": answer.question_id, "answer": answer.value })
 }

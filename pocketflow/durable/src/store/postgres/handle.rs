@@ -11,14 +11,15 @@ use serde_json::{Value, json};
 use super::address::Address;
 use super::claim;
 use super::client::{Client, Length, News, Settings};
-use super::rows::{accepted, gate_to_json, with_marks};
+use super::rows::{accepted, with_marks};
 use super::runs::Wants;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
-    Backend, Claim, Holder, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun,
     RecordingPart, Reply, RunName, SavedRun, Signal, Standing, Versioned, limits,
 };
+use crate::rules::{Answer, Command, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::fault::Fault;
 
@@ -81,7 +82,7 @@ fn is_at_rest(saved: &SavedRun) -> bool {
     match saved.standing {
         Standing::Ready => false,
         Standing::Paused => saved.gates.iter().any(needs_input),
-        _ => saved.driver == Holder::Nobody,
+        _ => !saved.is_driven,
     }
 }
 
@@ -179,66 +180,30 @@ impl Backend for PostgresStore {
         })
     }
 
-    fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
-        let call = with_marks(json!({ "op": "tag" }), &marks);
-        Box::pin(self.write(run, call, News::None, "").map_ok(drop))
-    }
-
-    fn refuse_edit(&self, run: RunName, refusal: SavedError) -> Reply<()> {
-        self.after_writes("write to", Some(&run.clone()), async move |client| {
-            client.refuse_edit(&run, &refusal).await
-        })
-    }
-
-    fn answer_while_driven(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool> {
-        let call = with_marks(
-            json!({ "op": "answer", "answered": gate_to_json(&answered) }),
-            &marks,
-        );
-        let reply = self.write(run, call, News::None, "takes no answer");
-        Box::pin(reply.map_ok(|reply| reply.is_some()))
-    }
-
-    fn send(&self, run: RunName, signal: Signal) -> Reply<()> {
-        let call = json!({
-            "op": "send",
-            "name": json!(signal.name).to_string(),
-            "once": signal.once.map(|key| json!([signal.name, key]).to_string()),
-            "value": signal.value,
-            "max_signals": limits::MAX_QUEUED_SIGNALS,
-        });
-        Box::pin(
-            self.write(run, call, News::Queue, "takes no signal")
-                .map_ok(drop),
-        )
-    }
-
-    fn wake(&self, run: RunName) -> Reply<()> {
-        let call = json!({ "op": "wake" });
-        Box::pin(
-            self.write(run, call, News::Queue, "cannot be woken")
-                .map_ok(drop),
-        )
-    }
-
-    fn cancel(&self, run: RunName) -> Reply<()> {
-        let call = json!({ "op": "cancel", "new_token": Key::random().short() });
-        let cancelled = self.write(run.clone(), call, News::Cancel, "cannot be cancelled");
-        let client = Arc::clone(&self.client);
-        Box::pin(async move {
-            if cancelled
-                .await?
-                .is_some_and(|reply| reply["is_driven"] == true)
-            {
-                let let_go = client.watches.add(run, Want::LetGo);
-                let waited = async {
-                    let _ = tokio::time::timeout(LET_GO_WITHIN, let_go).await;
-                    Ok(())
-                };
-                client.spawn("read", waited).await?;
+    fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
+        let done =
+            |reply: Reply<()>| -> Reply<Verdict> { Box::pin(reply.map_ok(|()| Verdict::Done)) };
+        done(match command {
+            Command::Mark(marks) => {
+                match limits::check_tags(&run, &marks.tags, &Default::default()) {
+                    Ok(()) => self.mark(run, marks),
+                    Err(error) => Box::pin(std::future::ready(Err(error))),
+                }
             }
-            Ok(())
+            Command::NoteMisfit(refusal) => self.refuse_edit(run, refusal),
+            Command::Send(signal) => match limits::check_signal(&run, &signal) {
+                Ok(()) => self.send(run, signal),
+                Err(error) => Box::pin(std::future::ready(Err(error))),
+            },
+            Command::Wake => self.wake(run),
+            Command::Cancel => self.cancel(run),
+            Command::Answer(answer, marks) => self.enqueue(run, Some(answer), marks),
+            _ => self.enqueue(run, None, Marks::default()),
         })
+    }
+
+    fn until_let_go(&self, _: RunName) -> Reply<()> {
+        Box::pin(std::future::ready(Ok(())))
     }
 
     fn delete(&self, run: RunName) -> Reply<()> {
@@ -295,5 +260,111 @@ impl Backend for PostgresStore {
                 .await
         });
         Box::pin(found.inspect(move |_| drop(waiter)))
+    }
+}
+
+impl PostgresStore {
+    fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
+        let call = with_marks(json!({ "op": "tag" }), &marks);
+        Box::pin(self.write(run, call, News::None, "").map_ok(drop))
+    }
+
+    fn refuse_edit(&self, run: RunName, refusal: SavedError) -> Reply<()> {
+        self.after_writes("write to", Some(&run.clone()), async move |client| {
+            client.refuse_edit(&run, &refusal).await
+        })
+    }
+
+    fn enqueue(&self, run: RunName, answer: Option<Answer>, marks: Marks) -> Reply<()> {
+        self.after_writes("write to", Some(&run.clone()), async move |client| {
+            loop {
+                match (claim::load(Arc::clone(&client), run.clone()).await, &answer) {
+                    (Err(Fault::Refused(busy)), Some(answer))
+                        if busy.kind() == pocketflow_core::ErrorKind::Busy =>
+                    {
+                        let call = with_marks(
+                            json!({ "op": "answer", "answered": claim::answer_to_json(answer) }),
+                            &marks,
+                        );
+                        let reply = client
+                            .write(Length::Short, &run, call, Vec::new(), News::None)
+                            .await?;
+                        return accepted(reply, &run, "takes no answer")?
+                            .map(drop)
+                            .ok_or(busy.into());
+                    }
+                    (loaded, _) => {
+                        let Loaded { ticket, saved } = loaded?;
+                        let starts_afresh = matches!(
+                            saved.standing,
+                            Standing::Failed(_) | Standing::Cancelled { .. }
+                        );
+                        if answer.is_none() && !starts_afresh {
+                            return Err(run
+                                .error(
+                                    pocketflow_core::ErrorKind::NotAsked,
+                                    "has neither failed nor been cancelled",
+                                )
+                                .into());
+                        }
+                        let (answer, marks, version) =
+                            (answer.clone(), marks.clone(), saved.state.version);
+                        let claim = Claim {
+                            drives: false,
+                            starts_afresh,
+                            answer,
+                            marks,
+                            version,
+                            graph: None,
+                        };
+                        if ticket.claim(claim).await?.is_some() {
+                            return Ok(());
+                        }
+                    }
+                }
+            }
+        })
+    }
+
+    fn send(&self, run: RunName, signal: Signal) -> Reply<()> {
+        let call = json!({
+            "op": "send",
+            "name": json!(signal.name).to_string(),
+            "once": signal.once.map(|key| json!([signal.name, key]).to_string()),
+            "value": signal.value,
+            "max_signals": limits::MAX_QUEUED_SIGNALS,
+        });
+        Box::pin(
+            self.write(run, call, News::Queue, "takes no signal")
+                .map_ok(drop),
+        )
+    }
+
+    fn wake(&self, run: RunName) -> Reply<()> {
+        let call = json!({ "op": "wake" });
+        Box::pin(
+            self.write(run, call, News::Queue, "cannot be woken")
+                .map_ok(drop),
+        )
+    }
+
+    fn cancel(&self, run: RunName) -> Reply<()> {
+        let call = json!({ "op": "cancel", "new_token": Key::random().short() });
+        let cancelled = self.write(run.clone(), call, News::Cancel, "cannot be cancelled");
+        let client = Arc::clone(&self.client);
+        Box::pin(async move {
+            if cancelled
+                .await?
+                .is_some_and(|reply| reply["is_driven"] == true)
+            {
+                let let_go = client.watches.add(run, Want::LetGo);
+                let waited = async {
+                    let _ = tokio::time::timeout(LET_GO_WITHIN, let_go).await;
+                    Ok(())
+                };
+                client.spawn("read", waited).await?;
+            }
+            Ok(())
+        })
     }
 }

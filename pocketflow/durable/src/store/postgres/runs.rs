@@ -8,7 +8,7 @@ use super::client::{Client, Length, PATIENCE};
 use super::fields::{Fields, parse};
 use super::rows::{amounts_of, gates_of};
 use super::steps::Tip;
-use crate::backend::{Holder, RecordingPart, RunName, SavedRun, Standing, Versioned};
+use crate::backend::{RecordingPart, RunName, SavedRun, Standing, Versioned};
 use crate::journal::Arrivals;
 use crate::saved::{Piece, PieceId, RecordingRow, SavedStep, Step, Tries};
 use crate::store::checksum::verify;
@@ -199,11 +199,7 @@ impl Read {
         let name = |json: &Value| serde_json::from_str(json.as_str()?).ok();
         let saved = SavedRun {
             standing: standing_of(&row)?,
-            driver: match (row["is_driven"] == true, row["by_worker"] == true) {
-                (false, _) => Holder::Nobody,
-                (true, false) => Holder::OlderCaller,
-                (true, true) => Holder::Driver,
-            },
+            is_driven: row["is_driven"] == true,
             deaths: row.number("deaths")?,
             refusal: refusal_of(&row)?,
             stage: step.stage,

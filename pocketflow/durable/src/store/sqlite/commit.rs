@@ -4,20 +4,28 @@ use rusqlite::ErrorCode;
 
 use super::db::Db;
 use super::delete::{ALL_ROWS, Deletion};
+use super::drivers::Abandoned;
 use super::files::Files;
-use super::queue::Job;
+use super::queue::{Job, JobKind};
+use crate::rules::Command;
 use crate::store::fault::Fault;
 
 pub(super) struct Committer {
     pub(super) db: Db,
     /// A store in memory has none.
     files: Option<Files>,
+    /// How many of the store's writes are in the open transaction or before it.
+    pub(super) writes_taken: u64,
 }
 
 impl Committer {
     pub(super) fn new(db: Db, mut files: Option<Files>) -> Self {
         files.iter_mut().for_each(Files::top_up_reserve);
-        Self { db, files }
+        Self {
+            db,
+            files,
+            writes_taken: 0,
+        }
     }
 
     pub(super) fn has_runs_to_free(&self) -> bool {
@@ -48,16 +56,30 @@ impl Committer {
         begun
     }
 
-    pub(super) fn commit_jobs(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Fault> {
+    /// Commits the jobs, and replies to each.
+    pub(super) fn commit_jobs(&mut self, mut jobs: Vec<Box<dyn Job>>) {
         let committed = self.commit(|db| {
-            jobs.chunk_by_mut(|a, b| a.is_repeatable() && b.is_repeatable())
+            jobs.chunk_by_mut(|a, b| a.kind() != JobKind::Once && b.kind() != JobKind::Once)
                 .try_for_each(|group| db.run_group(group))
         });
-        if let (Some(files), Ok(())) = (&mut self.files, &committed) {
-            files.top_up_reserve();
+        let mut vital = Vec::new();
+        if committed.is_ok() {
+            self.files.iter_mut().for_each(Files::top_up_reserve);
+        } else {
+            vital.extend(jobs.extract_if(.., |job| job.kind() == JobKind::Vital));
         }
+        let retried = (!vital.is_empty()).then(|| {
+            self.free_reserve();
+            let _ = self.empty_log();
+            self.transaction(|db| db.run_group(&mut vital))
+        });
         self.end_turn();
-        committed
+        for (jobs, failure) in [
+            (jobs, committed.err()),
+            (vital, retried.and_then(Result::err)),
+        ] {
+            jobs.into_iter().for_each(|job| job.reply(failure.as_ref()));
+        }
     }
 
     /// Gives a result for each run.
@@ -161,13 +183,15 @@ impl Committer {
 
     /// Does `work` in the open transaction, frees the abandoned runs too, and commits or rolls back.
     fn commit<T>(&mut self, work: impl FnOnce(&mut Db) -> Result<T, Fault>) -> Result<T, Fault> {
-        let db = &mut self.db;
+        let (db, taken) = (&mut self.db, self.writes_taken);
+        // A run is freed only with all that its driver has written, or another could take it first.
+        let is_due = |run: &&Abandoned| run.after_writes <= taken;
         let committed = work(db).and_then(|result| {
-            let mut abandoned = db.drivers.abandoned.iter();
-            let are_freed = abandoned.all(|&entry| db.free_abandoned(entry).is_ok());
+            let mut due = db.drivers.abandoned.iter().filter(is_due);
+            let are_freed = due.all(|run| db.free_abandoned(run).is_ok());
             db.execute("COMMIT", [])?;
             if are_freed {
-                db.drivers.abandoned.clear();
+                db.drivers.abandoned.retain(|run| !is_due(&run));
             }
             Ok(result)
         });
@@ -204,6 +228,22 @@ impl Committer {
 }
 
 impl Db {
+    fn free_abandoned(
+        &self,
+        Abandoned {
+            name, run, lease, ..
+        }: &Abandoned,
+    ) -> Result<(), Fault> {
+        match self.header(*run) {
+            Ok(Some(read)) => {
+                (self.carry_out(name, *run, read, &Command::Abandon(*lease), || Ok(None))).map(drop)
+            }
+            // Nobody can drive it any more.
+            Ok(None) | Err(Fault::Damaged(_)) => Ok(()),
+            Err(fault) => Err(fault),
+        }
+    }
+
     /// A savepoint copies each page that changes, and the steps of many runs change the same few.
     /// So the jobs share one. If a job fails, the others are done again, each in its own.
     fn run_group(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<(), Fault> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use pocketflow_core::base::Key;
 
 use super::db::{Db, Topic};
-use crate::backend::{Query, RunName};
+use crate::backend::Query;
+use crate::rules::{Liveness, RunName, check_free};
 use crate::store::fault::Fault;
-use crate::store::refusals::{busy, not_found};
+use crate::store::refusals::not_found;
 
 pub(super) const ALL_ROWS: i64 = i64::MAX;
 
@@ -32,14 +33,15 @@ impl Db {
     pub(super) fn delete(&self, deletion: &Deletion, mut rows: i64) -> Result<bool, Fault> {
         let name = &deletion.run;
         let sql = "SELECT run, CAST(last_step AS INTEGER), CAST(driver AS INTEGER),
-                          ifnull(CAST(lease_token AS INTEGER), 0), status IS 'deleting'
+                          ifnull(CAST(lease_id AS INTEGER), 0), status IS 'deleting'
                    FROM runs WHERE flow = ? AND id = ?";
         let found = self.rows(sql, (&*name.flow, &*name.id))?.pop();
         let (run, last_step, driver, lease, has_begun): (_, _, _, _, bool) =
             found.ok_or_else(|| not_found(name))?;
-        if self.drivers.is_driving(driver, run, lease)? {
-            return Err(busy(name));
-        }
+        check_free(
+            name,
+            self.drivers.liveness(driver, run, lease)? == Liveness::Alive,
+        )?;
         if let Some(query) = &deletion.found_by
             && !has_begun
             && !self.still_matches(run, query)?
@@ -70,7 +72,7 @@ impl Db {
         match last_step {
             None => self.execute("DELETE FROM runs WHERE run = ?", [run])?,
             Some(step) => self.execute(
-                "UPDATE runs SET status = 'deleting', driver = NULL, last_step = ?, lease_token = ? WHERE run = ?",
+                "UPDATE runs SET status = 'deleting', driver = NULL, last_step = ?, lease_id = ? WHERE run = ?",
                 (step, Key::random().short(), run),
             )?,
         };

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use pocketflow_core::base::Key;
 
 use super::companions::{create_if_missing, drivers_folder};
+use crate::rules::{Liveness, RunName};
 
 pub(super) struct Drivers {
     /// A store in memory has no other drivers, and so no folder.
@@ -17,9 +18,18 @@ pub(super) struct Drivers {
     number: i64,
     /// This store's locked file, once it has driven a run.
     file: Option<File>,
-    /// The runs, each with its lease, whose driver in this process was dropped. They stay here
-    /// until a commit has marked them as free.
-    pub(super) abandoned: Vec<(i64, i64)>,
+    /// They stay here until a commit has marked them as free.
+    pub(super) abandoned: Vec<Abandoned>,
+}
+
+/// A run whose driver in this process was dropped.
+#[derive(Clone)]
+pub(super) struct Abandoned {
+    pub(super) name: RunName,
+    pub(super) run: i64,
+    pub(super) lease: i64,
+    /// How many writes the store had received by then. The driver's last is among those.
+    pub(super) after_writes: u64,
 }
 
 impl Drivers {
@@ -64,10 +74,18 @@ impl Drivers {
         }
     }
 
-    pub(super) fn is_driving(&self, driver: Option<i64>, run: i64, lease: i64) -> io::Result<bool> {
+    /// What has become of the `driver` that has this `lease` of a run.
+    pub(super) fn liveness(
+        &self,
+        driver: Option<i64>,
+        run: i64,
+        lease: i64,
+    ) -> io::Result<Liveness> {
+        let is_dropped = |dropped: &Abandoned| (dropped.run, dropped.lease) == (run, lease);
         Ok(match driver {
-            Some(driver) => self.is_alive(driver)? && !self.abandoned.contains(&(run, lease)),
-            None => false,
+            Some(_) if self.abandoned.iter().any(is_dropped) => Liveness::Dropped,
+            Some(driver) if self.is_alive(driver)? => Liveness::Alive,
+            _ => Liveness::Gone,
         })
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::{Row, named_params};
 
 use super::db::Db;
-use super::runs::{COLUMNS, id};
+use super::runs::{COLUMNS, CREATED, LAST_STEP, UPDATED, id};
 use crate::backend::{Condition, Query, RunName};
 use crate::saved::{RunInfo, Status, Waits};
 use crate::store::clock::{to_nanos, to_time};
@@ -162,7 +162,7 @@ impl Db {
             Err(Fault::Damaged(_)) => Condition::Failed,
             run => run?.condition(),
         };
-        let updated = columns.get(15).unwrap_or(0);
+        let updated = columns.get(UPDATED).unwrap_or(0);
         let is_old = query
             .updated_before
             .is_none_or(|time| updated < to_nanos(time));
@@ -222,8 +222,8 @@ impl Db {
             node: String::new(),
             questions: Vec::new(),
             steps: 0,
-            created: to_time(columns.get(14).unwrap_or(0)),
-            updated: to_time(columns.get(15).unwrap_or(0)),
+            created: to_time(columns.get(CREATED).unwrap_or(0)),
+            updated: to_time(columns.get(UPDATED).unwrap_or(0)),
             tags: Default::default(),
             spent: Default::default(),
             cursor: run.to_string(),
@@ -237,7 +237,7 @@ impl Db {
     }
 
     fn add_details(&self, info: &mut RunInfo, columns: &Row<'_>) -> Result<(), Fault> {
-        let (run, last_step): (i64, i64) = (columns.get(1)?, columns.get(6)?);
+        let (run, last_step): (i64, i64) = (columns.get(1)?, columns.get(LAST_STEP)?);
         info.tags = self.tags(run)?;
         info.spent = self.amounts(run)?.0;
         let sql = "SELECT number, stage FROM steps WHERE step = ?";

@@ -5,15 +5,16 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use crate::store::fault::Fault;
 
 /// "PkFl" in ASCII.
-const APPLICATION_ID: i32 = 0x506b_466c;
+pub(super) const APPLICATION_ID: i32 = 0x506b_466c;
 
 /// Each script goes on from the one before. It has the version that it is part of, and a column
 /// that it adds to `runs`, which shows whether a file of that version has had it.
-const MIGRATIONS: [(usize, &str, &str); 4] = [
+const MIGRATIONS: [(usize, &str, &str); 5] = [
     (1, "id", include_str!("format_1.sql")),
     (2, "key_scheme", include_str!("format_2.sql")),
     (2, "ready_at", include_str!("format_2_waits.sql")),
     (2, "spent", include_str!("format_2_records.sql")),
+    (3, "options", include_str!("format_3.sql")),
 ];
 
 const LATEST: usize = MIGRATIONS[MIGRATIONS.len() - 1].0;
@@ -54,14 +55,6 @@ pub(super) fn missing_scripts(connection: &Connection) -> Result<Vec<&'static st
         }
     }
     Ok(missing)
-}
-
-/// Makes an empty database a store of version 1.
-#[cfg(feature = "inspect")]
-pub(super) fn lay_out_version_1(connection: &Connection) -> Result<(), Fault> {
-    connection.execute_batch(MIGRATIONS[0].2)?;
-    connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-    Ok(connection.pragma_update(None, "user_version", 1)?)
 }
 
 /// Brings an empty database or an older store to the latest version, in one transaction.

@@ -5,18 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pocketflow_core::base::{Error, SavedError};
+use pocketflow_core::base::Error;
 
 use super::db::{Db, Topic};
 use super::delete::Deletion;
-use super::queue::{FirstLook, Queue};
+use super::queue::{FirstLook, JobKind, Queue};
 use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun,
-    RecordingPart, Reply, RunName, SavedRun, Signal, Standing, Versioned,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, ReadyRun, RecordingPart,
+    Reply, RunName, SavedRun, Standing, Versioned,
 };
-use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
+use crate::rules::{Command, Verdict};
+use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::clock::Clock;
 
 pub(crate) struct SqliteStore(Threads);
@@ -62,15 +63,15 @@ impl Backend for SqliteStore {
 
     fn read_at_rest(&self, name: RunName) -> Reply<SavedRun> {
         let queue = self.queue().clone();
-        let found = queue.read(move |db| Ok((db.run(&name)?.row, name)));
+        let found = queue.read(move |db| Ok((db.run(&name)?.number, name)));
         Box::pin(async move {
             let (row, name) = found.await?;
             let look = move |db: &Db| {
                 let run = db.run(&name)?;
                 let rests = match run.standing {
-                    _ if run.is_driven() => false,
+                    _ if run.run.is_driven() => false,
                     Standing::Ready => false,
-                    Standing::Paused => db.needs_input(run.row)?,
+                    Standing::Paused => db.needs_input(run.number)?,
                     _ => true,
                 };
                 rests.then(|| Ok(db.saved_run(&run)?.0)).transpose()
@@ -114,43 +115,32 @@ impl Backend for SqliteStore {
             .write(move |db| db.fork(&run, step, &new_run, edited))
     }
 
-    fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
-        self.queue()
-            .write(move |db| db.put_marks(&run, db.run(&run)?.row, &marks))
+    fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
+        // A run that fills the disk can still be stopped.
+        let kind = match command {
+            Command::Cancel => JobKind::Vital,
+            _ => JobKind::Repeatable,
+        };
+        (self.queue()).write_repeatable(kind, move |db| db.command(&run, &command))
     }
 
-    fn refuse_edit(&self, run: RunName, refusal: SavedError) -> Reply<()> {
-        self.queue().write(move |db| db.refuse_edit(&run, &refusal))
-    }
-
-    fn answer_while_driven(&self, run: RunName, answered: Gate, marks: Marks) -> Reply<bool> {
-        self.queue()
-            .write(move |db| db.answer_while_driven(&run, &answered, &marks))
-    }
-
-    fn send(&self, run: RunName, signal: Signal) -> Reply<()> {
-        self.queue().write(move |db| db.send(&run, &signal))
-    }
-
-    fn wake(&self, run: RunName) -> Reply<()> {
-        self.queue().write(move |db| db.wake(&run))
-    }
-
-    fn cancel(&self, name: RunName) -> Reply<()> {
-        let queue = self.queue().clone();
-        let cancelled = queue.write(move |db| Ok((db.cancel(&name)?, name)));
+    fn until_let_go(&self, name: RunName) -> Reply<()> {
+        let (queue, began) = (self.queue().clone(), Instant::now());
+        let found = queue.read(move |db| Ok(db.run(&name)?.number));
         Box::pin(async move {
-            let (Some(row), name) = cancelled.await? else {
+            // A run that is gone has no driver.
+            let Ok(number) = found.await else {
                 return Ok(());
             };
-            let began = Instant::now();
             let look = move |db: &Db| {
-                let is_held = db.run(&name).is_ok_and(|run| {
-                    run.is_driven() && matches!(run.standing, Standing::Cancelled { .. })
+                let is_held = db.header(number).ok().flatten().is_some_and(|run| {
+                    run.is_driven() && matches!(run.header.standing, Standing::Cancelled { .. })
                 });
                 Ok((!is_held || began.elapsed() >= LET_GO_WITHIN).then_some(()))
             };
-            queue.watch(Topic::Run(row), FirstLook::AtOnce, look).await
+            queue
+                .watch(Topic::Run(number), FirstLook::AtOnce, look)
+                .await
         })
     }
 

@@ -3,26 +3,29 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use pocketflow_core::base::{Amounts, Error, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
 use super::db::{Db, Topic};
-use super::queue::{FirstLook, Queue};
-use super::runs::Run;
+use super::drivers::Abandoned;
+use super::queue::{FirstLook, JobKind, Queue};
+use super::runs::Row;
 use super::steps::Tip;
 use super::work::PieceRows;
-use crate::backend::{GateChanges, Lease, Released, Reply, Standing};
+use crate::backend::{Lease, Reply};
+use crate::rules::{Command, GateChanges, Header, Released, RunName, Standing, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 use crate::store::amounts::amounts_to_text;
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
-/// Writes to one run, for as long as the run's `lease_token` column holds this number.
+/// Writes to one run, for as long as the run has this `lease`.
 pub(super) struct RunWriter {
     queue: Queue,
+    name: RunName,
     run: i64,
     lease: i64,
     key: Key,
@@ -32,7 +35,6 @@ pub(super) struct RunWriter {
     /// Whether the step in flight may have pieces, gates or tries to remove.
     has_work: AtomicBool,
     has_tries: AtomicBool,
-    has_deaths: AtomicBool,
     tip: Arc<Mutex<Tip>>,
     piece_rows: Arc<Mutex<PieceRows>>,
     attached: Mutex<Vec<RecordingRow>>,
@@ -61,8 +63,12 @@ impl Lease for Held {
         let RunWriter { run, lease, .. } = *self.writer;
         // A store that fails shows in the run's next write.
         let look = move |db: &Db| {
-            let is_cancelled = matches!(db.is_cancelled(run, lease), Ok(Some(true)));
-            Ok(is_cancelled.then_some(()))
+            let header = db.header(run).ok().flatten().map(|run| run.header);
+            let is_cancelled =
+                |header: &Header| matches!(header.standing, Standing::Cancelled { .. });
+            Ok(header
+                .filter(|header| header.lease == lease && is_cancelled(header))
+                .map(drop))
         };
         let queue = &self.writer.queue;
         let cancelled = queue.watch(Topic::Run(run), FirstLook::OnChange, look);
@@ -74,17 +80,10 @@ impl Lease for Held {
         })
     }
 
-    fn release(mut self: Box<Self>, standing: Standing, mut gates: GateChanges) -> Reply<Released> {
-        let refusal = gates.refusal.take();
-        let released = self.writer.write(move |db, run| {
-            db.change_gates(run, &gates)?;
-            if let Standing::Failed(_) = standing {
-                db.clear_tries(run)?;
-            }
-            db.free(run, &standing, refusal.as_ref())
-        });
+    fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
+        let written = (self.writer).write(Write::Release(standing, gates), |_, _| Ok(None));
         Box::pin(async move {
-            let released = released.await?;
+            let released = written.await?.into_released();
             self.is_marked = false;
             Ok(released)
         })
@@ -98,33 +97,35 @@ impl Lease for Held {
 impl Drop for Held {
     fn drop(&mut self) {
         if self.is_marked {
-            self.writer
-                .queue
-                .abandon(self.writer.run, self.writer.lease);
+            let RunWriter {
+                queue,
+                name,
+                run,
+                lease,
+                ..
+            } = &*self.writer;
+            queue.abandon(Abandoned {
+                name: name.clone(),
+                run: *run,
+                lease: *lease,
+                after_writes: 0,
+            });
         }
     }
 }
 
-impl Db {
-    /// Gives `None` if the driver with this `lease` no longer has the run.
-    fn is_cancelled(&self, run: i64, lease: i64) -> Result<Option<bool>, Fault> {
-        let sql = "SELECT status = 'cancelled' FROM runs WHERE run = ? AND lease_token = ?";
-        self.value(sql, (run, lease))
-    }
-}
-
 impl RunWriter {
-    pub(super) fn new(queue: Queue, run: &Run, tip: Tip, version: u32) -> Self {
+    pub(super) fn new(queue: Queue, name: RunName, row: &Row, tip: Tip, version: u32) -> Self {
         Self {
             queue,
-            run: run.row,
-            lease: run.lease,
-            key: run.key,
-            key_scheme: run.key_scheme,
+            name,
+            run: row.number,
+            lease: row.run.header.lease,
+            key: row.key,
+            key_scheme: row.key_scheme,
             version,
             has_work: AtomicBool::new(false),
             has_tries: AtomicBool::new(false),
-            has_deaths: AtomicBool::new(run.deaths > 0),
             tip: Arc::new(Mutex::new(tip)),
             piece_rows: Arc::default(),
             attached: Mutex::default(),
@@ -144,23 +145,43 @@ impl RunWriter {
         Box::new(Held { writer, is_marked })
     }
 
-    /// Queues `work`, which runs only if this driver still has the run. It may be done again after
-    /// a rollback.
-    fn write<T: Send + 'static>(
+    /// Queues a write. If this driver still has the run, `add_rows` adds what the rules do not see,
+    /// and gives the row of any new step. It may be done again after a rollback.
+    fn write(
         &self,
-        work: impl Fn(&Db, i64) -> Result<T, Fault> + Send + 'static,
-    ) -> Saving<T> {
-        let (run, lease) = (self.run, self.lease);
+        write: Write,
+        add_rows: impl Fn(&Db, i64) -> Result<Option<i64>, Fault> + Send + 'static,
+    ) -> Saving<Verdict> {
+        let (name, number) = (self.name.clone(), self.run);
+        let command = Command::Write(self.lease, write);
         // The lock is held until the write is queued, so that rows are written in order.
         let mut attached = lock(&self.attached);
         let rows = std::mem::take(&mut *attached);
-        let written = self.queue.write_repeatable(move |db| {
-            let is_cancelled = db.is_cancelled(run, lease)?.ok_or_else(refusals::lost)?;
-            rows.iter()
-                .try_for_each(|row| db.put_recording_row(run, row))?;
-            work(db, run).map(|result| (!is_cancelled).then_some(result))
+        let written = self.queue.write_repeatable(JobKind::Repeatable, move |db| {
+            let add_rows = || {
+                (rows.iter()).try_for_each(|row| db.put_recording_row(number, row))?;
+                add_rows(db, number)
+            };
+            let run = db.header(number)?.ok_or_else(refusals::lost)?;
+            match db.carry_out(&name, number, run, &command, add_rows)? {
+                (_, Verdict::Lost) => Err(refusals::lost()),
+                (_, verdict) => Ok(verdict),
+            }
         });
-        Box::pin(written.map(move |written| written?.ok_or_else(refusals::was_cancelled)))
+        Box::pin(written.map(|written| match written? {
+            Verdict::Cancelled => Err(refusals::was_cancelled()),
+            verdict => Ok(verdict),
+        }))
+    }
+
+    /// The same for a write that adds no step, and has no result.
+    fn write_rows(
+        &self,
+        write: Write,
+        add_rows: impl Fn(&Db, i64) -> Result<(), Fault> + Send + 'static,
+    ) -> Saving {
+        let written = self.write(write, move |db, run| add_rows(db, run).map(|()| None));
+        Box::pin(written.map_ok(drop))
     }
 }
 
@@ -171,24 +192,20 @@ impl Writer for RunWriter {
         self.has_tries.store(false, Relaxed);
         let is_last = matches!(step.stage, Stage::Done(..));
         let step = lock(&tip).prepare(step, self.version);
-        self.write(move |db, run| {
-            if is_last {
-                db.free(run, &Standing::Finished, None)?;
+        let written = self.write(Write::Step { is_last }, move |db, run| {
+            if has_work {
+                db.clear_run(run)?;
             }
-            db.append_step(run, &mut lock(&tip), &step)?;
-            if has_work { db.clear_run(run) } else { Ok(()) }
-        })
+            db.insert_step(&mut lock(&tip), &step).map(Some)
+        });
+        Box::pin(written.map_ok(drop))
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
         let rows = Arc::clone(&self.piece_rows);
         self.has_work.store(true, Relaxed);
-        let has_tries = self.has_tries.load(Relaxed);
-        let clears_deaths = piece.is_progress() && self.has_deaths.swap(false, Relaxed);
-        self.write(move |db, run| {
-            if clears_deaths {
-                db.execute("UPDATE runs SET deaths = 0 WHERE run = ?", [run])?;
-            }
+        let (has_tries, is_progress) = (self.has_tries.load(Relaxed), piece.is_progress());
+        self.write_rows(Write::Piece { is_progress }, move |db, run| {
             db.clear_owned_by(run, piece.id.key, has_tries)?;
             db.put_piece(run, &mut lock(&rows), &piece)
         })
@@ -196,21 +213,22 @@ impl Writer for RunWriter {
 
     fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
         self.has_work.store(true, Relaxed);
-        self.write(move |db, run| db.save_gate(run, gate.clone()))
+        let written = self.write(Write::Gate(gate), |_, _| Ok(None));
+        Box::pin(written.map_ok(Verdict::into_gate))
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {
         self.has_work.store(true, Relaxed);
         self.has_tries.store(true, Relaxed);
-        self.write(move |db, run| db.put_tries(run, &tries))
+        self.write_rows(Write::Other, move |db, run| db.put_tries(run, &tries))
     }
 
     fn save_spent(&self, totals: &Amounts) -> Saving {
-        let (sql, totals) = (
-            "UPDATE runs SET spent = ? WHERE run = ?",
-            amounts_to_text(totals),
-        );
-        self.write(move |db, run| db.execute(sql, (&totals, run)).map(drop))
+        let totals = amounts_to_text(totals);
+        let sql = "UPDATE runs SET spent = ? WHERE run = ?";
+        self.write_rows(Write::Other, move |db, run| {
+            db.execute(sql, (&totals, run)).map(drop)
+        })
     }
 
     fn attach(&self, row: RecordingRow) {

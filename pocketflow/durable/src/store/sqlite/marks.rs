@@ -3,7 +3,7 @@
 use pocketflow_core::base::Amounts;
 
 use super::db::Db;
-use crate::backend::{Marks, RunName, Tags, limits};
+use crate::rules::{Marks, RunName, Tags};
 use crate::store::amounts::{amounts_from_text, amounts_to_text};
 use crate::store::fault::Fault;
 
@@ -13,18 +13,11 @@ impl Db {
         if let Some(budget) = amounts_to_text(budget) {
             self.execute("UPDATE runs SET budget = ? WHERE run = ?", (budget, run))?;
         }
-        if tags.is_empty() {
-            return Ok(());
-        }
         for (key, value) in tags {
             let sql = "REPLACE INTO tags (run, flow, key, value) VALUES (?, ?, ?, ?)";
             self.execute(sql, (run, &*name.flow, key, value))?;
         }
-        let count: Option<u32> = self.value("SELECT count(*) FROM tags WHERE run = ?", [run])?;
-        Ok(limits::check_tag_count(
-            name,
-            count.unwrap_or_default() as usize,
-        )?)
+        Ok(())
     }
 
     pub(super) fn tags(&self, run: i64) -> Result<Tags, Fault> {

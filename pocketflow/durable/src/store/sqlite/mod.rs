@@ -1,6 +1,7 @@
 //! The SQLite store: one file, with a thread that writes to it and one that makes the long reads.
 
 mod claim;
+mod commands;
 mod commit;
 mod companions;
 mod db;
@@ -27,7 +28,6 @@ mod reserve;
 mod runs;
 mod schedule;
 mod signals;
-mod standing;
 mod steps;
 mod thread;
 mod tries;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::db::Db;
-use super::runs::Run;
+use super::runs::Row;
 use super::steps::missing_step;
 use crate::backend::viewer::{Details, SEARCHED_RUNS};
 use crate::backend::{RunName, Standing, Versioned};
@@ -51,17 +51,17 @@ impl Db {
             key: run.key,
             trouble: match run.standing {
                 Standing::Failed(failure) => Some(failure),
-                _ => run.refusal,
+                _ => run.run.header.refusal,
             },
-            budget: self.amounts(run.row)?.1,
-            recording_end: self.value(sql, [run.row])?.unwrap_or_default(),
+            budget: self.amounts(run.number)?.1,
+            recording_end: self.value(sql, [run.number])?.unwrap_or_default(),
         })
     }
 
     /// The rows of the steps with these numbers, oldest first.
     fn step_rows(
         &self,
-        run: &Run,
+        run: &Row,
         numbers: Range<i64>,
         bookmarks: &mut Bookmarks,
     ) -> Result<Vec<i64>, Fault> {
@@ -73,7 +73,7 @@ impl Db {
             .0
             .range((key, numbers.end - 1)..=(key, i64::MAX))
             .next();
-        let mut next = Some(nearest.map_or(run.last_step, |(_, row)| *row));
+        let mut next = Some(nearest.map_or(run.run.last_step, |(_, row)| *row));
         let sql = "SELECT previous, number FROM steps WHERE step = ?";
         let (mut rows, mut later) = (Vec::new(), None);
         while let Some(row) = next {
@@ -145,7 +145,7 @@ impl Db {
         let sql = "SELECT number, restarts, lines FROM tape WHERE run = ?1 AND number < ?3 AND number >= iif(?4, ifnull((
                        SELECT number FROM tape WHERE run = ?1 AND number <= ?2 AND restarts ORDER BY number DESC LIMIT 1), 0), ?2)
                    ORDER BY number";
-        let parameters = (self.run(name)?.row, numbers.start, numbers.end, readable);
+        let parameters = (self.run(name)?.number, numbers.start, numbers.end, readable);
         self.map_rows(sql, parameters, |row| {
             let (number, restarts, lines) = row.try_into()?;
             Ok(RecordingRow {

@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::db::{Db, Topic};
 use super::delete::Deletion;
+use super::drivers::Abandoned;
 use super::watch::Watch;
 use crate::backend::Reply;
 use crate::store::fault::Fault;
@@ -17,8 +18,7 @@ use crate::store::fault::Fault;
 pub(super) trait Job: Send {
     fn is_awaited(&self) -> bool;
 
-    /// Whether it may be run again once it has been rolled back.
-    fn is_repeatable(&self) -> bool;
+    fn kind(&self) -> JobKind;
 
     /// Gives whether it succeeded.
     fn run(&mut self, db: &mut Db) -> bool;
@@ -27,11 +27,20 @@ pub(super) trait Job: Send {
     fn reply(self: Box<Self>, failure: Option<&Fault>);
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum JobKind {
+    Once,
+    /// It may be run again once it has been rolled back.
+    Repeatable,
+    /// It is repeatable, and may use the reserve if the disk is full.
+    Vital,
+}
+
 type Replier<T> = oneshot::Sender<Result<T, Fault>>;
 
 struct Call<F, T> {
     work: F,
-    is_repeatable: bool,
+    kind: JobKind,
     result: Option<Result<T, Fault>>,
     reply: Replier<T>,
 }
@@ -41,8 +50,8 @@ impl<F: FnMut(&mut Db) -> Option<Result<T, Fault>> + Send, T: Send> Job for Call
         !self.reply.is_closed()
     }
 
-    fn is_repeatable(&self) -> bool {
-        self.is_repeatable
+    fn kind(&self) -> JobKind {
+        self.kind
     }
 
     fn run(&mut self, db: &mut Db) -> bool {
@@ -111,10 +120,7 @@ pub(super) enum Message {
     /// They arrive together, and so share a commit.
     Writes(Vec<Write>),
     Watch(Topic, FirstLook, Box<dyn Watch>),
-    Abandon {
-        run: i64,
-        lease: i64,
-    },
+    Abandon(Abandoned),
     Close,
 }
 
@@ -162,12 +168,13 @@ impl Queue {
     /// As [`write`](Self::write), but cheaper. `work` may be rolled back and done again.
     pub(super) fn write_repeatable<T: Send + 'static>(
         &self,
+        kind: JobKind,
         work: impl Fn(&Db) -> Result<T, Fault> + Send + 'static,
     ) -> Reply<T> {
         self.ask("write to", |reply| {
             Message::Write(Write::Job(Box::new(Call {
                 work: move |db: &mut Db| Some(work(db)),
-                is_repeatable: true,
+                kind,
                 result: None,
                 reply,
             })))
@@ -198,8 +205,8 @@ impl Queue {
         })
     }
 
-    pub(super) fn abandon(&self, run: i64, lease: i64) {
-        let _ = self.sender.send(Message::Abandon { run, lease });
+    pub(super) fn abandon(&self, run: Abandoned) {
+        let _ = self.sender.send(Message::Abandon(run));
     }
 
     pub(super) fn close(&self) {
@@ -235,7 +242,7 @@ fn job<T: Send + 'static>(
     let mut work = Some(work);
     Box::new(Call {
         work: move |db: &mut Db| Some(work.take()?(db)),
-        is_repeatable: false,
+        kind: JobKind::Once,
         result: None,
         reply,
     })

@@ -22,7 +22,7 @@ impl Db {
                    ORDER BY number";
         self.map_rows(
             sql,
-            (self.run(name)?.row, part == RecordingPart::SinceRestart),
+            (self.run(name)?.number, part == RecordingPart::SinceRestart),
             |row| {
                 let (number, restarts, lines) = row.try_into()?;
                 Ok(RecordingRow {

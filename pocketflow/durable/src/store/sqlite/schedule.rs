@@ -118,8 +118,9 @@ impl Scheduler {
                         self.committer.db.note_changed(topic);
                     }
                 }
-                Message::Abandon { run, lease } => {
-                    self.committer.db.drivers.abandoned.push((run, lease))
+                Message::Abandon(mut run) => {
+                    run.after_writes = self.writes_received;
+                    self.committer.db.drivers.abandoned.push(run);
                 }
                 Message::Close => self.is_closing = true,
             }
@@ -173,9 +174,9 @@ impl Scheduler {
             }
         }
         self.jobs_in_last_commit = jobs.len();
+        self.committer.writes_taken = self.writes_received - self.writes.len() as u64;
         if deletions.is_empty() {
-            let failure = self.committer.commit_jobs(&mut jobs).err();
-            jobs.into_iter().for_each(|job| job.reply(failure.as_ref()));
+            self.committer.commit_jobs(jobs);
         } else {
             for (result, reply) in self
                 .committer
@@ -189,7 +190,7 @@ impl Scheduler {
     }
 
     /// If all runs shared a commit, they and this thread would only wait for each other. So it takes
-    /// half, and the others work meanwhile. But a run is freed only with all that it has written.
+    /// half, and the others work meanwhile. But an abandoned run should be freed soon.
     fn most_jobs(&self) -> usize {
         match self.committer.has_runs_to_free() {
             true => usize::MAX,

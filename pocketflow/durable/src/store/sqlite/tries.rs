@@ -1,4 +1,4 @@
-//! The rows of the failed tries that a worker saves.
+//! The rows of the failed tries of a run.
 
 use pocketflow_core::base::Key;
 

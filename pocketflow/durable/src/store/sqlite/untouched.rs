@@ -15,8 +15,6 @@ use crate::store::fault::Fault;
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
-const TABLES_OF_VERSION_1: [&str; 5] = ["runs", "steps", "chunks", "pieces", "gates"];
-
 /// Gives a connection to the file, and the store's version.
 pub(super) fn connect(path: &Path) -> Result<(Connection, usize), Fault> {
     let metadata = fs::metadata(path)?;
@@ -52,12 +50,21 @@ pub(super) fn connect(path: &Path) -> Result<(Connection, usize), Fault> {
     }
 }
 
-/// A private copy of a version 1 store, in the current format. It is gone once it is closed.
-pub(super) fn migrated_copy(old: &Connection) -> Result<Connection, Fault> {
+/// A private copy of a store of an older `version`, in the current format. It is gone once it is closed.
+pub(super) fn migrated_copy(old: &Connection, version: usize) -> Result<Connection, Fault> {
     let mut copy = Connection::open("")?;
-    format::lay_out_version_1(&copy)?;
+    copy.pragma_update(None, "application_id", format::APPLICATION_ID)?;
+    copy.pragma_update(None, "user_version", version as i32)?;
     let (snapshot, filling) = (old.unchecked_transaction()?, copy.transaction()?);
-    for table in TABLES_OF_VERSION_1 {
+    let sql = "SELECT type = 'table', name, sql FROM sqlite_schema
+               WHERE type IN ('table', 'index') AND name NOT LIKE 'sqlite%' ORDER BY type DESC";
+    for part in snapshot.prepare(sql)?.query_map([], |row| row.try_into())? {
+        let (is_table, name, definition): (bool, String, String) = part?;
+        filling.execute(&definition, [])?;
+        if !is_table {
+            continue;
+        }
+        let table = format!("\"{}\"", name.replace('"', "\"\""));
         let mut select = snapshot.prepare(&format!("SELECT * FROM {table}"))?;
         let width = select.column_count();
         let places = vec!["?"; width].join(", ");

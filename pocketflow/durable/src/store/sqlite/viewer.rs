@@ -22,7 +22,7 @@ use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
-const VERSION_1: &str = "This file has format version 1, which the inspector does not change. \
+const OLDER_FORMAT: &str = "This file has an older format, which the inspector does not change. \
     It shows the file as it was when the inspector started. \
     To act on these runs, let your program open the file, which migrates it, and start the inspector again.";
 
@@ -36,7 +36,7 @@ pub(crate) struct SqliteViewer {
 #[derive(Default)]
 struct Kept {
     bookmarks: Bookmarks,
-    /// What is read in place of a file of version 1.
+    /// What is read in place of a file of an older format.
     copy: Option<Db>,
 }
 
@@ -63,10 +63,11 @@ impl SqliteViewer {
         let open = || {
             let path = std::fs::canonicalize(path)?;
             let (connection, version) = untouched::connect(&path)?;
-            let copy = (version == 1).then(|| untouched::migrated_copy(&connection));
+            let is_old = !format::missing_scripts(&connection)?.is_empty();
+            let copy = is_old.then(|| untouched::migrated_copy(&connection, version));
             let copy = copy.transpose()?.map(|copy| db(&path, copy));
             Ok(Self {
-                is_old: copy.is_some(),
+                is_old,
                 kept: Mutex::new(Kept {
                     copy,
                     ..Kept::default()
@@ -101,7 +102,7 @@ impl Viewer for SqliteViewer {
     }
 
     fn frozen(&self) -> Option<&'static str> {
-        self.is_old.then_some(VERSION_1)
+        self.is_old.then_some(OLDER_FORMAT)
     }
 
     fn flows(&self) -> Reply<Vec<String>> {

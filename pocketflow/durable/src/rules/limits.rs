@@ -1,8 +1,11 @@
 //! The limits on a run's signals and tags. `docs/storage.md` lists them.
 
+use std::collections::HashSet;
+
 use pocketflow_core::base::{Error, ErrorKind};
 
-use super::run::{RunName, Signal, Tags};
+use super::command::{Signal, Tags};
+use super::run::RunName;
 
 pub(crate) const MAX_QUEUED_SIGNALS: usize = 10_000;
 const MAX_SIGNAL_BYTES: usize = 1 << 20;
@@ -36,8 +39,10 @@ pub(crate) fn check_queued_signals(run: &RunName, count: usize) -> Result<(), Er
     check(run, count, MAX_QUEUED_SIGNALS, "queued signals")
 }
 
-pub(crate) fn check_tags(run: &RunName, tags: &Tags) -> Result<(), Error> {
-    check_tag_count(run, tags.len())?;
+/// Whether a run that has tags with the keys `had` may be given `tags` too.
+pub(crate) fn check_tags(run: &RunName, tags: &Tags, had: &HashSet<String>) -> Result<(), Error> {
+    let new = tags.keys().filter(|key| !had.contains(*key));
+    check_tag_count(run, had.len() + new.count())?;
     tags.iter().try_for_each(|(key, value)| {
         check(run, key.len(), MAX_TAG_KEY_BYTES, "bytes in a tag's key")?;
         check(

@@ -1,0 +1,105 @@
+//! What a command comes to: the rows to write, and the verdict for whoever gave it.
+
+use std::time::SystemTime;
+
+use pocketflow_core::base::Due;
+
+use super::command::Marks;
+use super::run::{GateId, Header, QueuedSignal, Run};
+use super::time::to_time;
+use crate::saved::{Gate, SavedGate};
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Changes {
+    /// As it is afterwards, which may be as it was.
+    pub(crate) header: Header,
+    /// In the order in which to carry them out.
+    pub(crate) effects: Vec<Effect>,
+    pub(crate) verdict: Verdict,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Effect {
+    /// Adds or replaces a gate. Any due time is `Due::At`.
+    PutGate(Gate),
+    RemoveGate(GateId),
+    MoveDue(GateId, i64),
+    QueueSignal(QueuedSignal),
+    /// Removes the oldest signal with this name.
+    TakeSignal(String),
+    /// Keeps a signal's name and its `once` key.
+    NoteDelivery(String, String),
+    PutMarks(Marks),
+    ClearTries,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Done,
+    /// The run is no longer as it was `Seen`, and must be read again. What comes with the command,
+    /// such as an edited state, is not to be written.
+    Stale,
+    /// The same for a driver whose run another has taken over.
+    Lost,
+    /// The driver's write is saved, since it is paid for, but the run has been cancelled.
+    Cancelled,
+    /// The run is cancelled, and its driver has yet to let go.
+    StillDriven,
+    Gate(Box<SavedGate>),
+    Released(Released),
+}
+
+impl Verdict {
+    /// What a driver's write of a gate gives, unless it has lost the run or that is cancelled.
+    pub(crate) fn into_gate(self) -> SavedGate {
+        match self {
+            Self::Gate(gate) => *gate,
+            _ => unreachable!("the write of a gate gives that gate"),
+        }
+    }
+
+    /// The same for its release.
+    pub(crate) fn into_released(self) -> Released {
+        match self {
+            Self::Released(released) => released,
+            _ => unreachable!("a release says how the run stands"),
+        }
+    }
+}
+
+/// How a run stands once its driver has paused it.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Released {
+    pub(crate) wake_at: Option<SystemTime>,
+    /// Whether something that it waits for has come while it was driven.
+    pub(crate) is_ready: bool,
+}
+
+impl Run {
+    /// Makes this what a store has once it has written `changes`. A step is the store's to add.
+    #[cfg_attr(not(test), allow(dead_code))]
+    pub(crate) fn absorb(&mut self, changes: &Changes) {
+        self.header.clone_from(&changes.header);
+        for effect in &changes.effects {
+            match effect {
+                Effect::PutGate(gate) => drop(self.gates.insert(gate.id(), gate.clone())),
+                Effect::RemoveGate(id) => drop(self.gates.remove(id)),
+                Effect::MoveDue(id, due) => {
+                    if let Some(gate) = self.gates.get_mut(id) {
+                        gate.due = Some(Due::At(to_time(*due)));
+                    }
+                }
+                Effect::QueueSignal(signal) => self.signals.push(signal.clone()),
+                Effect::TakeSignal(name) => {
+                    let oldest = self.signals.iter().position(|signal| signal.name == *name);
+                    drop(oldest.map(|oldest| self.signals.remove(oldest)));
+                }
+                Effect::NoteDelivery(name, once) => {
+                    self.deliveries.insert((name.clone(), once.clone()));
+                }
+                Effect::PutMarks(marks) => self.tag_keys.extend(marks.tags.keys().cloned()),
+                Effect::ClearTries => {}
+            }
+        }
+    }
+}

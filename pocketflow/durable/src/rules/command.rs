@@ -1,0 +1,188 @@
+//! What can be asked of a stored run, and what must be read to decide it.
+
+use std::collections::BTreeMap;
+
+use pocketflow_core::base::{Amounts, Awaits, SavedError};
+
+use super::run::{GateId, Header, Standing};
+use crate::saved::Gate;
+
+#[derive(Clone)]
+pub(crate) enum Command {
+    /// Makes the run `Ready`, for the store with the number `driver` or for any worker.
+    Claim {
+        seen: Seen,
+        driver: Option<i64>,
+        /// Whether its failed tries and dead drivers are forgotten.
+        starts_afresh: bool,
+        answer: Option<Answer>,
+        marks: Marks,
+    },
+    /// A write of the driver that holds this lease.
+    Write(i64, Write),
+    /// Frees the run from the driver with this lease, whose future was dropped.
+    Abandon(i64),
+    /// Adds a step that changes only the state.
+    Edit(Seen),
+    /// Saves an answer, whether or not the run has a driver.
+    Answer(Answer, Marks),
+    Send(Signal),
+    /// Makes the earliest sleep or deadline due.
+    Wake,
+    Cancel,
+    /// Makes a failed or cancelled run `Ready`.
+    #[cfg_attr(not(any(test, feature = "inspect")), expect(dead_code))]
+    TryAgain,
+    Mark(Marks),
+    /// Keeps why a worker cannot go on with an edited run. The editor may have had no way to check.
+    NoteMisfit(SavedError),
+}
+
+/// The rules see no more of a write than they need. The store adds the rest.
+#[derive(Clone)]
+pub(crate) enum Write {
+    Step {
+        is_last: bool,
+    },
+    Piece {
+        is_progress: bool,
+    },
+    /// See `Writer::save_gate`.
+    Gate(Gate),
+    /// Tries or totals.
+    Other,
+    /// Frees the run, with this standing unless it has been cancelled meanwhile.
+    Release(Standing, GateChanges),
+}
+
+/// What a reader knew of a run that had no live driver.
+#[derive(Clone, Copy)]
+pub(crate) struct Seen {
+    pub(crate) lease: i64,
+    /// Whether it named a driver all the same, which may have been alive after all.
+    pub(crate) named_driver: bool,
+    pub(crate) last_step: i64,
+}
+
+impl Seen {
+    pub(crate) fn of(header: &Header, last_step: i64) -> Self {
+        Self {
+            lease: header.lease,
+            named_driver: header.driver.is_some(),
+            last_step,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Answer {
+    pub(crate) gate: GateId,
+    pub(crate) question_id: String,
+    /// As JSON text.
+    pub(crate) value: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Signal {
+    pub(crate) name: String,
+    /// As JSON text.
+    pub(crate) value: String,
+    pub(crate) once: Option<String>,
+}
+
+pub(crate) type Tags = BTreeMap<String, String>;
+
+/// What a call gives to a run, to keep until a later call gives something else.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Marks {
+    /// They are added to those that the run has.
+    pub(crate) tags: Tags,
+    /// Unless it is empty, a store puts it in place of the run's whole budget.
+    pub(crate) budget: Amounts,
+}
+
+impl Marks {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tags.is_empty() && self.budget.is_empty()
+    }
+
+    /// The marks to write to a run, which keeps those of its `budget` that these do not name.
+    pub(crate) fn on_top_of(&self, budget: &Amounts) -> Self {
+        let mut marks = self.clone();
+        for (name, limit) in budget.iter().filter(|_| !self.budget.is_empty()) {
+            marks.budget.entry(name.clone()).or_insert(*limit);
+        }
+        marks
+    }
+}
+
+/// What a driver changes in a run's gates as it lets go. All others stay as they are.
+#[derive(Clone, Default)]
+pub(crate) struct GateChanges {
+    /// Open gates that are new or different. An answer that has come meanwhile is kept.
+    pub(crate) put: Vec<Gate>,
+    /// The gates whose answer or signal is thrown away.
+    pub(crate) reopened: Vec<GateId>,
+    pub(crate) withdrawn: Vec<GateId>,
+    /// Why an open question did not take its last answer. It is kept until the next claim.
+    pub(crate) refusal: Option<SavedError>,
+}
+
+/// The parts of a run that decide a command.
+#[derive(Default)]
+pub(crate) struct Needs<'a> {
+    /// Those of these gates that the run has.
+    pub(crate) gates: Vec<GateId>,
+    /// Every open gate that has a due time or waits for a signal. What it `asked` may be left out.
+    pub(crate) open_waits: bool,
+    /// Any one open gate that waits for this signal.
+    pub(crate) gate_awaiting: Option<&'a str>,
+    /// Any one gate that has an answer.
+    pub(crate) answered_gate: bool,
+    /// The oldest queued signal with this name.
+    pub(crate) oldest_signal: Option<&'a str>,
+    /// One queued signal of each name. Its time and value may be left out.
+    pub(crate) signal_names: bool,
+    /// This name and `once` key, if the run has had them.
+    pub(crate) delivery: Option<(&'a str, &'a str)>,
+    pub(crate) tag_keys: bool,
+    pub(crate) kind_of_last_step: bool,
+}
+
+impl Command {
+    pub(crate) fn needs(&self) -> Needs<'_> {
+        let mut needs = Needs::default();
+        match self {
+            Self::Claim { answer, marks, .. } => {
+                needs.gates.extend(answer.iter().map(|answer| answer.gate));
+                needs.tag_keys = !marks.tags.is_empty();
+            }
+            Self::Answer(answer, marks) => {
+                needs.gates.push(answer.gate);
+                needs.tag_keys = !marks.tags.is_empty();
+            }
+            Self::Mark(marks) => needs.tag_keys = !marks.tags.is_empty(),
+            Self::Write(_, Write::Gate(gate)) => {
+                needs.gates.push(gate.id());
+                if let Awaits::Signal(name) = &gate.awaits {
+                    needs.oldest_signal = Some(name);
+                }
+            }
+            Self::Write(_, Write::Release(standing, gates)) => {
+                needs.gates.extend(gates.put.iter().map(Gate::id));
+                needs.gates.extend(&gates.reopened);
+                needs.open_waits = *standing == Standing::Paused;
+                needs.signal_names = needs.open_waits;
+            }
+            Self::Edit(_) => needs.answered_gate = true,
+            Self::Send(Signal { name, once, .. }) => {
+                needs.gate_awaiting = Some(name);
+                needs.delivery = once.as_deref().map(|once| (name.as_str(), once));
+            }
+            Self::Wake => needs.open_waits = true,
+            Self::NoteMisfit(_) => needs.kind_of_last_step = true,
+            Self::Write(..) | Self::Abandon(_) | Self::Cancel | Self::TryAgain => {}
+        }
+        needs
+    }
+}
