@@ -85,3 +85,20 @@ async fn a_run_that_someone_keeps_locked_fails_no_other() {
     operator.query("ROLLBACK").unwrap();
     assert_only_the_bad_run_has_no_signals(&runs).await;
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_write_that_meets_the_statement_timeout_fails_no_other() {
+    let database = database();
+    let runs = start_all(&database).await;
+    database.sql(
+        r#"CREATE FUNCTION hang() RETURNS trigger LANGUAGE plpgsql
+           AS 'BEGIN PERFORM pg_sleep(3600); RETURN NULL; END';
+           CREATE TRIGGER hang AFTER INSERT ON pocketflow.signals FOR EACH ROW
+           WHEN (new.value = '"bad"') EXECUTE FUNCTION hang();
+           ALTER ROLE CURRENT_USER SET statement_timeout = '6s'"#,
+    );
+    let error = send_to_all(&database).await;
+    assert!(error.to_string().contains("statement timeout"), "{error}");
+    assert_only_the_bad_run_has_no_signals(&runs).await;
+}

@@ -23,3 +23,4 @@ mod takeovers;
 mod texts;
 mod tickets;
 mod tls;
+mod troubles;

@@ -230,7 +230,8 @@ impl Client {
             Length::Long => self.long_reads.acquire().await,
         };
         let idle = lock(&self.idle_readers).pop();
-        let mut connection = idle.unwrap_or_else(|| Connection::new(Arc::clone(&self.address)));
+        let mut connection =
+            idle.unwrap_or_else(|| Connection::for_reads(Arc::clone(&self.address)));
         let rows = connection.query(sql, parameters, give_up_at).await;
         lock(&self.idle_readers).push(connection);
         Ok(rows?)

@@ -8,8 +8,9 @@ use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_postgres::types::Type;
 
-use super::connection::{Connection, Failed};
+use super::connection::Connection;
 use super::fields::parse;
+use super::trouble::{Failed, Trouble};
 use crate::backend::RunName;
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
@@ -130,15 +131,20 @@ impl Server {
         // Every process locks runs in this order, so none can deadlock. A run's calls keep theirs.
         batch.sort_by(|a, b| (&a.run.flow, &a.run.id).cmp(&(&b.run.flow, &b.run.id)));
         self.batches += 1;
-        let mut replies = self.apply(&batch, false, give_up_at).await;
-        // One call that the database refuses must not fail the others. The batch keeps its number,
-        // since an earlier try may yet take effect.
-        if batch.len() > 1 && matches!(replies, Err(Failed::Refused(_))) {
-            replies = self.apply(&batch, true, give_up_at).await;
+        let mut replies = self.apply(&batch, give_up_at).await;
+        // One call that the database refuses must not fail the others.
+        if batch.len() > 1 && matches!(&replies, Err(failed) if failed.trouble == Trouble::Call) {
+            // An empty batch of the same number shuts out any earlier try, or gives its replies.
+            replies = self.apply(&[], give_up_at).await;
+            if replies.as_ref().is_ok_and(Vec::is_empty) {
+                for call in batch {
+                    Box::pin(self.carry_out(vec![call])).await;
+                }
+                return;
+            }
         }
-        let replies = replies.unwrap_or_else(|failed| {
-            vec![json!({ "error": Fault::from(failed).to_string() }); batch.len()]
-        });
+        let replies =
+            replies.unwrap_or_else(|failed| vec![json!({ "error": failed.message }); batch.len()]);
         for (call, reply) in batch.into_iter().zip(replies) {
             (call.reply)(match reply["error"].as_str() {
                 Some(cause) => Err(Fault::broken(cause)),
@@ -147,13 +153,7 @@ impl Server {
         }
     }
 
-    /// With `apart`, a call that fails has an `error` in its reply, and the others are saved.
-    async fn apply(
-        &mut self,
-        batch: &[Call],
-        apart: bool,
-        give_up_at: Instant,
-    ) -> Result<Vec<Value>, Failed> {
+    async fn apply(&mut self, batch: &[Call], give_up_at: Instant) -> Result<Vec<Value>, Failed> {
         let (mut calls, mut blobs) = (Vec::new(), Vec::<&[u8]>::new());
         for call in batch {
             // Each call learns where its blobs begin. SQL counts from 1.
@@ -170,15 +170,14 @@ impl Server {
             (&self.batches as _, Type::INT8),
             (&calls as _, Type::TEXT),
             (&blobs as _, Type::BYTEA_ARRAY),
-            (&apart as _, Type::BOOL),
             (&self.clock.as_ref().map(Clock::now) as _, Type::INT8),
         ];
-        let sql = "CALL pocketflow.write_batch($1, $2, $3::jsonb, $4, $5, $6)";
+        let sql = "CALL pocketflow.write_batch($1, $2, $3::jsonb, $4, false, $5)";
         let rows = self.connection.query(sql, &parameters, give_up_at).await?;
         let text = rows.first().and_then(|row| row.try_get(0).ok());
-        match parse(text.unwrap_or_default()).map_err(Failed::Away)? {
-            Value::Array(replies) => Ok(replies),
-            _ => Err(Failed::Away(Fault::damaged("a reply cannot be read"))),
+        match parse(text.unwrap_or_default()) {
+            Ok(Value::Array(replies)) => Ok(replies),
+            _ => Err(Failed::outage("a reply cannot be read")),
         }
     }
 }

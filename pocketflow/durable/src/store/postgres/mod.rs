@@ -2,6 +2,7 @@
 //! the functions under `sql`, so that each request is one statement.
 
 mod address;
+mod cancel;
 mod claim;
 mod client;
 mod connection;
@@ -15,8 +16,10 @@ mod refusal;
 mod rows;
 mod runs;
 mod schema;
+mod session;
 mod steps;
 mod thread;
+mod trouble;
 #[cfg(feature = "inspect")]
 mod viewer;
 mod watch;

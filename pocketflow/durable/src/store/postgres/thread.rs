@@ -6,9 +6,11 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::address::Address;
-use super::client::{Client, Settings};
+use super::client::{Client, PATIENCE, Settings};
+use super::connection::stretched;
 use super::schema;
 use crate::store::fault::Fault;
 
@@ -17,6 +19,8 @@ const CLOSING_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How long it may take to make the schema, or to wait for another process that does.
 const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
+
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
 /// Closes the store when it is dropped.
 pub(super) struct StoreThread {
@@ -30,15 +34,13 @@ pub(super) async fn start(
 ) -> Result<(Arc<Client>, StoreThread), Fault> {
     let ((opened, client), (close, closed)) = (oneshot::channel(), oneshot::channel());
     let serve = async move {
-        let prepare = async { schema::prepare(&address.connect().await?, settings.creates).await };
-        let prepared = tokio::time::timeout(OPENING_TIMEOUT, prepare).await;
-        if let Err(fault) = prepared.unwrap_or_else(|_| Err(Fault::broken("it does not answer"))) {
+        if let Err(fault) = open(&address, settings.creates).await {
             return drop(opened.send(Err(fault)));
         }
         let client = Client::start(address, settings);
         let _ = opened.send(Ok(Arc::clone(&client)));
         let _ = closed.await;
-        let _ = tokio::time::timeout(CLOSING_TIMEOUT, client.close()).await;
+        let _ = timeout(CLOSING_TIMEOUT, client.close()).await;
     };
     let thread = thread::Builder::new().name("pocketflow-postgres".into());
     let thread = thread.spawn(move || {
@@ -56,6 +58,27 @@ pub(super) async fn start(
         .map_err(|_| Fault::broken("its thread cannot start"))??;
     let (close, thread) = (Some(close), Some(thread));
     Ok((client, StoreThread { close, thread }))
+}
+
+/// Waits for a server that is waking. An address where nothing listens is more likely a mistake,
+/// and fails at once.
+async fn open(address: &Address, creates: bool) -> Result<(), Fault> {
+    let (give_up_at, mut stretch) = (Instant::now() + PATIENCE, 1);
+    let session = loop {
+        match address.connect(stretch).await {
+            Ok(session) => break session,
+            Err(unreached) if unreached.may_wake && Instant::now() < give_up_at => {
+                stretch = stretched(stretch, &unreached);
+                sleep(PAUSE_BETWEEN_TRIES).await;
+            }
+            Err(unreached) => return Err(unreached.failed.into()),
+        }
+    };
+    let prepared = timeout(OPENING_TIMEOUT, schema::prepare(&session.client, creates)).await;
+    if prepared.is_err() {
+        session.cancel().await;
+    }
+    prepared.unwrap_or_else(|_| Err(Fault::broken("it does not answer")))
 }
 
 impl Drop for StoreThread {
