@@ -12,6 +12,7 @@ mod growth;
 mod harness;
 mod isolation;
 mod leftovers;
+mod misfits;
 mod orders;
 mod outages;
 mod process;

@@ -1,12 +1,14 @@
 //! What a durable run needs of a store. The traits are private, so that they can grow.
 
 mod query;
+mod queue;
 mod run;
 mod traits;
 #[cfg(feature = "inspect")]
 pub(crate) mod viewer;
 
-pub(crate) use self::query::{Query, QueuePlace, ReadyRun};
+pub(crate) use self::query::Query;
+pub(crate) use self::queue::{Likeness, QueuePlace, QueueSum, ReadyRun};
 pub(crate) use self::run::{Claim, RecordingPart, SavedRun, Versioned};
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};
 pub(crate) use crate::rules::{

@@ -24,21 +24,3 @@ impl Query {
         self.conditions.is_empty() || self.conditions.contains(&condition)
     }
 }
-
-/// A place in the queue of `Ready` runs. The default is its front.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct QueuePlace {
-    pub(crate) ready_at: i64,
-    pub(crate) number: i64,
-}
-
-/// A run that a worker could drive.
-pub(crate) struct ReadyRun {
-    pub(crate) id: Arc<str>,
-    /// It is the front for a run whose driver has died.
-    pub(crate) place: QueuePlace,
-    /// It differs once the run has saved a step, or has been deleted and started again.
-    pub(crate) revision: (i64, i64),
-    /// How many drivers have died since it last saved some work.
-    pub(crate) deaths: u32,
-}

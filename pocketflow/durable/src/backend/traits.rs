@@ -8,7 +8,8 @@ use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Error, Key};
 use pocketflow_json::KeyScheme;
 
-use super::query::{Query, QueuePlace, ReadyRun};
+use super::query::Query;
+use super::queue::{QueuePlace, QueueSum, ReadyRun};
 use super::run::{Claim, RecordingPart, SavedRun, Versioned};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
@@ -78,8 +79,8 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
     fn delete_found(&self, query: Query) -> Reply<usize>;
 
     /// Up to `limit` `Ready` runs, longest ready first, from `after` on. Without `after`, those
-    /// whose driver has died come first. If there are none, it waits for one, though with `after`
-    /// only for about `patience`.
+    /// whose driver has died come first, whatever the limit. If there are none, it waits for one,
+    /// for about `patience`.
     fn ready_runs(
         &self,
         flow: Arc<str>,
@@ -87,6 +88,15 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         limit: usize,
         patience: Duration,
     ) -> Reply<Vec<ReadyRun>>;
+
+    /// Sums up the queue as far as `through`. It gives back the `last` sum through that place,
+    /// without reading any run, if the store's stamp is still the same.
+    fn queue_sum(
+        &self,
+        flow: Arc<str>,
+        through: QueuePlace,
+        last: Option<QueueSum>,
+    ) -> Reply<QueueSum>;
 }
 
 impl dyn Backend + '_ {

@@ -8,6 +8,7 @@ mod failure;
 mod fault;
 mod gate;
 mod handle;
+mod likeness;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod refusals;

@@ -1,55 +1,64 @@
 //! A worker's view of the store's queue of `Ready` runs.
 //!
-//! It reads the queue a page at a time and remembers its place, so that runs which this build must
-//! leave there are not read again with every page. Now and then it goes back to the front, for
-//! runs whose driver has died and any that another process has put behind that place.
+//! It reads the queue a page at a time and remembers its place. Now and then it goes back to the
+//! front, for runs whose driver has died and any that another process has put behind that place.
+//!
+//! Once there is a crowd of misfits, it goes back only as far as the last of them. It asks for the
+//! runs of dead drivers apart, and reviews the crowd only if a checksum shows a change.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
+use futures_util::TryFutureExt;
 use pocketflow_core::base::Error;
 
-use crate::backend::{Backend, QueuePlace, ReadyRun, Reply};
-use crate::quarantine;
+use super::misfits::Misfits;
+use crate::backend::{Backend, QueuePlace, QueueSum, ReadyRun, Reply};
 
 const REWIND_AFTER: Duration = Duration::from_millis(100);
-/// Each misfit puts the rewind off by this much, which keeps the cost of passing them small.
-const REWIND_DELAY_PER_MISFIT: Duration = Duration::from_micros(200);
+/// Fewer misfits than this fit in one page, and cost less to pass than to check.
+const CROWD: usize = 64;
+const LARGEST_PAGE: usize = 1024;
+
+/// Each run that is summed up, or listed, puts off the next time by this much. So the share of time
+/// that misfits take stays the same, however many there are.
+const DELAY_PER_SUMMED_RUN: Duration = Duration::from_micros(50);
+const DELAY_PER_LISTED_RUN: Duration = Duration::from_micros(250);
 
 pub(super) struct Backlog {
     store: Arc<dyn Backend>,
     flow: Arc<str>,
     page_size: usize,
     runs: VecDeque<ReadyRun>,
+    misfits: Misfits,
     /// It is `None` when the next page is to be the first.
     place: Option<QueuePlace>,
-    rewound_at: Instant,
-    /// The page that has been asked for.
-    page: Option<Reply<Vec<ReadyRun>>>,
-    misfits: HashMap<Arc<str>, Misfit>,
-    /// How many times it has gone back to the front.
-    pass: u64,
+    /// Whether it has begun at the front, and has yet to get by the last misfit.
+    is_passing: bool,
+    /// How far a review of the crowd has come, and whether the next request is its turn. It has a
+    /// place of its own, so that new runs need not wait for it.
+    review: Option<(QueuePlace, bool)>,
+    /// Whether the last page reached the end of the queue.
+    is_at_end: bool,
+    /// Runs that were put off get every other turn, so that a busy worker comes to them too.
+    is_turn_of_put_off: bool,
+    rewind_at: Instant,
+    sum_at: Instant,
+    last_sum: Option<QueueSum>,
+    request: Option<Reply<Answer>>,
 }
 
-/// A run that this build cannot go on with, or a suspect in a pause. It is tried again if it changes.
-struct Misfit {
-    revision: (i64, i64),
-    /// The last pass that came by it.
-    seen_in: u64,
-    /// When the suspect's pause began, and its length.
-    pause: Option<(Instant, Duration)>,
-}
-
-impl Misfit {
-    fn still_holds_for(&self, run: &ReadyRun) -> bool {
-        // A `resume` clears both the pause and the suspicion.
-        let lasts = |(began, length): (Instant, _)| {
-            began.elapsed() < length && quarantine::is_suspect(run.deaths)
-        };
-        self.revision == run.revision && self.pause.is_none_or(lasts)
-    }
+enum Answer {
+    Page {
+        runs: Vec<ReadyRun>,
+        limit: usize,
+    },
+    /// The runs whose driver has died.
+    Orphans(Vec<ReadyRun>),
+    Sum(QueueSum),
+    Review(Vec<ReadyRun>),
 }
 
 impl Backlog {
@@ -57,24 +66,33 @@ impl Backlog {
         Self {
             store,
             flow,
-            page_size: slots.clamp(64, 1024),
+            page_size: slots.clamp(CROWD, LARGEST_PAGE),
             runs: VecDeque::new(),
+            misfits: Misfits::default(),
             place: None,
-            rewound_at: Instant::now(),
-            page: None,
-            misfits: HashMap::new(),
-            pass: 0,
+            is_passing: false,
+            review: None,
+            is_at_end: false,
+            is_turn_of_put_off: false,
+            rewind_at: Instant::now(),
+            sum_at: Instant::now(),
+            last_sum: None,
+            request: None,
         }
     }
 
-    /// The run that has been ready for longest, as far as is known.
+    /// The run that has been ready for longest, as far as is known, unless it looks like a misfit.
     pub(super) fn pop(&mut self) -> Option<ReadyRun> {
-        let misfits = &self.misfits;
-        let fits = |run: &ReadyRun| {
-            let misfit = misfits.get(&run.id);
-            misfit.is_none_or(|misfit| !misfit.still_holds_for(run))
-        };
-        std::iter::from_fn(|| self.runs.pop_front()).find(fits)
+        if std::mem::take(&mut self.is_turn_of_put_off)
+            && let Some(run) = self.misfits.take_put_off()
+        {
+            return Some(run);
+        }
+        let mut in_hand = std::iter::from_fn(|| self.runs.pop_front());
+        let run = in_hand.find_map(|run| self.misfits.sift(run));
+        self.is_turn_of_put_off = run.is_some();
+        // Reading likely misfits would slow down the search of the rest of the queue.
+        run.or_else(|| self.is_at_end.then(|| self.misfits.take_put_off())?)
     }
 
     pub(super) fn push(&mut self, run: ReadyRun) {
@@ -83,66 +101,144 @@ impl Backlog {
 
     /// Leaves a run in the queue until it changes, or until its `pause` is over.
     pub(super) fn pass_over(&mut self, run: ReadyRun, pause: Option<Duration>) {
-        let misfit = Misfit {
-            revision: run.revision,
-            seen_in: self.pass,
-            pause: pause.map(|length| (Instant::now(), length)),
-        };
-        self.misfits.insert(run.id, misfit);
+        self.misfits.add(&run, pause);
+    }
+
+    pub(super) fn note_fit(&mut self, run: &ReadyRun) {
+        self.misfits.note_fit(run);
     }
 
     /// Makes the next page the first.
     pub(super) fn rewind(&mut self) {
-        (self.place, self.page) = (None, None);
+        (self.place, self.request) = (None, None);
         self.runs.clear();
     }
 
-    /// Reads a page if the runs in hand are getting few, so that a free slot need not wait for one.
+    /// Reads on if the runs in hand are getting few, so that a free slot need not wait for a page.
     pub(super) fn poll_refill(&mut self, task: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        if self.page.is_none() && self.runs.len() <= self.page_size / 2 {
-            self.page = Some(self.ask());
+        if self.request.is_none() && self.runs.len() <= self.page_size / 2 {
+            self.request = Some(self.ask());
         }
-        let Some(page) = &mut self.page else {
+        let Some(request) = &mut self.request else {
             return Poll::Pending;
         };
-        let page = ready!(page.as_mut().poll(task));
-        self.page = None;
-        Poll::Ready(page.map(|page| self.take_in(page)))
-    }
-
-    fn ask(&mut self) -> Reply<Vec<ReadyRun>> {
-        let interval = REWIND_AFTER + REWIND_DELAY_PER_MISFIT * self.misfits.len() as u32;
-        if self.place.is_none() || self.rewound_at.elapsed() >= interval {
-            (self.place, self.rewound_at) = (None, Instant::now());
-            self.pass += 1;
+        let answer = ready!(request.as_mut().poll(task));
+        self.request = None;
+        match answer? {
+            Answer::Page { runs, limit } => self.take_in_page(runs, limit),
+            Answer::Orphans(runs) => self.take_in_orphans(runs),
+            Answer::Sum(sum) => self.compare(sum),
+            Answer::Review(runs) => self.take_in_review(runs),
         }
-        let patience = interval.saturating_sub(self.rewound_at.elapsed());
-        let flow = Arc::clone(&self.flow);
-        self.store
-            .ready_runs(flow, self.place, self.page_size, patience)
+        Poll::Ready(Ok(()))
     }
 
-    fn take_in(&mut self, mut page: Vec<ReadyRun>) {
+    fn is_crowded(&self) -> bool {
+        self.misfits.count() >= CROWD
+    }
+
+    fn ask(&mut self) -> Reply<Answer> {
+        let (now, flow) = (Instant::now(), Arc::clone(&self.flow));
+        let is_time_to_rewind = now >= self.rewind_at;
+        if self.place.is_none() || (is_time_to_rewind && !self.is_crowded()) {
+            (self.place, self.rewind_at) = (None, now + REWIND_AFTER);
+            (self.is_passing, self.review) = (true, None);
+            self.misfits.begin_pass(true);
+        } else if is_time_to_rewind {
+            let orphans = self.store.ready_runs(flow, None, 0, Duration::ZERO);
+            return Box::pin(orphans.map_ok(Answer::Orphans));
+        } else if let Some((place, is_its_turn)) = &mut self.review {
+            if std::mem::replace(is_its_turn, true) {
+                let page = self
+                    .store
+                    .ready_runs(flow, Some(*place), LARGEST_PAGE, Duration::ZERO);
+                return Box::pin(page.map_ok(Answer::Review));
+            }
+        } else if now >= self.sum_at && self.is_crowded() && !self.is_passing {
+            let through = self.misfits.last_place();
+            let last = self.last_sum.take().filter(|last| last.through == through);
+            let sum = self.store.queue_sum(flow, through, last);
+            return Box::pin(sum.map_ok(Answer::Sum));
+        }
+        let limit = match self.is_crowded() && self.runs.is_empty() {
+            true => LARGEST_PAGE,
+            false => self.page_size,
+        };
+        let patience = match self.place {
+            // A look from the front misses nothing, so it may as well go on waiting.
+            None if !self.is_crowded() => Duration::MAX,
+            _ if !self.is_at_end || self.review.is_some() => Duration::ZERO,
+            _ => self.rewind_at.saturating_duration_since(now),
+        };
+        let page = self.store.ready_runs(flow, self.place, limit, patience);
+        Box::pin(page.map_ok(move |runs| Answer::Page { runs, limit }))
+    }
+
+    fn take_in_page(&mut self, mut page: Vec<ReadyRun>, limit: usize) {
         if self.place.is_none() {
             self.runs.clear();
-            // The likeliest killer goes first, so that it does not take new runs down with it.
-            page.sort_by_key(|run| std::cmp::Reverse(run.deaths));
+            sort_by_deaths(&mut page);
         }
-        if page.is_empty() {
-            // This pass has seen the whole queue, so any misfit that it missed has left.
-            self.misfits.retain(|_, misfit| misfit.seen_in == self.pass);
-        }
+        self.is_at_end = page.len() < limit;
         let furthest = page.iter().map(|run| run.place).max();
         self.place = self.place.max(furthest).or(Some(QueuePlace::default()));
-        for run in page {
-            match self.misfits.get_mut(&run.id) {
-                Some(misfit) if misfit.still_holds_for(&run) => {
-                    misfit.seen_in = self.pass;
-                    // The pass must get by all of them, however long that takes.
-                    self.rewound_at = Instant::now();
-                }
-                _ => self.runs.push_back(run),
-            }
+        page.retain(|run| !self.misfits.recognise(run));
+        self.runs.extend(page);
+        if self.is_passing && (self.is_at_end || self.place >= Some(self.misfits.last_place())) {
+            self.end_pass();
         }
     }
+
+    fn take_in_review(&mut self, mut page: Vec<ReadyRun>) {
+        let last_misfit = self.misfits.last_place();
+        match page.last() {
+            Some(last) if last.place < last_misfit => self.review = Some((last.place, false)),
+            _ => self.review = None,
+        }
+        page.retain(|run| !self.misfits.recognise(run) && run.place <= last_misfit);
+        self.runs.extend(page);
+        if self.review.is_none() {
+            self.end_pass();
+        }
+    }
+
+    fn end_pass(&mut self) {
+        self.is_passing = false;
+        self.misfits.end_pass();
+        self.sum_at = after(DELAY_PER_LISTED_RUN, self.misfits.count());
+    }
+
+    /// Also goes back to the last misfit.
+    fn take_in_orphans(&mut self, mut orphans: Vec<ReadyRun>) {
+        self.rewind_at = after(DELAY_PER_LISTED_RUN, orphans.len());
+        let last_misfit = self.misfits.last_place();
+        self.place = self.place.min(Some(last_misfit));
+        self.is_at_end &= self.runs.is_empty();
+        self.runs
+            .retain(|run| run.place != QueuePlace::default() && run.place <= last_misfit);
+        orphans.retain(|run| !self.misfits.recognise(run));
+        sort_by_deaths(&mut orphans);
+        for run in orphans.into_iter().rev() {
+            self.runs.push_front(run);
+        }
+    }
+
+    fn compare(&mut self, sum: QueueSum) {
+        if !self.misfits.account_for(&sum) {
+            self.review = Some((QueuePlace::default(), true));
+            self.misfits.begin_pass(false);
+        }
+        self.sum_at = after(DELAY_PER_SUMMED_RUN, self.misfits.count());
+        self.last_sum = Some(sum);
+    }
+}
+
+/// The likeliest killer goes first, so that it does not take new runs down with it.
+fn sort_by_deaths(runs: &mut [ReadyRun]) {
+    runs.sort_by_key(|run| std::cmp::Reverse(run.deaths));
+}
+
+/// When to do again what has just been done to so many `runs`.
+fn after(delay_per_run: Duration, runs: usize) -> Instant {
+    Instant::now() + REWIND_AFTER + delay_per_run.mul_f64(runs as f64)
 }

@@ -123,6 +123,7 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
             shutdown: self.shutdown.subscribe(),
             quarantine,
             forgives_outage: self.unsaved_tasks(&run) + 1 < MAX_UNSAVED_TASKS,
+            is_edited: run.is_edited,
         };
         self.in_task.insert(Arc::clone(&run.id), None);
         // A state's `Drop` may still panic, once its run has come to rest.
@@ -144,6 +145,7 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
         }
         match end {
             TaskEnd::Done => {
+                self.backlog.note_fit(&run);
                 self.unsaved.remove(&run.id);
                 self.last_pause = Duration::ZERO;
             }

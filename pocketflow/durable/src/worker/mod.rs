@@ -3,6 +3,7 @@
 mod backlog;
 mod builder;
 mod dispatcher;
+mod misfits;
 mod task;
 
 pub use self::builder::DurableWorker;

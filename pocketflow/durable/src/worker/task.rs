@@ -62,6 +62,8 @@ pub(super) struct Task<S, A> {
     pub(super) shutdown: watch::Receiver<bool>,
     pub(super) quarantine: Option<Quarantine>,
     pub(super) forgives_outage: bool,
+    /// Whether the run's last step is an edit.
+    pub(super) is_edited: bool,
 }
 
 /// What a worker must know of a task.
@@ -99,7 +101,7 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
                 return TaskEnd::Done;
             }
             Err(error) => {
-                if error.kind() == ErrorKind::Incompatible {
+                if self.is_edited && error.kind() == ErrorKind::Incompatible {
                     // It is only a note, so the task neither waits for it nor fails with it.
                     let refusal = SavedError::of(&error);
                     drop(

@@ -24,6 +24,7 @@ mod keys;
 mod long_sub_flows;
 mod losses;
 mod many_gates;
+mod misfits;
 mod nested_gates;
 mod question_values;
 mod random_values;

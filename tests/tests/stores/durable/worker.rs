@@ -202,6 +202,7 @@ async fn runs_of_another_build_are_told_once_and_hold_up_nothing() {
     let before = other.info("7").await.unwrap();
     let runs = three_steps(&calls).durable(store, "runs");
     let worker = Working::start(runs.worker().slots(2));
+    until(async || worker.failures().len() >= 200).await;
     // The pauses let the worker come by the misfits again.
     for id in ["x", "y", "z"] {
         runs.start(id, trail(&[])).enqueue().await.unwrap();

@@ -237,6 +237,11 @@ impl Client {
         Ok(rows?)
     }
 
+    /// The time to give to a statement, unless the database's clock gives it.
+    pub(super) fn own_time(&self) -> Option<i64> {
+        self.settings.clock.as_ref().map(Clock::now)
+    }
+
     /// The rows of one of the functions that take a query and the clock.
     pub(super) async fn rows(
         &self,

@@ -1,29 +1,21 @@
-//! Requests about many runs: queries, purges, and the queue that workers take from.
+//! Requests about many runs: queries and purges.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout};
 
 use super::client::{Client, Length, News, PATIENCE};
 use super::fields::Fields;
 use super::rows::{amounts_of, gates_of, tags_of};
 use super::runs::{name_to_json, standing_of};
-use crate::backend::{Condition, Query, QueuePlace, ReadyRun, RunName, Standing};
+use crate::backend::{Condition, Query, RunName, Standing};
 use crate::saved::{RunInfo, Status, Waits};
-use crate::store::clock::{between, to_nanos, to_time};
+use crate::store::clock::{to_nanos, to_time};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_from_text;
 
 const RUNS_PER_PURGE: usize = 512;
-
-/// How often a worker looks for what other processes have made ready.
-const POLL: Duration = Duration::from_millis(100);
-
-/// A worker does its own waiting for a database that is away, and tells its observers.
-const WORKER_PATIENCE: Duration = Duration::from_secs(1);
 
 const CONDITIONS: [(Condition, &str); 6] = [
     (Condition::Running, "running"),
@@ -83,18 +75,6 @@ fn add_standing(info: &mut RunInfo, row: &Value) -> Result<(), Fault> {
     Ok(())
 }
 
-fn ready_run(row: &Value) -> Result<ReadyRun, Fault> {
-    Ok(ReadyRun {
-        id: row.text("id")?.into(),
-        place: QueuePlace {
-            ready_at: row.number("ready_at")?,
-            number: row.number("place")?,
-        },
-        revision: (row.number("run")?, row.number("last_step")?),
-        deaths: row.number("deaths").unwrap_or_default(),
-    })
-}
-
 impl Client {
     pub(super) async fn info(&self, run: &RunName) -> Result<RunInfo, Fault> {
         let found = self
@@ -136,37 +116,5 @@ impl Client {
             deleted += page.number::<usize>("deleted")?;
         }
         Ok(deleted)
-    }
-
-    /// Does what [`Backend::ready_runs`](crate::backend::Backend::ready_runs) describes,
-    /// until `is_awaited` gives false.
-    pub(super) async fn ready_runs(
-        &self,
-        flow: &str,
-        after: Option<QueuePlace>,
-        limit: usize,
-        patience: Duration,
-        is_awaited: impl Fn() -> bool,
-    ) -> Result<Vec<ReadyRun>, Fault> {
-        let (began, mut changes) = (Instant::now(), self.queue_changed.subscribe());
-        let place = after.map(|place| [place.ready_at, place.number]);
-        let query = json!({ "flow": flow, "after": place, "limit": limit });
-        loop {
-            let found = self
-                .values(Length::Short, "ready_runs", query.clone(), WORKER_PATIENCE)
-                .await?;
-            let found = found.first().unwrap_or(&Value::Null);
-            let runs = found.list("runs");
-            if !runs.is_empty() || (after.is_some() && began.elapsed() >= patience) {
-                return runs.iter().map(ready_run).collect();
-            }
-            let next_due = found["next_due_in"]
-                .as_i64()
-                .map_or(POLL, |wait| between(0, wait));
-            let _ = timeout(next_due.min(POLL), changes.changed()).await;
-            if !is_awaited() {
-                return Ok(Vec::new());
-            }
-        }
     }
 }

@@ -16,7 +16,7 @@ use super::runs::Wants;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, ReadyRun,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, QueueSum, ReadyRun,
     RecordingPart, Reply, RunName, SavedRun, Signal, Standing, Versioned, limits,
 };
 use crate::rules::{Answer, Command, Verdict};
@@ -242,6 +242,17 @@ impl Backend for PostgresStore {
 
     fn delete_found(&self, query: Query) -> Reply<usize> {
         self.after_writes("write to", None, |client| client.delete_found(query))
+    }
+
+    fn queue_sum(
+        &self,
+        flow: Arc<str>,
+        through: QueuePlace,
+        last: Option<QueueSum>,
+    ) -> Reply<QueueSum> {
+        let client = Arc::clone(&self.client);
+        let sum = async move { client.queue_sum(&flow, through, last).await };
+        self.client.spawn("read", sum)
     }
 
     fn ready_runs(

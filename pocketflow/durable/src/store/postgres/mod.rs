@@ -12,6 +12,7 @@ mod handle;
 mod lane;
 mod lease;
 mod presence;
+mod ready;
 mod refusal;
 mod rows;
 mod runs;

@@ -13,8 +13,8 @@ use super::queue::{FirstLook, JobKind, Queue};
 use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, ReadyRun, RecordingPart,
-    Reply, RunName, SavedRun, Standing, Versioned,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
+    RecordingPart, Reply, RunName, SavedRun, Standing, Versioned,
 };
 use crate::rules::{Command, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -179,9 +179,18 @@ impl Backend for SqliteStore {
         self.queue()
             .watch(Topic::Queue, FirstLook::AtOnce, move |db| {
                 let runs = db.ready_runs(&flow, after, limit)?;
-                // A look from the front misses nothing, so it may as well go on waiting.
-                let gives_up = after.is_some() && began.elapsed() >= patience;
+                let gives_up = began.elapsed() >= patience;
                 Ok((gives_up || !runs.is_empty()).then_some(runs))
             })
+    }
+
+    fn queue_sum(
+        &self,
+        flow: Arc<str>,
+        through: QueuePlace,
+        last: Option<QueueSum>,
+    ) -> Reply<QueueSum> {
+        self.queue()
+            .read(move |db| db.queue_sum(&flow, through, last.as_ref()))
     }
 }

@@ -4,26 +4,43 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Row;
 
-use super::db::Db;
+use super::db::{Db, text};
 use super::runs::id;
-use crate::backend::{QueuePlace, ReadyRun};
+use crate::backend::{QueuePlace, QueueSum, ReadyRun};
+use crate::saved::Step;
 use crate::store::clock::between;
 use crate::store::fault::Fault;
+use crate::store::likeness::{LastStep, STAGE_LENGTH};
 
 /// Further off than this, a due time is left to the ticks, which also notice a clock that jumps.
 const LONGEST_TIMER: Duration = Duration::from_secs(1);
 
-/// The casts let a damaged run through, so that it cannot block the queue.
-const COLUMNS: &str =
-    "id, run, ifnull(CAST(last_step AS INTEGER), 0), ifnull(CAST(deaths AS INTEGER), 0)";
+/// The start of a query for runs that follows `index`. The casts let a damaged run through, so that
+/// it cannot block the queue.
+fn select_runs(index: &str) -> String {
+    format!(
+        "SELECT id, run, ifnull(CAST(last_step AS INTEGER), 0), ifnull(CAST(deaths AS INTEGER), 0),
+             CAST(ready_at AS INTEGER), version, path, action, substr(stage, 1, {STAGE_LENGTH}), iif(depth = 0, root, NULL)
+         FROM runs INDEXED BY {index} LEFT JOIN steps ON step = last_step"
+    )
+}
 
 fn decode(row: &Row<'_>, place: QueuePlace, more_deaths: i64) -> Result<ReadyRun, Fault> {
     let deaths = row.get::<_, i64>(3)?.saturating_add(more_deaths);
+    let step = LastStep {
+        version: row.get(5).unwrap_or_default(),
+        path: text(row, 6).unwrap_or_default(),
+        action: text(row, 7).unwrap_or_default(),
+        stage: text(row, 8).unwrap_or_default(),
+        state: row.get_ref(9)?.as_blob().unwrap_or_default(),
+    };
     Ok(ReadyRun {
         id: id(row)?.into(),
         place,
         revision: (row.get(1)?, row.get(2)?),
         deaths: deaths.try_into().unwrap_or_default(),
+        likeness: step.likeness(),
+        is_edited: step.path == Step::EDIT,
     })
 }
 
@@ -37,8 +54,9 @@ impl Db {
         limit: usize,
     ) -> Result<Vec<ReadyRun>, Fault> {
         let now = self.clock.now();
+        let select = select_runs("runs_by_readiness");
         let sql = format!(
-            "SELECT {COLUMNS}, CAST(ready_at AS INTEGER) FROM runs INDEXED BY runs_by_readiness
+            "{select}
              WHERE flow = ?1 AND status = ?2 AND ready_at BETWEEN ?3 AND ?4
                AND (ready_at > ?3 OR run > ?5) AND driver IS NULL
              ORDER BY ready_at, run LIMIT ?6"
@@ -68,9 +86,8 @@ impl Db {
     fn orphans(&self, flow: &str) -> Result<Vec<ReadyRun>, Fault> {
         let next_driver = "SELECT driver FROM runs INDEXED BY runs_by_driver
                            WHERE flow = ? AND driver > ? AND typeof(driver) = 'integer' ORDER BY driver LIMIT 1";
-        let its_runs = format!(
-            "SELECT {COLUMNS} FROM runs INDEXED BY runs_by_driver WHERE flow = ? AND driver = ? AND status = 'ready'"
-        );
+        let select = select_runs("runs_by_driver");
+        let its_runs = format!("{select} WHERE flow = ? AND driver = ? AND status = 'ready'");
         let (mut orphans, mut last) = (Vec::new(), i64::MIN);
         while let Some(driver) = self.value(next_driver, (flow, last))? {
             if !self.drivers.is_alive(driver)? {
@@ -82,10 +99,48 @@ impl Db {
         Ok(orphans)
     }
 
-    fn note_next_due(&self, flow: &str, now: i64) -> Result<(), Fault> {
+    /// Does what [`Backend::queue_sum`](crate::backend::Backend::queue_sum) describes.
+    pub(super) fn queue_sum(
+        &self,
+        flow: &str,
+        through: QueuePlace,
+        last: Option<&QueueSum>,
+    ) -> Result<QueueSum, Fault> {
+        let now = self.clock.now();
+        // The first counts other connections' writes, and the second this one's.
+        let writes = "SELECT data_version || ' ' || total_changes() FROM pragma_data_version";
+        let writes: Option<String> = self.value(writes, [])?;
+        let stamp = format!("{writes:?} {:?}", self.next_due(flow, now)?);
+        if let Some(last) = last.filter(|last| last.stamp == stamp) {
+            return Ok(last.clone());
+        }
+        let sql = format!(
+            "SELECT ifnull(sum({}), 0) FROM (
+                 SELECT run, ifnull(CAST(last_step AS INTEGER), 0) AS last_step FROM runs INDEXED BY runs_by_readiness
+                 WHERE flow = ?1 AND status = ?2 AND ready_at BETWEEN 0 AND min(?3, ?4)
+                   AND (ready_at < ?3 OR run <= ?5) AND driver IS NULL)",
+            QueueSum::TERM
+        );
+        let mut sum = 0;
+        for (status, latest) in [("ready", i64::MAX), ("paused", now)] {
+            let parameters = (flow, status, through.ready_at, latest, through.number);
+            sum += self.value(&sql, parameters)?.unwrap_or(0);
+        }
+        Ok(QueueSum {
+            through,
+            sum,
+            stamp,
+        })
+    }
+
+    fn next_due(&self, flow: &str, now: i64) -> Result<Option<i64>, Fault> {
         let sql = "SELECT CAST(ready_at AS INTEGER) FROM runs INDEXED BY runs_by_readiness
                    WHERE flow = ? AND status = 'paused' AND ready_at > ? ORDER BY ready_at LIMIT 1";
-        let wait = self.value(sql, (flow, now))?.map(|due| between(now, due));
+        self.value(sql, (flow, now))
+    }
+
+    fn note_next_due(&self, flow: &str, now: i64) -> Result<(), Fault> {
+        let wait = self.next_due(flow, now)?.map(|due| between(now, due));
         if let Some(wait) = wait.filter(|wait| *wait < LONGEST_TIMER) {
             // The floor keeps a clock that stands still from making the thread spin.
             let due = Instant::now() + wait.max(Duration::from_millis(1));
