@@ -30,7 +30,8 @@ impl Store {
     /// migrated. The path `":memory:"` gives a new store in memory, which has no files and lasts
     /// as long as its clones.
     ///
-    /// A file that is not a store, is damaged, is read-only or has a newer format gives a
+    /// A file that is not a store, is damaged, is read-only, has a newer format or is on a shared
+    /// file system, such as NFS or a folder that Docker Desktop mounts from its host, gives a
     /// [`Store`](crate::ErrorKind::Store) error, and is left as it was. Damage deep inside a file shows
     /// when that part is read.
     #[cfg(feature = "sqlite")]

@@ -14,6 +14,7 @@ mod gates;
 mod handle;
 mod history;
 mod lease;
+mod location;
 mod marks;
 mod open;
 #[cfg(feature = "inspect")]

@@ -13,7 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use super::companions::beside;
 use super::db::BUSY_TIMEOUT;
 use super::files::Files;
-use super::format;
+use super::{format, location};
 use crate::store::fault::Fault;
 
 const IN_MEMORY: &str = ":memory:";
@@ -54,8 +54,11 @@ fn lay_out(connection: &mut Connection) -> Result<(), Fault> {
 }
 
 fn open_file(path: &Path) -> Result<Opened, Fault> {
+    if !path.exists() {
+        location::check_folder_of(path)?;
+    }
     create_if_missing(path)?;
-    let path = fs::canonicalize(path)?;
+    let path = location::resolve(path)?;
     let metadata = fs::metadata(&path)?;
     if !metadata.is_file() {
         return Err(Fault::broken("it is not a file"));

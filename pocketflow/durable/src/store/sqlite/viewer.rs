@@ -15,7 +15,7 @@ use super::db::Db;
 use super::drivers::Drivers;
 use super::handle::SqliteStore;
 use super::pages::Bookmarks;
-use super::{format, untouched};
+use super::{format, location, untouched};
 use crate::backend::viewer::{Act, Details, Viewer};
 use crate::backend::{Query, Reply, RunName, Versioned};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
@@ -61,7 +61,7 @@ fn connect_to_current(path: &Path) -> Result<Connection, Fault> {
 impl SqliteViewer {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
         let open = || {
-            let path = std::fs::canonicalize(path)?;
+            let path = location::resolve(path)?;
             let (connection, version) = untouched::connect(&path)?;
             let is_old = !format::missing_scripts(&connection)?.is_empty();
             let copy = is_old.then(|| untouched::migrated_copy(&connection, version));
