@@ -14,8 +14,9 @@ use tokio::runtime::Handle;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
 
-use crate::activity_definition::{HEARTBEAT_INTERVAL, INCOMPATIBLE, StepActivity};
+use crate::activity_definition::{INCOMPATIBLE, StepActivity};
 use crate::fault::{Fault, error, unavailable};
+use crate::heartbeat::Heartbeat;
 use crate::message::{Id, MAX_BYTES, Message};
 use crate::names::run_id_in;
 use crate::record::{Snapshot, read_versioned, unreadable};
@@ -58,9 +59,10 @@ impl StepRunner {
         ctx: ActivityContext,
         task: Message,
     ) -> Result<Message, ActivityError> {
+        let Heartbeat(interval) = Heartbeat::within(ctx.info().heartbeat_timeout);
         let heartbeats = async {
             loop {
-                tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+                tokio::time::sleep(interval).await;
                 let _ = ctx.record_heartbeat(()).await;
             }
         };

@@ -91,12 +91,16 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
         self.run(id).wake().await
     }
 
-    /// Stops a run and the steps that it has in flight. It can be resumed. A run that has finished
-    /// or failed stays as it is.
+    /// Stops a run and the steps that it has in flight. It can be resumed. A failed run becomes
+    /// `Cancelled`. One that has finished, or was terminated in Temporal, gives `NotAsked`.
     ///
     /// This waits up to ten seconds for the workers. The request holds however long they take.
     pub async fn cancel(&self, id: impl AsRef<str>) -> Result<(), Error> {
-        stop(&self.run(id), Fault::cancelled()).await.map(drop)
+        let run = self.run(id);
+        match stop(&run, Fault::cancelled()).await? {
+            Some(Ok(record)) if !matches!(record.end, Some(End::Done(_))) => Ok(()),
+            _ => run.refuse_if_over("cannot be cancelled").await,
+        }
     }
 
     /// The condition of a run. `Ready` means that it waits for a worker.

@@ -5,6 +5,7 @@ use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::{ClientOptions, Connection, ConnectionOptions, Url};
 
 use crate::fault::unavailable;
+use crate::relay::relay;
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -40,6 +41,16 @@ impl Settings {
             .map_err(|cause| unavailable(&what, &cause))?;
         temporalio_client::Client::new(connection, self.client.clone())
             .map_err(|cause| unavailable(&what, &cause))
+    }
+
+    /// Connects through the [`relay`].
+    pub(crate) async fn connect_worker(&self) -> Result<temporalio_client::Client, Error> {
+        let direct = self.connect().await?.connection().clone();
+        let mut relayed = self.clone();
+        relayed.connection.service_override = Some(relay(direct));
+        // The direct connection does this, and the SDK refuses it beside an override.
+        relayed.connection.dns_load_balancing = None;
+        relayed.connect().await
     }
 
     /// The server's address for messages. It leaves out any password that the URL holds.

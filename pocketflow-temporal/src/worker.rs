@@ -14,8 +14,8 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::activity::StepRunner;
-use crate::activity_definition::HEARTBEAT_INTERVAL;
 use crate::fault::{error, unavailable};
+use crate::heartbeat::Heartbeat;
 use crate::names::task_queue;
 use crate::settings::Settings;
 use crate::workflow::RunWorkflow;
@@ -33,6 +33,7 @@ pub struct Worker {
     settings: Settings,
     flows: Vec<(String, Arc<dyn Remote>)>,
     slots: usize,
+    heartbeat: Heartbeat,
     observers: Vec<Observer>,
 }
 
@@ -42,6 +43,7 @@ impl Worker {
             settings,
             flows: Vec::new(),
             slots: DEFAULT_SLOTS,
+            heartbeat: Heartbeat::DEFAULT,
             observers: Vec::new(),
         }
     }
@@ -60,6 +62,17 @@ impl Worker {
     /// How many steps or items of each flow this worker takes at once. The default is 100.
     pub fn slots(mut self, slots: usize) -> Self {
         self.slots = slots;
+        self
+    }
+
+    /// How often a step tells the server that it is alive, from a second to an hour. The default is
+    /// two seconds.
+    ///
+    /// Temporal Cloud bills heartbeats, so a longer interval costs less. But a cancellation reaches a
+    /// step only with its next heartbeat, and a lost worker's steps start again only after five.
+    /// A step follows the worker that scheduled it, so give all of a flow's workers the same value.
+    pub fn heartbeat(mut self, interval: Duration) -> Self {
+        self.heartbeat = Heartbeat(interval);
         self
     }
 
@@ -111,6 +124,12 @@ impl Worker {
                 "the worker needs `slots` to be at least 1",
             ));
         }
+        if !Heartbeat::ALLOWED.contains(&self.heartbeat.0) {
+            return Err(error(
+                ErrorKind::Failed,
+                "the worker needs `heartbeat` to be from a second to an hour",
+            ));
+        }
         for (place, (name, flow)) in self.flows.iter().enumerate() {
             if name.is_empty() {
                 return Err(error(
@@ -160,7 +179,7 @@ impl Worker {
             .map_err(|cause| unavailable("the worker could not start", &cause))?;
         // A connection is driven by the runtime that made it. This thread makes its own, so that it
         // does not depend on the runtime that nodes may block.
-        let client = self.settings.connect().await?;
+        let client = self.settings.connect_worker().await?;
         let mut workers = Vec::new();
         for (name, flow) in &self.flows {
             let what = format!("the worker could not take on {name:?}");
@@ -206,12 +225,16 @@ impl Worker {
             StepRunner::new(Arc::clone(flow), observer, node_runtime.clone()),
             Arc::clone(flow),
         );
+        let heartbeat = self.heartbeat;
         Ok(WorkerOptions::new(task_queue(name))
             .tuner(tuner.build())
-            .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL / 2)
+            // Steps space their own heartbeats, so the SDK must hold none back.
+            .max_heartbeat_throttle_interval(*Heartbeat::ALLOWED.start() / 2)
             .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
             .register_activities(steps)
-            .register_workflow_with_factory(move || RunWorkflow::new(Arc::clone(&flow)))?
+            .register_workflow_with_factory(move || {
+                RunWorkflow::new(Arc::clone(&flow)).with_heartbeat(heartbeat)
+            })?
             .build())
     }
 }
@@ -222,6 +245,7 @@ impl fmt::Debug for Worker {
         f.debug_struct("Worker")
             .field("flows", &flows)
             .field("slots", &self.slots)
+            .field("heartbeat", &self.heartbeat.0)
             .finish_non_exhaustive()
     }
 }

@@ -77,20 +77,31 @@ impl RunHandle {
         has_had: impl FnOnce(Id, &Mailbox) -> bool,
         so: &str,
     ) -> Result<(), Error> {
-        let ended = match reply {
-            Reply::Accepted(_) => return Ok(()),
-            Reply::Refused(fault) if fault.kind() == ErrorKind::AlreadyExists => return Ok(()),
-            Reply::Refused(fault) => return Err(fault.into()),
+        match reply {
+            Reply::Accepted(_) => Ok(()),
+            Reply::Refused(fault) if fault.kind() == ErrorKind::AlreadyExists => Ok(()),
+            Reply::Refused(fault) => Err(fault.into()),
             Reply::Closed => match self.condition().await? {
-                Condition::AtRest(record) if has_had(record.key, &record.mailbox) => return Ok(()),
-                Condition::EndedFromOutside(..) => "was ended in Temporal",
-                _ => "has finished",
+                Condition::AtRest(record) if has_had(record.key, &record.mailbox) => Ok(()),
+                closed => Err(self.is_over(&closed, so)),
             },
+        }
+    }
+
+    /// Gives `NotAsked` if the run's last execution has closed.
+    pub(crate) async fn refuse_if_over(&self, so: &str) -> Result<(), Error> {
+        match self.latest_execution().await? {
+            (_, true) => Ok(()),
+            (_, false) => Err(self.is_over(&self.condition().await?, so)),
+        }
+    }
+
+    fn is_over(&self, closed: &Condition, so: &str) -> Error {
+        let ended = match closed {
+            Condition::EndedFromOutside(..) => "was ended in Temporal",
+            _ => "has finished",
         };
-        Err(error(
-            ErrorKind::NotAsked,
-            format!("{self} {ended}, and {so}"),
-        ))
+        error(ErrorKind::NotAsked, format!("{self} {ended}, and {so}"))
     }
 
     /// Sends a request as an update, until a worker has checked it. `done` ends the sentence "the

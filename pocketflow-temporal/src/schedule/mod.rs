@@ -17,9 +17,15 @@ use crate::record::{End, PieceAddress, Record, unreadable};
 use crate::task::{Report, Task};
 use crate::time::Time;
 
-/// The most tasks that a run has in flight. The server allows 2,000 pending activities, and only
-/// 4 MB for the commands that start them.
+/// The most tasks that a run has in flight. The server allows 2,000 pending activities.
 const MAX_IN_FLIGHT: usize = 500;
+
+/// The most bytes of tasks that start together. The server saves the events of one workflow task in
+/// at most 4 MiB, and the requests that the task accepts may take [`MAX_BYTES`] of that.
+const MAX_BYTES_AT_ONCE: usize = MAX_BYTES;
+
+/// A generous guess at the bytes that an activity's event has besides its task.
+const ACTIVITY_OVERHEAD: usize = 700;
 
 /// A generous guess at the bytes of paths and keys that a record gains along with a report.
 const REPORT_OVERHEAD: usize = 512;
@@ -34,6 +40,14 @@ pub(crate) struct Schedule {
     size_upper_bound: usize,
     /// The time of the latest event, by the workflow's clock.
     now: Time,
+}
+
+/// The tasks to start now.
+#[derive(Default)]
+pub(crate) struct Handout {
+    pub(crate) tasks: Vec<(Id, Task)>,
+    /// Whether more are ready, which had no room among these.
+    pub(crate) has_more: bool,
 }
 
 struct InFlight {
@@ -71,13 +85,16 @@ impl Schedule {
     }
 
     /// Gives the tasks to start now, and counts them as in flight. `label` names a flow's next
-    /// step, given that flow's path and position.
+    /// step, given that flow's path and position. `may_hold_back` is asked only if the tasks are too
+    /// large to start together.
     pub(crate) fn hand_out(
         &mut self,
         label: impl Fn(NodePath, &Position) -> String,
-    ) -> Vec<(Id, Task)> {
+        may_hold_back: impl Fn() -> bool,
+    ) -> Handout {
+        let mut handout = Handout::default();
         if self.record.is_at_rest() {
-            return Vec::new();
+            return handout;
         }
         let busy = self
             .in_flight
@@ -88,8 +105,19 @@ impl Schedule {
         let mut routes = Vec::new();
         self.find_ready(&mut Vec::new(), &busy, &mut routes);
 
-        let mut tasks = Vec::new();
+        let (mut bytes, is_alone) = (0, routes.len() == 1);
         for route in routes {
+            // The label depends on the worker's build, so a replay could not repeat a decision that
+            // measured it. The node's path stands in for it.
+            let mut task = Task::new(&self.record, &route, String::new());
+            if !is_alone {
+                let path = route.last().map_or(0, |address| address.node.len());
+                bytes += Message::of(&task).len() + path + ACTIVITY_OVERHEAD;
+            }
+            if bytes > MAX_BYTES_AT_ONCE && !handout.tasks.is_empty() && may_hold_back() {
+                handout.has_more = true;
+                break;
+            }
             let key = self.record.key_at(&route);
             let path = route.last().map(PieceAddress::path).unwrap_or_default();
             let frame = self.record.frames.get(&key);
@@ -97,7 +125,8 @@ impl Schedule {
                 path,
                 frame.map_or(&Vec::new(), |frame| &frame.snapshot.position),
             );
-            tasks.push((key, Task::new(&self.record, &route, label.clone())));
+            task.label.clone_from(&label);
+            handout.tasks.push((key, task));
             let owner_step = self.owner_step(&route);
             self.in_flight.insert(
                 key,
@@ -108,7 +137,7 @@ impl Schedule {
                 },
             );
         }
-        tasks
+        handout
     }
 
     /// Adds to `ready` the routes of the tasks that can start at `route` or inside it.

@@ -84,6 +84,12 @@ impl Schedule {
                     fault.message = format!("{} at `{label}`", fault.message);
                     fault = fault.at(label);
                 }
+                // As in the other stores, a failed run can be cancelled, and then takes no signals.
+                if fault.kind() == ErrorKind::Cancelled {
+                    self.record.end.take_if(
+                        |end| matches!(end, End::Failed(earlier) if earlier.kind() != fault.kind()),
+                    );
+                }
                 self.record.stop(fault);
             }
             Request::Resume => {

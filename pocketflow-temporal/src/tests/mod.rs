@@ -7,5 +7,6 @@ mod formats;
 mod random;
 mod random_runs;
 mod simulation;
+mod sizes;
 mod stopped_run;
 mod waits;

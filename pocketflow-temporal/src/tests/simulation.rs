@@ -38,7 +38,8 @@ impl Simulation {
         }
         let tasks = self
             .schedule
-            .hand_out(|path, position| self.flow.label(path, position));
+            .hand_out(|path, position| self.flow.label(path, position), || true)
+            .tasks;
         let sent = tasks
             .iter()
             .map(|(key, task)| (*key, read_versioned(&Message::of(task)).unwrap()));

@@ -14,6 +14,11 @@ use crate::fault::Fault;
 use crate::message::Message;
 use crate::record::End;
 use crate::request::Request;
+use crate::schedule::Handout;
+
+/// Marks a history in which large tasks start over several workflow tasks. In one without the mark,
+/// they all started at once, and a replay must do the same.
+const HOLDS_TASKS_BACK: &str = "holds-tasks-back";
 
 /// Starts activities and applies their reports until this execution should close. Gives the encoded
 /// record, and whether the run has finished.
@@ -49,17 +54,21 @@ pub(super) async fn run_until_close(ctx: &WorkflowContext<RunWorkflow>) -> (Mess
         // starts before the loop has looked for one.
         if !is_history_full && !ctx.state(|state| state.has_news) {
             let label = |path, position: &_| flow.label(path, position);
-            let tasks = ctx.state_mut(|state| state.schedule().hand_out(label));
+            let may_hold_back = || ctx.patched(HOLDS_TASKS_BACK);
+            let Handout { tasks, has_more } =
+                ctx.state_mut(|state| state.schedule().hand_out(label, may_hold_back));
             has_started_any |= !tasks.is_empty();
             activities.extend(
                 tasks
                     .into_iter()
                     .map(|(key, task)| start_activity(ctx, key, task)),
             );
-            alarm.set(
-                ctx,
-                ctx.state_mut(|state| state.schedule().record.wake_at()),
-            );
+            // A timer that is due at once brings another workflow task, which starts the rest.
+            let due = match has_more {
+                true => Some(time(ctx.workflow_time())),
+                false => ctx.state_mut(|state| state.schedule().record.wake_at()),
+            };
+            alarm.set(ctx, due);
         }
 
         let uncancellable =

@@ -12,7 +12,7 @@ use temporalio_sdk::{
 };
 
 use super::state::RunWorkflow;
-use crate::activity_definition::{HEARTBEAT_TIMEOUT, StepActivity};
+use crate::activity_definition::StepActivity;
 use crate::fault::Fault;
 use crate::message::{Id, Message};
 use crate::task::{Report, Task};
@@ -40,7 +40,7 @@ pub(super) fn start_activity(
     let cancellation = WorkflowCancellationToken::new();
     let options = ActivityOptions::with_start_to_close_timeout(STEP_TIMEOUT)
         .summary(task.label[..task.label.floor_char_boundary(300)].to_owned())
-        .heartbeat_timeout(HEARTBEAT_TIMEOUT)
+        .heartbeat_timeout(ctx.state(|state| state.heartbeat.timeout()))
         .retry_policy(retries.build())
         .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
         .cancellation_token(cancellation.clone());

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use pocketflow::__private::remote::Remote;
 use temporalio_macros::workflow;
 
+use crate::heartbeat::Heartbeat;
 use crate::request::Request;
 use crate::schedule::Schedule;
 use crate::time::Time;
@@ -14,6 +15,8 @@ use crate::time::Time;
 #[workflow]
 pub(crate) struct RunWorkflow {
     pub(super) flow: Arc<dyn Remote>,
+    /// A replay does not compare the timeouts of activities, so workers may differ in this.
+    pub(super) heartbeat: Heartbeat,
     /// This is `None` until `run` has read its input. The SDK may call a handler before that.
     pub(super) schedule: Option<Schedule>,
     /// The requests that arrived before `run` had read its input.
@@ -26,10 +29,15 @@ impl RunWorkflow {
     pub(crate) fn new(flow: Arc<dyn Remote>) -> Self {
         Self {
             flow,
+            heartbeat: Heartbeat::DEFAULT,
             schedule: None,
             early: Vec::new(),
             has_news: false,
         }
+    }
+
+    pub(crate) fn with_heartbeat(self, heartbeat: Heartbeat) -> Self {
+        Self { heartbeat, ..self }
     }
 
     pub(super) fn schedule(&mut self) -> &mut Schedule {

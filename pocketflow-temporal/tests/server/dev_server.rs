@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::Mutex;
 
 /// A test that hangs loses its server after this long, and so fails.
-const LIFETIME: Duration = Duration::from_secs(240);
+const LIFETIME: Duration = Duration::from_secs(600);
 
 pub struct DevServer {
     process: Arc<Mutex<Child>>,

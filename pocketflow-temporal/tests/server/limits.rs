@@ -229,6 +229,34 @@ async fn more_answers_than_the_server_holds_at_once_wait_their_turn() {
     assert_eq!(finished(runs.resume("run").await), "abcdefghijk");
 }
 
+/// However the answers fall into workflow tasks, one is taken and the others come too late.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs the `temporal` program"]
+async fn large_answers_that_wait_for_a_worker_together_leave_the_run_unharmed() {
+    let (_server, temporal) = server().await;
+    let runs = temporal.client::<String, ()>("flow");
+    let worker = Deployed::new(&temporal, Approve);
+    let question = paused(runs.start("run", String::new()).await).remove(0);
+    worker.stop().await;
+
+    let words = ["a", "b", "c"].map(|letter| letter.repeat(1_500_000));
+    let answers = (words.iter()).map(|word| runs.answer("run", &question.id, word).enqueue());
+    let answered = tokio::spawn(join_all(answers));
+    // The server does not show the updates that it holds. This makes it likely that all are there.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    serve(&temporal, Approve);
+
+    let mut taken = Vec::new();
+    for (word, result) in words.into_iter().zip(answered.await.unwrap()) {
+        match result {
+            Ok(()) => taken.push(word),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::NotAsked, "{error}"),
+        }
+    }
+    assert_eq!(taken.len(), 1);
+    assert!(finished(runs.resume("run").await) == taken[0]);
+}
+
 #[tokio::test]
 #[ignore = "needs the `temporal` program"]
 async fn an_id_past_the_server_s_limit_is_refused_at_the_start() {

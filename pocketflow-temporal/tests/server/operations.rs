@@ -90,7 +90,8 @@ async fn a_cancelled_run_takes_no_answer_until_it_is_resumed() {
     assert_eq!(paused(runs.resume("run").await), asked);
 
     finished(runs.answer("run", &asked[0].id, "ok").await);
-    runs.cancel("run").await.unwrap();
+    let error = runs.cancel("run").await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotAsked);
     assert_eq!(runs.status("run").await.unwrap(), Status::Finished);
     assert_eq!(
         runs.cancel("none").await.unwrap_err().kind(),
@@ -115,7 +116,10 @@ async fn a_terminated_run_is_reported_as_failed() {
         ])
         .await;
 
-    runs.cancel("run").await.unwrap();
+    assert_eq!(
+        runs.cancel("run").await.unwrap_err().to_string(),
+        r#"the run "run" of "flow" was ended in Temporal, and cannot be cancelled"#
+    );
     let error = runs.resume("run").await.unwrap_err();
     assert_eq!(
         error.to_string(),
@@ -213,6 +217,21 @@ async fn one_worker_serves_flows_of_any_name_and_hears_their_output() {
 
 #[tokio::test]
 #[ignore = "needs the `temporal` program"]
+async fn a_step_may_miss_five_of_its_worker_s_heartbeats() {
+    let (server, temporal) = server().await;
+    let worker = temporal.worker().heartbeat(Duration::from_secs(7));
+    tokio::spawn(worker.register("flow", flow! { draft }).run());
+    let runs = temporal.client::<String, ()>("flow");
+    finished(runs.start("run", String::new()).await);
+    let events = server.histories("flow/run").await.concat();
+    let timeouts = events.iter().filter_map(|event| {
+        event["activityTaskScheduledEventAttributes"]["heartbeatTimeout"].as_str()
+    });
+    assert_eq!(Vec::from_iter(timeouts), ["35s"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
 async fn a_worker_that_could_not_work_says_why() {
     struct Unsaved;
 
@@ -233,6 +252,8 @@ async fn a_worker_that_could_not_work_says_why() {
     let one = || temporal.worker().register("flow", flow! { draft });
     for (worker, expected) in [
         (temporal.worker(), "has no flows"),
+        (one().heartbeat(Duration::ZERO), "from a second to an hour"),
+        (one().heartbeat(Duration::MAX), "from a second to an hour"),
         (one().slots(0), "`slots` to be at least 1"),
         (
             one().register("flow", Approve),

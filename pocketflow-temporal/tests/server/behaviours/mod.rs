@@ -22,6 +22,7 @@ macro_rules! on_both_engines {
 mod abandoned;
 mod batches;
 mod edges;
+mod ended;
 mod gates;
 mod steps;
 mod waits;
