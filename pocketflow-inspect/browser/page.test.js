@@ -318,7 +318,7 @@ test("a missing run gets a next step", async () => {
   await shows(".card", "no driver has come");
 });
 
-test("a Postgres database is given no schema, and a foreign or newer one is refused", async () => {
+test("a Postgres database is given no schema, and a foreign, older or newer one is refused", async () => {
   const store = await postgres.newDatabase();
   await assert.rejects(startInspector(store), /has no schema `pocketflow`/);
   assert.equal(await postgres.sql(store, "SELECT count(*) FROM pg_namespace WHERE nspname = 'pocketflow'"), "0");
@@ -326,6 +326,9 @@ test("a Postgres database is given no schema, and a foreign or newer one is refu
   await assert.rejects(startInspector(store), /not a pocketflow store/);
   await postgres.sql(store, "DROP SCHEMA pocketflow CASCADE");
   await tickets(store, "list");
+  await postgres.sql(store, "UPDATE pocketflow.format SET version = 1");
+  await assert.rejects(startInspector(store), /format version 1, and must first be migrated/);
+  assert.equal(await postgres.sql(store, "TABLE pocketflow.format"), "1");
   await postgres.sql(store, "UPDATE pocketflow.format SET version = 99");
   await assert.rejects(startInspector(store), /format version 99/);
 });

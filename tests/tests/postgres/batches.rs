@@ -6,6 +6,9 @@ use tokio::task::JoinSet;
 
 use crate::fixtures::*;
 
+/// Each of these runs gets one more signal, which keeps a lane busy.
+const BLOCKERS: [&str; 2] = ["good-0", "good-1"];
+
 fn ids() -> Vec<String> {
     let good = |number| format!("good-{number}");
     let ids = (0..10).map(good).chain(["bad".to_owned()]);
@@ -22,14 +25,16 @@ async fn send_to_all(database: &Database) -> Error {
         let sent = runs.send(&id, "parcel", &id).into_future();
         async move { (id, sent.await) }
     };
-    let first = ids().into_iter().filter(|id| id != "bad");
-    let first = JoinSet::from_iter(first.map(send));
-    until("both lanes hang", async || proxy.delayed() >= 2).await;
+    let mut first = JoinSet::new();
+    for id in BLOCKERS {
+        first.spawn(send(id.to_owned()));
+        until("a lane hangs", async || proxy.delayed() >= first.len()).await;
+    }
     let second = JoinSet::from_iter(ids().into_iter().map(send));
     tokio::task::yield_now().await;
     let log = shared.clone();
     proxy.mend_and_judge(move |sent| {
-        if sent.contains(r#""bad""#) && sent.contains("good-") {
+        if sent.contains(WRITE) && sent.contains(r#""bad""#) && sent.contains("good-") {
             log.add("shared".to_owned());
         }
         Fate::Pass
@@ -53,7 +58,7 @@ async fn start_all(database: &Database) -> Durable<Trail> {
 
 async fn assert_only_the_bad_run_has_no_signals(runs: &Durable<Trail>) {
     for id in ids() {
-        let count = if id == "bad" { 0 } else { 2 };
+        let count = usize::from(id != "bad") + usize::from(BLOCKERS.contains(&&*id));
         assert_eq!(received(runs, &id).await, vec![id; count]);
     }
 }

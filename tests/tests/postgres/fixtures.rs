@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Only a batch of writes has this in it.
-pub const WRITE: &str = r#""op":"#;
+pub const WRITE: &str = "pocketflow.write_runs";
 
 pub type Trail = Vec<String>;
 

@@ -1,12 +1,11 @@
 //! The runs of `storage/format_2_runs.rs` in Postgres.
 
-use pocketflow_tests::postgres::{Server, psql};
+use pocketflow_tests::postgres::{Database, Server, psql};
 
 use crate::stored_runs::{finish_runs, write_runs};
 
-#[tokio::test]
-#[ignore = "needs PostgreSQL"]
-async fn the_runs_in_a_version_1_schema_finish_without_repeating_work() {
+/// A database as the release that wrote version 1 left it.
+pub fn restored() -> Database {
     let database = Server::start().database();
     let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/postgres-1.sql");
     let restored = psql()
@@ -17,6 +16,13 @@ async fn the_runs_in_a_version_1_schema_finish_without_repeating_work() {
         restored.status.success() && restored.stderr.is_empty(),
         "{restored:?}"
     );
+    database
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn the_runs_in_a_version_1_schema_finish_without_repeating_work() {
+    let database = restored();
     finish_runs(&database.url()).await;
 }
 

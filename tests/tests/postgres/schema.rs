@@ -7,7 +7,7 @@ use crate::fixtures::*;
 use crate::process::{Process, signed};
 
 /// Every table and function of the schema, with the transaction that last changed it.
-fn catalogue(database: &Database) -> String {
+pub fn catalogue(database: &Database) -> String {
     database.sql(
         "SELECT relname, xmin::text FROM pg_class WHERE relnamespace = to_regnamespace('pocketflow')
          UNION SELECT proname, xmin::text FROM pg_proc WHERE pronamespace = to_regnamespace('pocketflow')
@@ -15,7 +15,7 @@ fn catalogue(database: &Database) -> String {
     )
 }
 
-async fn assert_refused(database: &Database, url: &str, words: &str) {
+pub async fn assert_refused(database: &Database, url: &str, words: &str) {
     let before = catalogue(database);
     let error = Store::connect(url).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Store, "{error}");
@@ -24,7 +24,7 @@ async fn assert_refused(database: &Database, url: &str, words: &str) {
     assert_eq!(catalogue(database), before);
 }
 
-async fn assert_works(url: &str) {
+pub async fn assert_works(url: &str) {
     let runs = signed(connect(url).await);
     finished(runs.start("a", Trail::new())).await;
     assert_eq!(steps(&runs, "a").await.len(), 3);
@@ -32,7 +32,7 @@ async fn assert_works(url: &str) {
 }
 
 /// Makes a role with no rights of its own, and gives its name and URL.
-fn guest_of(database: &Database) -> (String, String) {
+pub fn guest_of(database: &Database) -> (String, String) {
     let (owner, password) = (database.name(), Database::PASSWORD);
     let guest = format!("{owner}_guest");
     let create = format!("CREATE ROLE {guest} LOGIN PASSWORD '{password}'");
@@ -59,7 +59,7 @@ async fn many_processes_that_start_at_once_make_one_schema_without_an_error() {
         }
         processes.iter_mut().for_each(Process::connect);
         processes.into_iter().for_each(Process::quit);
-        assert_eq!(database.sql("TABLE pocketflow.format"), "1");
+        assert_eq!(database.sql("TABLE pocketflow.format"), "2");
         assert_eq!(database.sql("SELECT extname FROM pg_extension"), "plpgsql");
         assert_works(&url).await;
     }

@@ -51,7 +51,11 @@ async fn connections_that_go_silent_are_replaced_and_no_work_is_repeated() {
     let _worker = Working::on(&runs);
     runs.start("a", Trail::new()).enqueue().await.unwrap();
     log.until("one begins a").await;
-    let mut victims = vec!["pocketflow.renew", "pocketflow.ready_runs", r#""step""#];
+    let mut victims = vec![
+        "pocketflow.keep_lease",
+        "pocketflow.ready_runs",
+        r#""steps":"#,
+    ];
     proxy.judge(move |sent| {
         let victim = victims.extract_if(.., |words| sent.contains(*words)).next();
         victim.map_or(Fate::Pass, |_| Fate::Stall)

@@ -12,5 +12,5 @@ pub(crate) use self::queue::{Likeness, QueuePlace, QueueSum, ReadyRun};
 pub(crate) use self::run::{Claim, RecordingPart, SavedRun, Versioned};
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};
 pub(crate) use crate::rules::{
-    Condition, GateChanges, Marks, Released, RunName, Signal, Standing, Tags, limits,
+    Condition, GateChanges, Marks, Released, RunName, Signal, Standing, Tags,
 };

@@ -77,7 +77,7 @@ pub(crate) struct Released {
 
 impl Run {
     /// Makes this what a store has once it has written `changes`. A step is the store's to add.
-    #[cfg_attr(not(test), allow(dead_code))]
+    #[cfg_attr(not(any(test, feature = "postgres")), expect(dead_code))]
     pub(crate) fn absorb(&mut self, changes: &Changes) {
         self.header.clone_from(&changes.header);
         for effect in &changes.effects {

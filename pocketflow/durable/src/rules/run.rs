@@ -66,6 +66,7 @@ impl Standing {
     }
 
     /// A cancel shows at once, though the driver takes a moment to let go.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) fn condition(&self, is_driven: bool) -> Condition {
         match self {
             Self::Cancelled { .. } => Condition::Cancelled,
@@ -137,6 +138,7 @@ impl Header {
 pub(crate) enum Liveness {
     Alive,
     /// Its future was dropped, and the write that frees the run is yet to come. That is no death.
+    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     Dropped,
     /// It has died, or the run names none.
     Gone,

@@ -18,30 +18,6 @@ pub(super) fn exists(run: &RunName) -> Fault {
     run.error(ErrorKind::AlreadyExists, "already exists").into()
 }
 
-pub(super) fn busy(run: &RunName) -> Fault {
-    run.error(
-        ErrorKind::Busy,
-        "is being driven by another task or process",
-    )
-    .into()
-}
-
-/// `so` is what it cannot do on that account, such as "takes no signal".
-pub(super) fn finished(run: &RunName, so: &str) -> Fault {
-    run.error(ErrorKind::NotAsked, format!("has finished, and {so}"))
-        .into()
-}
-
-pub(super) fn cancelled(run: &RunName, so: &str) -> Fault {
-    run.error(ErrorKind::NotAsked, format!("was cancelled, and {so}"))
-        .into()
-}
-
-pub(super) fn no_timer(run: &RunName) -> Fault {
-    run.error(ErrorKind::NotAsked, "has no sleep or deadline to end")
-        .into()
-}
-
 pub(super) fn lost() -> Fault {
     Fault::broken("this driver has lost its run, which another has taken over or deleted")
 }

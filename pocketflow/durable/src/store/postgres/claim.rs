@@ -1,47 +1,58 @@
 //! Making a run, or reading one in order to go on with it, and claiming it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use pocketflow_core::base::Key;
-use serde_json::{Value, json};
 
 use super::client::{Client, Length, News};
 use super::fields::Fields;
-use super::lease::{Held, RunWriter};
-use super::rows::{accepted, amounts_of, tags_of, with_marks};
+use super::job::{Action, Job};
+use super::known::Known;
+use super::lease::{Held, Progress, RunWriter};
+use super::rows::amounts_of;
 use super::runs::Wants;
 use super::steps::Tip;
-use crate::backend::{Claim, Lease, Loaded, Marks, Reply, RunName, Ticket, Versioned};
+use super::trouble::is_fault_of_the_call;
+use crate::backend::{Claim, Lease, Loaded, Reply, Ticket, Versioned};
+use crate::rules::{Command, Marks, RunName, Seen, Verdict};
 use crate::saved::{Stage, Step};
 use crate::store::fault::Fault;
 
-/// A run that has been read but not claimed, or that is yet to be made.
-struct Unclaimed {
+/// What a driver will go on from, once the run is made or claimed.
+struct Start {
     client: Arc<Client>,
     run: RunName,
     key: Key,
     tip: Tip,
-    token: i64,
-    /// Whether the run still bore the mark of a driver that has expired.
-    is_marked: bool,
-    has_work: bool,
+    progress: Progress,
+}
+
+/// A run that has been read but not claimed.
+struct Unclaimed {
+    start: Start,
+    known: Known,
 }
 
 pub(super) async fn load(client: Arc<Client>, run: RunName) -> Result<Loaded, Fault> {
-    let read = client
-        .read(Length::Short, &run, Wants::AllWorkIfIdle)
-        .await?;
-    let (saved, row, tip) = read.into_saved()?;
-    let ticket = Box::new(Unclaimed {
+    let began = Instant::now();
+    let read = client.read(Length::Short, &run, Wants::AllWorkIfIdle).await;
+    if read.as_ref().is_err_and(is_fault_of_the_call) {
+        client.writes.set_aside(&run, began.elapsed());
+    }
+    let read = read?;
+    let key = read.found.row().key("key")?;
+    let (saved, known, tip) = read.into_saved()?;
+    let start = Start {
         client,
         run,
-        key: row.key("key")?,
+        key,
         tip,
-        token: row.number("lease_token")?,
-        is_marked: !row["driver"].is_null(),
-        has_work: !(saved.pieces.is_empty() && saved.gates.is_empty() && saved.tries.is_empty()),
-    });
+        progress: Progress::of(&saved, known.saves),
+    };
+    let ticket = Box::new(Unclaimed { start, known });
     Ok(Loaded { ticket, saved })
 }
 
@@ -52,19 +63,21 @@ pub(super) fn create(
     state: Vec<u8>,
     claim: Claim,
 ) -> Reply<Box<dyn Lease>> {
-    let (key, mut tip, mut blobs) = (Key::random(), Tip::at(0), Vec::new());
-    let step = tip.advance(Step::start(stage, state), claim.version, &mut blobs);
-    let new = Unclaimed {
+    let (key, mut tip) = (Key::random(), Tip::at(0));
+    let step = tip.advance(Step::start(stage, state), claim.version);
+    let start = Start {
         client: Arc::clone(client),
         run,
         key,
         tip,
-        token: 0,
-        is_marked: false,
-        has_work: false,
+        progress: Progress::default(),
     };
-    let call = json!({ "op": "create", "key": key.to_string(), "steps": [step] });
-    let created = new.send_claim(call, blobs, &claim);
+    let created = start.claim(&claim, None, |driver| {
+        let marks = claim.marks.clone();
+        let mut job = Job::new(Action::Create { key, driver, marks });
+        job.rows.steps.push(step);
+        job
+    });
     let unreadable = || Fault::damaged("a reply cannot be read");
     client.reply(
         "write to",
@@ -83,103 +96,87 @@ pub(super) async fn fork(
     let read = client
         .read(Length::Long, &run, Wants::Step(Some(number)))
         .await?;
-    let (mut tip, mut blobs) = (Tip::at(number.cast_signed()), Vec::new());
-    let stage = read.step.stage.clone();
-    let mut steps = vec![tip.advance(read.step, read.version, &mut blobs)];
-    steps.extend(
-        edited.map(|state| tip.advance(Step::edit(stage, state.bytes), state.version, &mut blobs)),
-    );
-    let (key, token) = (Key::random().to_string(), Key::random().short());
-    let call = json!({ "op": "create", "key": key, "new_token": token, "steps": steps });
-    let call = with_marks(
-        call,
-        &Marks {
-            tags: tags_of(&read.row),
-            budget: amounts_of(&read.row, "budget")?,
-        },
-    );
-    let reply = client
-        .write(Length::Long, &new_run, call, blobs, News::Queue)
-        .await?;
-    accepted(reply, &new_run, "").map(drop)
+    let marks = Marks {
+        tags: read.found.tags(),
+        budget: amounts_of(read.found.row(), "budget")?,
+    };
+    let (key, driver) = (Key::random(), None);
+    let mut job = Job::new(Action::Create { key, driver, marks });
+    let (mut tip, stage) = (Tip::at(number.cast_signed()), read.step.stage.clone());
+    job.rows.steps.push(tip.advance(read.step, read.version));
+    let edit = edited.map(|state| tip.advance(Step::edit(stage, state.bytes), state.version));
+    job.rows.steps.extend(edit);
+    client.write(&new_run, job, None, News::Queue).await?;
+    Ok(())
 }
 
-impl Unclaimed {
-    /// Adds to `call` what every claim has, and queues it.
-    fn send_claim(
+impl Start {
+    /// Adds what every claim has to the `job` for this driver, and queues it.
+    fn claim(
         self,
-        call: Value,
-        blobs: Vec<Vec<u8>>,
         claim: &Claim,
-    ) -> impl Future<Output = Result<Option<Box<dyn Lease>>, Fault>> + Send + use<> {
+        known: Option<Known>,
+        job: impl FnOnce(Option<i64>) -> Job,
+    ) -> BoxFuture<'static, Result<Option<Box<dyn Lease>>, Fault>> {
         let Self { client, run, .. } = self;
         let term = claim.drives.then(|| client.term());
-        let (mut call, token) = (with_marks(call, &claim.marks), Key::random().short());
-        call["new_token"] = token.into();
-        if let Some(graph) = claim.graph.as_deref() {
-            call["graph"] = graph.into();
-        }
-        call["driver"] = json!(term.as_ref().map(|term| term.driver));
-        call["lease_milliseconds"] = json!(term.as_ref().map(|term| term.milliseconds()));
-        let news = if term.is_some() {
-            News::None
-        } else {
-            News::Queue
+        let mut job = job(term.as_ref().map(|term| term.driver));
+        job.rows.graph.clone_from(&claim.graph);
+        job.rows.driver = term.as_ref().map(|term| (term.driver, term.milliseconds()));
+        let news = match claim.drives {
+            true => News::None,
+            false => News::Queue,
         };
-        let reply = client.write(Length::Short, &run, call, blobs, news);
+        let token = job.new_lease;
+        let reply = client.write(&run, job, known, news);
         let held = Held::new(RunWriter {
             client,
-            run: run.clone(),
+            run,
             token,
             term,
             key: self.key,
             version: claim.version,
-            has_work: self.has_work.into(),
             tip: self.tip.into(),
-            attached: Vec::new().into(),
+            progress: self.progress.into(),
+            has_failed: Arc::default(),
         });
-        reply.map(move |reply| match accepted(reply?, &run, "") {
-            Ok(Some(_)) => Ok(Some(held as _)),
-            refused => {
+        Box::pin(reply.map(move |reply| match reply {
+            Ok(Verdict::Done) => Ok(Some(held as _)),
+            Ok(_) | Err(Fault::Refused(_)) => {
                 held.void();
-                refused.map(|_| None)
+                reply.map(|_| None)
             }
-        })
+            // The claim may have taken effect, so dropping the lease must undo it.
+            Err(fault) => Err(fault),
+        }))
+    }
+}
+
+impl Unclaimed {
+    fn seen(&self) -> Seen {
+        Seen::of(&self.known.run.header, self.known.run.last_step)
     }
 }
 
 impl Ticket for Unclaimed {
     fn claim(self: Box<Self>, claim: Claim) -> Reply<Option<Box<dyn Lease>>> {
-        let call = json!({
-            "op": "claim",
-            "token": self.token,
-            "was_marked": self.is_marked,
-            "by_worker": claim.drives,
-            "afresh": claim.starts_afresh,
-            "answered": claim.answer.as_ref().map(answer_to_json),
-        });
-        let client = Arc::clone(&self.client);
-        client.reply("write to", self.send_claim(call, Vec::new(), &claim))
+        let (seen, saves) = (self.seen(), self.known.saves);
+        let client = Arc::clone(&self.start.client);
+        let job = |driver| Job {
+            after_saves: Some(saves),
+            ..Job::new(Action::Command(claim.command(seen, driver)))
+        };
+        client.reply("write to", self.start.claim(&claim, Some(self.known), job))
     }
 
     fn edit(mut self: Box<Self>, stage: Stage, state: Versioned) -> Reply<Option<()>> {
-        let mut blobs = Vec::new();
-        let step = self
-            .tip
-            .advance(Step::edit(stage, state.bytes), state.version, &mut blobs);
-        let new_token = Key::random().short();
-        let call =
-            json!({ "op": "edit", "token": self.token, "new_token": new_token, "step": step });
-        let Self { client, run, .. } = *self;
-        let reply = client.write(Length::Short, &run, call, blobs, News::Queue);
-        client.reply(
-            "write to",
-            reply.map(move |reply| Ok(accepted(reply?, &run, "")?.map(drop))),
-        )
+        let mut job = Job::new(Action::Command(Command::Edit(self.seen())));
+        job.after_saves = Some(self.known.saves);
+        let step = (self.start.tip).advance(Step::edit(stage, state.bytes), state.version);
+        job.rows.steps.push(step);
+        let Start { client, run, .. } = self.start;
+        let written = client.write(&run, job, Some(self.known), News::Queue);
+        let edited = written.map_ok(|verdict| (verdict == Verdict::Done).then_some(()));
+        client.reply("write to", edited)
     }
-}
-
-pub(super) fn answer_to_json(answer: &crate::rules::Answer) -> Value {
-    let (owner, key) = (answer.gate.0.to_string(), answer.gate.1.to_string());
-    json!({ "owner": owner, "key": key, "question_id": answer.question_id, "answer": answer.value })
 }

@@ -1,12 +1,11 @@
 //! What all users of one store share: its connections, its lease and its watches.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use pocketflow_core::base::lock;
-use serde_json::{Value, json};
+use pocketflow_core::base::{Key, lock};
+use serde_json::Value;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::time::{Instant, timeout_at};
@@ -14,17 +13,20 @@ use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::address::Address;
-use super::connection::{Connection, Parameters};
+use super::connection::{Connection, PATIENCE, Parameters};
 use super::fields::{escaped, parse};
-use super::lane::{Call, Lane};
+use super::job::{Done, Job, Queued};
+use super::known::Known;
+use super::lane::Lane;
 use super::presence::Term;
+use super::rows::{Reading, name_to_json};
+use super::time::{DatabaseTime, local_time};
 use super::watch::Watches;
-use crate::backend::{Reply, RunName};
+use super::writes::Writes;
+use crate::backend::Reply;
+use crate::rules::{RunName, Verdict};
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
-
-/// How long a request waits, at least, for a database that is away.
-pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// How often watched runs are looked at. With very many it is longer, up to a second.
 const TICK: Duration = Duration::from_millis(200);
@@ -34,11 +36,11 @@ pub(crate) struct Settings {
     /// Without one, the database's clock gives the time. Leases are always by the database's.
     pub(crate) clock: Option<Clock>,
     pub(crate) lease: Duration,
-    /// Whether a database without the schema is given one.
+    /// Whether it may make the schema, or migrate an older one.
     pub(crate) creates: bool,
 }
 
-/// Which connections a request uses. Long work has its own, so that it holds up no run.
+/// Which connections a read uses. Long work has its own, so that it holds up no run.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Length {
     Short,
@@ -61,10 +63,10 @@ pub(super) struct Client {
     pub(super) watches: Watches,
     /// Changes whenever this store may have added to the queue of ready runs.
     pub(super) queue_changed: watch::Sender<()>,
-    settings: Settings,
+    pub(super) writes: Arc<Writes>,
+    time: Arc<DatabaseTime>,
+    lease: Duration,
     runtime: Handle,
-    /// A run's writes all take the same one of the first two. The last is for long writes.
-    lanes: [Lane; 3],
     short_reads: Semaphore,
     long_reads: Semaphore,
     idle_readers: Mutex<Vec<Connection>>,
@@ -74,19 +76,17 @@ pub(super) struct Client {
 impl Client {
     /// Call this on the store's thread.
     pub(super) fn start(address: Arc<Address>, settings: Settings) -> Arc<Self> {
-        let lanes = [(); 3].map(|()| {
-            let connection = Connection::new(Arc::clone(&address));
-            let (lane, serve) = Lane::new(connection, settings.clock.clone());
-            tokio::spawn(serve);
-            lane
-        });
+        let time = Arc::new(DatabaseTime::new(settings.clock));
+        let lane = |()| Lane::new(Connection::new(Arc::clone(&address)), Arc::clone(&time));
+        let writes = Writes::start([(); 3].map(lane));
         let client = Arc::new(Self {
             address,
             watches: Watches::default(),
             queue_changed: watch::Sender::new(()),
-            settings,
+            writes,
+            time,
+            lease: settings.lease,
             runtime: Handle::current(),
-            lanes,
             short_reads: Semaphore::new(2),
             long_reads: Semaphore::new(1),
             idle_readers: Mutex::default(),
@@ -125,9 +125,11 @@ impl Client {
         let mut current = lock(&self.term);
         current.take_if(|term| term.is_over());
         let begin = || {
-            let term = Arc::new(Term::begin(self.settings.lease));
+            let term = Arc::new(Term::begin(self.lease));
             let connection = Connection::new(Arc::clone(&self.address));
-            self.runtime.spawn(Arc::clone(&term).keep_up(connection));
+            let time = Arc::clone(&self.time);
+            self.runtime
+                .spawn(Arc::clone(&term).keep_up(connection, time));
             // Stores that are always killed would otherwise leave their rows for good.
             self.runtime
                 .spawn(Arc::clone(self).tidy_up(None, Vec::new()));
@@ -138,21 +140,22 @@ impl Client {
 
     /// Lets the queued writes end, and frees this store's runs for others at once.
     pub(super) async fn close(self: Arc<Self>) {
-        self.caught_up(None).await;
+        self.writes.caught_up(None).await;
         let driver = lock(&self.term).as_ref().map(|term| term.driver);
-        if self.lanes.iter().any(Lane::is_used) {
-            let receipts = self.lanes.iter().filter_map(Lane::spent_receipt).collect();
+        if let Some(receipts) = self.writes.spent_receipts() {
             self.tidy_up(driver, receipts).await;
         }
     }
 
     /// Removes these rows, and any that were left long ago. If that fails, another store will do it.
     async fn tidy_up(self: Arc<Self>, driver: Option<i64>, receipts: Vec<i64>) {
+        let revision = Key::random().short();
         let parameters = [
             (&driver as _, Type::INT8),
             (&receipts as _, Type::INT8_ARRAY),
+            (&revision as _, Type::INT8),
         ];
-        let sql = "CALL pocketflow.tidy_up($1, $2)";
+        let sql = "CALL pocketflow.end_lease($1, $2, $3)";
         let _ = self
             .query(Length::Short, sql, &parameters, Duration::ZERO)
             .await;
@@ -161,21 +164,15 @@ impl Client {
 
 /// Writing.
 impl Client {
-    fn lane_of(&self, run: &RunName) -> &Lane {
-        let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(run);
-        &self.lanes[(hash % 2) as usize]
-    }
-
-    /// Queues a call of `pocketflow.carry_out` now. A run's short writes take effect in this order.
-    pub(super) fn write(
+    /// Queues a job now. A run's jobs take effect in this order. `known` is the run as the caller
+    /// has read it.
+    pub(super) fn queue(
         self: &Arc<Self>,
-        length: Length,
         run: &RunName,
-        mut fields: Value,
-        blobs: Vec<Vec<u8>>,
+        job: Job,
+        known: Option<Known>,
         news: News,
-    ) -> impl Future<Output = Result<Value, Fault>> + Send + use<> {
-        (fields["flow"], fields["id"]) = (json!(*run.flow), json!(*run.id));
+    ) -> impl Future<Output = Result<Done, Fault>> + Send + use<> {
         let (replier, reply) = oneshot::channel();
         let (client, name) = (Arc::downgrade(self), run.clone());
         let tell = move |result| {
@@ -187,31 +184,29 @@ impl Client {
             }
             let _ = replier.send(result);
         };
-        let lane = match length {
-            Length::Short => self.lane_of(run),
-            Length::Long => &self.lanes[2],
-        };
-        lane.push(Call {
-            run: run.clone(),
-            fields: escaped(fields).to_string(),
-            blobs,
+        let queued = Queued {
+            number: 0,
+            bytes: job.bytes(),
+            job,
             give_up_at: Instant::from_std(std::time::Instant::now() + PATIENCE),
             reply: Box::new(tell),
-        });
+        };
+        self.writes.push(run, queued, known);
         reply.map(|reply| reply.unwrap_or_else(|_| Err(Fault::broken("it has been closed"))))
     }
 
-    /// Finishes when the short writes that are queued now have ended: those of `run`, or all.
-    pub(super) fn caught_up(
-        &self,
-        run: Option<&RunName>,
-    ) -> impl Future<Output = ()> + Send + use<> {
-        let lanes = match run {
-            Some(run) => std::slice::from_ref(self.lane_of(run)),
-            None => &self.lanes[..2],
-        };
-        let lanes: Vec<_> = lanes.iter().map(Lane::caught_up).collect();
-        futures_util::future::join_all(lanes).map(drop)
+    /// The same for a job that the rules decide.
+    pub(super) fn write(
+        self: &Arc<Self>,
+        run: &RunName,
+        job: Job,
+        known: Option<Known>,
+        news: News,
+    ) -> impl Future<Output = Result<Verdict, Fault>> + Send + use<> {
+        self.queue(run, job, known, news).map(|done| match done? {
+            Done::Decided(verdict) => Ok(verdict),
+            Done::Purged { .. } => Ok(Verdict::Done),
+        })
     }
 }
 
@@ -239,7 +234,14 @@ impl Client {
 
     /// The time to give to a statement, unless the database's clock gives it.
     pub(super) fn own_time(&self) -> Option<i64> {
-        self.settings.clock.as_ref().map(Clock::now)
+        self.time.own()
+    }
+
+    pub(super) async fn read_runs(&self, length: Length, query: Value) -> Result<Reading, Fault> {
+        let asked_at = local_time();
+        let reading = Reading::of(self.rows(length, "read_runs", query, PATIENCE).await?)?;
+        self.time.note(asked_at, reading.now);
+        Ok(reading)
     }
 
     /// The rows of one of the functions that take a query and the clock.
@@ -250,10 +252,7 @@ impl Client {
         query: Value,
         patience: Duration,
     ) -> Result<Vec<Row>, Fault> {
-        let (query, now) = (
-            escaped(query).to_string(),
-            self.settings.clock.as_ref().map(Clock::now),
-        );
+        let (query, now) = (escaped(query).to_string(), self.own_time());
         let sql = format!("SELECT * FROM pocketflow.{function}($1::jsonb, $2)");
         let parameters = [(&query as _, Type::TEXT), (&now as _, Type::INT8)];
         self.query(length, &sql, &parameters, patience).await
@@ -283,7 +282,7 @@ impl Client {
             let began = Instant::now();
             let is_tick = began >= next_tick;
             let runs = self.watches.due(is_tick);
-            let names = runs.iter().map(|run| json!([*run.flow, *run.id])).collect();
+            let names = runs.iter().map(name_to_json).collect();
             // While the database is away, the watches only go on waiting.
             if !runs.is_empty()
                 && let Ok(found) = self

@@ -11,6 +11,9 @@ use super::address::{Address, Unreached};
 use super::session::Session;
 use super::trouble::{Failed, Trouble, is_read_only};
 
+/// How long a request waits, at least, for a database that is away.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
+
 /// A statement that has no reply after this long is cancelled, and sent again on a new connection.
 /// The limit doubles each time, since the statement may only be slow.
 const FIRST_TIMEOUT: Duration = Duration::from_secs(10);

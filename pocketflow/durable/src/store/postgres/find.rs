@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use pocketflow_core::base::Key;
 use serde_json::{Value, json};
+use tokio_postgres::types::Type;
 
-use super::client::{Client, Length, News, PATIENCE};
-use super::fields::Fields;
-use super::rows::{amounts_of, gates_of, tags_of};
-use super::runs::{name_to_json, standing_of};
+use super::client::{Client, Length, News};
+use super::connection::PATIENCE;
+use super::fields::{Fields, escaped};
+use super::job::{Action, Done, Job};
+use super::rows::{Found, amounts_of, by_names, header_of, name_to_json, standing_of};
 use crate::backend::{Condition, Query, RunName, Standing};
 use crate::saved::{RunInfo, Status, Waits};
 use crate::store::clock::{to_nanos, to_time};
@@ -16,6 +19,9 @@ use crate::store::refusals;
 use crate::store::stage::stage_from_text;
 
 const RUNS_PER_PURGE: usize = 512;
+
+/// What a `RunInfo` needs of a run.
+const GLANCE: [&str; 2] = ["stage", "open_gates"];
 
 const CONDITIONS: [(Condition, &str); 6] = [
     (Condition::Running, "running"),
@@ -30,10 +36,11 @@ fn query_to_json(query: &Query) -> Value {
     let wanted = CONDITIONS
         .iter()
         .filter(|(condition, _)| query.wants(*condition));
+    let tags = (query.tags.iter()).map(|(key, value)| json!({ "key": key, "value": value }));
     json!({
         "flow": *query.flow,
         "conditions": Value::from_iter(wanted.map(|(_, name)| *name)),
-        "tags": query.tags,
+        "tags": Value::from_iter(tags),
         "before": query.updated_before.map(to_nanos),
         "limit": query.limit.map(|limit| limit.min(i64::MAX as usize)),
         "after": query.after,
@@ -41,8 +48,9 @@ fn query_to_json(query: &Query) -> Value {
     })
 }
 
-/// `row` is from `pocketflow.glance`. A damaged run is `Failed`, with as much as can be read.
-fn info_of(row: &Value) -> Result<RunInfo, Fault> {
+/// A damaged run is `Failed`, with as much as can be read.
+fn info_of(found: &Found, now: i64) -> Result<RunInfo, Fault> {
+    let row = found.row();
     let mut info = RunInfo {
         id: row.text("id")?.to_owned(),
         status: Status::Running,
@@ -51,25 +59,28 @@ fn info_of(row: &Value) -> Result<RunInfo, Fault> {
         steps: row.number("last_step").unwrap_or_default(),
         created: to_time(row.number("created")?),
         updated: to_time(row.number("updated")?),
-        tags: tags_of(row),
+        tags: found.tags(),
         spent: amounts_of(row, "spent").unwrap_or_default(),
         cursor: row["run"].to_string(),
     };
-    if let Err(damage) = add_standing(&mut info, row) {
+    if let Err(damage) = add_standing(&mut info, found, now) {
         let message = damage.to_string();
         info.status = Status::Failed { message };
     }
     Ok(info)
 }
 
-fn add_standing(info: &mut RunInfo, row: &Value) -> Result<(), Fault> {
-    info.node = stage_from_text(row.text("stage")?)?.next_node();
-    let (mut gates, now) = (gates_of(row)?, to_time(row.number("now")?));
-    gates.retain(|gate| !gate.is_due(now));
+fn add_standing(info: &mut RunInfo, found: &Found, now: i64) -> Result<(), Fault> {
+    info.node = stage_from_text(found.fields.text("stage")?)?.next_node();
+    let standing = header_of(found.row(), standing_of(found.row())?)?.standing_at(now);
+    let has_ended = matches!(standing, Standing::Finished | Standing::Cancelled { .. });
+    let gates = found.gates().filter(|_| !has_ended);
+    let mut gates: Vec<_> = (gates.map(|found| Ok(found?.gate))).collect::<Result<_, Fault>>()?;
+    gates.retain(|gate| !gate.is_due(to_time(now)));
     let waits = Waits::at(gates);
     info.questions.clone_from(&waits.questions);
-    info.status = match standing_of(row)? {
-        Standing::Ready if row["is_driven"] == true => Status::Running,
+    info.status = match standing {
+        Standing::Ready if found.is_driven() => Status::Running,
         standing => standing.into_status(|| Ok::<_, Fault>(waits))?,
     };
     Ok(())
@@ -77,43 +88,48 @@ fn add_standing(info: &mut RunInfo, row: &Value) -> Result<(), Fault> {
 
 impl Client {
     pub(super) async fn info(&self, run: &RunName) -> Result<RunInfo, Fault> {
-        let found = self
-            .values(Length::Short, "info", name_to_json(run), PATIENCE)
-            .await?;
-        info_of(found.first().ok_or_else(|| refusals::not_found(run))?)
+        let query = by_names(vec![name_to_json(run)], &GLANCE);
+        let mut reading = self.read_runs(Length::Short, query).await?;
+        let found = reading.runs.pop().flatten();
+        info_of(&found.ok_or_else(|| refusals::not_found(run))?, reading.now)
     }
 
     pub(super) async fn find(&self, query: &Query) -> Result<Vec<RunInfo>, Fault> {
-        let found = self
-            .values(Length::Long, "find", query_to_json(query), PATIENCE)
-            .await?;
-        found.iter().map(info_of).collect()
+        let query = json!({ "find": query_to_json(query), "wants": GLANCE });
+        let reading = self.read_runs(Length::Long, query).await?;
+        let found = reading.runs.into_iter().flatten();
+        found.map(|found| info_of(&found, reading.now)).collect()
     }
 
     pub(super) async fn count(&self, query: &Query) -> Result<usize, Fault> {
-        let found = self
-            .values(Length::Long, "count_runs", query_to_json(query), PATIENCE)
-            .await?;
-        found.iter().map(|row| row.number::<usize>("count")).sum()
+        let sql = "SELECT count(*) FROM pocketflow.matching($1::jsonb, pocketflow.time_now($2))";
+        let (query, now) = (escaped(query_to_json(query)).to_string(), self.own_time());
+        let parameters = [(&query as _, Type::TEXT), (&now as _, Type::INT8)];
+        let rows = self.query(Length::Long, sql, &parameters, PATIENCE).await?;
+        let counts = rows
+            .iter()
+            .map(|row| Ok(row.try_get::<_, i64>(0)? as usize));
+        counts.sum()
     }
 
     pub(super) async fn delete_found(self: Arc<Self>, mut query: Query) -> Result<usize, Fault> {
-        let (flow, id) = (Arc::clone(&query.flow), "".into());
-        let any_run = RunName { flow, id };
+        // Jobs are queued by their run, and this name is no run's.
+        let (flow, id) = (Arc::clone(&query.flow), Key::random().to_string().into());
+        let no_run = RunName { flow, id };
         let (mut left, mut deleted) = (query.limit.unwrap_or(usize::MAX), 0);
         while left > 0 {
             query.limit = Some(left.min(RUNS_PER_PURGE));
-            let mut call = query_to_json(&query);
-            call["op"] = "purge".into();
-            let page = self
-                .write(Length::Long, &any_run, call, Vec::new(), News::None)
-                .await?;
-            let Some(last) = page["last"].as_i64() else {
+            let job = Job::new(Action::Purge(query_to_json(&query)));
+            let Done::Purged {
+                seen,
+                last: Some(last),
+                deleted: of_page,
+            } = self.queue(&no_run, job, None, News::None).await?
+            else {
                 break;
             };
             query.after = Some(last);
-            left = left.saturating_sub(page.number("seen")?);
-            deleted += page.number::<usize>("deleted")?;
+            (left, deleted) = (left.saturating_sub(seen), deleted + of_page);
         }
         Ok(deleted)
     }

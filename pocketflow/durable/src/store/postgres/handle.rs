@@ -5,23 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
-use pocketflow_core::base::{Awaits, Error, Key, SavedError};
-use serde_json::{Value, json};
+use pocketflow_core::base::{Awaits, Error};
 
 use super::address::Address;
 use super::claim;
 use super::client::{Client, Length, News, Settings};
-use super::rows::{accepted, with_marks};
+use super::job::{Action, Job};
 use super::runs::Wants;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Marks, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, RunName, SavedRun, Signal, Standing, Versioned, limits,
+    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
+    RecordingPart, Reply, RunName, SavedRun, Standing, Versioned,
 };
-use crate::rules::{Answer, Command, Verdict};
+use crate::rules::{Command, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::fault::Fault;
+
+/// How long a worker waits to look again when every ready run has been set aside.
+const SET_ASIDE_PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct PostgresStore {
     pub(super) client: Arc<Client>,
@@ -46,26 +48,9 @@ impl PostgresStore {
         work: impl FnOnce(Arc<Client>) -> F + Send + 'static,
     ) -> Reply<T> {
         let client = Arc::clone(&self.client);
-        let caught_up = client.caught_up(run);
+        let caught_up = client.writes.caught_up(run);
         self.client
             .spawn(verb, caught_up.then(move |()| work(client)))
-    }
-
-    /// `so` is what a run that has ended cannot do.
-    fn write(
-        &self,
-        run: RunName,
-        call: Value,
-        news: News,
-        so: &'static str,
-    ) -> Reply<Option<Value>> {
-        let reply = self
-            .client
-            .write(Length::Short, &run, call, Vec::new(), news);
-        self.client.reply(
-            "write to",
-            reply.map(move |reply| accepted(reply?, &run, so)),
-        )
     }
 }
 
@@ -105,17 +90,16 @@ impl Backend for PostgresStore {
 
     fn read(&self, run: RunName) -> Reply<SavedRun> {
         self.after_writes("read", Some(&run.clone()), async move |client| {
-            Ok(client
-                .read(Length::Long, &run, Wants::AllWork)
-                .await?
-                .into_saved()?
-                .0)
+            let read = client.read(Length::Long, &run, Wants::AllWork).await?;
+            let (saved, known, _) = read.into_saved()?;
+            client.writes.remember(&run, known);
+            Ok(saved)
         })
     }
 
     fn read_at_rest(&self, run: RunName) -> Reply<SavedRun> {
         let client = Arc::clone(&self.client);
-        let caught_up = client.caught_up(Some(&run));
+        let caught_up = client.writes.caught_up(Some(&run));
         Box::pin(async move {
             caught_up.await;
             loop {
@@ -181,42 +165,27 @@ impl Backend for PostgresStore {
     }
 
     fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
-        let done =
-            |reply: Reply<()>| -> Reply<Verdict> { Box::pin(reply.map_ok(|()| Verdict::Done)) };
-        done(match command {
-            Command::Mark(marks) => {
-                match limits::check_tags(&run, &marks.tags, &Default::default()) {
-                    Ok(()) => self.mark(run, marks),
-                    Err(error) => Box::pin(std::future::ready(Err(error))),
-                }
-            }
-            Command::NoteMisfit(refusal) => self.refuse_edit(run, refusal),
-            Command::Send(signal) => match limits::check_signal(&run, &signal) {
-                Ok(()) => self.send(run, signal),
-                Err(error) => Box::pin(std::future::ready(Err(error))),
-            },
-            Command::Wake => self.wake(run),
-            Command::Cancel => self.cancel(run),
-            Command::Answer(answer, marks) => self.enqueue(run, Some(answer), marks),
-            _ => self.enqueue(run, None, Marks::default()),
-        })
+        let news = match command {
+            Command::Cancel => News::Cancel,
+            Command::Mark(_) | Command::NoteMisfit(_) => News::None,
+            _ => News::Queue,
+        };
+        let job = Job::new(Action::Command(command));
+        let written = self.client.write(&run, job, None, news);
+        self.client.reply("write to", written)
     }
 
-    fn until_let_go(&self, _: RunName) -> Reply<()> {
-        Box::pin(std::future::ready(Ok(())))
+    fn until_let_go(&self, run: RunName) -> Reply<()> {
+        let let_go = self.client.watches.add(run, Want::LetGo);
+        self.client.spawn("read", async {
+            let _ = tokio::time::timeout(LET_GO_WITHIN, let_go).await;
+            Ok(())
+        })
     }
 
     fn delete(&self, run: RunName) -> Reply<()> {
-        self.after_writes("write to", Some(&run.clone()), async move |client| {
-            let reply = client.write(
-                Length::Long,
-                &run,
-                json!({ "op": "delete" }),
-                Vec::new(),
-                News::Run,
-            );
-            accepted(reply.await?, &run, "").map(drop)
-        })
+        let deleted = (self.client).write(&run, Job::new(Action::Delete), None, News::Run);
+        self.client.reply("write to", deleted.map_ok(drop))
     }
 
     fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>> {
@@ -266,116 +235,18 @@ impl Backend for PostgresStore {
         let waits = Arc::downgrade(&waiter);
         let found = self.client.spawn("read", async move {
             let is_awaited = || waits.strong_count() > 0;
-            client
-                .ready_runs(&flow, after, limit, patience, is_awaited)
-                .await
+            let wanted = limit + client.writes.set_aside_ids(&flow).len();
+            let runs = client.ready_runs(&flow, after, wanted, patience, is_awaited);
+            let mut runs = runs.await?;
+            let (set_aside, had_any) = (client.writes.set_aside_ids(&flow), !runs.is_empty());
+            runs.retain(|run| !set_aside.contains(&run.id));
+            let orphans = runs.iter().filter(|run| run.place == QueuePlace::default());
+            runs.truncate(orphans.count() + limit);
+            if limit > 0 && had_any && runs.is_empty() {
+                tokio::time::sleep(SET_ASIDE_PAUSE).await;
+            }
+            Ok(runs)
         });
         Box::pin(found.inspect(move |_| drop(waiter)))
-    }
-}
-
-impl PostgresStore {
-    fn mark(&self, run: RunName, marks: Marks) -> Reply<()> {
-        let call = with_marks(json!({ "op": "tag" }), &marks);
-        Box::pin(self.write(run, call, News::None, "").map_ok(drop))
-    }
-
-    fn refuse_edit(&self, run: RunName, refusal: SavedError) -> Reply<()> {
-        self.after_writes("write to", Some(&run.clone()), async move |client| {
-            client.refuse_edit(&run, &refusal).await
-        })
-    }
-
-    fn enqueue(&self, run: RunName, answer: Option<Answer>, marks: Marks) -> Reply<()> {
-        self.after_writes("write to", Some(&run.clone()), async move |client| {
-            loop {
-                match (claim::load(Arc::clone(&client), run.clone()).await, &answer) {
-                    (Err(Fault::Refused(busy)), Some(answer))
-                        if busy.kind() == pocketflow_core::ErrorKind::Busy =>
-                    {
-                        let call = with_marks(
-                            json!({ "op": "answer", "answered": claim::answer_to_json(answer) }),
-                            &marks,
-                        );
-                        let reply = client
-                            .write(Length::Short, &run, call, Vec::new(), News::None)
-                            .await?;
-                        return accepted(reply, &run, "takes no answer")?
-                            .map(drop)
-                            .ok_or(busy.into());
-                    }
-                    (loaded, _) => {
-                        let Loaded { ticket, saved } = loaded?;
-                        let starts_afresh = matches!(
-                            saved.standing,
-                            Standing::Failed(_) | Standing::Cancelled { .. }
-                        );
-                        if answer.is_none() && !starts_afresh {
-                            return Err(run
-                                .error(
-                                    pocketflow_core::ErrorKind::NotAsked,
-                                    "has neither failed nor been cancelled",
-                                )
-                                .into());
-                        }
-                        let (answer, marks, version) =
-                            (answer.clone(), marks.clone(), saved.state.version);
-                        let claim = Claim {
-                            drives: false,
-                            starts_afresh,
-                            answer,
-                            marks,
-                            version,
-                            graph: None,
-                        };
-                        if ticket.claim(claim).await?.is_some() {
-                            return Ok(());
-                        }
-                    }
-                }
-            }
-        })
-    }
-
-    fn send(&self, run: RunName, signal: Signal) -> Reply<()> {
-        let call = json!({
-            "op": "send",
-            "name": json!(signal.name).to_string(),
-            "once": signal.once.map(|key| json!([signal.name, key]).to_string()),
-            "value": signal.value,
-            "max_signals": limits::MAX_QUEUED_SIGNALS,
-        });
-        Box::pin(
-            self.write(run, call, News::Queue, "takes no signal")
-                .map_ok(drop),
-        )
-    }
-
-    fn wake(&self, run: RunName) -> Reply<()> {
-        let call = json!({ "op": "wake" });
-        Box::pin(
-            self.write(run, call, News::Queue, "cannot be woken")
-                .map_ok(drop),
-        )
-    }
-
-    fn cancel(&self, run: RunName) -> Reply<()> {
-        let call = json!({ "op": "cancel", "new_token": Key::random().short() });
-        let cancelled = self.write(run.clone(), call, News::Cancel, "cannot be cancelled");
-        let client = Arc::clone(&self.client);
-        Box::pin(async move {
-            if cancelled
-                .await?
-                .is_some_and(|reply| reply["is_driven"] == true)
-            {
-                let let_go = client.watches.add(run, Want::LetGo);
-                let waited = async {
-                    let _ = tokio::time::timeout(LET_GO_WITHIN, let_go).await;
-                    Ok(())
-                };
-                client.spawn("read", waited).await?;
-            }
-            Ok(())
-        })
     }
 }

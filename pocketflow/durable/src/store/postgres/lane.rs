@@ -1,189 +1,291 @@
-//! A queue of writes with a connection of its own. Those that queue up during one commit share the next.
+//! A connection for writes. It reads the runs that are not known, has each run's jobs decided, and
+//! writes them all in one commit.
 
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::Arc;
+use std::time::Duration;
 
-use pocketflow_core::base::Key;
+use pocketflow_core::base::{ErrorKind, Key};
 use serde_json::{Value, json};
-use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 use tokio_postgres::types::Type;
 
-use super::connection::Connection;
-use super::fields::parse;
+use super::batch::Batch;
+use super::connection::{Connection, PATIENCE};
+use super::fields::escaped;
+use super::job::{Action, Done};
+use super::known::Known;
+use super::rows::{Reading, by_names, delivery_text};
+use super::time::{DatabaseTime, local_time};
 use super::trouble::{Failed, Trouble};
-use crate::backend::RunName;
-use crate::store::clock::Clock;
+use super::turn::{Clash, Decided, Turn};
+use crate::rules::Command;
 use crate::store::fault::Fault;
 
-/// The most that a batch holds. A larger call goes alone, so that its size fails no other.
-const MAX_CALLS: usize = 256;
-const MAX_BYTES: usize = 4 << 20;
+/// A worker has other runs to go on with, so it waits only this long for one that is locked.
+const WORKER_PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) struct Call {
-    pub(super) run: RunName,
-    /// An object for `pocketflow.carry_out`, as JSON text.
-    pub(super) fields: String,
-    pub(super) blobs: Vec<Vec<u8>>,
-    pub(super) give_up_at: Instant,
-    pub(super) reply: Box<dyn FnOnce(Result<Value, Fault>) + Send + Sync>,
-}
+/// Longer than another writer's turn can last, which is no lock to time out on.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 pub(super) struct Lane {
-    number: i64,
-    calls: mpsc::UnboundedSender<Call>,
-    queued: AtomicU64,
-    progress: watch::Receiver<Progress>,
-}
-
-#[derive(Default)]
-struct Progress {
-    /// How many calls have had their reply.
-    done: u64,
-    has_strays: bool,
+    /// Of its receipt.
+    pub(super) number: i64,
+    pub(super) batches: i64,
+    pub(super) connection: Connection,
+    time: Arc<DatabaseTime>,
+    /// The server's, as of the last read.
+    lock_timeout: Option<Duration>,
 }
 
 impl Lane {
-    /// The future serves the lane, on the store's thread.
-    pub(super) fn new(
-        connection: Connection,
-        clock: Option<Clock>,
-    ) -> (Self, impl Future<Output = ()>) {
-        let (calls, queue) = mpsc::unbounded_channel();
-        let (report, progress) = watch::channel(Progress::default());
-        let number = Key::random().short();
-        let lane = Self {
-            number,
-            calls,
-            queued: AtomicU64::new(0),
-            progress,
-        };
-        let server = Server {
-            number,
+    pub(super) fn new(connection: Connection, time: Arc<DatabaseTime>) -> Self {
+        Self {
+            number: Key::random().short(),
             batches: 0,
             connection,
-            clock,
+            time,
+            lock_timeout: None,
+        }
+    }
+
+    /// Ends what jobs it can.
+    pub(super) async fn carry_out(&mut self, turns: &mut [Turn]) {
+        let began = Instant::now();
+        // The newest job must get all of its patience too.
+        let jobs = turns.iter().flat_map(|turn| &turn.jobs);
+        let give_up_at = jobs.map(|queued| queued.give_up_at).max().unwrap_or(began);
+        let count: usize = turns.iter().map(|turn| turn.jobs.len()).sum();
+        let done = match &turns[0].jobs[0].job.action {
+            Action::Purge(query) => {
+                let page = self.purge(query.clone(), give_up_at).await;
+                page.map(|page| turns[0].end([Ok(page)]))
+            }
+            _ => self.read_and_write(turns, count, give_up_at).await,
         };
-        (lane, server.serve(queue, report))
-    }
-
-    pub(super) fn push(&self, call: Call) {
-        self.queued.fetch_add(1, SeqCst);
-        let _ = self.calls.send(call);
-    }
-
-    pub(super) fn is_used(&self) -> bool {
-        self.queued.load(SeqCst) > 0
-    }
-
-    /// The number of the lane's receipt, unless a batch may still arrive that only it would stop.
-    pub(super) fn spent_receipt(&self) -> Option<i64> {
-        let progress = self.progress.borrow();
-        let is_idle = progress.done == self.queued.load(SeqCst);
-        (is_idle && !progress.has_strays).then_some(self.number)
-    }
-
-    /// Finishes when every call that is queued now has had its reply.
-    pub(super) fn caught_up(&self) -> impl Future<Output = ()> + Send + use<> {
-        let (queued, mut progress) = (self.queued.load(SeqCst), self.progress.clone());
-        async move { drop(progress.wait_for(|progress| progress.done >= queued).await) }
-    }
-}
-
-struct Server {
-    number: i64,
-    batches: i64,
-    connection: Connection,
-    clock: Option<Clock>,
-}
-
-impl Server {
-    async fn serve(
-        mut self,
-        mut queue: mpsc::UnboundedReceiver<Call>,
-        report: watch::Sender<Progress>,
-    ) {
-        let mut next = queue.recv().await;
-        while let Some(first) = next.take() {
-            let (mut bytes, mut batch) = (first.size(), vec![first]);
-            while let Ok(call) = queue.try_recv() {
-                bytes += call.size();
-                if batch.len() == MAX_CALLS || bytes > MAX_BYTES {
-                    next = Some(call);
-                    break;
+        let Err(failed) = done else { return };
+        for turn in turns {
+            turn.memory.known = None;
+            match (failed.trouble, count) {
+                // One job that the database refuses must not fail the others.
+                (Trouble::Call, 2..) => turn.memory.suspects = turn.jobs.len(),
+                (trouble, _) => {
+                    turn.wasted = (trouble == Trouble::Call).then(|| began.elapsed());
+                    turn.end((0..turn.jobs.len()).map(|_| Err(failed.clone().into())));
                 }
-                batch.push(call);
-            }
-            let count = batch.len() as u64;
-            self.carry_out(batch).await;
-            report.send_modify(|progress| {
-                progress.done += count;
-                progress.has_strays = self.connection.has_strays();
-            });
-            if next.is_none() {
-                next = queue.recv().await;
             }
         }
     }
 
-    async fn carry_out(&mut self, mut batch: Vec<Call>) {
-        // The newest call must get all of its patience too.
-        let give_up_at = batch[batch.len() - 1].give_up_at;
-        // Every process locks runs in this order, so none can deadlock. A run's calls keep theirs.
-        batch.sort_by(|a, b| (&a.run.flow, &a.run.id).cmp(&(&b.run.flow, &b.run.id)));
+    async fn read_and_write(
+        &mut self,
+        turns: &mut [Turn],
+        count: usize,
+        give_up_at: Instant,
+    ) -> Result<(), Failed> {
+        self.read(turns, give_up_at).await?;
+        turns.sort_by_key(|turn| turn.memory.known.is_none());
+        let mut batch = Batch::default();
+        let undecided = turns.iter_mut().filter(|turn| turn.ended.is_empty());
+        let decided: Vec<_> = (undecided.map(|turn| turn.decide(&mut batch, &self.time))).collect();
+        let mut numbers = Vec::new().into_iter();
+        if !batch.is_empty() {
+            let (lists, blobs) = batch.finish();
+            let blobs: Vec<&[u8]> = blobs.iter().map(AsRef::as_ref).collect();
+            numbers = (self.write(&lists, &blobs, count > 1, give_up_at).await?).into_iter();
+        }
+        let undecided = turns.iter_mut().filter(|turn| turn.ended.is_empty());
+        for (turn, decided) in undecided.zip(decided) {
+            let number = decided.written_at.and_then(|_| numbers.next().flatten());
+            self.settle(turn, decided, number);
+        }
+        Ok(())
+    }
+
+    /// Reads the runs that need it, and the database's time if that is not known.
+    async fn read(&mut self, turns: &mut [Turn], give_up_at: Instant) -> Result<(), Failed> {
+        let unknown: Vec<_> = turns.iter_mut().filter(|turn| turn.must_read()).collect();
+        if unknown.is_empty() && self.time.is_known() {
+            return Ok(());
+        }
+        let (mut names, mut gates, mut signals) = (Vec::new(), Vec::new(), Vec::new());
+        let mut wants_signals = false;
+        for turn in &unknown {
+            let mut deliveries = Vec::new();
+            for needs in turn.commands().map(Command::needs) {
+                gates.extend(needs.gates.iter().map(|(_, key)| json!(key.to_string())));
+                signals.extend(
+                    needs
+                        .oldest_signal
+                        .map(|name| json!(json!(name).to_string())),
+                );
+                deliveries.extend(needs.delivery.map(|(name, once)| delivery_text(name, once)));
+            }
+            // A driver will soon need its signals, whatever it writes now.
+            wants_signals |= (turn.commands()).any(|command| matches!(command, Command::Write(..)));
+            names.push(json!([*turn.name.flow, *turn.name.id, deliveries]));
+        }
+        let wants = ["small_gates", if wants_signals { "signals" } else { "" }];
+        let mut query = by_names(names, &wants);
+        (query["whole_gates"], query["whole_signals"]) = (gates.into(), signals.into());
+
+        let (query, clock) = (escaped(query).to_string(), self.time.own());
+        let parameters = [(&query as _, Type::TEXT), (&clock as _, Type::INT8)];
+        let (as_of, asked_at) = (std::time::Instant::now(), local_time());
+        let sql = "SELECT * FROM pocketflow.read_runs($1::jsonb, $2)";
+        let rows = self.connection.query(sql, &parameters, give_up_at).await?;
+        let reading = Reading::of(rows).map_err(|_| Failed::unreadable())?;
+        self.time.note(asked_at, reading.now);
+        self.lock_timeout = reading.lock_timeout;
+        for (turn, found) in unknown.into_iter().zip(reading.runs) {
+            let known = found.map(|found| {
+                let mut known = Known::of(&found, wants_signals, as_of)?;
+                // A damaged gate stops whoever loads the run, but must not stop a cancel or a delete.
+                found
+                    .gates()
+                    .flatten()
+                    .for_each(|gate| known.add_gate(gate));
+                Ok(known)
+            });
+            (turn.memory.known, turn.is_fresh) = (None, true);
+            match known.transpose() {
+                Ok(known) => turn.memory.known = known,
+                Err(damage) => turn.end([Err(damage)]),
+            }
+        }
+        Ok(())
+    }
+
+    /// If it `is_shared`, its jobs are tried again one by one after a fault of the call.
+    async fn write(
+        &mut self,
+        lists: &str,
+        blobs: &[&[u8]],
+        is_shared: bool,
+        give_up_at: Instant,
+    ) -> Result<Vec<Option<i64>>, Failed> {
         self.batches += 1;
-        let mut replies = self.apply(&batch, give_up_at).await;
-        // One call that the database refuses must not fail the others.
-        if batch.len() > 1 && matches!(&replies, Err(failed) if failed.trouble == Trouble::Call) {
-            // An empty batch of the same number shuts out any earlier try, or gives its replies.
-            replies = self.apply(&[], give_up_at).await;
-            if replies.as_ref().is_ok_and(Vec::is_empty) {
-                for call in batch {
-                    Box::pin(self.carry_out(vec![call])).await;
+        match self.send(lists, blobs, give_up_at).await {
+            // An earlier try may yet take effect. An empty batch of the same number shuts it out,
+            // or gives its reply.
+            Err(failed)
+                if failed.trouble == Trouble::Call && is_shared && self.connection.has_strays() =>
+            {
+                match self.send("{}", &[], give_up_at).await {
+                    Ok(numbers) if numbers.is_empty() => Err(failed),
+                    Ok(numbers) => Ok(numbers),
+                    Err(unsure) => Err(Failed::outage(&unsure.message)),
                 }
-                return;
             }
-        }
-        let replies =
-            replies.unwrap_or_else(|failed| vec![json!({ "error": failed.message }); batch.len()]);
-        for (call, reply) in batch.into_iter().zip(replies) {
-            (call.reply)(match reply["error"].as_str() {
-                Some(cause) => Err(Fault::broken(cause)),
-                None => Ok(reply),
-            });
+            sent => sent,
         }
     }
 
-    async fn apply(&mut self, batch: &[Call], give_up_at: Instant) -> Result<Vec<Value>, Failed> {
-        let (mut calls, mut blobs) = (Vec::new(), Vec::<&[u8]>::new());
-        for call in batch {
-            // Each call learns where its blobs begin. SQL counts from 1.
-            calls.push(format!(
-                "{{\"blobs\":{},{}",
-                blobs.len() + 1,
-                &call.fields[1..]
-            ));
-            blobs.extend(call.blobs.iter().map(Vec::as_slice));
-        }
-        let calls = format!("[{}]", calls.join(","));
+    async fn send(
+        &mut self,
+        lists: &str,
+        blobs: &[&[u8]],
+        give_up_at: Instant,
+    ) -> Result<Vec<Option<i64>>, Failed> {
         let parameters = [
             (&self.number as _, Type::INT8),
             (&self.batches as _, Type::INT8),
-            (&calls as _, Type::TEXT),
+            (&lists as _, Type::TEXT),
             (&blobs as _, Type::BYTEA_ARRAY),
-            (&self.clock.as_ref().map(Clock::now) as _, Type::INT8),
         ];
-        let sql = "CALL pocketflow.write_batch($1, $2, $3::jsonb, $4, false, $5)";
+        let (sql, asked_at) = (
+            "CALL pocketflow.write_runs($1, $2, $3::jsonb, $4)",
+            local_time(),
+        );
         let rows = self.connection.query(sql, &parameters, give_up_at).await?;
-        let text = rows.first().and_then(|row| row.try_get(0).ok());
-        match parse(text.unwrap_or_default()) {
-            Ok(Value::Array(replies)) => Ok(replies),
-            _ => Err(Failed::outage("a reply cannot be read")),
+        let row = rows.first().ok_or_else(Failed::unreadable)?;
+        self.time.note(asked_at, row.try_get(1)?);
+        serde_json::from_str(row.try_get(0)?).map_err(|_| Failed::unreadable())
+    }
+
+    async fn purge(&mut self, mut query: Value, give_up_at: Instant) -> Result<Done, Failed> {
+        query["clock"] = self.time.own().into();
+        let lists = escaped(json!({ "purge": query })).to_string();
+        match self.write(&lists, &[], false, give_up_at).await?[..] {
+            [Some(seen), last, Some(deleted)] => Ok(Done::Purged {
+                seen: seen as usize,
+                last,
+                deleted: deleted as usize,
+            }),
+            _ => Err(Failed::unreadable()),
         }
     }
-}
 
-impl Call {
-    fn size(&self) -> usize {
-        self.fields.len() + self.blobs.iter().map(Vec::len).sum::<usize>()
+    /// `number` is the run's, if the database has taken its write.
+    fn settle(&self, turn: &mut Turn, decided: Decided, number: Option<i64>) {
+        let memory = &mut turn.memory;
+        match (decided.written_at, number) {
+            (Some(revision), None) => {
+                return self.note_clash(turn, revision, decided.results.len());
+            }
+            (Some(_), Some(number)) => {
+                let last = &turn.jobs[decided.results.len() - 1].job.action;
+                if matches!(
+                    (last, decided.results.last()),
+                    (Action::Delete, Some(Ok(_)))
+                ) {
+                    memory.known = None;
+                }
+                if let Some(known) = &mut memory.known {
+                    (known.number, known.as_of) = (number, std::time::Instant::now());
+                }
+            }
+            // With no write, nothing has checked what the decision rests on.
+            (None, _) if !turn.is_fresh && memory.known.take().is_some() => return,
+            (None, _) => {}
+        }
+        memory.clash = None;
+        turn.end((decided.results.into_iter()).map(|result| result.map(Done::Decided)));
+    }
+
+    /// The run will be read again. If it is locked, the first `jobs` wait, though not for ever.
+    fn note_clash(&self, turn: &mut Turn, revision: i64, jobs: usize) {
+        let memory = &mut turn.memory;
+        memory.known = None;
+        let now = std::time::Instant::now();
+        let clash = memory.clash.get_or_insert_with(|| Clash {
+            revision,
+            count: 0,
+            since: now,
+            is_contested: false,
+            turn: Key::random().short(),
+        });
+        if clash.revision != revision {
+            (clash.revision, clash.count, clash.since) = (revision, 0, now);
+            clash.is_contested = true;
+        }
+        clash.count += 1;
+        if clash.count == 1 {
+            return;
+        }
+        turn.pause = Some(Duration::from_millis(1 << (clash.count - 2).min(10)).min(LONGEST_PAUSE));
+        let (waited, limit) = (clash.since.elapsed(), self.lock_timeout.unwrap_or(PATIENCE));
+        let is_a_workers_claim = matches!(
+            turn.jobs[0].job.action,
+            Action::Command(Command::Claim {
+                driver: Some(_),
+                starts_afresh: false,
+                answer: None,
+                ..
+            })
+        );
+        if is_a_workers_claim && waited >= WORKER_PATIENCE {
+            let busy = turn
+                .name
+                .error(ErrorKind::Busy, "is locked by another transaction");
+            turn.end([Err(busy.into())]);
+        } else if waited >= limit.max(LEAST_PATIENCE) {
+            let message = "another transaction has kept the run's row locked past the lock timeout";
+            turn.end((0..jobs).map(|_| Err(Fault::broken(message))));
+        } else {
+            return;
+        }
+        (turn.wasted, turn.memory.clash) = (Some(waited), None);
     }
 }

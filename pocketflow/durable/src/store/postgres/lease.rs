@@ -1,5 +1,6 @@
 //! Writing to a run as its one driver, and letting it go.
 
+use std::collections::{HashMap, HashSet};
 use std::future::ready;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,19 +12,17 @@ use futures_util::{FutureExt, TryFutureExt};
 use pocketflow_core::base::{Amounts, Error, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
-use serde_json::{Value, json};
 
-use super::client::{Client, Length, News};
+use super::client::{Client, News};
+use super::job::{Action, Job, NewPiece, Rows};
 use super::presence::Term;
-use super::rows::{accepted, gate_to_json, ids_to_json, with_ending};
 use super::steps::Tip;
 use super::watch::Want;
-use crate::backend::{GateChanges, Lease, Released, Reply, RunName, Standing};
+use crate::backend::{Lease, Reply, SavedRun};
+use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 use crate::store::amounts::amounts_to_text;
 use crate::store::checksum::checksum;
-use crate::store::clock::{between, later, to_time};
-use crate::store::failure::failure_details;
 use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_to_text;
@@ -41,10 +40,68 @@ pub(super) struct RunWriter {
     pub(super) key: Key,
     /// Of the states that it saves.
     pub(super) version: u32,
-    /// Whether the step in flight may have pieces, gates or tries to remove.
-    pub(super) has_work: AtomicBool,
     pub(super) tip: Mutex<Tip>,
-    pub(super) attached: Mutex<Vec<RecordingRow>>,
+    pub(super) progress: Mutex<Progress>,
+    /// Whether one of its writes has failed.
+    pub(super) has_failed: Arc<AtomicBool>,
+}
+
+/// What a driver has queued so far.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// The count of saves that the run has once all of that is written.
+    saves: i64,
+    /// Each owner of pieces, gates or tries in the step in flight, with the keys of its pieces.
+    owners: HashMap<Key, HashSet<Key>>,
+    /// Rows of the recording that go with the next write.
+    attached: Vec<RecordingRow>,
+}
+
+impl Progress {
+    pub(super) fn of(saved: &SavedRun, saves: i64) -> Self {
+        let mut owners = HashMap::<_, HashSet<_>>::new();
+        for piece in &saved.pieces {
+            owners
+                .entry(piece.id.owner)
+                .or_default()
+                .insert(piece.id.key);
+        }
+        let of_gates = saved.gates.iter().map(|gate| gate.owner);
+        for owner in of_gates.chain(saved.tries.iter().map(|tries| tries.owner)) {
+            owners.entry(owner).or_default();
+        }
+        let attached = Vec::new();
+        Self {
+            saves,
+            owners,
+            attached,
+        }
+    }
+
+    /// Notes what a write adds, and makes it remove the work that it replaces.
+    fn note(&mut self, write: &Write, rows: &mut Rows) {
+        match (write, &rows.piece, &rows.tries) {
+            (Write::Step { .. }, ..) => {
+                rows.clears_work = !std::mem::take(&mut self.owners).is_empty()
+            }
+            (Write::Gate(gate), ..) => _ = self.owners.entry(gate.owner).or_default(),
+            (_, _, Some(tries)) => _ = self.owners.entry(tries.owner).or_default(),
+            (_, Some(NewPiece { piece, .. }), _) => {
+                let mut keys = vec![piece.id.key];
+                while let Some(key) = keys.pop() {
+                    if let Some(owned) = self.owners.remove(&key) {
+                        rows.cleared_owners.push(key);
+                        keys.extend(owned);
+                    }
+                }
+                let siblings = self.owners.entry(piece.id.owner).or_default();
+                siblings.insert(piece.id.key);
+            }
+            _ => {}
+        }
+        rows.recording = std::mem::take(&mut self.attached);
+        self.saves += 1;
+    }
 }
 
 /// It exists from before its claim is sent, so that a claim whose reply is lost is undone too.
@@ -102,24 +159,12 @@ impl Lease for Held {
     }
 
     fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
-        let (status, message, failure) = standing.columns(gates.refusal.as_ref());
-        let call = json!({
-            "op": "release",
-            "status": status,
-            "message": message,
-            "failure": failure.map(failure_details),
-            "put": Value::from_iter(gates.put.iter().map(gate_to_json)),
-            "reopened": ids_to_json(&gates.reopened),
-            "withdrawn": ids_to_json(&gates.withdrawn),
-        });
-        let released = self.writer.write(call, Vec::new(), News::Queue);
+        let release = Write::Release(standing, gates);
+        let released = self.writer.write(release, Rows::default(), News::Queue);
         Box::pin(async move {
-            let reply = released.await?;
+            let released = released.await?.into_released();
             self.is_marked = false;
-            Ok(Released {
-                wake_at: reply["wake_at"].as_i64().map(to_time),
-                is_ready: reply["is_ready"] == true,
-            })
+            Ok(released)
         })
     }
 
@@ -134,9 +179,11 @@ impl Drop for Held {
             return;
         };
         let (client, run) = (Arc::clone(&self.writer.client), self.writer.run.clone());
-        let call = json!({ "op": "abandon", "token": self.writer.token });
-        let abandon =
-            move || client.write(Length::Short, &run, call.clone(), Vec::new(), News::Queue);
+        let token = self.writer.token;
+        let abandon = move || {
+            let job = Job::new(Action::Command(Command::Abandon(token)));
+            client.write(&run, job, None, News::Queue)
+        };
         let mut abandoned = abandon();
         // Once the term is over, the run frees itself.
         drop(self.writer.client.spawn("write to", async move {
@@ -154,91 +201,94 @@ fn expired() -> Fault {
 }
 
 impl RunWriter {
-    fn write(&self, mut call: Value, mut blobs: Vec<Vec<u8>>, news: News) -> Saving<Value> {
+    fn write(&self, write: Write, mut rows: Rows, news: News) -> Saving<Verdict> {
         if self.term.as_ref().is_none_or(|term| term.is_over()) {
             return self.client.reply("write to", ready(Err(expired())));
         }
-        call["lease"] = self.token.into();
-        // The lock is held until the write is queued, so that rows are written in order.
-        let mut attached = lock(&self.attached);
-        if !attached.is_empty() {
-            let describe = |row: RecordingRow| {
-                blobs.push(row.lines);
-                json!([row.number, row.restarts, blobs.len() - 1])
-            };
-            call["tape"] = attached.drain(..).map(describe).collect();
+        // The lock is held until the write is queued, so that writes are counted in their order.
+        let mut progress = lock(&self.progress);
+        let mut after_saves = Some(progress.saves);
+        progress.note(&write, &mut rows);
+        // A run that stops because a write has failed must still be able to say so. That builds on
+        // nothing, though its recording would.
+        if matches!(
+            write,
+            Write::Release(Standing::Failed(_) | Standing::Cancelled { .. }, _)
+        ) && self.has_failed.load(Relaxed)
+        {
+            (after_saves, rows.recording) = (None, Vec::new());
         }
-        let run = self.run.clone();
-        let written = self.client.write(Length::Short, &run, call, blobs, news);
-        let written = written.map(move |reply| match accepted(reply?, &run, "")? {
-            Some(reply) if reply["is_cancelled"] == true => Err(refusals::was_cancelled().into()),
-            reply => reply.ok_or_else(refusals::lost),
+        let job = Job {
+            action: Action::Command(Command::Write(self.token, write)),
+            rows,
+            after_saves,
+            new_lease: self.token,
+        };
+        let (written, has_failed) = (
+            self.client.write(&self.run, job, None, news),
+            Arc::clone(&self.has_failed),
+        );
+        let written = written.map(move |verdict| match verdict {
+            Ok(Verdict::Lost) => Err(refusals::lost()),
+            Ok(Verdict::Cancelled) => Err(refusals::was_cancelled().into()),
+            verdict => verdict.inspect_err(|_| has_failed.store(true, Relaxed)),
         });
         self.client.reply("write to", written)
+    }
+
+    fn write_rows(&self, write: Write, rows: Rows) -> Saving {
+        let is_last = matches!(write, Write::Step { is_last: true });
+        let news = if is_last { News::Run } else { News::None };
+        Box::pin(self.write(write, rows, news).map_ok(drop))
     }
 }
 
 impl Writer for RunWriter {
     fn save_step(&self, step: Step) -> Saving {
-        let (is_last, mut blobs) = (matches!(step.stage, Stage::Done(..)), Vec::new());
-        let step = lock(&self.tip).advance(step, self.version, &mut blobs);
-        let has_work = self.has_work.swap(false, Relaxed);
-        let call = json!({ "op": "step", "step": step, "is_last": is_last, "has_work": has_work });
-        let news = if is_last { News::Run } else { News::None };
-        Box::pin(self.write(call, blobs, news).map_ok(drop))
+        let is_last = matches!(step.stage, Stage::Done(..));
+        let rows = Rows {
+            steps: vec![lock(&self.tip).advance(step, self.version)],
+            ..Rows::default()
+        };
+        self.write_rows(Write::Step { is_last }, rows)
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
-        self.has_work.store(true, Relaxed);
-        let stage = stage_to_text(&piece.stage);
-        let call = json!({
-            "op": "piece",
-            "owner": piece.id.owner.to_string(),
-            "key": piece.id.key.to_string(),
-            "path": piece.id.path.to_string(),
-            "checksum": checksum(&[&piece.id.key.to_bytes(), stage.as_bytes(), &piece.data]),
-            "stage": stage,
-            "is_progress": piece.is_progress(),
-        });
-        Box::pin(
-            self.write(call, vec![piece.data, piece.input], News::None)
-                .map_ok(drop),
-        )
+        let (stage, is_progress) = (stage_to_text(&piece.stage), piece.is_progress());
+        let checksum = checksum(&[&piece.id.key.to_bytes(), stage.as_bytes(), &piece.data]);
+        let rows = Rows {
+            piece: Some(NewPiece {
+                piece,
+                stage,
+                checksum,
+            }),
+            ..Rows::default()
+        };
+        self.write_rows(Write::Piece { is_progress }, rows)
     }
 
     fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
-        self.has_work.store(true, Relaxed);
-        let call = json!({ "op": "gate", "gate": gate_to_json(&gate) });
-        Box::pin(self.write(call, Vec::new(), News::None).map_ok(|stored| {
-            let times = stored["now"].as_i64().zip(stored["due"].as_i64());
-            SavedGate {
-                gate: with_ending(gate, &stored),
-                time_left: times.map(|(now, due)| between(now, due)),
-            }
-        }))
+        let written = self.write(Write::Gate(gate), Rows::default(), News::None);
+        Box::pin(written.map_ok(Verdict::into_gate))
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {
-        self.has_work.store(true, Relaxed);
-        let failure = tries.next.as_ref().err();
-        let call = json!({
-            "op": "tries",
-            "owner": tries.owner.to_string(),
-            "key": tries.key.to_string(),
-            "failed": tries.failed,
-            "wait": tries.next.as_ref().ok().map(|wait| later(0, *wait)),
-            "message": failure.map(|failure| &failure.message),
-            "failure": failure.map(failure_details),
-        });
-        Box::pin(self.write(call, Vec::new(), News::None).map_ok(drop))
+        let rows = Rows {
+            tries: Some(tries),
+            ..Rows::default()
+        };
+        self.write_rows(Write::Other, rows)
     }
 
     fn save_spent(&self, totals: &Amounts) -> Saving {
-        let call = json!({ "op": "spent", "spent": amounts_to_text(totals) });
-        Box::pin(self.write(call, Vec::new(), News::None).map_ok(drop))
+        let rows = Rows {
+            spent: Some(amounts_to_text(totals)),
+            ..Rows::default()
+        };
+        self.write_rows(Write::Other, rows)
     }
 
     fn attach(&self, row: RecordingRow) {
-        lock(&self.attached).push(row);
+        lock(&self.progress).attached.push(row);
     }
 }

@@ -1,7 +1,8 @@
-//! The Postgres store: a few connections, served by a thread of its own. The rules of runs are in
-//! the functions under `sql`, so that each request is one statement.
+//! The Postgres store: a few connections, served by a thread of its own. It decides each write by
+//! the rules from what it knows of the run, and the database takes it if that is still so.
 
 mod address;
+mod batch;
 mod cancel;
 mod claim;
 mod client;
@@ -9,21 +10,25 @@ mod connection;
 mod fields;
 mod find;
 mod handle;
+mod job;
+mod known;
 mod lane;
 mod lease;
 mod presence;
 mod ready;
-mod refusal;
 mod rows;
 mod runs;
 mod schema;
 mod session;
 mod steps;
 mod thread;
+mod time;
 mod trouble;
+mod turn;
 #[cfg(feature = "inspect")]
 mod viewer;
 mod watch;
+mod writes;
 
 pub(super) use self::client::Settings;
 pub(super) use self::handle::PostgresStore;

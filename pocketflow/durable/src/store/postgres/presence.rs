@@ -16,6 +16,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 use tokio_postgres::types::Type;
 
 use super::connection::Connection;
+use super::time::{DatabaseTime, local_time};
 
 /// One unbroken lease. Once it is over, the store's next claim begins another.
 pub(super) struct Term {
@@ -56,22 +57,29 @@ impl Term {
     }
 
     /// Renews the lease until that fails for too long. It runs on the store's thread.
-    pub(super) async fn keep_up(self: Arc<Self>, mut connection: Connection) {
+    pub(super) async fn keep_up(
+        self: Arc<Self>,
+        mut connection: Connection,
+        time: Arc<DatabaseTime>,
+    ) {
         let (driver, milliseconds) = (self.driver, self.milliseconds());
         let parameters = [(&driver as _, Type::INT8), (&milliseconds as _, Type::INT8)];
         while !self.is_over() {
             let ends_at = Instant::from_std(*lock(&self.ends_at));
             sleep_until(ends_at.min(Instant::now() + self.length / 10)).await;
-            let asked_at = Instant::now();
+            let (asked_at, asked_locally) = (Instant::now(), local_time());
             // A connection that hangs is dropped in good time to try another.
             let limit = (asked_at + self.length / 4).min(ends_at);
             let renewal =
-                connection.query("CALL pocketflow.renew_lease($1, $2)", &parameters, limit);
+                connection.query("CALL pocketflow.keep_lease($1, $2)", &parameters, limit);
             if let Ok(Ok(rows)) = timeout_at(limit, renewal).await {
-                let is_renewed = rows.iter().any(|row| row.try_get(0).unwrap_or(false));
+                let Some(now) = rows.first().and_then(|row| row.try_get(0).ok()) else {
+                    break;
+                };
+                time.note(asked_locally, now);
                 // The clock is read under the lock, so a term that anyone has seen end stays over.
                 let mut ends_at = lock(&self.ends_at);
-                if !is_renewed || std::time::Instant::now() >= *ends_at {
+                if std::time::Instant::now() >= *ends_at {
                     break;
                 }
                 *ends_at = asked_at.into_std() + self.length * 3 / 4;

@@ -1,117 +1,260 @@
-//! Gates, tags and refusals, between the library's types and the database's JSON.
+//! Asking for runs, and taking apart the rows of `pocketflow.read_runs`.
 
-use pocketflow_core::base::{Amounts, Due, Key, NodePath};
+use std::collections::HashMap;
+use std::time::Duration;
+
+use pocketflow_core::base::{Amounts, Awaits, Due, NodePath};
 use serde_json::{Value, json};
+use tokio_postgres::Row;
 
-use super::fields::Fields;
-use crate::backend::{Marks, RunName, Tags, limits};
-use crate::saved::Gate;
-use crate::store::amounts::{amounts_from_text, amounts_to_text};
-use crate::store::clock::{later, to_nanos, to_time};
+use super::fields::{Fields, parse};
+use crate::rules::{Header, QueuedSignal, RunName, Standing, Tags};
+use crate::saved::{Gate, Piece, PieceId};
+use crate::store::amounts::amounts_from_text;
+use crate::store::checksum::verify;
+use crate::store::clock::to_time;
+use crate::store::failure::{failure_from, refusal_from};
 use crate::store::fault::Fault;
-use crate::store::gate::{awaits_name, question_from};
-use crate::store::refusals;
+use crate::store::gate::question_from;
+use crate::store::stage::stage_from_text;
 
-pub(super) fn gate_to_json(gate: &Gate) -> Value {
-    let after = match gate.due {
-        Some(Due::After(wait)) => Some(later(0, wait)),
-        _ => None,
-    };
+/// A gate or a signal with more bytes than this is read only when it is needed.
+pub(super) const SMALL: usize = 2048;
+
+/// How many of the oldest signals of each name are read at once.
+pub(super) const SIGNALS_OF_A_NAME: usize = 32;
+
+/// A query for runs by name. `wants` are the parts to read beside each run's row and tags.
+pub(super) fn by_names(names: Vec<Value>, wants: &[&str]) -> Value {
     json!({
-        "owner": gate.owner.to_string(),
-        "key": gate.key.to_string(),
-        "question_id": gate.question_id,
-        "path": gate.path.to_string(),
-        "awaits": awaits_name(&gate.awaits),
-        "question": gate.asked.to_string(),
-        "due": gate.due_at().map(to_nanos),
-        "due_after": after,
-        "answer": gate.answer,
-        "expired": gate.has_expired,
+        "names": names,
+        "wants": wants,
+        "small": SMALL,
+        "signals_of_a_name": SIGNALS_OF_A_NAME,
+        "whole_gates": [],
+        "whole_signals": [],
     })
 }
 
-/// Puts the due time and the ending that the store has into `gate`.
-pub(super) fn with_ending(gate: Gate, stored: &Value) -> Gate {
-    Gate {
-        due: stored["due"].as_i64().map(to_time).map(Due::At),
-        answer: stored["answer"].as_str().map(str::to_owned),
-        has_expired: stored["expired"] == true,
-        ..gate
+pub(super) fn name_to_json(run: &RunName) -> Value {
+    json!([*run.flow, *run.id])
+}
+
+/// A signal's name and its `once` key, as the text whose digest is kept.
+pub(super) fn delivery_text(name: &str, once: &str) -> String {
+    json!([name, once]).to_string()
+}
+
+/// One snapshot.
+pub(super) struct Reading {
+    pub(super) now: i64,
+    /// The server's, if it has one.
+    pub(super) lock_timeout: Option<Duration>,
+    /// Whether a run that was wanted `idle` has a driver. Nothing is read then.
+    pub(super) is_busy: bool,
+    /// In the order that was asked for.
+    pub(super) runs: Vec<Option<Found>>,
+}
+
+/// The rows of one run. Its parts are decoded only when they are used, so that damage stays with it.
+pub(super) struct Found {
+    /// The columns of its `row`, and what else was wanted.
+    pub(super) fields: Value,
+    /// Of the state, if that was wanted.
+    pub(super) root: Vec<u8>,
+    gates: Vec<Row>,
+    signals: Vec<Row>,
+    pieces: Vec<Row>,
+}
+
+impl Reading {
+    pub(super) fn of(rows: Vec<Row>) -> Result<Self, Fault> {
+        let unreadable = || Fault::damaged("a reply cannot be read");
+        let mut rows = rows.into_iter();
+        let first = rows.next().ok_or_else(unreadable)?;
+        let (count, store): (i64, _) = (first.try_get(0)?, fields_of(&first)?);
+        let mut runs: Vec<Option<Found>> = (0..count).map(|_| None).collect();
+        for row in rows {
+            let place = row.try_get::<_, i64>(0)? as usize;
+            let run = runs.get_mut(place - 1).ok_or_else(unreadable)?;
+            match (row.try_get(1)?, run) {
+                ("gate", Some(run)) => run.gates.push(row),
+                ("signal", Some(run)) => run.signals.push(row),
+                ("piece", Some(run)) => run.pieces.push(row),
+                (_, run) => {
+                    *run = Some(Found {
+                        fields: fields_of(&row)?,
+                        root: row.try_get::<_, Option<_>>(3)?.unwrap_or_default(),
+                        gates: Vec::new(),
+                        signals: Vec::new(),
+                        pieces: Vec::new(),
+                    });
+                }
+            }
+        }
+        let lock_timeout = Duration::from_millis(store.number("lock_timeout")?);
+        Ok(Self {
+            now: store.number("now")?,
+            lock_timeout: Some(lock_timeout).filter(|limit| !limit.is_zero()),
+            is_busy: store["is_busy"] == true,
+            runs,
+        })
     }
 }
 
-pub(super) fn gates_of(run: &Value) -> Result<Vec<Gate>, Fault> {
-    let gate = |row: &Value| {
-        let (awaits, asked) = question_from(row.text("awaits")?, row.text("question")?)?;
-        let gate = Gate {
-            key: row.key("key")?,
-            owner: row.key("owner")?,
-            path: NodePath::from_stored(row.text("path")?),
-            question_id: row.text("question_id")?.to_owned(),
+fn fields_of(row: &Row) -> Result<Value, Fault> {
+    parse(row.try_get(2)?)
+}
+
+fn text_in(row: &Row, column: usize) -> Result<Option<&str>, Fault> {
+    let text = row.try_get::<_, Option<&[u8]>>(column)?.map(str::from_utf8);
+    text.transpose()
+        .map_err(|_| Fault::damaged("a saved text cannot be read"))
+}
+
+/// A gate as it was read.
+pub(super) struct FoundGate {
+    pub(super) gate: Gate,
+    /// If not, it has an empty question and answer in place of its own.
+    pub(super) is_whole: bool,
+    pub(super) bytes: usize,
+}
+
+fn gate(row: &Row) -> Result<FoundGate, Fault> {
+    let (fields, question, answer) = (fields_of(row)?, text_in(row, 3)?, text_in(row, 4)?);
+    let (awaits, asked) = question_from(fields.text("awaits")?, question.unwrap_or("null"))?;
+    let answer = answer.or((fields["is_answered"] == true).then_some(""));
+    Ok(FoundGate {
+        is_whole: fields["is_whole"] == true,
+        bytes: question.map_or(0, str::len) + answer.map_or(0, str::len),
+        gate: Gate {
+            key: fields.key("key")?,
+            owner: fields.key("owner")?,
+            path: NodePath::from_stored(fields.text("path")?),
+            question_id: fields.text("question_id")?.to_owned(),
             asked,
             awaits,
-            due: None,
-            answer: None,
-            has_expired: false,
-        };
-        Ok(with_ending(gate, row))
-    };
-    run.list("gates").iter().map(gate).collect()
+            due: fields["due"].as_i64().map(to_time).map(Due::At),
+            answer: answer.map(str::to_owned),
+            has_expired: fields["expired"] == true,
+        },
+    })
 }
 
-pub(super) fn ids_to_json(ids: &[(Key, Key)]) -> Value {
-    let pair = |(owner, key): &(Key, Key)| json!([owner.to_string(), key.to_string()]);
-    ids.iter().map(pair).collect()
+fn piece(row: &Row) -> Result<Piece, Fault> {
+    let (fields, data): (_, Vec<u8>) = (fields_of(row)?, row.try_get(3)?);
+    let (key, stage) = (fields.key("key")?, fields.text("stage")?);
+    let parts = [&key.to_bytes(), stage.as_bytes(), &data];
+    verify(fields.number("checksum")?, &parts, "a saved item")?;
+    Ok(Piece {
+        id: PieceId {
+            key,
+            owner: fields.key("owner")?,
+            path: NodePath::from_stored(fields.text("path")?),
+        },
+        stage: stage_from_text(stage)?,
+        data,
+        input: row.try_get(4)?,
+    })
 }
 
-/// Makes `call` give these marks to its run.
-pub(super) fn with_marks(mut call: Value, Marks { tags, budget }: &Marks) -> Value {
-    call["budget"] = amounts_to_text(budget).into();
-    call["tags"] = tags
-        .iter()
-        .map(|(key, value)| json!([key, value]))
-        .collect();
-    call["max_tags"] = limits::MAX_TAGS.into();
-    call
+/// The oldest of a run's signals.
+pub(super) struct FoundSignals {
+    /// Of each name, they are the oldest, in order and with none left out.
+    pub(super) oldest: Vec<QueuedSignal>,
+    /// For each name that has any, how many come after those.
+    pub(super) unread: HashMap<String, usize>,
+}
+
+impl FoundSignals {
+    /// Whether a signal is queued for this gate.
+    pub(super) fn has_one_for<'a>(&self, gate: &'a Gate) -> Option<&'a String> {
+        match &gate.awaits {
+            Awaits::Signal(name) if gate.is_open() && self.unread.contains_key(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl Found {
+    pub(super) fn row(&self) -> &Value {
+        &self.fields["row"]
+    }
+
+    pub(super) fn is_driven(&self) -> bool {
+        self.fields["is_driven"] == true
+    }
+
+    pub(super) fn tags(&self) -> Tags {
+        let pairs = self.fields.list("tags").iter();
+        pairs
+            .filter_map(|pair| serde_json::from_value(pair.clone()).ok())
+            .collect()
+    }
+
+    pub(super) fn gates(&self) -> impl Iterator<Item = Result<FoundGate, Fault>> {
+        self.gates.iter().map(gate)
+    }
+
+    pub(super) fn pieces(&self) -> Result<Vec<Piece>, Fault> {
+        self.pieces.iter().map(piece).collect()
+    }
+
+    pub(super) fn signals(&self) -> Result<FoundSignals, Fault> {
+        let (mut oldest, mut unread) = (Vec::new(), HashMap::new());
+        let mut has_gap = false;
+        for row in &self.signals {
+            let fields = fields_of(row)?;
+            let name: String = serde_json::from_str(fields.text("name")?)
+                .map_err(|_| Fault::damaged("a saved signal cannot be read"))?;
+            // The signals of one name come together.
+            has_gap &= unread.contains_key(&name);
+            let left = (unread.entry(name.clone())).or_insert(fields.number("queued")?);
+            match text_in(row, 3)?.filter(|_| !has_gap) {
+                Some(value) => {
+                    *left -= 1;
+                    let (sent, value) = (fields.number("sent")?, value.to_owned());
+                    oldest.push(QueuedSignal { name, sent, value });
+                }
+                None => has_gap = true,
+            }
+        }
+        Ok(FoundSignals { oldest, unread })
+    }
+}
+
+pub(super) fn standing_of(row: &Value) -> Result<Standing, Fault> {
+    let message = row["message"].as_str();
+    Ok(match row.text("status")? {
+        "ready" => Standing::Ready,
+        "paused" => Standing::Paused,
+        "finished" => Standing::Finished,
+        "failed" => {
+            let message = message.unwrap_or_default().to_owned();
+            Standing::Failed(failure_from(message, row["failure"].as_str()))
+        }
+        "cancelled" => Standing::Cancelled {
+            by_request: message.is_some(),
+        },
+        _ => return Err(Fault::damaged("a run's status cannot be read")),
+    })
+}
+
+pub(super) fn header_of(row: &Value, standing: Standing) -> Result<Header, Fault> {
+    let (message, details) = (row["message"].as_str(), row["failure"].as_str());
+    Ok(Header {
+        standing,
+        refusal: refusal_from(row.text("status")?, message, details),
+        driver: row["driver"].as_i64(),
+        lease: row.number("lease_token")?,
+        ready_at: row["ready_at"].as_i64(),
+        updated: row.number("updated")?,
+        deaths: row.number("deaths").unwrap_or_default(),
+        queued_signals: row.number("queued_signals").unwrap_or_default(),
+    })
 }
 
 /// `column` is `spent` or `budget`.
-pub(super) fn amounts_of(run: &Value, column: &str) -> Result<Amounts, Fault> {
-    amounts_from_text(run[column].as_str())
-}
-
-pub(super) fn tags_of(run: &Value) -> Tags {
-    let pairs = run.list("tags").iter();
-    pairs
-        .filter_map(|pair| serde_json::from_value(pair.clone()).ok())
-        .collect()
-}
-
-/// The reply to a write, or `None` if the run has changed since it was read. Any other refusal is
-/// an error. `so` is what a run that has ended cannot do, such as "takes no signal".
-pub(super) fn accepted(reply: Value, run: &RunName, so: &str) -> Result<Option<Value>, Fault> {
-    let Some(reason) = reply["refused"].as_str() else {
-        return Ok(Some(reply));
-    };
-    Err(match reason {
-        "stale" => return Ok(None),
-        "not_found" => refusals::not_found(run),
-        "exists" => refusals::exists(run),
-        "busy" => refusals::busy(run),
-        "finished" => refusals::finished(run, so),
-        "cancelled" => refusals::cancelled(run, so),
-        "no_timer" => refusals::no_timer(run),
-        "lost" => refusals::lost(),
-        "not_asked" => run
-            .not_asked(reply["question"].as_str().unwrap_or_default())
-            .into(),
-        _ => {
-            match reason {
-                "tags" => limits::check_tag_count(run, reply.number("count")?)?,
-                _ => limits::check_queued_signals(run, reply.number("count")?)?,
-            }
-            Fault::damaged("a refusal cannot be read")
-        }
-    })
+pub(super) fn amounts_of(row: &Value, column: &str) -> Result<Amounts, Fault> {
+    amounts_from_text(row[column].as_str())
 }

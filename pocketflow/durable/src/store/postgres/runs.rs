@@ -1,32 +1,34 @@
 //! Reading one run.
 
-use pocketflow_core::base::{NodePath, SavedError};
-use serde_json::{Value, json};
-use tokio_postgres::Row;
+use std::time::Instant;
 
-use super::client::{Client, Length, PATIENCE};
-use super::fields::{Fields, parse};
-use super::rows::{amounts_of, gates_of};
+use serde_json::Value;
+use tokio_postgres::Row;
+use tokio_postgres::types::Type;
+
+use super::client::{Client, Length};
+use super::connection::PATIENCE;
+use super::fields::{Fields, escaped, parse};
+use super::known::Known;
+use super::rows::{Found, FoundGate, SMALL, amounts_of, by_names, name_to_json, standing_of};
 use super::steps::Tip;
-use crate::backend::{RecordingPart, RunName, SavedRun, Standing, Versioned};
+use crate::backend::{RecordingPart, SavedRun, Versioned};
 use crate::journal::Arrivals;
-use crate::saved::{Piece, PieceId, RecordingRow, SavedStep, Step, Tries};
-use crate::store::checksum::verify;
+use crate::rules::{RunName, check_free};
+use crate::saved::{Gate, RecordingRow, SavedStep, Step, Tries};
 use crate::store::clock::{between, to_time};
-use crate::store::failure::{failure_from, refusal_from};
+use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
 use crate::store::refusals;
-use crate::store::stage::stage_from_text;
 
 /// In a plain statement, that a run has the flow and the id with which the JSON array `$1` begins.
-/// The function `name_key` would need the schema on the search path.
 pub(super) const IS_NAMED: &str =
     "name_key = pocketflow.digest(to_json(ARRAY[$1::jsonb->>0, $1::jsonb->>1])::text)";
 
-/// What to read beside a run's row and one of its steps.
+/// What to read beside a run's row, its tags and one of its steps.
 #[derive(Clone, Copy)]
 pub(super) enum Wants {
-    /// Its tags, and this step or else the last.
+    /// This step, or else the last.
     Step(Option<u64>),
     Waits,
     AllWork,
@@ -35,55 +37,13 @@ pub(super) enum Wants {
 }
 
 pub(super) struct Read {
-    /// The run's row, with what was wanted.
-    pub(super) row: Value,
+    pub(super) found: Found,
     pub(super) step: Step,
     pub(super) version: u32,
-    pub(super) tip: Tip,
-    pub(super) pieces: Vec<Piece>,
-}
-
-pub(super) fn name_to_json(run: &RunName) -> Value {
-    json!({ "flow": *run.flow, "id": *run.id })
-}
-
-pub(super) fn standing_of(row: &Value) -> Result<Standing, Fault> {
-    let message = row["message"].as_str();
-    Ok(match row.text("standing")? {
-        "ready" => Standing::Ready,
-        "paused" => Standing::Paused,
-        "finished" => Standing::Finished,
-        "failed" => {
-            let message = message.unwrap_or_default().to_owned();
-            Standing::Failed(failure_from(message, row["failure"].as_str()))
-        }
-        "cancelled" => Standing::Cancelled {
-            by_request: message.is_some(),
-        },
-        _ => return Err(Fault::damaged("a run's status cannot be read")),
-    })
-}
-
-pub(super) fn refusal_of(row: &Value) -> Result<Option<SavedError>, Fault> {
-    let (message, details) = (row["message"].as_str(), row["failure"].as_str());
-    Ok(refusal_from(row.text("status")?, message, details))
-}
-
-fn piece(row: &Row) -> Result<Piece, Fault> {
-    let (fields, data): (_, Vec<u8>) = (parse(row.try_get(0)?)?, row.try_get(1)?);
-    let (key, stage) = (fields.key("key")?, fields.text("stage")?);
-    let parts = [&key.to_bytes(), stage.as_bytes(), &data];
-    verify(fields.number("checksum")?, &parts, "a saved item")?;
-    Ok(Piece {
-        id: PieceId {
-            key,
-            owner: fields.key("owner")?,
-            path: NodePath::from_stored(fields.text("path")?),
-        },
-        stage: stage_from_text(stage)?,
-        data,
-        input: row.try_get(2)?,
-    })
+    tip: Tip,
+    /// By the database's clock.
+    now: i64,
+    asked_at: Instant,
 }
 
 fn tries(row: &Value, now: i64) -> Result<Tries, Fault> {
@@ -111,42 +71,62 @@ impl Client {
         wants: Wants,
     ) -> Result<Read, Fault> {
         match self.read_once(length, run, wants).await {
-            // The run may have been deleted between the reads of its row and of its chunks.
+            // A deletion or a failover may have come between the reads of its row and of its chunks.
             Err(Fault::Damaged(_)) => self.read_once(length, run, wants).await,
             read => read,
         }
     }
 
     async fn read_once(&self, length: Length, run: &RunName, wants: Wants) -> Result<Read, Fault> {
-        let mut query = name_to_json(run);
-        query["wants"] = match wants {
-            Wants::Step(_) => json!(["tags"]),
-            Wants::Waits => json!(["waits"]),
-            Wants::AllWork => json!(["waits", "pieces"]),
-            Wants::AllWorkIfIdle => json!(["waits", "pieces", "idle"]),
+        let parts = [
+            "stage", "state", "gates", "signals", "tries", "pieces", "idle",
+        ];
+        let parts = match wants {
+            Wants::Step(_) => &parts[..2],
+            Wants::Waits => &parts[..5],
+            Wants::AllWork => &parts[..6],
+            Wants::AllWorkIfIdle => &parts,
         };
+        let mut query = by_names(vec![name_to_json(run)], parts);
         if let Wants::Step(Some(number)) = wants {
             query["step"] = number.min(i64::MAX as u64).into();
         }
-        let rows = self.rows(length, "read_run", query, PATIENCE).await?;
-        let (first, pieces) = rows.split_first().ok_or_else(|| refusals::not_found(run))?;
-        let row = parse(first.try_get(0)?)?;
-        match (wants, row["step"].is_null()) {
-            (Wants::AllWorkIfIdle, _) if row["is_driven"] == true => {
-                return Err(refusals::busy(run));
-            }
+        let asked_at = Instant::now();
+        let mut reading = self.read_runs(length, query).await?;
+        check_free(run, reading.is_busy)?;
+        let mut found = (reading.runs.pop().flatten()).ok_or_else(|| refusals::not_found(run))?;
+        match (wants, found.fields["step"].is_null()) {
             (Wants::Step(Some(number)), true) => return Err(refusals::no_step(run, number)),
             (_, true) => return Err(Fault::damaged("a saved step is missing")),
             (_, false) => {}
         }
-        let (step, version, tip) = self.step(length, &row["step"], first.try_get(1)?).await?;
+        let root = std::mem::take(&mut found.root);
+        let (step, version, tip) = self.step(length, &found.fields, root).await?;
         Ok(Read {
-            row,
+            found,
             step,
             version,
             tip,
-            pieces: pieces.iter().map(piece).collect::<Result<_, _>>()?,
+            now: reading.now,
+            asked_at,
         })
+    }
+
+    /// The rows that `sql` gives for the run `r`, in the order of their `number`. They come after a
+    /// first column that is null only in the one row of a run which has none.
+    async fn rows_of(&self, length: Length, run: &RunName, sql: &str) -> Result<Vec<Row>, Fault> {
+        let sql = format!(
+            "SELECT found.* FROM (SELECT run FROM pocketflow.runs WHERE {IS_NAMED} OFFSET 0) r
+             LEFT JOIN LATERAL ({sql} OFFSET 0) found ON true ORDER BY number"
+        );
+        let name = escaped(name_to_json(run)).to_string();
+        let parameters = [(&name as _, Type::TEXT)];
+        let mut rows = self.query(length, &sql, &parameters, PATIENCE).await?;
+        if rows.is_empty() {
+            return Err(refusals::not_found(run));
+        }
+        rows.retain(|row| row.try_get::<_, i64>(0).is_ok());
+        Ok(rows)
     }
 
     pub(super) async fn recording_rows(
@@ -154,11 +134,16 @@ impl Client {
         run: &RunName,
         part: RecordingPart,
     ) -> Result<Vec<RecordingRow>, Fault> {
-        let (mut query, is_tail) = (name_to_json(run), part == RecordingPart::SinceRestart);
-        query["since_restart"] = is_tail.into();
-        let length = if is_tail { Length::Short } else { Length::Long };
-        let rows = self.rows(length, "read_tape", query, PATIENCE).await?;
-        let (_, rows) = rows.split_first().ok_or_else(|| refusals::not_found(run))?;
+        let (length, first) = match part {
+            RecordingPart::All => (Length::Long, "0"),
+            RecordingPart::SinceRestart => (
+                Length::Short,
+                "coalesce((SELECT number FROM pocketflow.tape WHERE run = r.run AND restarts ORDER BY number DESC LIMIT 1), 0)",
+            ),
+        };
+        let sql = format!(
+            "SELECT number, restarts, lines FROM pocketflow.tape WHERE run = r.run AND number >= {first}"
+        );
         let read = |row: &Row| {
             Ok(RecordingRow {
                 number: row.try_get(0)?,
@@ -166,61 +151,84 @@ impl Client {
                 lines: row.try_get(2)?,
             })
         };
-        rows.iter().map(read).collect()
+        (self.rows_of(length, run, &sql).await?.iter().map(read)).collect()
     }
 
     pub(super) async fn history(&self, run: &RunName) -> Result<Vec<SavedStep>, Fault> {
-        let rows = self
-            .values(Length::Long, "history", name_to_json(run), PATIENCE)
-            .await?;
-        if rows.is_empty() {
-            return Err(refusals::not_found(run));
-        }
-        let step = |row: &Value| {
+        let sql = "SELECT number, time, json_build_object('path', path, 'action', action)::text
+                   FROM pocketflow.steps WHERE run = r.run AND number > 0";
+        let step = |row: &Row| {
+            let texts = parse(row.try_get(2)?)?;
             Ok(SavedStep {
-                number: row.number("number")?,
-                path: row.text("path")?.to_owned(),
-                action: row.text("action")?.to_owned(),
-                time: to_time(row.number("time")?),
+                number: row.try_get::<_, i64>(0)?.cast_unsigned(),
+                path: texts.text("path")?.to_owned(),
+                action: texts.text("action")?.to_owned(),
+                time: to_time(row.try_get(1)?),
             })
         };
-        rows.iter()
-            .filter(|row| row["number"] != 0)
-            .map(step)
-            .collect()
+        (self.rows_of(Length::Long, run, sql).await?.iter().map(step)).collect()
+    }
+}
+
+/// A copy of a gate to decide commands from, without any large question or answer.
+fn light_copy(FoundGate { gate, bytes, .. }: &FoundGate) -> FoundGate {
+    let is_whole = *bytes <= SMALL;
+    let gate = match is_whole {
+        true => gate.clone(),
+        false => Gate {
+            path: gate.path.clone(),
+            question_id: gate.question_id.clone(),
+            asked: Value::Null,
+            awaits: gate.awaits.clone(),
+            answer: gate.answer.as_ref().map(|_| String::new()),
+            ..*gate
+        },
+    };
+    FoundGate {
+        gate,
+        is_whole,
+        bytes: 0,
     }
 }
 
 impl Read {
-    /// Gives the run's row and tip too.
-    pub(super) fn into_saved(self) -> Result<(SavedRun, Value, Tip), Fault> {
-        let Self { row, step, .. } = self;
-        let now = row.number("now")?;
-        let name = |json: &Value| serde_json::from_str(json.as_str()?).ok();
+    /// Gives what a write to the run would go by, too.
+    pub(super) fn into_saved(self) -> Result<(SavedRun, Known, Tip), Fault> {
+        let Self {
+            found, step, now, ..
+        } = self;
+        let row = found.row();
+        // A run with a damaged status can be cancelled, but not read.
+        standing_of(row)?;
+        let (mut known, mut gates) = (Known::of(&found, true, self.asked_at)?, Vec::new());
+        for gate in found.gates() {
+            let gate = gate?;
+            known.add_gate(light_copy(&gate));
+            gates.push(gate.gate);
+        }
+        let (header, signals) = (&known.run.header, found.signals()?);
+        let awaited = gates.iter().filter_map(|gate| signals.has_one_for(gate));
+        let saved_tries = found.fields.list("tries").iter();
         let saved = SavedRun {
-            standing: standing_of(&row)?,
-            is_driven: row["is_driven"] == true,
-            deaths: row.number("deaths")?,
-            refusal: refusal_of(&row)?,
+            standing: header.standing_at(now),
+            is_driven: found.is_driven(),
+            deaths: header.deaths,
+            refusal: header.refusal.clone(),
             stage: step.stage,
             state: Versioned {
                 bytes: step.state,
                 version: self.version,
             },
-            pieces: self.pieces,
-            gates: gates_of(&row)?,
-            spent: amounts_of(&row, "spent")?,
-            budget: amounts_of(&row, "budget")?,
-            tries: row
-                .list("tries")
-                .iter()
-                .map(|row| tries(row, now))
-                .collect::<Result<_, _>>()?,
+            pieces: found.pieces()?,
+            spent: amounts_of(row, "spent")?,
+            budget: amounts_of(row, "budget")?,
+            tries: (saved_tries.map(|row| tries(row, now))).collect::<Result<_, _>>()?,
             arrivals: Arrivals {
                 now: Some(to_time(now)),
-                signals: row.list("signals").iter().filter_map(name).collect(),
+                signals: awaited.cloned().collect(),
             },
+            gates,
         };
-        Ok((saved, row, self.tip))
+        Ok((saved, known, self.tip))
     }
 }

@@ -2,16 +2,21 @@
 
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_postgres::types::Type;
 
-use super::client::{Client, Length, PATIENCE};
+use super::client::{Client, Length};
+use super::connection::PATIENCE;
 use super::fields::Fields;
+use super::job::NewStep;
 use crate::saved::Step;
 use crate::store::checksum::{checksum, verify};
 use crate::store::chunks::{Known, MAX_DEPTH, Tree, numbers};
 use crate::store::fault::Fault;
 use crate::store::stage::{stage_from_text, stage_to_text};
+
+/// Reading more chunks than this is long work.
+const FEW_CHUNKS: usize = 8192;
 
 /// A run's last step, which the next one shares chunks with.
 pub(super) struct Tip {
@@ -30,45 +35,42 @@ impl Tip {
         }
     }
 
-    /// Describes the next step for `pocketflow.insert_step`, and adds its bytes to `blobs`.
-    pub(super) fn advance(&mut self, step: Step, version: u32, blobs: &mut Vec<Vec<u8>>) -> Value {
-        let stage = stage_to_text(&step.stage);
-        let sum = checksum(&[stage.as_bytes(), &step.state]);
-        let root_at = blobs.len();
-        blobs.push(Vec::new());
+    pub(super) fn advance(&mut self, step: Step, version: u32) -> NewStep {
+        let (stage, mut chunks) = (stage_to_text(&step.stage), Vec::new());
+        let checksum = checksum(&[stage.as_bytes(), &step.state]);
         let compared = self.known.compare(step.state);
         let insert = |chunk: &[u8]| {
-            blobs.push(chunk.to_vec());
+            chunks.push(chunk.to_vec());
             self.next_chunk += 1;
             Ok::<_, std::convert::Infallible>(self.next_chunk - 1)
         };
-        let Ok((Tree { root, depth }, added)) = self.known.store(&compared, insert);
-        blobs[root_at] = root;
+        let Ok((Tree { root, depth }, _)) = self.known.store(&compared, insert);
         self.next_number += 1;
-        json!({
-            "number": self.next_number - 1,
-            "path": step.path,
-            "action": step.action,
-            "stage": stage,
-            "version": version,
-            "root": root_at,
-            "depth": depth,
-            "added_chunks": added.end - added.start,
-            "next_chunk": self.next_chunk,
-            "checksum": sum,
-        })
+        NewStep {
+            number: self.next_number - 1,
+            path: step.path,
+            action: step.action,
+            stage,
+            version,
+            root,
+            depth,
+            chunks,
+            next_chunk: self.next_chunk,
+            checksum,
+        }
     }
 }
 
 impl Client {
-    /// The step that `row` describes, the version of its state, and the tip that it makes.
+    /// The step in the `fields` of a run, the version of its state, and the tip that it makes.
     pub(super) async fn step(
         &self,
         length: Length,
-        row: &Value,
+        fields: &Value,
         root: Vec<u8>,
     ) -> Result<(Step, u32, Tip), Fault> {
-        let (run, stage): (i64, _) = (row.number("run")?, row.text("stage")?);
+        let (run, stage): (i64, _) = (fields["row"].number("run")?, fields.text("stage")?);
+        let row = &fields["step"];
         let mut tip = Tip {
             next_number: row.number::<i64>("number")? + 1,
             next_chunk: row.number("next_chunk")?,
@@ -81,6 +83,11 @@ impl Client {
             let sql =
                 "SELECT number, bytes FROM pocketflow.chunks WHERE run = $1 AND number = ANY ($2)";
             let parameters = [(&run as _, Type::INT8), (&wanted as _, Type::INT8_ARRAY)];
+            let length = if wanted.len() > FEW_CHUNKS {
+                Length::Long
+            } else {
+                length
+            };
             let rows = self.query(length, sql, &parameters, PATIENCE).await?;
             let chunks = rows
                 .iter()
@@ -100,7 +107,7 @@ impl Client {
             "a saved step",
         )?;
         let step = Step {
-            path: row.text("path")?.to_owned(),
+            path: fields.text("path")?.to_owned(),
             action: row.text("action")?.to_owned(),
             stage: stage_from_text(stage)?,
             state,

@@ -9,16 +9,14 @@ use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::address::Address;
-use super::client::{Client, PATIENCE, Settings};
-use super::connection::stretched;
+use super::client::{Client, Settings};
+use super::connection::{PATIENCE, stretched};
 use super::schema;
+use super::trouble::{Failed, Trouble};
 use crate::store::fault::Fault;
 
 /// How long a store that is dropped waits for its last writes.
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// How long it may take to make the schema, or to wait for another process that does.
-const OPENING_TIMEOUT: Duration = Duration::from_secs(30);
 
 const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(250);
 
@@ -40,7 +38,8 @@ pub(super) async fn start(
         let client = Client::start(address, settings);
         let _ = opened.send(Ok(Arc::clone(&client)));
         let _ = closed.await;
-        let _ = timeout(CLOSING_TIMEOUT, client.close()).await;
+        let _ = timeout(CLOSING_TIMEOUT, Arc::clone(&client).close()).await;
+        client.writes.close();
     };
     let thread = thread::Builder::new().name("pocketflow-postgres".into());
     let thread = thread.spawn(move || {
@@ -64,21 +63,25 @@ pub(super) async fn start(
 /// and fails at once.
 async fn open(address: &Address, creates: bool) -> Result<(), Fault> {
     let (give_up_at, mut stretch) = (Instant::now() + PATIENCE, 1);
-    let session = loop {
-        match address.connect(stretch).await {
-            Ok(session) => break session,
-            Err(unreached) if unreached.may_wake && Instant::now() < give_up_at => {
+    loop {
+        let (failed, may_pass): (Failed, _) = match address.connect(stretch).await {
+            Ok(session) => match schema::prepare(&session, creates).await {
+                Ok(()) => return Ok(()),
+                Err(failed) => {
+                    let is_outage = failed.trouble == Trouble::Outage;
+                    (failed, is_outage)
+                }
+            },
+            Err(unreached) => {
                 stretch = stretched(stretch, &unreached);
-                sleep(PAUSE_BETWEEN_TRIES).await;
+                (unreached.failed, unreached.may_wake)
             }
-            Err(unreached) => return Err(unreached.failed.into()),
+        };
+        if !may_pass || Instant::now() >= give_up_at {
+            return Err(failed.into());
         }
-    };
-    let prepared = timeout(OPENING_TIMEOUT, schema::prepare(&session.client, creates)).await;
-    if prepared.is_err() {
-        session.cancel().await;
+        sleep(PAUSE_BETWEEN_TRIES).await;
     }
-    prepared.unwrap_or_else(|_| Err(Fault::broken("it does not answer")))
 }
 
 impl Drop for StoreThread {

@@ -1,6 +1,7 @@
 //! What an error from the database means. No other file looks at a statement's error code.
 
 use std::error::Error as _;
+use std::fmt;
 
 use tokio_postgres::error::{Severity, SqlState};
 
@@ -48,7 +49,7 @@ pub(super) fn is_read_only(error: &tokio_postgres::Error) -> bool {
 }
 
 /// Why a statement gave no rows.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Failed {
     pub(super) trouble: Trouble,
     /// As text, so that the client's version is no part of this library's API.
@@ -62,6 +63,26 @@ impl Failed {
             message: message.to_owned(),
         }
     }
+
+    pub(super) fn unreadable() -> Self {
+        Self {
+            trouble: Trouble::Store,
+            message: "a reply cannot be read".to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for Failed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.message.fmt(f)
+    }
+}
+
+impl std::error::Error for Failed {}
+
+pub(super) fn is_fault_of_the_call(fault: &Fault) -> bool {
+    let is_it = |failed: &Failed| failed.trouble == Trouble::Call;
+    matches!(fault, Fault::Broken(cause) if cause.downcast_ref().is_some_and(is_it))
 }
 
 impl From<tokio_postgres::Error> for Failed {
@@ -79,7 +100,7 @@ impl From<tokio_postgres::Error> for Failed {
 
 impl From<Failed> for Fault {
     fn from(failed: Failed) -> Self {
-        Self::broken(failed.message)
+        Self::Broken(Box::new(failed))
     }
 }
 

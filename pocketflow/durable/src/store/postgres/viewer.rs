@@ -14,8 +14,8 @@ use tokio_postgres::types::Type;
 use super::client::{Length, Settings};
 use super::fields::{Fields, escaped, parse};
 use super::handle::PostgresStore;
-use super::rows::amounts_of;
-use super::runs::{IS_NAMED, refusal_of, standing_of};
+use super::rows::{amounts_of, header_of, standing_of};
+use super::runs::IS_NAMED;
 use crate::backend::viewer::{Act, Details, SEARCHED_RUNS, Viewer};
 use crate::backend::{Backend, Query, Reply, RunName, Standing, Versioned};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
@@ -80,7 +80,7 @@ fn details(row: &Row) -> Result<Details, Fault> {
         key: row.key("key")?,
         trouble: match standing_of(&row)? {
             Standing::Failed(failure) => Some(failure),
-            _ => refusal_of(&row)?,
+            standing => header_of(&row, standing)?.refusal,
         },
         budget: amounts_of(&row, "budget")?,
         recording_end: row.number("tape_end").unwrap_or_default(),
@@ -138,7 +138,7 @@ impl Viewer for PostgresViewer {
 
     fn details(&self, run: RunName) -> Reply<Details> {
         let sql = format!(
-            "SELECT (to_jsonb(r) || jsonb_build_object('standing', status, 'tape_end',
+            "SELECT (to_jsonb(r) || jsonb_build_object('tape_end',
                  (SELECT number + 1 FROM pocketflow.tape WHERE run = r.run ORDER BY number DESC LIMIT 1)))::text
              FROM pocketflow.runs r WHERE {IS_NAMED}"
         );

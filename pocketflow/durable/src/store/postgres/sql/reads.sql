@@ -1,88 +1,87 @@
--- The functions that a client calls fix their planner settings, so that no plan depends on how
--- small a table was when it was last analysed.
+-- Reading runs. `OFFSET 0` keeps a subquery a lookup by its key, whatever the planner believes.
 
-CREATE FUNCTION run_fields(r runs, now bigint) RETURNS jsonb LANGUAGE sql STABLE AS $$
-    SELECT to_jsonb(r) || jsonb_build_object('standing', standing(r, now), 'is_driven', is_driven(r), 'now', now)
-$$;
-
-CREATE FUNCTION tags_of(number bigint) RETURNS jsonb LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN (SELECT jsonb_agg(ARRAY[key, value]) FROM tags WHERE run = number);
-END $$;
-
--- One snapshot of a run. The first row has the run and the root of its state; any others are pieces.
-CREATE FUNCTION read_run(q jsonb, clock bigint) RETURNS TABLE (fields text, bytes bytea, first_bytes bytea)
+-- One snapshot of the runs that `q` has the `names` of, or that match its query `find`. The first
+-- row is about the store. Each other row is a run or a part of one, with that run's place in the
+-- list. What may be large has a row of its own, since a row can hold only so much.
+CREATE FUNCTION read_runs(q jsonb, clock bigint)
+RETURNS TABLE (place_ bigint, kind_ text, fields_ text, bytes_ bytea, more_bytes_ bytea)
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off
-SET plan_cache_mode = force_generic_plan AS $$
+SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    r runs;
-    s steps;
+    now bigint := time_now(clock);
     wants jsonb := q->'wants';
-    found_fields jsonb;
+    small integer := q->'small';
+    numbers bigint[];
+    has_signals boolean;
+    is_busy boolean;
 BEGIN
-    SELECT * INTO r FROM runs WHERE name_key = name_key(q->>'flow', q->>'id');
-    IF NOT found THEN RETURN; END IF;
-    found_fields := run_fields(r, time_now(clock));
-    IF wants ? 'idle' AND (found_fields->'is_driven')::boolean THEN wants := '[]'; END IF;
-    SELECT * INTO s FROM steps WHERE run = r.run AND number = coalesce((q->>'step')::bigint, r.last_step);
-    IF found THEN
-        found_fields := found_fields || jsonb_build_object('step', to_jsonb(s) - 'root');
+    IF q ? 'find' THEN
+        numbers := ARRAY(SELECT matching(q->'find', now));
+    ELSE
+        SELECT array_agg(r.run ORDER BY n.place), bool_or(r.queued_signals > 0), bool_or(wants ? 'idle' AND is_alive(r.driver))
+        INTO numbers, has_signals, is_busy
+        FROM jsonb_array_elements(q->'names') WITH ORDINALITY n (name, place) LEFT JOIN LATERAL (
+            SELECT run, queued_signals, driver FROM runs
+            WHERE name_key = digest(to_json(ARRAY[name->>0, name->>1])::text) OFFSET 0) r ON true;
     END IF;
-    IF wants ? 'tags' THEN
-        found_fields := found_fields || jsonb_build_object('tags', tags_of(r.run));
-    END IF;
-    IF wants ? 'waits' THEN
-        found_fields := found_fields || jsonb_build_object(
-            'gates', (SELECT jsonb_agg(g ORDER BY place) FROM gates g WHERE run = r.run),
-            'tries', (SELECT jsonb_agg(t) FROM tries t WHERE run = r.run),
-            'signals', awaited_signals(r));
-    END IF;
-    RETURN QUERY VALUES (found_fields::text, s.root, NULL::bytea);
-    IF wants ? 'pieces' THEN
-        RETURN QUERY SELECT row_to_json(p)::text, data, input
-        FROM pieces, LATERAL (SELECT owner, key, path, stage, checksum) p WHERE run = r.run;
-    END IF;
-END $$;
-
-CREATE FUNCTION glance(r runs, now bigint) RETURNS text LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN run_fields(r, now) || jsonb_build_object(
-        'tags', tags_of(r.run),
-        'stage', (SELECT stage FROM steps WHERE run = r.run AND number = r.last_step),
-        'gates', (SELECT jsonb_agg(g ORDER BY place) FROM gates g
-                  WHERE r.status NOT IN ('finished', 'cancelled') AND run = r.run AND is_open(g)));
-END $$;
-
-CREATE FUNCTION info(q jsonb, clock bigint) RETURNS SETOF text
-LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
-BEGIN
-    RETURN QUERY SELECT glance(r, time_now(clock)) FROM runs r
-    WHERE name_key = name_key(q->>'flow', q->>'id');
-END $$;
-
-CREATE FUNCTION history(q jsonb, clock bigint) RETURNS SETOF text
-LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
-BEGIN
-    RETURN QUERY SELECT json_build_object('number', number, 'path', path, 'action', action, 'time', time)::text
-    FROM steps WHERE run = (SELECT run FROM runs WHERE name_key = name_key(q->>'flow', q->>'id')) ORDER BY number;
-END $$;
-
--- An empty row if there is such a run, and then the rows of its recording.
-CREATE FUNCTION read_tape(q jsonb, clock bigint) RETURNS TABLE (number_ bigint, restarts_ boolean, lines_ bytea)
-LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    run_ bigint := (SELECT run FROM runs WHERE name_key = name_key(q->>'flow', q->>'id'));
-    first_ bigint;
-BEGIN
-    IF run_ IS NULL THEN RETURN; END IF;
+    place_ := coalesce(cardinality(numbers), 0);
+    kind_ := 'store';
+    fields_ := json_build_object('now', now, 'is_busy', is_busy,
+        'lock_timeout', (extract(epoch FROM current_setting('lock_timeout')::interval) * 1000)::bigint);
     RETURN NEXT;
-    IF (q->'since_restart')::boolean THEN
-        SELECT number INTO first_ FROM tape WHERE run = run_ AND restarts ORDER BY number DESC LIMIT 1;
+    IF is_busy THEN RETURN; END IF;
+
+    RETURN QUERY SELECT n.place, 'run', json_build_object(
+            'row', r.whole, 'is_driven', is_alive(r.driver), 'path', s.path,
+            'stage', CASE WHEN wants ? 'stage' THEN s.stage END,
+            'step', CASE WHEN wants ? 'state' AND s.number IS NOT NULL THEN json_build_object(
+                'number', s.number, 'action', s.action, 'version', s.version, 'depth', s.depth,
+                'next_chunk', s.next_chunk, 'checksum', s.checksum) END,
+            'tags', (SELECT json_agg(ARRAY[key, value]) FROM tags WHERE run = n.number),
+            'tries', CASE WHEN wants ? 'tries' THEN (SELECT json_agg(t) FROM tries t WHERE run = n.number) END,
+            'deliveries', CASE WHEN q->'names'->(n.place::integer - 1)->2 <> '[]' THEN (
+                SELECT json_agg(once) FROM jsonb_array_elements_text(q->'names'->(n.place::integer - 1)->2) once
+                WHERE (SELECT true FROM deliveries WHERE run = n.number AND delivery_key = digest(once))) END)::text,
+        CASE WHEN wants ? 'state' THEN s.root END, NULL::bytea
+    FROM unnest(numbers) WITH ORDINALITY n (number, place),
+        LATERAL (SELECT runs AS whole, driver, last_step FROM runs WHERE run = n.number OFFSET 0) r
+        LEFT JOIN LATERAL (
+            SELECT * FROM steps WHERE run = n.number AND steps.number = coalesce((q->>'step')::bigint, r.last_step)
+            OFFSET 0) s ON true;
+
+    IF wants ?| '{gates, open_gates, small_gates}' THEN
+        RETURN QUERY SELECT n.place, 'gate', json_build_object(
+                'owner', owner, 'key', key, 'question_id', question_id, 'path', path, 'awaits', awaits, 'due', due,
+                'expired', expired, 'is_answered', answer IS NOT NULL, 'is_whole', is_whole)::text,
+            CASE WHEN is_whole OR awaits = 'signal' THEN textsend(question) END, CASE WHEN is_whole THEN textsend(answer) END
+        FROM unnest(numbers) WITH ORDINALITY n (number, place), LATERAL (
+            SELECT *, NOT wants ? 'small_gates' OR q->'whole_gates' ? replace(key::text, '-', '')
+                OR octet_length(question) + coalesce(octet_length(answer), 0) <= small AS is_whole
+            FROM gates WHERE run = n.number AND (NOT wants ? 'open_gates' OR answer IS NULL AND NOT expired)
+            ORDER BY gates.place OFFSET 0) g;
     END IF;
-    RETURN QUERY SELECT number, restarts, lines FROM tape WHERE run = run_ AND number >= coalesce(first_, 0) ORDER BY number;
+
+    -- The oldest few of each name. Only the very oldest may be large, and only if it is asked for.
+    IF has_signals AND wants ? 'signals' THEN
+        RETURN QUERY SELECT n.place, 'signal', json_build_object('name', s.name, 'sent', s.sent, 'queued', names.queued)::text,
+            CASE WHEN octet_length(s.value) <= small OR s.signal = names.oldest AND q->'whole_signals' ? s.name
+                THEN textsend(s.value) END, NULL::bytea
+        FROM unnest(numbers) WITH ORDINALITY n (number, place),
+            LATERAL (SELECT name_key, count(*) AS queued, min(signal) AS oldest FROM signals
+                     WHERE run = n.number GROUP BY name_key OFFSET 0) names,
+            LATERAL (SELECT * FROM signals WHERE run = n.number AND name_key = names.name_key
+                     ORDER BY signal LIMIT (q->>'signals_of_a_name')::integer) s;
+    END IF;
+
+    IF wants ? 'pieces' THEN
+        RETURN QUERY SELECT n.place, 'piece',
+            json_build_object('owner', owner, 'key', key, 'path', path, 'stage', stage, 'checksum', checksum)::text, data, input
+        FROM unnest(numbers) WITH ORDINALITY n (number, place), LATERAL (SELECT * FROM pieces WHERE run = n.number OFFSET 0) p;
+    END IF;
 END $$;
 
--- How each of the named runs stands, in their order.
+-- How each of the named runs stands, in their order. It is as in version 1, so that a `wait` in a
+-- process of that release ends with an error, and does not hang.
 CREATE FUNCTION look(q jsonb, clock bigint) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
@@ -90,10 +89,11 @@ DECLARE
 BEGIN
     RETURN QUERY SELECT coalesce((
         SELECT json_build_object(
-            'standing', standing(r, now), 'is_driven', is_driven(r), 'lease_token', lease_token,
+            'standing', CASE WHEN status = 'paused' AND ready_at <= now THEN 'ready' ELSE status END,
+            'is_driven', is_alive(driver), 'lease_token', lease_token,
             'needs_input', status = 'paused' AND EXISTS (
-                SELECT FROM gates g WHERE run = r.run AND awaits <> 'time' AND is_open(g)))::text
-        FROM runs r WHERE name_key = name_key(name->>0, name->>1)), 'null')
+                SELECT FROM gates WHERE run = r.run AND awaits <> 'time' AND answer IS NULL AND NOT expired))::text
+        FROM runs r WHERE name_key = digest(to_json(ARRAY[name->>0, name->>1])::text)), 'null')
     FROM jsonb_array_elements(q) WITH ORDINALITY AS names (name, place) ORDER BY place;
 END $$;
 

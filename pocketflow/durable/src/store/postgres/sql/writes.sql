@@ -1,234 +1,262 @@
--- The writes. A call `c` is a JSON object, and its reply is one too. A reply with `refused` has
--- changed nothing that users can see.
-
-CREATE FUNCTION refuse(reason text) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
-    SELECT ('{"refused":"' || reason || '"}')::jsonb
-$$;
-
-CREATE FUNCTION not_asked(c jsonb) RETURNS jsonb LANGUAGE sql STABLE AS $$
-    SELECT jsonb_build_object('refused', 'not_asked', 'question', c->'answered'->'question_id')
-$$;
-
-CREATE FUNCTION create_run(c jsonb, blobs bytea[], now bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
+-- The conditional write.
+--
+-- `b` is a batch. It has `runs` to change, each with the revision that it must still have, and `new`
+-- runs to make. Its other lists are rows for the other tables. Each row has its run's `call`, which
+-- counts through those two lists, and names its bytes by their place in `blobs`. The reply has the
+-- number of each run, or null if nothing of it was written. For a `purge` it has how many runs were
+-- seen, the last one's number, and how many were deleted. There is one statement for each list
+-- that the batch has, however long it is.
+--
+-- A run that is locked is refused, as one that has changed is, so that it holds up no other.
+--
+-- It is a procedure for two reasons. Only that can lower a stricter default isolation within one
+-- statement, as a setting of the session would not get through a pooler. And it commits by itself,
+-- since the server would else keep its locks until a client that may hang has sent its next message.
+CREATE PROCEDURE write_runs(
+    lane_ bigint, batch_ bigint, b jsonb, blobs bytea[], INOUT reply text DEFAULT NULL, INOUT now bigint DEFAULT NULL)
+LANGUAGE plpgsql AS $$
 DECLARE
-    r runs;
-    s jsonb;
+    numbers bigint[];
+    made bigint[];
+    is_number_taken boolean;
+    page bigint[];
+    doomed bigint[];
+    setting text;
 BEGIN
-    INSERT INTO runs (flow_key, name_key, flow, id, key, status, last_step, driver, lease_token, ready_at, created, updated)
-    VALUES (digest(c->>'flow'), name_key(c->>'flow', c->>'id'), c->>'flow', c->>'id', (c->>'key')::uuid, 'ready',
-        (c->'steps'->-1->>'number')::bigint, (c->>'driver')::bigint, (c->>'new_token')::bigint,
-        CASE WHEN c->>'driver' IS NULL THEN now END, now, now)
-    ON CONFLICT DO NOTHING RETURNING * INTO r;
-    IF NOT found THEN RETURN refuse('exists'); END IF;
-    FOR s IN SELECT jsonb_array_elements(c->'steps') LOOP
-        PERFORM insert_step(r.run, s, blobs, (c->>'blobs')::integer, now);
-    END LOOP;
-    PERFORM put_marks(r, c);
-    RETURN '{}';
-END $$;
-
--- Frees a run, with the status in `c` unless it has been cancelled meanwhile.
-CREATE FUNCTION release_run(r runs, c jsonb, now bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    status_ text := c->>'status';
-    wake_at bigint;
-BEGIN
-    DELETE FROM gates USING jsonb_array_elements(c->'withdrawn') id
-    WHERE run = r.run AND owner = (id->>0)::uuid AND key = (id->>1)::uuid;
-    UPDATE gates SET answer = NULL FROM jsonb_array_elements(c->'reopened') id
-    WHERE run = r.run AND owner = (id->>0)::uuid AND key = (id->>1)::uuid;
-    PERFORM put_gate(r, gate, false, now) FROM jsonb_array_elements(c->'put') gate;
-    IF status_ = 'failed' THEN
-        DELETE FROM tries WHERE run = r.run;
-    ELSIF status_ = 'paused' THEN
-        SELECT min(due) INTO wake_at FROM gates g WHERE run = r.run AND is_open(g);
-        -- While a run has a driver, `ready_at` says that an answer has come.
-        IF wake_at <= now OR r.ready_at IS NOT NULL OR awaited_signals(r) <> '{}' THEN status_ := 'ready'; END IF;
+    IF current_setting('transaction_isolation') <> 'read committed' THEN
+        COMMIT;
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
     END IF;
-    IF r.status = 'ready' THEN
-        UPDATE runs SET status = status_, message = c->>'message', failure = c->>'failure', driver = NULL, updated = now,
-            ready_at = CASE WHEN status_ = 'ready' THEN now ELSE wake_at END,
-            deaths = CASE WHEN status_ = 'ready' THEN deaths ELSE 0 END
-        WHERE run = r.run;
-    ELSE
-        UPDATE runs SET driver = NULL WHERE run = r.run;
-    END IF;
-    RETURN jsonb_build_object('wake_at', wake_at, 'is_ready', status_ <> c->>'status');
-END $$;
+    -- The client must hear the warning about a commit that no standby has confirmed.
+    setting := set_config('search_path', 'pocketflow, pg_temp', true) || set_config('client_min_messages', 'warning', true)
+        || set_config('enable_seqscan', 'off', true) || set_config('enable_bitmapscan', 'off', true)
+        || set_config('jit', 'off', true) || set_config('plan_cache_mode', 'force_generic_plan', true);
 
--- The writes of a run's driver. They are saved even if the run is cancelled, since they are paid for.
-CREATE FUNCTION write_as_driver(r runs, c jsonb, blobs bytea[], now bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    at integer := c->'blobs';
-    reply jsonb := '{}';
-    owners uuid[];
-BEGIN
-    CASE c->>'op'
-    WHEN 'step' THEN
-        IF (c->'step'->>'number')::bigint <> r.last_step + 1 THEN RETURN refuse('lost'); END IF;
-        PERFORM insert_step(r.run, c->'step', blobs, at, now);
-        IF (c->'is_last')::boolean AND r.status = 'ready' THEN
-            UPDATE runs SET last_step = last_step + 1, updated = now, deaths = 0,
-                status = 'finished', driver = NULL, ready_at = NULL
-            WHERE run = r.run;
-        ELSE
-            UPDATE runs SET last_step = last_step + 1, updated = now, deaths = 0 WHERE run = r.run;
-        END IF;
-        IF (c->'has_work')::boolean THEN
-            DELETE FROM pieces WHERE run = r.run;
-            DELETE FROM gates WHERE run = r.run;
-            DELETE FROM tries WHERE run = r.run;
-        END IF;
-    WHEN 'piece' THEN
-        owners := ARRAY[(c->>'key')::uuid];
-        WHILE owners <> '{}' LOOP
-            WITH no_gates AS (DELETE FROM gates WHERE run = r.run AND owner = ANY (owners)),
-                no_tries AS (DELETE FROM tries WHERE run = r.run AND owner = ANY (owners)),
-                owned AS (DELETE FROM pieces WHERE run = r.run AND owner = ANY (owners) RETURNING key)
-            SELECT ARRAY(SELECT key FROM owned) INTO owners;
-        END LOOP;
-        -- An empty input leaves the saved one as it is.
-        INSERT INTO pieces AS p VALUES (r.run, (c->>'owner')::uuid, (c->>'key')::uuid, c->>'path', c->>'stage',
-            (c->>'checksum')::bigint, blobs[at], blobs[at + 1])
-        ON CONFLICT (run, owner, key) DO UPDATE SET (path, stage, checksum, data, input) = (
-            excluded.path, excluded.stage, excluded.checksum, excluded.data,
-            CASE WHEN excluded.input = '' THEN p.input ELSE excluded.input END);
-        IF r.deaths > 0 AND (c->'is_progress')::boolean THEN
-            UPDATE runs SET deaths = 0 WHERE run = r.run;
-        END IF;
-    WHEN 'gate' THEN
-        SELECT jsonb_build_object('due', due, 'answer', answer, 'expired', expired, 'now', now)
-        INTO reply FROM put_gate(r, c->'gate', true, now);
-    WHEN 'tries' THEN
-        INSERT INTO tries VALUES (r.run, (c->>'owner')::uuid, (c->>'key')::uuid, (c->>'failed')::bigint,
-            later(now, (c->>'wait')::bigint), (c->>'wait')::bigint, c->>'message', c->>'failure')
-        ON CONFLICT (run, owner, key) DO UPDATE SET (failed, next_at, pause, message, failure)
-            = (excluded.failed, excluded.next_at, excluded.pause, excluded.message, excluded.failure);
-    WHEN 'spent' THEN
-        UPDATE runs SET spent = c->>'spent' WHERE run = r.run;
-    WHEN 'release' THEN
-        reply := release_run(r, c, now);
-    END CASE;
-    IF c ? 'tape' THEN
-        INSERT INTO tape SELECT r.run, (t->>0)::bigint, (t->1)::boolean, blobs[at + (t->>2)::integer]
-        FROM jsonb_array_elements(c->'tape') t;
+    -- A client whose connection is cut cannot tell whether its batch was committed. So it sends the
+    -- batch again, waits for the first try however long that takes, and gets its reply.
+    IF NOT pg_try_advisory_xact_lock(lane_) THEN
+        setting := current_setting('lock_timeout');
+        PERFORM set_config('lock_timeout', '0', true);
+        PERFORM pg_advisory_xact_lock(lane_);
+        PERFORM set_config('lock_timeout', setting, true);
     END IF;
-    RETURN CASE WHEN r.status = 'cancelled' THEN '{"is_cancelled":true}' ELSE reply END;
-END $$;
+    -- A repeat writes too, so that its commit waits for the standby to have the first one.
+    UPDATE receipts SET written = now() WHERE lane = lane_ AND batch >= batch_ RETURNING replies INTO reply;
 
--- The writes of anyone else. A `token` is the run's as the caller read it.
-CREATE FUNCTION write_from_outside(r runs, c jsonb, blobs bytea[], now bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    op text := c->>'op';
-    new_token bigint := c->>'new_token';
-    refusal jsonb;
-BEGIN
-    IF r.lease_token <> (c->>'token')::bigint THEN RETURN refuse('stale'); END IF;
-    IF op = 'send' AND EXISTS (SELECT FROM deliveries WHERE run = r.run AND delivery_key = digest(c->>'once')) THEN
-        RETURN '{}';
+    IF NOT found THEN
+        -- These two may wait for another's insert, so they come before any lock, and in one order.
+        IF b ? 'drivers' THEN
+            INSERT INTO drivers SELECT d.driver, clock_timestamp() + d.milliseconds * interval '1 ms'
+            FROM jsonb_to_recordset(b->'drivers') d (driver bigint, milliseconds bigint)
+            WHERE (SELECT true FROM drivers WHERE driver = d.driver) IS NULL ORDER BY d.driver ON CONFLICT DO NOTHING;
+        END IF;
+        IF b ? 'new' THEN
+            FOR attempt IN 1 .. 5 LOOP
+                INSERT INTO runs (flow_key, name_key, flow, id, key, status, last_step, driver, lease_token, ready_at,
+                    created, updated, budget, revision, options, group_name)
+                SELECT digest(flow), named, flow, id, key, status, last_step, driver, lease_token, ready_at,
+                    created, updated, budget, revision, options, group_name
+                FROM (SELECT *, digest(to_json(ARRAY[flow, id])::text) AS named
+                      FROM jsonb_populate_recordset(NULL::runs, b->'new') OFFSET 0) n
+                WHERE (SELECT true FROM runs WHERE name_key = named) IS NULL
+                ORDER BY flow COLLATE "C", id COLLATE "C" ON CONFLICT DO NOTHING;
+                SELECT array_agg(CASE WHEN r.revision = (n.new->>'revision')::bigint THEN r.run END ORDER BY n.place),
+                    bool_or(r.run IS NULL) INTO made, is_number_taken
+                FROM jsonb_array_elements(b->'new') WITH ORDINALITY n (new, place) LEFT JOIN LATERAL (
+                    SELECT run, revision FROM runs
+                    WHERE name_key = digest(to_json(ARRAY[n.new->>'flow', n.new->>'id'])::text) OFFSET 0) r ON true;
+                EXIT WHEN NOT is_number_taken;
+                IF attempt = 5 THEN RAISE 'the sequence of `pocketflow.runs` gives numbers that are taken'; END IF;
+                -- Once may be a run that was just deleted. Twice is a sequence that is behind its
+                -- rows, as after logical replication.
+                IF attempt > 1 THEN
+                    setting := pg_get_serial_sequence('runs', 'run');
+                    PERFORM setval(setting, greatest(nextval(setting), (SELECT max(run) FROM runs)));
+                END IF;
+            END LOOP;
+        END IF;
+
+        -- A driver that saves step after step would never leave others the time to read and write.
+        -- The wait for its lock is too short to count as a deadlock.
+        IF b ? 'turns' THEN
+            setting := current_setting('lock_timeout');
+            BEGIN
+                SET LOCAL lock_timeout = '500ms';
+                UPDATE runs r SET turn_ends = clock_timestamp() + interval '1 s', turn_of = (
+                    SELECT turn FROM jsonb_to_recordset(b->'turns') t (number bigint, turn bigint) WHERE number = r.run LIMIT 1)
+                WHERE run = ANY (ARRAY(SELECT (t->>'number')::bigint FROM jsonb_array_elements(b->'turns') t))
+                    AND (turn_ends > clock_timestamp()) IS NOT true;
+            EXCEPTION WHEN lock_not_available THEN NULL;
+            END;
+            PERFORM set_config('lock_timeout', setting, true);
+        END IF;
+        IF b ? 'runs' THEN
+            -- The client may also have counted on a live driver, and on `once` keys being new.
+            numbers := ARRAY(
+                SELECT (SELECT run FROM runs WHERE run = c.number AND revision = c.was
+                        AND (turn_of IS NULL OR turn_of = c.turn OR turn_ends < clock_timestamp()) FOR UPDATE SKIP LOCKED)
+                FROM (SELECT CASE WHEN c.alive IS NOT NULL AND (
+                                  SELECT true FROM drivers WHERE driver = c.alive AND expires > clock_timestamp()) IS NULL THEN NULL
+                              WHEN c.once IS NOT NULL AND EXISTS (
+                                  SELECT FROM unnest(c.once) once
+                                  WHERE (SELECT true FROM deliveries WHERE run = c.number AND delivery_key = digest(once.once))) THEN NULL
+                              ELSE c.number END AS number, c.was, c.turn
+                      FROM jsonb_to_recordset(b->'runs') c (number bigint, was bigint, turn bigint, alive bigint, once text[])) c);
+            UPDATE runs r SET turn_of = NULL, turn_ends = NULL, (status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
+                queued_signals, spent, budget, revision, saves, last_place, options, group_name, first_step) = (
+                SELECT status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
+                    queued_signals, spent, budget, revision, saves, last_place, options, group_name, first_step
+                FROM jsonb_populate_record(r, b->'runs'->(array_position(numbers, r.run) - 1)->'columns'))
+            WHERE run = ANY (numbers);
+        END IF;
+        numbers := numbers || made;
+
+        IF b ? 'steps' THEN
+            INSERT INTO steps SELECT numbers[call], number, path, action, "time", stage, version, blobs[root], depth, next_chunk, checksum
+            FROM jsonb_to_recordset(b->'steps') s (call integer, number bigint, path text, action text, "time" bigint,
+                stage text, version bigint, root integer, depth integer, next_chunk bigint, checksum bigint)
+            WHERE numbers[call] IS NOT NULL;
+        END IF;
+        IF b ? 'chunks' THEN
+            INSERT INTO chunks SELECT numbers[call], number + n, blobs[bytes + n]
+            FROM jsonb_to_recordset(b->'chunks') c (call integer, number bigint, bytes integer, count integer),
+                generate_series(0, count - 1) n
+            WHERE numbers[call] IS NOT NULL;
+        END IF;
+
+        -- Removals come first. The client has left out any row that a later one would remove.
+        IF b ? 'cleared_runs' THEN
+            doomed := ARRAY(SELECT numbers[call::integer] FROM jsonb_array_elements_text(b->'cleared_runs') call);
+            WITH no_pieces AS (DELETE FROM pieces WHERE run = ANY (doomed)),
+                no_gates AS (DELETE FROM gates WHERE run = ANY (doomed))
+            DELETE FROM tries WHERE run = ANY (doomed);
+        END IF;
+        IF b ? 'cleared_tries' THEN
+            DELETE FROM tries WHERE run = ANY (ARRAY(
+                SELECT numbers[call::integer] FROM jsonb_array_elements_text(b->'cleared_tries') call));
+        END IF;
+        -- Rows are found first and then changed by their address, which leaves the planner no join
+        -- to get wrong. The lock on their run keeps them in place.
+        IF b ? 'cleared_owners' THEN
+            WITH owners AS (SELECT numbers[call] AS run, owner FROM jsonb_to_recordset(b->'cleared_owners') o (call integer, owner uuid)),
+                no_pieces AS (DELETE FROM pieces WHERE ctid = ANY (ARRAY(
+                    SELECT unnest(ARRAY(SELECT ctid FROM pieces WHERE run = o.run AND owner = o.owner)) FROM owners o))),
+                no_gates AS (DELETE FROM gates WHERE ctid = ANY (ARRAY(
+                    SELECT unnest(ARRAY(SELECT ctid FROM gates WHERE run = o.run AND owner = o.owner)) FROM owners o)))
+            DELETE FROM tries WHERE ctid = ANY (ARRAY(
+                SELECT unnest(ARRAY(SELECT ctid FROM tries WHERE run = o.run AND owner = o.owner)) FROM owners o));
+        END IF;
+        IF b ? 'removed_gates' THEN
+            DELETE FROM gates WHERE ctid = ANY (ARRAY(
+                SELECT (SELECT ctid FROM gates WHERE run = numbers[call] AND owner = g.owner AND key = g.key)
+                FROM jsonb_to_recordset(b->'removed_gates') g (call integer, owner uuid, key uuid)));
+        END IF;
+        IF b ? 'moved_gates' THEN
+            FOR n IN 0 .. jsonb_array_length(b->'moved_gates') - 1 LOOP
+                UPDATE gates SET due = (b->'moved_gates'->n->>'due')::bigint
+                WHERE run = numbers[(b->'moved_gates'->n->>'call')::integer]
+                    AND owner = (b->'moved_gates'->n->>'owner')::uuid AND key = (b->'moved_gates'->n->>'key')::uuid;
+            END LOOP;
+        END IF;
+
+        IF b ? 'pieces' THEN
+            INSERT INTO pieces AS old SELECT numbers[call], owner, key, path, stage, checksum, blobs[data], blobs[input]
+            FROM jsonb_to_recordset(b->'pieces') p (
+                call integer, owner uuid, key uuid, path text, stage text, checksum bigint, data integer, input integer)
+            WHERE numbers[call] IS NOT NULL
+            -- An empty input leaves the saved one as it is.
+            ON CONFLICT (run, owner, key) DO UPDATE SET (path, stage, checksum, data, input) = (
+                excluded.path, excluded.stage, excluded.checksum, excluded.data,
+                CASE WHEN excluded.input = '' THEN old.input ELSE excluded.input END);
+        END IF;
+        IF b ? 'gates' THEN
+            INSERT INTO gates SELECT numbers[call], owner, key, place, question_id, path, awaits,
+                convert_from(blobs[question], 'UTF8'), due, convert_from(blobs[answer], 'UTF8'), expired, answered
+            FROM jsonb_to_recordset(b->'gates') g (call integer, owner uuid, key uuid, place bigint, question_id text, path text,
+                awaits text, question integer, due bigint, answer integer, expired boolean, answered bigint)
+            WHERE numbers[call] IS NOT NULL
+            ON CONFLICT (run, owner, key) DO UPDATE SET (question_id, path, awaits, question, due, answer, expired, answered) = (
+                excluded.question_id, excluded.path, excluded.awaits, excluded.question, excluded.due, excluded.answer,
+                excluded.expired, excluded.answered);
+        END IF;
+        IF b ? 'tries' THEN
+            INSERT INTO tries SELECT numbers[call], owner, key, failed, next_at, pause, message, failure
+            FROM jsonb_to_recordset(b->'tries') t (
+                call integer, owner uuid, key uuid, failed bigint, next_at bigint, pause bigint, message text, failure text)
+            WHERE numbers[call] IS NOT NULL
+            ON CONFLICT (run, owner, key) DO UPDATE SET (failed, next_at, pause, message, failure)
+                = (excluded.failed, excluded.next_at, excluded.pause, excluded.message, excluded.failure);
+        END IF;
+        IF b ? 'signals' THEN
+            INSERT INTO signals SELECT numbers[call], digest(name), signal, name, sent, convert_from(blobs[value], 'UTF8'), once, refusal
+            FROM jsonb_to_recordset(b->'signals') s (
+                call integer, signal bigint, name text, sent bigint, value integer, once text, refusal text)
+            WHERE numbers[call] IS NOT NULL;
+        END IF;
+        IF b ? 'taken_signals' THEN
+            DELETE FROM signals WHERE ctid = ANY (ARRAY(
+                SELECT unnest(ARRAY(
+                    SELECT ctid FROM signals WHERE run = numbers[call] AND name_key = digest(s.name) ORDER BY signal LIMIT s.count))
+                FROM jsonb_to_recordset(b->'taken_signals') s (call integer, name text, count integer)));
+        END IF;
+        IF b ? 'deliveries' THEN
+            INSERT INTO deliveries SELECT numbers[call], digest(once)
+            FROM jsonb_to_recordset(b->'deliveries') d (call integer, once text) WHERE numbers[call] IS NOT NULL;
+        END IF;
+        IF b ? 'tags' THEN
+            INSERT INTO tags SELECT numbers[call], key, value, digest(to_json(ARRAY[flow, key, value])::text)
+            FROM jsonb_to_recordset(b->'tags') t (call integer, flow text, key text, value text) WHERE numbers[call] IS NOT NULL
+            ON CONFLICT (run, key) DO UPDATE SET (value, tag_key) = (excluded.value, excluded.tag_key);
+        END IF;
+        IF b ? 'tape' THEN
+            INSERT INTO tape SELECT numbers[call], number, restarts, blobs[lines]
+            FROM jsonb_to_recordset(b->'tape') t (call integer, number bigint, restarts boolean, lines integer)
+            WHERE numbers[call] IS NOT NULL;
+        END IF;
+        -- Looking first takes no lock, so that only a new graph can make batches wait for each other.
+        IF b ? 'flows' THEN
+            INSERT INTO flows SELECT DISTINCT ON (digest(f.flow)) digest(f.flow), f.flow, f.graph
+            FROM jsonb_to_recordset(b->'flows') f (calls integer[], flow text, graph text)
+            WHERE EXISTS (SELECT FROM unnest(calls) call WHERE numbers[call] IS NOT NULL)
+                AND f.graph IS DISTINCT FROM (SELECT graph FROM flows WHERE flow_key = digest(f.flow))
+            ORDER BY digest(f.flow) ON CONFLICT (flow_key) DO UPDATE SET graph = excluded.graph;
+        END IF;
+
+        doomed := NULL;
+        IF b ? 'deleted' THEN
+            doomed := ARRAY(SELECT numbers[call::integer] FROM jsonb_array_elements_text(b->'deleted') call);
+        ELSIF b ? 'purge' THEN
+            -- One page of a query. A run is deleted if it still matches once it is locked.
+            now := time_now((b->'purge'->>'clock')::bigint);
+            page := ARRAY(SELECT matching(b->'purge', now));
+            doomed := ARRAY(
+                SELECT run FROM runs r WHERE run = ANY (page) AND matches(r, b->'purge', now) AND is_alive(driver) IS NOT true
+                FOR UPDATE SKIP LOCKED);
+            IF b->'purge'->'tags' <> '[]' THEN
+                doomed := ARRAY(SELECT number FROM unnest(doomed) number WHERE b->'purge'->'tags' <@ (
+                    SELECT jsonb_agg(jsonb_build_object('key', key, 'value', value)) FROM tags WHERE run = number));
+            END IF;
+            numbers := ARRAY[cardinality(page), page[cardinality(page)], cardinality(doomed)];
+        END IF;
+        IF doomed IS NOT NULL THEN
+            WITH no_steps AS (DELETE FROM steps WHERE run = ANY (doomed)),
+                no_chunks AS (DELETE FROM chunks WHERE run = ANY (doomed)),
+                no_pieces AS (DELETE FROM pieces WHERE run = ANY (doomed)),
+                no_gates AS (DELETE FROM gates WHERE run = ANY (doomed)),
+                no_tries AS (DELETE FROM tries WHERE run = ANY (doomed)),
+                no_signals AS (DELETE FROM signals WHERE run = ANY (doomed)),
+                no_deliveries AS (DELETE FROM deliveries WHERE run = ANY (doomed)),
+                no_tags AS (DELETE FROM tags WHERE run = ANY (doomed)),
+                no_tape AS (DELETE FROM tape WHERE run = ANY (doomed)),
+                no_events AS (DELETE FROM events WHERE run = ANY (doomed))
+            DELETE FROM runs WHERE run = ANY (doomed);
+        END IF;
+
+        reply := to_json(coalesce(numbers, '{}'));
+        INSERT INTO receipts VALUES (lane_, batch_, reply, now())
+        ON CONFLICT (lane) DO UPDATE SET (batch, replies, written) = (excluded.batch, excluded.replies, excluded.written);
     END IF;
-    IF op IN ('answer', 'send', 'wake') AND r.status IN ('finished', 'cancelled') THEN RETURN refuse(r.status); END IF;
-    IF c ? 'tags' THEN
-        refusal := refuse_tags(r, c);
-        IF refusal IS NOT NULL THEN RETURN refusal; END IF;
-    END IF;
-    CASE op
-    WHEN 'claim' THEN
-        IF (c->'was_marked')::boolean THEN
-            -- The old driver may have written since the run was read. Shut it out, then read again.
-            IF NOT is_driven(r) THEN PERFORM shut_out_driver(r, new_token); END IF;
-            RETURN refuse('stale');
-        END IF;
-        IF c->>'answered' IS NOT NULL AND NOT save_answer(r, c->'answered', now) THEN RETURN not_asked(c); END IF;
-        UPDATE runs SET status = 'ready', message = NULL, failure = NULL, driver = (c->>'driver')::bigint,
-            by_worker = (c->'by_worker')::boolean, lease_token = new_token, updated = now,
-            deaths = CASE WHEN (c->'afresh')::boolean THEN 0 ELSE deaths END,
-            ready_at = CASE WHEN c->>'driver' IS NULL THEN least(ready_at, now) END
-        WHERE run = r.run;
-        IF (c->'afresh')::boolean THEN DELETE FROM tries WHERE run = r.run; END IF;
-    WHEN 'abandon' THEN
-        IF r.driver IS NOT NULL THEN PERFORM abandon(r, now); END IF;
-    WHEN 'edit' THEN
-        IF (c->'step'->>'number')::bigint <> r.last_step + 1 OR r.status = 'finished' OR is_driven(r)
-            OR EXISTS (SELECT FROM gates WHERE run = r.run AND answer IS NOT NULL) THEN
-            RETURN refuse('stale');
-        END IF;
-        PERFORM shut_out_driver(r, new_token);
-        PERFORM insert_step(r.run, c->'step', blobs, (c->>'blobs')::integer, now);
-        UPDATE runs SET last_step = last_step + 1, updated = now, deaths = 0 WHERE run = r.run;
-        DELETE FROM tries WHERE run = r.run;
-        PERFORM unpause(r, now);
-    WHEN 'tag' THEN
-        NULL;
-    WHEN 'answer' THEN
-        IF NOT (r.by_worker AND is_driven(r)) THEN RETURN refuse('stale'); END IF;
-        IF NOT save_answer(r, c->'answered', now) THEN RETURN not_asked(c); END IF;
-        UPDATE runs SET ready_at = now WHERE run = r.run;
-    WHEN 'send' THEN
-        IF r.queued_signals >= (c->>'max_signals')::integer THEN
-            RETURN jsonb_build_object('refused', 'signals', 'count', r.queued_signals + 1);
-        END IF;
-        INSERT INTO deliveries SELECT r.run, digest(c->>'once') WHERE c->>'once' IS NOT NULL;
-        INSERT INTO signals (run, name_key, name, sent, value) VALUES (r.run, digest(c->>'name'), c->>'name', now, c->>'value');
-        UPDATE runs SET queued_signals = queued_signals + 1 WHERE run = r.run;
-        IF EXISTS (SELECT FROM gates g WHERE run = r.run AND awaits = 'signal' AND question = c->>'name' AND is_open(g)) THEN
-            PERFORM unpause(r, now);
-        END IF;
-    WHEN 'wake' THEN
-        UPDATE gates SET due = least(due, now) WHERE (run, owner, key) = (
-            SELECT run, owner, key FROM gates g WHERE run = r.run AND due IS NOT NULL AND is_open(g)
-            ORDER BY due, place LIMIT 1);
-        IF NOT found THEN RETURN refuse('no_timer'); END IF;
-        PERFORM unpause(r, now);
-    WHEN 'cancel' THEN
-        IF r.status = 'finished' THEN RETURN refuse('finished'); END IF;
-        UPDATE runs SET status = 'cancelled', message = 'by request', failure = NULL, ready_at = NULL, updated = now
-        WHERE run = r.run;
-        -- A live driver keeps its lease, so as to save what it has.
-        IF is_driven(r) THEN RETURN '{"is_driven":true}'; END IF;
-        PERFORM shut_out_driver(r, new_token);
-    WHEN 'delete' THEN
-        IF is_driven(r) THEN RETURN refuse('busy'); END IF;
-        PERFORM delete_runs(ARRAY[r.run]);
-    END CASE;
-    IF c ? 'tags' THEN PERFORM put_marks(r, c); END IF;
-    RETURN '{}';
-END $$;
-
--- Frees the runs that a closing store has failed to free, each of which would else count a death.
-CREATE FUNCTION free_runs_of(number bigint) RETURNS void
-LANGUAGE plpgsql SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    r runs;
-BEGIN
-    FOR r IN SELECT * FROM runs WHERE driver = number FOR UPDATE SKIP LOCKED LOOP
-        PERFORM abandon(r, r.updated);
-    END LOOP;
-END $$;
-
--- Deletes one page of a query. It passes over runs that are being written, so it waits for no lock.
-CREATE FUNCTION purge(q jsonb, now bigint) RETURNS jsonb LANGUAGE plpgsql SET enable_bitmapscan = off AS $$
-DECLARE
-    page bigint[] := ARRAY(SELECT matching(q, now));
-    doomed bigint[] := ARRAY(
-        SELECT run FROM runs r WHERE run = ANY (page) AND matches(r, q, now) AND NOT is_driven(r)
-        FOR UPDATE SKIP LOCKED);
-BEGIN
-    PERFORM delete_runs(doomed);
-    RETURN jsonb_build_object('seen', cardinality(page), 'last', page[cardinality(page)], 'deleted', cardinality(doomed));
-END $$;
-
-CREATE FUNCTION carry_out(c jsonb, blobs bytea[], clock bigint) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    r runs;
-BEGIN
-    IF c->>'op' = 'create' THEN RETURN create_run(c, blobs, time_now(clock)); END IF;
-    IF c->>'op' = 'purge' THEN RETURN purge(c, time_now(clock)); END IF;
-    SELECT * INTO r FROM runs WHERE name_key = name_key(c->>'flow', c->>'id') FOR UPDATE;
-    IF NOT c ? 'lease' THEN
-        RETURN CASE WHEN found THEN write_from_outside(r, c, blobs, time_now(clock)) ELSE refuse('not_found') END;
-    ELSIF r.lease_token = (c->>'lease')::bigint AND is_driven(r) THEN
-        RETURN write_as_driver(r, c, blobs, time_now(clock));
-    END IF;
-    RETURN refuse('lost');
+    now := time_now(NULL);
+    -- A timeout would cut short this commit's wait for a standby, but not that of the server's own.
+    IF current_setting('statement_timeout') = '0' THEN COMMIT; END IF;
 END $$;

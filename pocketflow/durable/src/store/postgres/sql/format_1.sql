@@ -1,4 +1,4 @@
--- Format version 1. Stores written with it must always open: change it only with a migration.
+-- The tables of format version 1. Every schema begins with these, so they never change.
 -- Times are nanoseconds since 1970. In text, NUL is U+0001 "0", and U+0001 is U+0001 "1".
 
 -- The search path skips a schema that the role may not use. Naming it makes that an error.

@@ -1,0 +1,84 @@
+-- Turns format version 1 into version 2, but for the new functions.
+
+-- Version 1 had the rules of a run in these. Without them, a process of that release can neither
+-- write nor renew its lease.
+DO $drop$ DECLARE
+    old text := (
+        SELECT string_agg(oid::regprocedure::text, ', ') FROM pg_proc
+        WHERE pronamespace = 'pocketflow'::regnamespace AND proname = ANY (string_to_array(
+            'abandon apply awaited_signals beyond carry_out carry_out_apart condition count_runs create_run '
+            'delete_runs digest direction enrol find free_runs_of glance has_tags history info insert_step '
+            'is_alive is_driven is_open is_strict later lock_lane look matches matching matching_timed name_key '
+            'not_asked purge put_gate put_marks read_committed read_run read_tape ready_runs refuse refuse_tags '
+            'release_run renew renew_lease run_fields save_answer shut_out_driver standing tag_key tags_of '
+            'tidy_up time_now unpause write_as_driver write_batch write_from_outside', ' ')));
+BEGIN
+    IF old IS NOT NULL THEN EXECUTE 'DROP ROUTINE ' || old; END IF;
+END $drop$;
+
+-- Every write begins at `receipts`, so one that is under way ends before any table changes.
+LOCK TABLE receipts, runs, gates, signals;
+
+-- Every driver now takes answers.
+ALTER TABLE runs DROP COLUMN by_worker;
+
+-- Each write draws a new `revision` at random. A count would come round again after a failover.
+-- `saves` counts the writes of the run's drivers, so that one notices if some of its own are lost.
+ALTER TABLE runs ADD COLUMN revision bigint NOT NULL DEFAULT 0, ADD COLUMN saves bigint NOT NULL DEFAULT 0;
+
+-- A writer that keeps losing the race for a run takes the next turn, which others then wait for.
+ALTER TABLE runs ADD COLUMN turn_of bigint, ADD COLUMN turn_ends timestamptz;
+
+-- Gates and signals are now numbered within their run, since a sequence can fall behind its rows.
+ALTER TABLE gates ALTER COLUMN place DROP IDENTITY;
+ALTER TABLE signals ALTER COLUMN signal DROP IDENTITY;
+DO $places$ BEGIN
+    EXECUTE format('ALTER TABLE runs ADD COLUMN last_place bigint NOT NULL DEFAULT %s',
+        greatest((SELECT max(place) FROM gates), (SELECT max(signal) FROM signals), 0));
+END $places$;
+ALTER TABLE runs ALTER COLUMN last_place SET DEFAULT 0;
+
+-- The rest is reserved, and stays empty in this release.
+
+-- The options that a run was enqueued with, as a JSON object; whose turn it is when a worker takes
+-- it; and the number of its oldest step, if earlier ones have been removed.
+ALTER TABLE runs ADD COLUMN options text, ADD COLUMN group_name text, ADD COLUMN first_step bigint;
+
+-- When its answer or signal was sent.
+ALTER TABLE gates ADD COLUMN answered bigint;
+
+-- A signal's `once` key, and why it was set aside.
+ALTER TABLE signals ADD COLUMN once text, ADD COLUMN refusal text;
+
+-- What a run has told, in batches, for those who follow it.
+CREATE TABLE events (
+    run bigint,
+    number bigint,
+    step bigint NOT NULL,
+    lines bytea NOT NULL,
+    PRIMARY KEY (run, number)
+);
+
+-- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its
+-- own, and `name_key` is a digest of both names.
+CREATE TABLE limits (
+    name_key uuid PRIMARY KEY,
+    name text NOT NULL,
+    group_name text NOT NULL,
+    revision bigint NOT NULL,
+    state text NOT NULL
+);
+
+-- Whoever could use the store before can use the new tables too.
+DO $grants$ DECLARE
+    granted record;
+BEGIN
+    FOR granted IN
+        SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS grantee
+        FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'runs'::regclass
+    LOOP
+        EXECUTE format('GRANT %s ON events, limits TO %s', granted.privilege_type, granted.grantee);
+    END LOOP;
+END $grants$;
+
+UPDATE format SET version = 2;
