@@ -323,7 +323,7 @@ fn a_run_never_sleeps_through_what_it_waits_for() {
             return;
         }
         let open = || world.run.gates.values().filter(|gate| gate.is_open());
-        for (name, _) in &world.owed {
+        for QueuedSignal { name, .. } in &world.run.signals {
             assert!(open().all(|gate| gate.awaits != Awaits::Signal(name.clone())));
         }
         assert_eq!(
