@@ -4,6 +4,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+/// Names the `bin` folder of another version of PostgreSQL.
+const CHOSEN_FOLDER: &str = "POSTGRES_BIN";
+
 /// The command has no environment, so that no `PG*` variable can point it at another server.
 pub(super) fn program(name: &str) -> Command {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten();
@@ -11,7 +14,8 @@ pub(super) fn program(name: &str) -> Command {
     versions.sort();
     let path = env::var_os("PATH").unwrap_or_default();
     // Debian's `psql` on the path is a slow wrapper, which also looks at the system's clusters.
-    let folders = (versions.iter().rev().map(|version| version.join("bin")))
+    let folders = (env::var_os(CHOSEN_FOLDER).map(PathBuf::from).into_iter())
+        .chain(versions.iter().rev().map(|version| version.join("bin")))
         .chain(env::split_paths(&path))
         .chain([PathBuf::from("/usr/sbin")]);
     let Some(file) = folders.map(|at| at.join(name)).find(|file| file.is_file()) else {

@@ -10,7 +10,7 @@ use super::folder::Folder;
 use super::programs::{program, psql, run};
 
 /// The superuser comes in by the socket, which only the folder's owner and root can reach.
-const SUPERUSER_RULE: &str = "local all postgres trust";
+const SUPERUSER_RULE: &str = "local all,replication postgres trust";
 const RULES: &str = "local all all scram-sha-256\nhost all all 127.0.0.1/32 scram-sha-256";
 
 const SETTINGS: &str = "
@@ -19,6 +19,9 @@ fsync = off
 shared_buffers = 32MB
 max_connections = 300
 ";
+
+const READY: &str = "ready to accept connections";
+const READY_TO_READ: &str = "ready to accept read";
 
 /// Its clones are handles to the same server.
 #[derive(Clone)]
@@ -55,7 +58,7 @@ impl Server {
         folder.write("data/pg_hba.conf", format!("{SUPERUSER_RULE}\n{RULES}\n"));
         let (daemon, port) = despite_taken_ports(|| {
             let port = free_port();
-            Ok((launch(&folder, port)?, port))
+            Ok((launch(&folder, port, READY)?, port))
         });
         Self(Arc::new(Shared {
             daemon: Mutex::new(Some(daemon)),
@@ -100,12 +103,34 @@ impl Server {
     /// Starts a stopped server on the same port, and waits until it accepts connections.
     pub fn start_again(&self) {
         let mut daemon = self.0.daemon.lock().unwrap();
-        daemon.get_or_insert_with(|| despite_taken_ports(|| launch(&self.0.folder, self.port())));
+        let launch = || launch(&self.0.folder, self.port(), READY);
+        daemon.get_or_insert_with(|| despite_taken_ports(launch));
     }
 
     pub fn restart(&self, shutdown: Shutdown) {
         self.stop(shutdown);
         self.start_again();
+    }
+
+    /// Makes a standby that has all commits so far, and is cut off from any later one.
+    pub fn add_lagging_standby(&self) {
+        let mut backup = program("pg_basebackup");
+        backup.args(["--pgdata=standby", "--checkpoint=fast", "--no-sync"]);
+        backup.arg("--host").arg(self.socket_folder());
+        backup.arg(format!("--port={}", self.port()));
+        run(self.0.folder.enter(backup.arg("--username=postgres")));
+        self.0.folder.write("standby/standby.signal", "");
+    }
+
+    /// Crashes the primary, and gives its address to the standby, which only reads until it is promoted.
+    pub fn fail_over(&self) {
+        self.stop(Shutdown::Immediate);
+        let folder = &self.0.folder;
+        fs::remove_dir_all(folder.path().join("data")).unwrap();
+        fs::rename(folder.path().join("standby"), folder.path().join("data")).unwrap();
+        let standby = despite_taken_ports(|| launch(folder, self.port(), READY_TO_READ));
+        *self.0.daemon.lock().unwrap() = Some(standby);
+        assert_eq!(self.superuser_sql("SELECT pg_promote(true, 120)"), "t");
     }
 
     /// Restarts with `rules` as the lines of `pg_hba.conf`. The superuser keeps its way in.
@@ -130,9 +155,8 @@ impl Server {
     }
 }
 
-fn launch(folder: &Folder, port: u16) -> Result<Daemon, String> {
+fn launch(folder: &Folder, port: u16, ready: &str) -> Result<Daemon, String> {
     let mut postgres = program("postgres");
     postgres.args(["-D", "data", "-p", &port.to_string(), "-k"]);
-    let ready = "ready to accept connections";
     Daemon::start(folder, postgres.arg(folder.path()), ready)
 }

@@ -6,6 +6,7 @@ mod comparison;
 mod crowds;
 mod cuts;
 mod due_pages;
+mod failovers;
 mod fixtures;
 mod format_1;
 mod growth;

@@ -9,6 +9,8 @@ pub struct Answers {
     unconfirmed: HashSet<String>,
     /// These stand until their `post` runs, which in a fan-out may be several drives later.
     bad: HashSet<String>,
+    ever_given: HashSet<String>,
+    ever_bad: HashSet<String>,
 }
 
 impl Answers {
@@ -17,6 +19,15 @@ impl Answers {
         self.unconfirmed
             .extend((!is_confirmed).then(|| name.to_owned()));
         self.bad.extend(is_bad.then(|| name.to_owned()));
+        self.ever_given.insert(name.to_owned());
+        self.ever_bad.extend(is_bad.then(|| name.to_owned()));
+    }
+
+    /// A failover may lose any answer, and may bring back one that was refused.
+    pub fn doubt_all(&mut self) {
+        self.given.clone_from(&self.ever_given);
+        self.unconfirmed.clone_from(&self.ever_given);
+        self.bad.clone_from(&self.ever_bad);
     }
 
     /// Takes back the answer to a question that is open, unless the run had to keep that answer.

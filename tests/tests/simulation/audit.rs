@@ -92,6 +92,12 @@ impl Audit {
         self.settle(names, Rule::ArrivedRepliesAreSaved);
     }
 
+    /// A question that is lost is asked anew, with another id.
+    pub fn forget_saved(&mut self) {
+        self.settled.clear();
+        self.question_ids.clear();
+    }
+
     fn settle(&mut self, names: impl IntoIterator<Item = String>, rule: Rule) {
         // Of two equal items, one may be saved while the other still has to run.
         for name in names.into_iter().filter(|name| copies(name) == 1) {

@@ -73,7 +73,7 @@ impl Driver<'_> {
             Some(Disturbance::FullDisk { rows, rolls_back }) => {
                 self.store.fill_disk(rows, rolls_back)?;
                 let ending = self.poll(drive, None)?;
-                self.runtime.block_on(Store::catch_up(self.runs));
+                self.runtime.block_on(self.store.catch_up(self.runs));
                 self.store.make_room()?;
                 Ok(ending)
             }
@@ -112,6 +112,7 @@ impl Driver<'_> {
             if polls > 0 {
                 self.wait_until(&woken)?;
             }
+            self.store.tick()?;
             match due.map(|(_, incident)| incident) {
                 None => {}
                 Some(Incident::DropDrive) => return Ok(Ending::Dropped),
@@ -143,7 +144,7 @@ impl Driver<'_> {
     fn wait_until(&self, woken: &Woken) -> Result<(), Breach> {
         let start = Instant::now();
         self.runtime.block_on(async {
-            Store::catch_up(self.runs).await;
+            self.store.catch_up(self.runs).await;
             // This wakes the tasks that have yielded.
             tokio::task::yield_now().await;
             if self.world.service().random.one_in(4) {

@@ -9,7 +9,7 @@
 //! | `SIMULATION_SHRINK=1` | Cuts each failing `Plan` down before it is printed |
 //! | `TMPDIR=/dev/shm` | Keeps the stores in memory, which is quicker |
 //!
-//! With `--features postgres -- --ignored`, the stores are in Postgres.
+//! With `--features postgres -- --ignored`, the stores are in Postgres, and `failovers` also loses commits.
 //!
 //! A seed fixes the plan and the order of replies. It cannot fix the timing of the store's thread
 //! and of `blocking` tries, or the order of a hash map, so a failure may take a few runs to repeat.
@@ -18,6 +18,8 @@ mod answers;
 mod audit;
 mod can_fail;
 mod drive;
+#[cfg(feature = "postgres")]
+mod failovers;
 mod flows;
 mod generate;
 mod model;

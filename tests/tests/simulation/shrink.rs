@@ -3,15 +3,18 @@
 use crate::audit::Breach;
 use crate::model;
 use crate::plan::{Batch, Disturbance, Plan, Quirks, Shape, Source, Task, Work};
-use crate::trial;
 
 /// A smaller plan may need its replies in another order, so each is tried with several seeds.
 const ORDERS: u64 = 4;
 
-pub fn shrink(mut plan: Plan, mut breach: Breach) -> (Plan, Breach) {
+pub fn shrink(
+    mut plan: Plan,
+    mut breach: Breach,
+    run: &dyn Fn(&Plan) -> Result<(), Breach>,
+) -> (Plan, Breach) {
     let rule = breach.rule;
     let fails_alike = |plan: Plan| {
-        let breach = trial::run(&plan).err().filter(|other| other.rule == rule)?;
+        let breach = run(&plan).err().filter(|other| other.rule == rule)?;
         Some((plan, breach))
     };
     while let Some(smaller) = (smaller_plans(&plan).into_iter())

@@ -36,6 +36,10 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(plan: &Plan) -> Self {
+        Self::on(Store::new(), plan)
+    }
+
+    pub fn on(store: Store, plan: &Plan) -> Self {
         let setting = Setting {
             world: World::new(plan.seed, plan.quirks),
             quirks: plan.quirks,
@@ -48,7 +52,7 @@ impl Trial {
             world: setting.world,
             runtime: new_runtime(),
             runs: None,
-            store: Store::new(),
+            store,
             status: None,
             answers: Answers::default(),
             was_refused: false,
@@ -63,7 +67,12 @@ impl Trial {
                 return Ok(());
             }
             if self.status == Some(Status::Finished) {
-                return self.check_reopened();
+                self.store.fail_over_if_lagging()?;
+                if !self.allow_for_failover() {
+                    return self.check_reopened();
+                }
+                self.look()?;
+                continue;
             }
             let disturbance = disturbances.next();
             self.drive(disturbance).map_err(|Breach { rule, detail }| {
@@ -106,6 +115,18 @@ impl Trial {
         for name in self.world.service().answered_in_place.drain(..) {
             self.answers.note(&name, false, false);
         }
+        self.store.tick()?;
+        if self.allow_for_failover() {
+            // The run may be taken from its driver, or not yet be where the request supposes.
+            let is_its_effect = |error: &Error| {
+                matches!(error.kind(), ErrorKind::Busy | ErrorKind::NotAsked)
+                    || error.to_string().contains("has lost its run")
+            };
+            if let Some(error) = error.filter(|error| !is_its_effect(error)) {
+                self.check_cause(error, disturbance)?;
+            }
+            return self.look()?.map_or(Ok(()), |state| self.check_rest(&state));
+        }
         error.map_or(Ok(()), |error| self.check_cause(error, disturbance))?;
         let saved = self.look()?;
         if !is_crash {
@@ -117,6 +138,16 @@ impl Trial {
             self.check_outcome(outcome)?;
         }
         saved.map_or(Ok(()), |state| self.check_rest(&state))
+    }
+
+    /// If the store has failed over, only what it now shows counts as saved.
+    fn allow_for_failover(&mut self) -> bool {
+        let has_failed_over = self.store.take_failover();
+        if has_failed_over {
+            self.world.service().audit.forget_saved();
+            self.answers.doubt_all();
+        }
+        has_failed_over
     }
 
     fn reopen(&mut self) -> Result<(), Breach> {
@@ -177,7 +208,7 @@ impl Trial {
     fn look(&mut self) -> Result<Option<State>, Breach> {
         let read = self
             .runtime
-            .block_on(read_when_idle(self.runs.as_ref().unwrap()));
+            .block_on(read_when_idle(&self.store, self.runs.as_ref().unwrap()));
         let (status, state) = match read {
             Ok(found) => found,
             Err(error) if error.kind() == ErrorKind::NotFound && self.status.is_none() => {
@@ -247,10 +278,10 @@ impl Trial {
 }
 
 /// A dropped drive lets go of its run in the background, so this waits for that.
-async fn read_when_idle(runs: &Durable<State>) -> Result<(Status, State), Error> {
+async fn read_when_idle(store: &Store, runs: &Durable<State>) -> Result<(Status, State), Error> {
     let start = Instant::now();
     loop {
-        Store::catch_up(runs).await;
+        store.catch_up(runs).await;
         let status = runs.status(RUN).await?;
         if status != Status::Running || start.elapsed() > PATIENCE {
             return Ok((status, runs.state(RUN).await?));
@@ -259,8 +290,6 @@ async fn read_when_idle(runs: &Durable<State>) -> Result<(Status, State), Error>
     }
 }
 
-/// Carries out a plan. A panic is a breach too, so that its seed is reported.
 pub fn run(plan: &Plan) -> Result<(), Breach> {
-    std::panic::catch_unwind(|| Trial::new(plan).finish())
-        .unwrap_or_else(|_| Err(Rule::NothingPanics.broken("see the message above")))
+    Trial::new(plan).finish()
 }

@@ -11,6 +11,3 @@ pub(crate) use self::query::Query;
 pub(crate) use self::queue::{Likeness, QueuePlace, QueueSum, ReadyRun};
 pub(crate) use self::run::{Claim, RecordingPart, SavedRun, Versioned};
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};
-pub(crate) use crate::rules::{
-    Condition, GateChanges, Marks, Released, RunName, Signal, Standing, Tags,
-};

@@ -11,8 +11,8 @@ use pocketflow_core::builder_methods;
 use pocketflow_core::run::{AsRecording, Options, RunStream, block_on};
 use pocketflow_core::runtime::trace;
 
-use crate::backend::{Marks, RunName, Tags};
 use crate::journal::Driver;
+use crate::rules::{Marks, RunName, Tags};
 use crate::runs::{Admitted, Driven, DriverSettings, Intent, Request, StoredFlow};
 use crate::saved::Outcome;
 

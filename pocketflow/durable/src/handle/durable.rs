@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::delivery::Delivery;
 use super::drive::Drive;
-use crate::backend::Signal;
 use crate::definition::Definition;
+use crate::rules::Signal;
 use crate::runs::{GivenAnswer, Request, StoredFlow};
 use crate::saved::{Outcome, SavedStep, Status};
 use crate::store::Store;

@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Action, Error, ErrorKind};
 
-use crate::backend::{Condition, Query};
+use crate::backend::Query;
+use crate::rules::Condition;
 use crate::runs::StoredFlow;
 use crate::saved::RunInfo;
 

@@ -5,8 +5,8 @@ use std::path::Path;
 use pocketflow_core::base::{Error, ErrorKind};
 use tokio::runtime::{Builder, Runtime};
 
-use crate::backend::RunName;
 use crate::backend::viewer::Viewer;
+use crate::rules::RunName;
 use crate::store::viewers;
 
 /// A store of either kind. Its methods block, and any number of threads may call them.

@@ -7,7 +7,7 @@ use pocketflow_recording::{Draft, Recording};
 
 use super::entry::Entry;
 use super::handle::{Inspector, name};
-use crate::backend::RunName;
+use crate::rules::RunName;
 use crate::saved::{first_beginning, read_entries};
 
 /// A search by time stops this many rows from its goal, and reads this many more. Entries have the

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use pocketflow_core::base::Error;
 
 use super::handle::{Inspector, name};
-use crate::backend::{Condition, Query};
+use crate::backend::Query;
+use crate::rules::Condition;
 use crate::saved::RunInfo;
 
 /// The `kind` of each `Status`, as it is serialised.

@@ -9,9 +9,10 @@ use super::admit::Claimed;
 use super::panic::catch_panic;
 use super::piece_changes::ChangeWriter;
 use super::stored_flow::StoredFlow;
-use crate::backend::{GateChanges, Lease, RecordingPart, Released, RunName, Standing};
+use crate::backend::{Lease, RecordingPart};
 use crate::definition::action;
 use crate::journal::{Driver, Ending, Journal, OpenGates, Release};
+use crate::rules::{GateChanges, Released, RunName, Standing};
 use crate::saved::{Gate, Outcome, RowWriter, Stage, Waits};
 
 /// All that differs between the drivers of a run. The default is that of a caller.

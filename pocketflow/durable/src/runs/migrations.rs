@@ -7,7 +7,8 @@ use std::sync::Arc;
 use pocketflow_core::base::{Error, ErrorKind};
 use serde_json::Value;
 
-use crate::backend::{RunName, Versioned};
+use crate::backend::Versioned;
+use crate::rules::RunName;
 
 type Rewrite = Arc<dyn Fn(&mut Value) + Send + Sync>;
 

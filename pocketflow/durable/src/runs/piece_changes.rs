@@ -11,7 +11,7 @@ use futures_util::TryFutureExt;
 use pocketflow_core::base::{Amounts, Error, ErrorKind, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 
-use crate::backend::RunName;
+use crate::rules::RunName;
 use crate::saved::delta::{delta, restore};
 use crate::saved::{Gate, Piece, PieceId, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 

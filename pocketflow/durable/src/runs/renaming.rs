@@ -5,8 +5,9 @@ use std::sync::Arc;
 use pocketflow_core::base::{Error, ErrorKind, Key, NodePath, Question, saved_names};
 use pocketflow_recording::Draft;
 
-use crate::backend::{RunName, SavedRun, Standing};
+use crate::backend::SavedRun;
 use crate::definition::{FormerKeys, MovedStep, Named, Renames};
+use crate::rules::{RunName, Standing};
 use crate::saved::{Position, RunInfo, SavedStep, Stage, Status};
 
 /// The renames of a `Durable`. With none, it leaves everything as it is.

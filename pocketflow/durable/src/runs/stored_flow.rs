@@ -9,9 +9,10 @@ use pocketflow_recording::Recording;
 
 use super::migrations::Migrations;
 use super::renaming::Renaming;
-use crate::backend::{Backend, RecordingPart, RunName, SavedRun, Standing, Versioned};
+use crate::backend::{Backend, RecordingPart, SavedRun, Versioned};
 use crate::definition::{Definition, action, decode_state, encode_state};
 use crate::journal::Driver;
+use crate::rules::{RunName, Standing};
 use crate::saved::{Outcome, RunInfo, SavedStep, Stage, Status, Waits, read_entries};
 
 /// What the clones of a `Durable`, and the runs that they drive, share.

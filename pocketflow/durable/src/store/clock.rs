@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub(super) use crate::rules::time::{between, later, to_nanos, to_time};
+use crate::rules::time::to_nanos;
 
 #[derive(Clone)]
 pub(crate) struct Clock(Arc<dyn Fn() -> SystemTime + Send + Sync>);

@@ -3,7 +3,7 @@
 use pocketflow_core::base::{Error, ErrorKind};
 
 use super::fault::Fault;
-use crate::backend::RunName;
+use crate::rules::RunName;
 
 pub(super) fn not_found(run: &RunName) -> Fault {
     run.error(ErrorKind::NotFound, "does not exist").into()
@@ -19,7 +19,9 @@ pub(super) fn exists(run: &RunName) -> Fault {
 }
 
 pub(super) fn lost() -> Fault {
-    Fault::broken("this driver has lost its run, which another has taken over or deleted")
+    Fault::broken(
+        "this driver has lost its run, which was taken over, deleted, or set back by a failover",
+    )
 }
 
 /// What a driver's write gives once its run is cancelled.

@@ -9,10 +9,9 @@ use pocketflow_core::run::Options;
 use pocketflow_core::runtime::trace;
 use tokio::sync::watch;
 
-use crate::backend::{GateChanges, Marks, RunName, Standing};
 use crate::journal::{Driver, Release};
 use crate::quarantine::{DEATHS_TO_SET_ASIDE, Quarantine};
-use crate::rules::Command;
+use crate::rules::{Command, GateChanges, Marks, RunName, Standing};
 use crate::runs::{Admitted, Claimed, DriverSettings, Intent, Request, StoredFlow, catch_panic};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;

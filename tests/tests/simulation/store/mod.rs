@@ -1,6 +1,8 @@
 //! The store of a trial. Nothing else here knows whether it is in SQLite or in Postgres.
 
 #[cfg(feature = "postgres")]
+mod failing_over;
+#[cfg(feature = "postgres")]
 mod postgres;
 mod sqlite;
 
@@ -8,7 +10,6 @@ use std::process::Command;
 use std::time::SystemTime;
 
 use pocketflow::{BoxNode, Durable, Error, prelude::*};
-use pocketflow_tests::uses_postgres;
 use serde::Deserialize;
 
 use crate::audit::{Breach, Rule};
@@ -18,6 +19,15 @@ pub struct Store {
     tables: Box<dyn Tables>,
     runs_of_others: usize,
     was_read_as_files: bool,
+    standby: Option<Box<dyn Standby>>,
+    has_failed_over: bool,
+}
+
+/// A standby that falls behind and takes over, at times of its own. Each method says whether it took over.
+trait Standby {
+    fn tick(&mut self, tables: &mut Box<dyn Tables>) -> Result<bool, Breach>;
+
+    fn take_over_if_lagging(&mut self, tables: &mut Box<dyn Tables>) -> Result<bool, Breach>;
 }
 
 type Clock = Box<dyn Fn() -> SystemTime + Send + Sync>;
@@ -68,8 +78,8 @@ fn damaged(error: impl ToString) -> Breach {
 impl Store {
     pub fn new() -> Self {
         #[cfg(feature = "postgres")]
-        if uses_postgres() {
-            return Self::of(Box::new(postgres::Database::new()));
+        if pocketflow_tests::uses_postgres() {
+            return Self::of(Box::new(postgres::Connected::new()));
         }
         Self::of(Box::new(sqlite::File::new()))
     }
@@ -79,7 +89,29 @@ impl Store {
             tables,
             runs_of_others: 0,
             was_read_as_files: false,
+            standby: None,
+            has_failed_over: false,
         }
+    }
+
+    /// Marks a moment at which a standby may fall behind or take over.
+    pub fn tick(&mut self) -> Result<(), Breach> {
+        if let Some(standby) = self.standby.as_mut().filter(|_| !self.has_failed_over) {
+            self.has_failed_over = standby.tick(&mut self.tables)?;
+        }
+        Ok(())
+    }
+
+    pub fn fail_over_if_lagging(&mut self) -> Result<(), Breach> {
+        if let Some(standby) = &mut self.standby {
+            self.has_failed_over |= standby.take_over_if_lagging(&mut self.tables)?;
+        }
+        Ok(())
+    }
+
+    /// Whether there has been a failover since the last call.
+    pub fn take_failover(&mut self) -> bool {
+        std::mem::take(&mut self.has_failed_over)
     }
 
     /// Any earlier handle must have been dropped.
@@ -106,8 +138,8 @@ impl Store {
     }
 
     /// Waits for the writes that are queued, with a request that must come after them all.
-    pub async fn catch_up<S: Send + 'static>(runs: &Durable<S>) {
-        let _: Result<(), Error> = match uses_postgres() {
+    pub async fn catch_up<S: Send + 'static>(&self, runs: &Durable<S>) {
+        let _: Result<(), Error> = match self.tables.location().starts_with("postgres://") {
             true => runs.find().failed().count().await.map(drop),
             false => runs.delete("no such run").await,
         };

@@ -11,10 +11,11 @@ use crate::audit::{Breach, Rule};
 const TABLES_OF_RUNS: &str = "SELECT tablename FROM pg_tables WHERE schemaname = 'pocketflow'
                               AND tablename NOT IN ('format', 'drivers', 'receipts')";
 
-pub struct Database {
+pub struct Connected {
     // It comes first, so that it closes before its database is dropped.
     session: Session,
-    disk: DroppedAfterUse,
+    url: String,
+    _disk: Option<DroppedAfterUse>,
 }
 
 struct DroppedAfterUse(Disk);
@@ -25,22 +26,34 @@ impl Drop for DroppedAfterUse {
     }
 }
 
-impl Database {
+impl Connected {
     pub fn new() -> Self {
         let disk = Disk::new();
-        // This makes the tables.
-        drop(disk.open());
-        let database = Self {
-            session: Session::open(disk.location()),
-            disk: DroppedAfterUse(disk),
-        };
+        let mut database = Self::to_new(disk.location());
+        database._disk = Some(DroppedAfterUse(disk));
         database.add_triggers().unwrap();
         database
     }
 
+    pub fn to_new(url: &str) -> Self {
+        // This makes the tables.
+        drop(open_store(url, None::<Clock>));
+        Self::to(url)
+    }
+
+    pub fn to(url: &str) -> Self {
+        let session = Session::open(url);
+        session.query("SET search_path = pocketflow").unwrap();
+        Self {
+            session,
+            url: url.to_owned(),
+            _disk: None,
+        }
+    }
+
     /// They are there from the start, since adding them later would lock out the writers.
     fn add_triggers(&self) -> Result<(), Breach> {
-        self.execute("SET search_path = pocketflow; CREATE SEQUENCE public.changed_rows")?;
+        self.execute("CREATE SEQUENCE public.changed_rows")?;
         self.make_room()?;
         self.execute(
             &self
@@ -66,9 +79,9 @@ impl Database {
     }
 }
 
-impl Tables for Database {
+impl Tables for Connected {
     fn location(&self) -> &str {
-        self.disk.0.location()
+        &self.url
     }
 
     fn open(&self, clock: Option<Clock>) -> Result<Store, Breach> {

@@ -248,7 +248,7 @@ impl Trial {
     /// Gives a worker the time for a few requests to its store.
     async fn let_work(&mut self, worker: usize) {
         for _ in 0..self.random.below(12) {
-            Store::catch_up(&self.workers[worker].runs).await;
+            self.store.catch_up(&self.workers[worker].runs).await;
         }
     }
 }

@@ -72,8 +72,7 @@ async fn a_question_can_be_answered_as_soon_as_it_is_told() {
     let disk = Disk::new();
     let open = || for_each(&["x", "y"], Note).durable(disk.open(), "f");
     let other = open();
-    other.start("r", vec![]).enqueue().await.unwrap();
-    let drive = open().resume("r").observe(move |event| {
+    let drive = open().start("r", vec![]).observe(move |event| {
         if let EventKind::Asked { question, .. } = event.kind() {
             wait_for(other.answer("r", &question.id, "now").enqueue()).unwrap();
         }

@@ -10,10 +10,10 @@ use super::fields::escaped;
 use super::job::{NewPiece, NewStep, Rows};
 use super::known::Known;
 use super::rows::delivery_text;
+use crate::rules::time::{later, to_nanos, to_time};
 use crate::rules::{Effect, GateId, Header, QueuedSignal, RunName, Tags};
 use crate::saved::{Gate, RecordingRow, Step, Tries};
 use crate::store::amounts::amounts_to_text;
-use crate::store::clock::{later, to_nanos, to_time};
 use crate::store::failure::failure_details;
 use crate::store::gate::awaits_name;
 

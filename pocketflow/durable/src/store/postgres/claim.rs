@@ -128,10 +128,9 @@ impl Start {
             false => News::Queue,
         };
         let token = job.new_lease;
-        let reply = client.write(&run, job, known, news);
         let held = Held::new(RunWriter {
-            client,
-            run,
+            client: Arc::clone(&client),
+            run: run.clone(),
             token,
             term,
             key: self.key,
@@ -140,6 +139,7 @@ impl Start {
             progress: self.progress.into(),
             has_failed: Arc::default(),
         });
+        let reply = client.write(&run, job, known, news);
         Box::pin(reply.map(move |reply| match reply {
             Ok(Verdict::Done) => Ok(Some(held as _)),
             Ok(_) | Err(Fault::Refused(_)) => {

@@ -15,7 +15,7 @@ use tokio_postgres::types::Type;
 use super::address::Address;
 use super::connection::{Connection, PATIENCE, Parameters};
 use super::fields::{escaped, parse};
-use super::job::{Done, Job, Queued};
+use super::job::{Action, Done, Job, Queued};
 use super::known::Known;
 use super::lane::Lane;
 use super::presence::Term;
@@ -24,12 +24,15 @@ use super::time::{DatabaseTime, local_time};
 use super::watch::Watches;
 use super::writes::Writes;
 use crate::backend::Reply;
-use crate::rules::{RunName, Verdict};
+use crate::rules::{Command, RunName, Verdict};
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
 /// How often watched runs are looked at. With very many it is longer, up to a second.
 const TICK: Duration = Duration::from_millis(200);
+
+/// How often to try again to free an abandoned run while that fails.
+const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub(crate) struct Settings {
@@ -128,8 +131,10 @@ impl Client {
             let term = Arc::new(Term::begin(self.lease));
             let connection = Connection::new(Arc::clone(&self.address));
             let time = Arc::clone(&self.time);
+            let client = Arc::clone(self);
+            let abandon = move |term, run, token| client.abandon(term, run, token);
             self.runtime
-                .spawn(Arc::clone(&term).keep_up(connection, time));
+                .spawn(Arc::clone(&term).keep_up(connection, time, abandon));
             // Stores that are always killed would otherwise leave their rows for good.
             self.runtime
                 .spawn(Arc::clone(self).tidy_up(None, Vec::new()));
@@ -207,6 +212,23 @@ impl Client {
             Done::Decided(verdict) => Ok(verdict),
             Done::Purged { .. } => Ok(Verdict::Done),
         })
+    }
+
+    /// Frees a run that this store no longer drives, if it still has this token.
+    pub(super) fn abandon(self: &Arc<Self>, term: Arc<Term>, run: RunName, token: i64) {
+        let client = Arc::clone(self);
+        let abandon = move || {
+            let job = Job::new(Action::Command(Command::Abandon(token)));
+            client.write(&run, job, None, News::Queue)
+        };
+        let mut abandoned = abandon();
+        // Once the term is over, the run frees itself.
+        self.runtime.spawn(async move {
+            while abandoned.await.is_err() && !term.is_over() {
+                tokio::time::sleep(RETRY_AFTER).await;
+                abandoned = abandon();
+            }
+        });
     }
 }
 

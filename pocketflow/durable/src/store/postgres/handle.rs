@@ -16,9 +16,9 @@ use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
     Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, RunName, SavedRun, Standing, Versioned,
+    RecordingPart, Reply, SavedRun, Versioned,
 };
-use crate::rules::{Command, Verdict};
+use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::fault::Fault;
 

@@ -5,7 +5,6 @@ use std::future::ready;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use futures_util::future::{BoxFuture, Either, select};
 use futures_util::{FutureExt, TryFutureExt};
@@ -26,9 +25,6 @@ use crate::store::checksum::checksum;
 use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_to_text;
-
-/// How often to try again to free an abandoned run while that fails.
-const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 /// Writes to one run, for as long as the run has this `token` and the `term` lasts.
 pub(super) struct RunWriter {
@@ -113,6 +109,9 @@ pub(super) struct Held {
 
 impl Held {
     pub(super) fn new(writer: RunWriter) -> Box<Self> {
+        if let Some(term) = &writer.term {
+            lock(&term.tokens).insert(writer.token);
+        }
         Box::new(Self {
             is_marked: writer.term.is_some(),
             writer: Arc::new(writer),
@@ -175,24 +174,18 @@ impl Lease for Held {
 
 impl Drop for Held {
     fn drop(&mut self) {
-        let (true, Some(term)) = (self.is_marked, self.writer.term.clone()) else {
-            return;
-        };
-        let (client, run) = (Arc::clone(&self.writer.client), self.writer.run.clone());
-        let token = self.writer.token;
-        let abandon = move || {
-            let job = Job::new(Action::Command(Command::Abandon(token)));
-            client.write(&run, job, None, News::Queue)
-        };
-        let mut abandoned = abandon();
-        // Once the term is over, the run frees itself.
-        drop(self.writer.client.spawn("write to", async move {
-            while abandoned.await.is_err() && !term.is_over() {
-                tokio::time::sleep(RETRY_AFTER).await;
-                abandoned = abandon();
-            }
-            Ok(())
-        }));
+        let RunWriter {
+            client,
+            run,
+            token,
+            term,
+            ..
+        } = &*self.writer;
+        let Some(term) = term else { return };
+        lock(&term.tokens).remove(token);
+        if self.is_marked {
+            client.abandon(Arc::clone(term), run.clone(), *token);
+        }
     }
 }
 

@@ -10,8 +10,8 @@ use tokio_postgres::types::Type;
 use super::client::{Client, Length};
 use super::fields::{Fields, escaped, parse};
 use crate::backend::{QueuePlace, QueueSum, ReadyRun};
+use crate::rules::time::between;
 use crate::saved::Step;
-use crate::store::clock::between;
 use crate::store::fault::Fault;
 use crate::store::likeness::{LastStep, STAGE_LENGTH};
 

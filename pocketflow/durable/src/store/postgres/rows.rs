@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use tokio_postgres::Row;
 
 use super::fields::{Fields, parse};
+use crate::rules::time::to_time;
 use crate::rules::{Header, QueuedSignal, RunName, Standing, Tags};
 use crate::saved::{Gate, Piece, PieceId};
 use crate::store::amounts::amounts_from_text;
 use crate::store::checksum::verify;
-use crate::store::clock::to_time;
 use crate::store::failure::{failure_from, refusal_from};
 use crate::store::fault::Fault;
 use crate::store::gate::question_from;

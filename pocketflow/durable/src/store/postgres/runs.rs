@@ -14,9 +14,9 @@ use super::rows::{Found, FoundGate, SMALL, amounts_of, by_names, name_to_json, s
 use super::steps::Tip;
 use crate::backend::{RecordingPart, SavedRun, Versioned};
 use crate::journal::Arrivals;
+use crate::rules::time::{between, to_time};
 use crate::rules::{RunName, check_free};
 use crate::saved::{Gate, RecordingRow, SavedStep, Step, Tries};
-use crate::store::clock::{between, to_time};
 use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
 use crate::store::refusals;

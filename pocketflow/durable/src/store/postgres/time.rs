@@ -8,7 +8,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use pocketflow_core::base::lock;
 
-use crate::store::clock::{Clock, between, to_nanos};
+use crate::rules::time::{between, to_nanos};
+use crate::store::clock::Clock;
 
 /// Clocks drift apart, so an estimate is trusted for only this long.
 const GOOD_FOR: Duration = Duration::from_secs(10);

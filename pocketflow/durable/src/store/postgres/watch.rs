@@ -10,7 +10,7 @@ use pocketflow_core::base::lock;
 use serde_json::Value;
 use tokio::sync::{Notify, oneshot};
 
-use crate::backend::RunName;
+use crate::rules::RunName;
 
 /// What a watch waits for.
 #[derive(Clone, Copy)]

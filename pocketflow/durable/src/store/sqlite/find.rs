@@ -4,9 +4,10 @@ use rusqlite::{Row, named_params};
 
 use super::db::Db;
 use super::runs::{COLUMNS, CREATED, LAST_STEP, UPDATED, id};
-use crate::backend::{Condition, Query, RunName};
+use crate::backend::Query;
+use crate::rules::time::{to_nanos, to_time};
+use crate::rules::{Condition, RunName};
 use crate::saved::{RunInfo, Status, Waits};
-use crate::store::clock::{to_nanos, to_time};
 use crate::store::fault::Fault;
 use crate::store::stage::stage_from_text;
 

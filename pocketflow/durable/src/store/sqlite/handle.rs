@@ -14,9 +14,9 @@ use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
     Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, RunName, SavedRun, Standing, Versioned,
+    RecordingPart, Reply, SavedRun, Versioned,
 };
-use crate::rules::{Command, Verdict};
+use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::clock::Clock;
 

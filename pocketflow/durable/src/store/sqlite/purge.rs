@@ -6,7 +6,8 @@ use pocketflow_core::base::{Error, ErrorKind};
 
 use super::delete::Deletion;
 use super::queue::Queue;
-use crate::backend::{Query, RunName};
+use crate::backend::Query;
+use crate::rules::RunName;
 
 /// One commit takes at most this many runs, and stops at the run that passes this many steps.
 const RUNS_PER_COMMIT: usize = 512;

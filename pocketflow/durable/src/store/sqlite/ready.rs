@@ -7,8 +7,8 @@ use rusqlite::Row;
 use super::db::{Db, text};
 use super::runs::id;
 use crate::backend::{QueuePlace, QueueSum, ReadyRun};
+use crate::rules::time::between;
 use crate::saved::Step;
-use crate::store::clock::between;
 use crate::store::fault::Fault;
 use crate::store::likeness::{LastStep, STAGE_LENGTH};
 

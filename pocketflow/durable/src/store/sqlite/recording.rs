@@ -1,7 +1,8 @@
 //! The rows of a run's recording, and the graph of its flow.
 
 use super::db::Db;
-use crate::backend::{Claim, RecordingPart, RunName};
+use crate::backend::{Claim, RecordingPart};
+use crate::rules::RunName;
 use crate::saved::RecordingRow;
 use crate::store::fault::Fault;
 

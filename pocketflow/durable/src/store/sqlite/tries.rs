@@ -3,8 +3,8 @@
 use pocketflow_core::base::Key;
 
 use super::db::Db;
+use crate::rules::time::{between, later};
 use crate::saved::Tries;
-use crate::store::clock::{between, later};
 use crate::store::failure::{failure_details, failure_from};
 use crate::store::fault::Fault;
 

@@ -1,7 +1,11 @@
 -- Leases. These are procedures for the same reasons as `write_runs`.
 
--- `now` is null if the driver has expired.
-CREATE PROCEDURE keep_lease(number bigint, milliseconds bigint, INOUT now bigint DEFAULT NULL) LANGUAGE plpgsql AS $$
+-- `now` is null if the driver has expired. If another `backend` answers than last time, commits may
+-- have been lost, so `marked` lists the runs that name the driver.
+CREATE PROCEDURE keep_lease(number bigint, milliseconds bigint, INOUT backend text,
+    INOUT now bigint DEFAULT NULL, INOUT marked text DEFAULT '[]') LANGUAGE plpgsql AS $$
+DECLARE
+    this_backend text := pg_backend_pid() || ' ' || extract(epoch FROM pg_postmaster_start_time());
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         COMMIT;
@@ -10,6 +14,13 @@ BEGIN
     INSERT INTO pocketflow.drivers AS d VALUES (number, clock_timestamp() + milliseconds * interval '1 ms')
     ON CONFLICT (driver) DO UPDATE SET expires = excluded.expires WHERE d.expires > clock_timestamp()
     RETURNING pocketflow.time_now(NULL) INTO now;
+    IF backend <> this_backend THEN
+        SET LOCAL jit = off;
+        SET LOCAL enable_seqscan = off;
+        backend := this_backend;
+        marked := to_json(ARRAY(
+            SELECT json_build_object('flow', flow, 'id', id, 'lease_token', lease_token) FROM pocketflow.runs WHERE driver = number));
+    END IF;
     IF current_setting('statement_timeout') = '0' THEN COMMIT; END IF;
 END $$;
 
