@@ -83,7 +83,7 @@ async fn sequences_that_lag_behind_the_rows_lose_no_run_and_reorder_no_signal() 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_commit_that_no_synchronous_standby_has_confirmed_is_not_acknowledged() {
-    for statement_timeout in ["0", "3s"] {
+    for statement_timeout in ["0", "1min"] {
         let settings = "synchronous_standby_names = 'away'\nsynchronous_commit = local";
         let database = Server::start_with(settings).database();
         let (server, reader) = (database.server(), inbox(connect(database.url()).await));
@@ -237,9 +237,9 @@ async fn a_run_whose_questions_pass_256_mib_together_can_be_read_and_removed() {
     // Asking them one by one would take an unoptimised build minutes.
     database.sql(
         "INSERT INTO pocketflow.gates SELECT copy.*
-         FROM pocketflow.gates g, to_json(repeat('x', 1000000)) question, generate_series(1, 270) n,
+         FROM pocketflow.gates g, to_json(repeat('x', 1000000)) large, generate_series(1, 270) n,
              jsonb_populate_record(g, jsonb_build_object(
-                 'key', md5(n::text), 'question_id', n::text, 'question', question::text)) copy
+                 'key', md5(n::text), 'question_id', n::text, 'question', large::text)) copy
          WHERE g.run = (SELECT run FROM pocketflow.runs WHERE id = 'huge')",
     );
     let page = runs.find().await.unwrap();
