@@ -112,7 +112,9 @@ impl Driver<'_> {
             if polls > 0 {
                 self.wait_until(&woken)?;
             }
-            self.store.tick()?;
+            if self.store.tick()? {
+                self.world.service().audit.forget_saved();
+            }
             match due.map(|(_, incident)| incident) {
                 None => {}
                 Some(Incident::DropDrive) => return Ok(Ending::Dropped),

@@ -20,6 +20,8 @@ fn plan(seed: u64) -> Plan {
                 | Disturbance::AfterPolls(_, OtherProcessReads | OtherProcessWrites | ReadFolder)
         )
     });
+    // A batch without `checkpoint` saves which input has which key, and that too may be lost.
+    plan.quirks.shuffled_items = false;
     plan
 }
 

@@ -94,12 +94,13 @@ impl Store {
         }
     }
 
-    /// Marks a moment at which a standby may fall behind or take over.
-    pub fn tick(&mut self) -> Result<(), Breach> {
-        if let Some(standby) = self.standby.as_mut().filter(|_| !self.has_failed_over) {
-            self.has_failed_over = standby.tick(&mut self.tables)?;
-        }
-        Ok(())
+    /// Marks a moment at which a standby may fall behind or take over. It gives true if one took over.
+    pub fn tick(&mut self) -> Result<bool, Breach> {
+        let Some(standby) = self.standby.as_mut().filter(|_| !self.has_failed_over) else {
+            return Ok(false);
+        };
+        self.has_failed_over = standby.tick(&mut self.tables)?;
+        Ok(self.has_failed_over)
     }
 
     pub fn fail_over_if_lagging(&mut self) -> Result<(), Breach> {
