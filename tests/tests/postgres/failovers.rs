@@ -1,10 +1,13 @@
 //! Failovers to a standby that lacks the newest commits. The simulation has many more, at random.
 
 use std::collections::BTreeSet;
+use std::pin::Pin;
+use std::task::Poll;
+use std::time::Duration;
 
 use pocketflow::prelude::*;
 use pocketflow::{BoxNode, Status};
-use pocketflow_tests::postgres::Server;
+use pocketflow_tests::postgres::{Server, Session};
 
 use crate::fixtures::*;
 
@@ -117,4 +120,38 @@ async fn a_run_whose_release_is_lost_is_not_kept_by_a_store_that_lives_on() {
     let is_ready = async || runs.status("a").await.unwrap() == Status::Ready;
     until("the run is ready again", is_ready).await;
     assert_eq!(finished(runs.resume("a")).await, ["one"]);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn nor_is_one_whose_driver_hears_of_its_release_only_after_the_failover() {
+    let (server, log) = (Server::start(), Log::default());
+    let (database, hold) = (server.database(), Hold::new("one", &log));
+    let runs = hold.on(connect(database.url()).await);
+    let mut drive = runs.start("a", Trail::new());
+    tokio::select! {
+        _ = &mut drive => panic!("the step is held"),
+        () = log.until("one begins a") => server.add_lagging_standby(),
+    }
+    hold.release_all();
+    // These polls queue the last step. A lock keeps its reply from coming at once.
+    let other = Session::open(&database.url());
+    other.query("BEGIN; LOCK pocketflow.steps").unwrap();
+    let waiting = "SELECT pid FROM pg_locks WHERE NOT granted";
+    while other.query(waiting).unwrap().is_empty() {
+        let polled = std::future::poll_fn(|task| Poll::Ready(Pin::new(&mut drive).poll(task)));
+        assert!(polled.await.is_pending());
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    other.query("COMMIT").unwrap();
+    let is = async |status| runs.status("a").await.unwrap() == status;
+    until("it is saved", async || is(Status::Finished).await).await;
+
+    server.fail_over();
+    let expiry = || database.sql("SELECT expires FROM pocketflow.drivers");
+    let at_failover = expiry();
+    until("the lease is renewed", async || expiry() != at_failover).await;
+    // Its step was saved, as far as this driver knows.
+    assert_eq!(finished(drive).await, ["one"]);
+    until("it is ready again", async || is(Status::Ready).await).await;
 }

@@ -75,7 +75,7 @@ impl Term {
         abandon: impl Fn(Arc<Self>, RunName, i64),
     ) {
         let (driver, milliseconds) = (self.driver, self.milliseconds());
-        let mut backend = String::new();
+        let (mut backend, mut marked) = (String::new(), Vec::new());
         while !self.is_over() {
             let ends_at = Instant::from_std(*lock(&self.ends_at));
             sleep_until(ends_at.min(Instant::now() + self.length / 10)).await;
@@ -94,11 +94,13 @@ impl Term {
                     break;
                 };
                 time.note(asked_locally, renewed.now);
-                backend = renewed.backend;
-                for (run, token) in renewed.marked {
-                    if !lock(&self.tokens).contains(&token) {
-                        abandon(Arc::clone(&self), run, token);
-                    }
+                if backend != renewed.backend {
+                    (backend, marked) = (renewed.backend, renewed.marked);
+                }
+                // A run that is still held is kept in view, as the reply to a lost release may be on its way.
+                let is_let_go = |(_, token): &mut (_, i64)| !lock(&self.tokens).contains(token);
+                for (run, token) in marked.extract_if(.., is_let_go) {
+                    abandon(Arc::clone(&self), run, token);
                 }
                 // The clock is read under the lock, so a term that anyone has seen end stays over.
                 let mut ends_at = lock(&self.ends_at);
