@@ -21,7 +21,7 @@ const copies = (count) => ({
     FROM numbers, runs WHERE id = 'small'`,
   Postgres: `SET search_path = pocketflow;
     INSERT INTO runs (flow_key, name_key, flow, id, key, status, message, last_step, lease_token, created, updated)
-    SELECT flow_key, name_key(flow, 'r-' || n), flow, 'r-' || n, key, CASE n % 100 WHEN 0 THEN 'failed' ELSE 'finished' END,
+    SELECT flow_key, digest(to_json(ARRAY[flow, 'r-' || n])::text), flow, 'r-' || n, key, CASE n % 100 WHEN 0 THEN 'failed' ELSE 'finished' END,
       'no luck', 0, 0, created, updated FROM generate_series(1, ${count}) n, runs WHERE id = 'small';
     INSERT INTO steps SELECT r.run, 0, path, action, time, stage, version, root, depth, next_chunk, checksum
     FROM (SELECT run FROM runs WHERE id <> 'small' ORDER BY run DESC LIMIT 100) r, steps WHERE number = 0; ANALYZE`,
