@@ -134,7 +134,12 @@ fn is_shown_and_not_changed(fixture: &str) {
     let inspector = Inspector::start(&path, &[]);
     let about = inspector.get("about");
     assert!(about["frozen"].as_str().unwrap().contains("older format"));
-    let flow = about["flows"][0].as_str().unwrap();
+    let encoded = |text: &serde_json::Value| {
+        String::from_iter(form_urlencoded::byte_serialize(
+            text.as_str().unwrap().as_bytes(),
+        ))
+    };
+    let flow = encoded(&about["flows"][0]);
     let runs = inspector.get(&format!("runs?flow={flow}"))["runs"].take();
     assert!(
         each(&runs, "question")
@@ -144,7 +149,7 @@ fn is_shown_and_not_changed(fixture: &str) {
             .any(|question| question.is_string())
     );
     for id in each(&runs, "id").as_array().unwrap() {
-        let run = format!("flow={flow}&id={}", id.as_str().unwrap());
+        let run = format!("flow={flow}&id={}", encoded(id));
         assert!(inspector.get(&format!("timeline?{run}&to=49"))["steps"][0]["saved"].is_f64());
         assert_eq!(inspector.send("POST", &format!("cancel?{run}"), "").0, 403);
     }
