@@ -157,18 +157,18 @@ struct Endless;
 
 #[node(crate = renamed)]
 impl Endless {
-    fn prep(_: &u8) -> u8 {
-        0
+    fn prep(_: &Essay) -> Essay {
+        Essay::default()
     }
 
-    fn flow() -> renamed::BoxNode<u8> {
+    fn flow() -> renamed::BoxNode<Essay> {
         Endless.boxed()
     }
 }
 
 fn main() -> Result<(), Error> {
     // This crate has no feature on, so recursion has only the thread's own stack.
-    let too_deep = Endless.run(&mut 0).blocking().unwrap_err().to_string();
+    let too_deep = Endless.run(&mut Essay::default()).blocking().unwrap_err().to_string();
     assert!(too_deep.ends_with("the feature `deep-recursion` allows more"), "{too_deep}");
 
     let count = Count(2);

@@ -7,7 +7,7 @@ use super::programs::program;
 
 pub struct Bouncer {
     // It comes first, so that it stops before its folder is removed.
-    _daemon: Daemon,
+    daemon: Daemon,
     _folder: Folder,
     database: Database,
     port: u16,
@@ -44,7 +44,7 @@ impl Database {
             Ok((daemon, port))
         });
         Bouncer {
-            _daemon: daemon,
+            daemon,
             _folder: folder,
             database: self.clone(),
             port,
@@ -59,5 +59,12 @@ impl Bouncer {
 
     pub fn url(&self) -> String {
         self.database.url_at(self.port)
+    }
+}
+
+/// A PgBouncer ignores `QUIT` if the tests were started in the background of a script.
+impl Drop for Bouncer {
+    fn drop(&mut self) {
+        self.daemon.stop("KILL");
     }
 }

@@ -14,7 +14,8 @@ pub(super) fn program(name: &str) -> Command {
     versions.sort();
     let path = env::var_os("PATH").unwrap_or_default();
     // Debian's `psql` on the path is a slow wrapper, which also looks at the system's clusters.
-    let folders = (env::var_os(CHOSEN_FOLDER).map(PathBuf::from).into_iter())
+    let chosen = env::var_os(CHOSEN_FOLDER).filter(|_| name != "openssl");
+    let folders = (chosen.map(PathBuf::from).into_iter())
         .chain(versions.iter().rev().map(|version| version.join("bin")))
         .chain(env::split_paths(&path))
         .chain([PathBuf::from("/usr/sbin")]);

@@ -18,6 +18,7 @@ listen_addresses = '127.0.0.1'
 fsync = off
 shared_buffers = 32MB
 max_connections = 300
+password_encryption = 'scram-sha-256'
 ";
 
 const READY: &str = "ready to accept connections";
