@@ -20,13 +20,14 @@ const FILL: &str = "
     INSERT INTO steps SELECT copy.* FROM steps s, numbers n, jsonb_populate_record(s, jsonb_build_object('run', n.run)) copy;
     INSERT INTO tags SELECT run, 'kind', 'old', key FROM numbers";
 
-/// The tables and indexes of which a use has read many rows or pages, on average.
+/// The tables and indexes of which a use has read many rows or pages, on average. A total would
+/// also count scans from while the tables were small, which a connection may report after the reset.
 const WASTEFUL: &str = "
     SELECT indexrelname FROM pg_stat_user_indexes i
         JOIN pg_statio_user_indexes io USING (indexrelname) JOIN pg_stat_user_tables t ON t.relid = i.relid
     WHERE idx_tup_read > 100 * i.idx_scan
         OR idx_blks_hit + idx_blks_read > 10 * (i.idx_scan + n_tup_ins + n_tup_upd + 1)
-    UNION ALL SELECT relname FROM pg_stat_user_tables WHERE seq_tup_read > 1000";
+    UNION ALL SELECT relname FROM pg_stat_user_tables WHERE seq_tup_read > 1000 * seq_scan";
 
 /// Gives what is [`WASTEFUL`] once the store has grown from how `prepare` left it.
 async fn waste_after(prepare: &str) -> Vec<String> {
