@@ -14,7 +14,9 @@ pub(super) fn program(name: &str) -> Command {
     versions.sort();
     let path = env::var_os("PATH").unwrap_or_default();
     // Debian's `psql` on the path is a slow wrapper, which also looks at the system's clusters.
-    let chosen = env::var_os(CHOSEN_FOLDER).filter(|_| name != "openssl");
+    // The tests compare addresses with `psql`, so that stays the same.
+    let is_of_the_server = ["initdb", "pg_basebackup", "postgres"].contains(&name);
+    let chosen = env::var_os(CHOSEN_FOLDER).filter(|_| is_of_the_server);
     let folders = (chosen.map(PathBuf::from).into_iter())
         .chain(versions.iter().rev().map(|version| version.join("bin")))
         .chain(env::split_paths(&path))
