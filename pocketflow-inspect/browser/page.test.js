@@ -282,7 +282,7 @@ test("a recording, a file of version 1 and --read-only offer no acts", async () 
   await copyFile(new URL("../../tests/fixtures/format-1.db", import.meta.url), old);
   await inspect(old);
   await page.locator("tr", { hasText: "Asks" }).locator("a.id").first().click();
-  await shows(".waits", "format version 1");
+  await shows(".waits", "an older format");
   await shows(".graph", "No graph is stored");
   assert.equal(await acts(), 0);
 
