@@ -122,11 +122,13 @@ async fn looking_and_a_program_that_keeps_opening_the_store_do_not_trip_each_oth
 
 #[test]
 fn a_file_of_an_older_format_is_shown_and_not_changed() {
-    is_shown_and_not_changed("format-1.db");
-    is_shown_and_not_changed("format-2.db");
+    is_shown_and_not_changed("format-1.db", "/question");
+    // The deadlines of this file's questions have passed.
+    is_shown_and_not_changed("format-2.db", "/status/signals/0");
 }
 
-fn is_shown_and_not_changed(fixture: &str) {
+/// `wait` points to a text that a run which waits has in the list.
+fn is_shown_and_not_changed(fixture: &str, wait: &str) {
     let (folder, path) = folder();
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures");
     fs::copy(fixtures.join(fixture), &path).unwrap();
@@ -141,13 +143,8 @@ fn is_shown_and_not_changed(fixture: &str) {
     };
     let flow = encoded(&about["flows"][0]);
     let runs = inspector.get(&format!("runs?flow={flow}"))["runs"].take();
-    assert!(
-        each(&runs, "question")
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|question| question.is_string())
-    );
+    let mut waits = (runs.as_array().unwrap().iter()).filter_map(|run| run.pointer(wait));
+    assert!(waits.any(|wait| wait.is_string()));
     for id in each(&runs, "id").as_array().unwrap() {
         let run = format!("flow={flow}&id={}", encoded(id));
         assert!(inspector.get(&format!("timeline?{run}&to=49"))["steps"][0]["saved"].is_f64());
