@@ -98,8 +98,7 @@ impl Client {
         // back would hide a change only until the next write.
         let sql = format!(
             "WITH asked AS (
-                 SELECT encode(substr(sha256(textsend($1::jsonb->>'flow')), 1, 16), 'hex')::uuid AS flow_key,
-                     coalesce($2, (extract(epoch FROM clock_timestamp()) * 1000000)::bigint * 1000) AS now)
+                 SELECT pocketflow.digest($1::jsonb->>'flow') AS flow_key, pocketflow.time_now($2) AS now)
              SELECT stamp, CASE WHEN stamp IS DISTINCT FROM $1::jsonb->>'stamp' THEN (
                  SELECT coalesce(sum({}), 0)::bigint FROM pocketflow.runs
                  WHERE flow_key = asked.flow_key AND status IN ('ready', 'paused') AND driver IS NULL
