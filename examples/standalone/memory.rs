@@ -13,7 +13,7 @@
 use std::{env, io};
 
 use anyhow::{Context, ensure};
-use pocketflow::{ErrorKind, Event, EventKind, Store, prelude::*};
+use pocketflow::{Event, EventKind, Store, prelude::*};
 use reqwest::Client;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -113,13 +113,8 @@ async fn main() -> anyhow::Result<()> {
         reply - "short" >> Listen;
     };
     let talks = flow.durable(store, "talks");
-    match talks.start("talk", Talk::default()).await {
-        // This also answers a message that the last process did not get to.
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            talks.resume("talk").observe(show).await?
-        }
-        started => started?,
-    };
+    // This also answers a message that the last process did not get to.
+    talks.start("talk", Talk::default()).or_resume().observe(show).await?;
     for line in io::stdin().lines() {
         talks.send("talk", "message", line?).await?;
         talks.resume("talk").observe(show).await?;

@@ -18,7 +18,7 @@ use std::time::SystemTime;
 use anyhow::bail;
 use croner::Cron;
 use jiff::ZonedDateTime;
-use pocketflow::{ErrorKind, EventKind, Store, prelude::*};
+use pocketflow::{EventKind, Store, prelude::*};
 use reqwest::{Client, Url};
 use serde::{Deserialize, Serialize};
 
@@ -86,11 +86,7 @@ async fn main() -> anyhow::Result<()> {
     let watches = flow.durable(Store::open(file)?, "watches");
     // With a fixed id, the same command again starts no second watch.
     let id = format!("{schedule} {url}");
-    if let Err(error) = watches.start(id, Watch { schedule, url, is_up: None }).enqueue().await
-        && error.kind() != ErrorKind::AlreadyExists
-    {
-        return Err(error.into());
-    }
+    watches.start(id, Watch { schedule, url, is_up: None }).or_resume().enqueue().await?;
 
     let worker = watches.worker().observe(|event| match event.kind() {
         EventKind::Output { value, .. } => println!("{}", value.as_str().unwrap_or_default()),

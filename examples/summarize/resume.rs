@@ -50,15 +50,14 @@ impl Store {
         let runs = flow.durable(self.sqlite, &name);
         for (file, document) in job.documents.iter().enumerate() {
             let id = run_id(document);
-            let (doing, run) = match runs.status(&id).await {
-                Ok(Status::Finished) => ("Already done:", runs.resume(&id)),
-                Ok(_) => ("Resuming", runs.resume(&id)),
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    ("Summarising", runs.start(&id, document.clone()))
-                }
+            let doing = match runs.status(&id).await {
+                Ok(Status::Finished) => "Already done:",
+                Ok(_) => "Resuming",
+                Err(error) if error.kind() == ErrorKind::NotFound => "Summarising",
                 Err(error) => bail!("{error}"),
             };
             screen.show(|printer| printer.begin(file, doing));
+            let run = runs.start(&id, document.clone()).or_resume();
             let run = run.observe(screen.observer()).cancel_on(screen.broken());
             let outcome = match run.await {
                 Ok(pocketflow::Outcome::Finished { state, action, .. }) => {
@@ -68,9 +67,7 @@ impl Store {
                     Ok(action)
                 }
                 Ok(pocketflow::Outcome::Paused { .. }) => unreachable!("the flow has no gate"),
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::Busy | ErrorKind::AlreadyExists) =>
-                {
+                Err(error) if error.kind() == ErrorKind::Busy => {
                     bail!(
                         "another process is summarising {} with this --resume file",
                         document.name

@@ -39,6 +39,10 @@ impl Process {
         assert!(status.unwrap().success());
     }
 
+    pub fn begin_shutdown(&mut self) {
+        self.child.stdin = None;
+    }
+
     /// Lets it shut down, which must go well.
     pub fn quit(mut self) {
         assert!(self.child.wait().unwrap().success());

@@ -70,3 +70,30 @@ async fn the_runs_of_a_killed_and_a_frozen_worker_go_to_a_third_within_30_second
     assert_eq!(since, ["ends slow of c", "ends slow of d"]);
     assert_eq!(rows(), before);
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_death_after_a_shutdown_began_does_not_count() {
+    let database = database();
+    let url = database.url();
+    let runs = signed(connect(&url).await);
+    runs.start("r", Trail::new()).enqueue().await.unwrap();
+    for _ in 0..6 {
+        let mut worker = Process::start(&url, "deployed", 3600).await;
+        worker.connect();
+        worker.log.until("begins slow of r").await;
+        worker.begin_shutdown();
+        let is_noted = async || {
+            !database
+                .sql("SELECT 1 FROM pocketflow.runs WHERE draining")
+                .is_empty()
+        };
+        until("the shutdown is noted", is_noted).await;
+        drop(worker);
+        database.sql("UPDATE pocketflow.drivers SET expires = now()");
+    }
+    let mut last = Process::start(&url, "last", 0).await;
+    last.connect();
+    assert_eq!(finished(runs.wait("r")).await, ["deployed", "last", "last"]);
+    last.quit();
+}

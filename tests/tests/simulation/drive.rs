@@ -59,7 +59,10 @@ impl Driver<'_> {
         drive: Drive<'static, State>,
         disturbance: Option<Disturbance>,
     ) -> Result<Ending, Breach> {
-        let drive = drive.observe(note_saved_steps(self.world.clone()));
+        let drive = match disturbance {
+            Some(Disturbance::Enqueue) => drive,
+            _ => drive.observe(note_saved_steps(self.world.clone())),
+        };
         match disturbance {
             None | Some(Disturbance::Reopen | Disturbance::BadAnswer) => self.poll(drive, None),
             Some(Disturbance::Enqueue) => {

@@ -211,13 +211,13 @@ impl StdError for Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A node returned an error, or one of its options had an impossible value.
+    /// A node returned an error, or an option had an impossible value or was refused.
     Failed,
     /// A node's last try passed the node's `timeout`.
     TimedOut,
     /// The run passed its time limit.
     OutOfTime,
-    /// The run reached its step limit.
+    /// The run reached its step limit, or on a worker, a flow took 10,000 steps without a wait.
     OutOfSteps,
     /// The future given to `cancel_on` finished, or the stored run was cancelled.
     Cancelled,

@@ -3,6 +3,7 @@
 use std::future::Future;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use pocketflow_json::Saver;
@@ -70,9 +71,18 @@ impl<'a> Driver<'a> {
     /// Stops the run once `request` finishes: as cancelled, or with the error that it gives. The run
     /// yields no more often on this account, so it must be one that waits at every step.
     pub fn stop_on(&mut self, request: BoxFuture<'static, Option<Error>>) {
+        self.stop().request = Some(request);
+    }
+
+    /// Sets a time limit that starts now, unless the run has one.
+    pub fn limit_time(&mut self, limit: Duration) {
+        self.stop().limit_time(limit);
+    }
+
+    fn stop(&mut self) -> &mut Stop<'a> {
         let monitor = Arc::clone(self.monitor.get_or_insert_default());
         let new = || Box::new(Stop::new(None, Vec::new(), monitor));
-        self.stop.get_or_insert_with(new).request = Some(request);
+        self.stop.get_or_insert_with(new)
     }
 
     /// Gives the run's error, once it has been stopped.

@@ -22,11 +22,21 @@ pub struct Options<'a> {
     pub(crate) origin: Origin,
     pub timeout: Option<Duration>,
     pub cancels: Vec<BoxFuture<'a, ()>>,
+    /// The name of the last method that gave the run a recording.
+    pub recording_method: Option<&'static str>,
     /// Serves the monitor's answerer, and never finishes.
     pub(super) answering: Option<BoxFuture<'a, ()>>,
 }
 
 impl<'a> Options<'a> {
+    /// The name of an option that is code or memory of this process, and so cannot be saved.
+    pub fn unsavable(&self) -> Option<&'static str> {
+        let observe = (!self.monitor.observers.is_empty()).then_some("observe");
+        let answer_with = self.answering.is_some().then_some("answer_with");
+        let cancel_on = (!self.cancels.is_empty()).then_some("cancel_on");
+        (self.recording_method.or(observe)).or(answer_with.or(cancel_on))
+    }
+
     /// Serves a run's questions with `answer`, one at a time, as a prompt in a terminal must.
     ///
     /// The run polls this beside its work. Gates reach it by a channel, so that it may borrow.
@@ -130,6 +140,7 @@ macro_rules! builder_methods {
         /// [`NotRecorded`](crate::ErrorKind::NotRecorded), which shows where the input differs.
         pub fn replay(mut self, recording: &impl AsRecording) -> Self {
             self.options().monitor.hooks.push(recording.__player(false));
+            self.options().recording_method = Some("replay");
             self
         }
 
@@ -137,6 +148,7 @@ macro_rules! builder_methods {
         /// makes any other call.
         pub fn reuse(mut self, recording: &impl AsRecording) -> Self {
             self.options().monitor.hooks.push(recording.__player(true));
+            self.options().recording_method = Some("reuse");
             self
         }
 

@@ -47,6 +47,12 @@ impl<'a> Stop<'a> {
         }
     }
 
+    /// Sets a time limit that starts now, unless there is one.
+    pub(super) fn limit_time(&mut self, limit: Duration) {
+        self.monitor.make_stoppable();
+        (self.deadline).get_or_insert_with(|| (limit, Box::pin(tokio::time::sleep(limit))));
+    }
+
     fn reason(&mut self, task: &mut Context<'_>) -> Option<Reason> {
         self.reason = self.reason.or_else(|| self.new_reason(task));
         self.reason

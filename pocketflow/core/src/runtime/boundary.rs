@@ -11,6 +11,7 @@ use pocketflow_json::Saver;
 
 use super::hooks::Note;
 use super::monitor::Monitor;
+use super::place::Role;
 use super::scope::Scope;
 use crate::base::edge_data::Carried;
 use crate::base::label::ON_ERROR;
@@ -104,6 +105,7 @@ fn check_and_announce_start(
     let progress = scope.progress;
     scope.check_not_closing()?;
     progress.map_or(Ok(()), |progress| progress.check_may_begin())?;
+    check_loops(scope, monitor)?;
     each_step(scope, branches, |step| {
         if progress.is_some_and(|progress| progress.still_waits(step)) {
             return Ok(());
@@ -117,6 +119,20 @@ fn check_and_announce_start(
         step.tell(|| EventKind::Started);
         Ok(())
     })
+}
+
+/// Fails if a flow around the step at `scope` has gone on for too long without a wait.
+fn check_loops(scope: &Scope<'_>, monitor: &Monitor) -> Result<(), Error> {
+    let mut member = &scope.place;
+    while let Role::Member(flow) = member.role() {
+        monitor.check_loop(|| flow.path(), member.number(), || scope.place.path())?;
+        // A nested flow is no step, so its first step stands for it in the flow around it.
+        if member.number() > 0 {
+            break;
+        }
+        member = flow;
+    }
+    Ok(())
 }
 
 #[inline]

@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::place::{Place, SavedPlace};
 use super::scope::Scope;
-use crate::base::{Amounts, Error, Halt, Json, Key, SavedError, Wanted};
+use crate::base::{Error, Halt, Json, Key, SavedError, Wanted};
 
 /// Something that takes part in a run. A run may have several: all of them hear each note, and a
 /// question goes to the newest that has an answer. Every method does nothing by default.
@@ -138,8 +138,6 @@ pub struct Spending<'a> {
     pub amount: u64,
     /// It is false if a run `within` the node at `path` has spent it.
     pub is_own: bool,
-    /// Of the whole run, with this amount.
-    pub totals: &'a Amounts,
 }
 
 #[derive(Clone)]

@@ -34,12 +34,12 @@ impl Ledger {
         }
     }
 
-    /// Gives the new total. `save` is given all totals, in the order in which they came about.
-    pub(super) fn add(&self, name: &str, amount: u64, save: impl FnOnce(&Amounts)) -> u64 {
+    /// Gives the new total. `save` is called before a budget that this reaches can stop the run.
+    pub(super) fn add(&self, name: &str, amount: u64, save: impl FnOnce()) -> u64 {
         let mut accounts = lock(&self.accounts);
         let total = accounts.total(name).saturating_add(amount);
         accounts.totals.insert(name.to_owned(), total);
-        save(&accounts.totals);
+        save();
         self.compare(&accounts, name);
         total
     }

@@ -5,6 +5,7 @@ mod call;
 mod context;
 pub mod hooks;
 mod ledger;
+mod loop_guard;
 mod monitor;
 mod place;
 mod scope;

@@ -9,6 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::call::Call;
 use super::hooks::{Hooks, Spending};
 use super::ledger::Ledger;
+use super::loop_guard::LoopGuard;
 use crate::base::{Amounts, Error, ErrorKind, Event, EventKind, PathText, Question, lock};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
@@ -45,7 +46,7 @@ pub struct Monitor {
     /// Whether it has no caller, budget or hooks, so that a step need only be counted and told.
     only_watches: bool,
     answerer: Option<Answerer>,
-    step_limit: Option<StepLimit>,
+    step_limit: OnceLock<StepLimit>,
     ledger: Ledger,
     stopping: Stopping,
 }
@@ -55,12 +56,25 @@ struct StepLimit {
     taken: AtomicU64,
     /// Kept once the limit is passed, so that no retry or `fallback` can hide that.
     passed: OnceLock<Error>,
+    /// It takes the place of `max` in a run that was given none.
+    loop_guard: Option<Box<LoopGuard>>,
+}
+
+impl StepLimit {
+    fn new(max: u64) -> Self {
+        Self {
+            max,
+            taken: AtomicU64::new(0),
+            passed: OnceLock::new(),
+            loop_guard: None,
+        }
+    }
 }
 
 #[derive(Default)]
 struct Stopping {
     /// Whether this run or a caller has a time limit or can be cancelled.
-    is_possible: bool,
+    is_possible: AtomicBool,
     has_begun: AtomicBool,
     is_in_last_poll: AtomicBool,
     at: OnceLock<PathText>,
@@ -86,14 +100,11 @@ impl Monitor {
             observers: Mutex::new(settings.observers),
             only_watches,
             answerer: settings.answerer.or_else(|| outer?.answerer.clone()),
-            step_limit: settings.max_steps.map(|max| StepLimit {
-                max,
-                taken: AtomicU64::new(0),
-                passed: OnceLock::new(),
-            }),
+            step_limit: (settings.max_steps)
+                .map_or_else(OnceLock::new, |max| StepLimit::new(max).into()),
             ledger,
             stopping: Stopping {
-                is_possible: is_stoppable || outer.is_some_and(Self::is_stoppable),
+                is_possible: (is_stoppable || outer.is_some_and(Self::is_stoppable)).into(),
                 ..Stopping::default()
             },
             caller: settings.caller,
@@ -204,10 +215,51 @@ impl Monitor {
 
 /// The step limit.
 impl Monitor {
+    /// Sets the limit, unless the run has one.
+    pub fn limit_steps(&self, max: u64) {
+        self.step_limit.get_or_init(|| StepLimit::new(max));
+    }
+
+    /// Unless the run has a limit, allows each of its flows `max` steps between two waits.
+    pub fn limit_loops(&self, max: u64) {
+        self.step_limit.get_or_init(|| StepLimit {
+            loop_guard: Some(Box::new(LoopGuard::new(max))),
+            ..StepLimit::new(u64::MAX)
+        });
+    }
+
+    /// Checks the step at `path`, before which the `flow` around it has run `visit` nodes.
+    pub(super) fn check_loop(
+        &self,
+        flow: impl Fn() -> PathText,
+        visit: u64,
+        path: impl Fn() -> PathText,
+    ) -> Result<(), Error> {
+        // A run `within` a node goes by its own limit, if it has one.
+        if let Some(limit) = self.step_limits().next()
+            && let Some(guard) = &limit.loop_guard
+            && !guard.allows(flow().as_str(), visit)
+        {
+            let (max, path) = (guard.max, path());
+            let summary = format!(
+                "a flow took {max} steps without a wait, and stopped before `{path}`; set `max_steps` to allow more"
+            );
+            return Err(self.stop_at_limit(limit, summary, &path));
+        }
+        Ok(())
+    }
+
+    /// Notes that the wait of the gate at `path` has ended.
+    pub(crate) fn note_wait(&self, path: impl Fn() -> PathText) {
+        for guard in (self.step_limits()).filter_map(|limit| limit.loop_guard.as_ref()) {
+            guard.note_wait(path().as_str());
+        }
+    }
+
     #[inline]
     fn step_limits(&self) -> impl Iterator<Item = &StepLimit> {
         self.with_callers()
-            .filter_map(|monitor| monitor.step_limit.as_ref())
+            .filter_map(|monitor| monitor.step_limit.get())
     }
 
     /// Counts a step against the limits of this run and of its callers.
@@ -225,6 +277,10 @@ impl Monitor {
     fn pass_limit(&self, limit: &StepLimit, path: &PathText) -> Error {
         let max = limit.max;
         let summary = format!("the run reached its limit of {max} steps before `{path}`");
+        self.stop_at_limit(limit, summary, path)
+    }
+
+    fn stop_at_limit(&self, limit: &StepLimit, summary: String, path: &PathText) -> Error {
         let error = limit.passed.get_or_init(|| {
             let mut error = Error::of(ErrorKind::OutOfSteps, summary).at(path);
             self.report(&mut error);
@@ -252,13 +308,12 @@ impl Monitor {
     pub fn spend(&self, path: &PathText, name: &str, amount: u64) {
         let (mut total, mut spender) = (0, path);
         for monitor in self.with_callers() {
-            total = monitor.ledger.add(name, amount, |totals| {
+            total = monitor.ledger.add(name, amount, || {
                 let spending = Spending {
                     path: spender.as_str(),
                     name,
                     amount,
                     is_own: std::ptr::eq(monitor, self),
-                    totals,
                 };
                 let hooks = monitor.hooks.iter();
                 hooks.for_each(|hooks| hooks.note_spending(&spending));
@@ -324,7 +379,11 @@ impl Monitor {
 impl Monitor {
     #[inline]
     pub(super) fn is_stoppable(&self) -> bool {
-        self.stopping.is_possible
+        self.stopping.is_possible.load(Relaxed)
+    }
+
+    pub(crate) fn make_stoppable(&self) {
+        self.stopping.is_possible.store(true, Relaxed);
     }
 
     #[inline]

@@ -153,6 +153,7 @@ async fn wait(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<String>, Halt>
         (None, Some(progress)) => progress.wait(wanted, scope).await?,
         (None, None) => scope.within_budget(wait_in_place(wanted, scope)).await??,
     };
+    (scope.monitor).inspect(|monitor| monitor.note_wait(|| scope.place.path()));
     scope.note(Note::WaitEnded(answer.as_deref()));
     Ok(answer)
 }

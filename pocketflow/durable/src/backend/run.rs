@@ -3,7 +3,7 @@
 use pocketflow_core::base::{Amounts, Json, SavedError};
 
 use crate::journal::Arrivals;
-use crate::rules::{Answer, Command, Marks, Seen, Standing};
+use crate::rules::{Answer, Command, Marks, SavedOptions, Seen, Standing};
 use crate::saved::{Gate, Piece, Stage, Tries};
 
 /// An encoded state, and the version of the flow that wrote it.
@@ -30,6 +30,7 @@ pub(crate) struct SavedRun {
     pub(crate) arrivals: Arrivals,
     pub(crate) spent: Amounts,
     pub(crate) budget: Amounts,
+    pub(crate) options: SavedOptions,
 }
 
 /// What is written as a run is created or claimed.

@@ -129,6 +129,9 @@ pub(crate) trait Ticket: Send {
 ///
 /// Once the run is cancelled, writes are still saved, since they are paid for, but give `Cancelled`.
 pub(crate) trait Lease: Send {
+    /// The number by which commands name this lease.
+    fn id(&self) -> i64;
+
     /// The run's own key, from which those of its steps are derived.
     fn key(&self) -> Key;
 

@@ -1,10 +1,11 @@
 //! `Drive`, the builder and the future of one call that drives a durable run.
 
-use std::future::Future;
+use std::future::{Future, ready};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Action, Error, ErrorKind, Event, Question};
 use pocketflow_core::builder_methods;
@@ -12,7 +13,7 @@ use pocketflow_core::run::{AsRecording, Options, RunStream, block_on};
 use pocketflow_core::runtime::trace;
 
 use crate::journal::Driver;
-use crate::rules::{Marks, RunName, Tags};
+use crate::rules::{Marks, RunName, SavedOptions, Tags};
 use crate::runs::{Admitted, Driven, DriverSettings, Intent, Request, StoredFlow};
 use crate::saved::Outcome;
 
@@ -20,12 +21,15 @@ use crate::saved::Outcome;
 /// [`resume`](crate::Durable::resume) or [`answer`](crate::Durable::answer). It is a future: await
 /// it or spawn it.
 ///
-/// Dropping it part-way is like a crash. The run becomes `Ready`, and can be resumed.
+/// Dropping it part-way is like a crash. The run becomes `Ready`, and can be resumed. A builder method
+/// that is called after its first poll stops it in the same way, and it then gives an error.
 #[must_use = "a run does nothing until it is awaited, spawned or enqueued"]
 pub struct Drive<'a, S, A = ()> {
     plan: Option<Box<Plan<S, A>>>,
     options: Box<Options<'a>>,
     driving: Option<BoxFuture<'a, Result<Outcome<S, A>, Error>>>,
+    /// Whether `driving` only gives the error for a misused builder.
+    is_refused: bool,
 }
 
 struct Plan<S, A> {
@@ -51,19 +55,53 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
             })),
             options: Box::default(),
             driving: None,
+            is_refused: false,
         }
     }
 
     fn options(&mut self) -> &mut Options<'a> {
+        self.plan();
         &mut self.options
+    }
+
+    /// Gives `None` if it is too late to change it, which is then this call's error.
+    fn plan(&mut self) -> Option<&mut Plan<S, A>> {
+        if self.plan.is_none() && !self.is_refused {
+            self.refuse("a builder method was called on a run that had already been polled");
+        }
+        self.plan.as_deref_mut()
+    }
+
+    fn refuse(&mut self, summary: &str) {
+        let error = Error::of(ErrorKind::Failed, summary);
+        (self.plan, self.is_refused) = (None, true);
+        self.driving = Some(Box::pin(ready(()).map(|()| Err(error))));
     }
 
     builder_methods!();
 
+    /// After [`start`](crate::Durable::start): if the run exists, goes on with it as
+    /// [`resume`](crate::Durable::resume) does, and drops the new state.
+    ///
+    /// It never undoes a [`cancel`](crate::Durable::cancel), but gives `Cancelled`. A run that has
+    /// not stopped keeps its count of failed tries. One that has a driver gives `Busy`, but with
+    /// [`enqueue`](Self::enqueue) it gives `Ok`.
+    pub fn or_resume(mut self) -> Self {
+        if let Some(plan) = self.plan() {
+            match std::mem::replace(&mut plan.request, Request::Resume) {
+                Request::Start(state) | Request::StartOrResume(state) => {
+                    plan.request = Request::StartOrResume(state);
+                }
+                _ => self.refuse("`or_resume` can only follow `start`"),
+            }
+        }
+        self
+    }
+
     /// Labels the run, so that [`find`](crate::Durable::find) can pick it out. A key has one value,
     /// and a later tag replaces it.
     pub fn tag(mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> Self {
-        if let Some(plan) = &mut self.plan {
+        if let Some(plan) = self.plan() {
             let (key, value) = (key.as_ref(), value.as_ref());
             plan.tags.insert(key.to_owned(), value.to_owned());
         }
@@ -73,12 +111,24 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
     /// Checks the request and saves it, but runs nothing: a [`worker`](crate::Durable::worker) or a
     /// `resume` does that. A gate's `post` has its say on an answer only then.
     ///
-    /// # Panics
-    ///
-    /// If this future has already been polled.
-    pub async fn enqueue(self) -> Result<(), Error> {
-        let mut plan = (self.plan).expect("a run is enqueued instead of being awaited");
-        let intent = plan.intent(&self.options, false);
+    /// [`max_steps`](Self::max_steps) and [`timeout`](Self::timeout) are saved with the run. They
+    /// hold for each later driver that has none of its own, from when it takes the run until that
+    /// pauses. `observe`, `answer_with`, `cancel_on`, `record`, `replay` and `reuse` cannot be
+    /// saved, so with any of them it gives `Failed`, and writes nothing.
+    pub async fn enqueue(mut self) -> Result<(), Error> {
+        if let Some(option) = self.options().unsavable().filter(|_| !self.is_refused) {
+            self.refuse(&format!(
+                "`enqueue` cannot save `{option}` with the run; leave it out, or await the run"
+            ));
+        }
+        let Some(mut plan) = self.plan.take() else {
+            return self.await.map(drop);
+        };
+        let mut intent = plan.intent(&self.options, false);
+        intent.marks.options = SavedOptions {
+            max_steps: self.options.monitor.max_steps,
+            timeout: self.options.timeout,
+        };
         let mut driver = plan.flow.driver(&plan.run, self.options);
         let admitted = plan.flow.admit(&plan.run, plan.request, &intent);
         driver.wait_for_store(admitted).await.map(drop)
@@ -87,9 +137,10 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
     /// Adds to `recording` what this call does. [`recorded`](crate::Durable::recorded) keeps a
     /// recording of the whole run in its store.
     pub fn record(mut self, recording: &impl AsRecording) -> Self {
-        if let Some(plan) = &self.plan {
+        if let Some(plan) = self.plan() {
             let recorder = recording.__recorder(&|| plan.flow.definition.shape());
             self.options.monitor.hooks.push(recorder);
+            self.options.recording_method = Some("record");
         }
         self
     }
@@ -135,6 +186,7 @@ impl<S: Send + 'static, A: Action> Plan<S, A> {
             marks: Marks {
                 tags: std::mem::take(&mut self.tags),
                 budget: options.monitor.budget.clone(),
+                options: SavedOptions::default(),
             },
         }
     }

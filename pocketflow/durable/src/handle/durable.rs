@@ -46,7 +46,8 @@ impl<N: Node<S, A>, S, A> IntoDurable<S, A> for N {}
 pub struct Durable<S, A = ()>(pub(super) Arc<StoredFlow<S, A>>);
 
 impl<S: Send + 'static, A: Action> Durable<S, A> {
-    /// Stores a new run and drives it. An id that is taken gives `AlreadyExists`.
+    /// Stores a new run and drives it. An id that is taken gives `AlreadyExists`, unless
+    /// [`or_resume`](Drive::or_resume) follows.
     pub fn start<'a>(&self, id: impl AsRef<str>, state: S) -> Drive<'a, S, A> {
         Drive::new(&self.0, id, Request::Start(state))
     }
@@ -168,7 +169,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     }
 
     /// Makes a `Ready` run that stands just after step `step` of another; step 0 is the start.
-    /// Its tags and budget carry over, but no answers, signals, keys, totals or recording, and its history begins with that step.
+    /// Its tags, budget and saved limits carry over, but no answers, signals, keys, totals or recording, and its history begins with that step.
     pub async fn fork(
         &self,
         id: impl AsRef<str>,

@@ -106,9 +106,14 @@ impl<S: Send + 'static, A: Action> Find<S, A> {
         self.flow.store.count(self.query()?).await
     }
 
-    /// Removes the runs that match, except running ones, and gives how many it removed. It takes a
-    /// few at a time, so other runs go on, and after an error some may be gone.
-    pub async fn delete(self) -> Result<usize, Error> {
+    /// Removes the runs that match, and gives how many it removed. Unless a filter names a status, it
+    /// takes only finished and cancelled runs, and it never takes a running one.
+    ///
+    /// It takes a few at a time, so other runs go on, and after an error some may be gone.
+    pub async fn delete(mut self) -> Result<usize, Error> {
+        if self.query.conditions.is_empty() {
+            self = self.finished().cancelled();
+        }
         self.flow.store.delete_found(self.query()?).await
     }
 

@@ -74,6 +74,11 @@ impl<'a> Driver<'a> {
         self.core.stop_on(interruption);
     }
 
+    /// Sets a time limit that starts now, unless the call has its own.
+    pub(crate) fn limit_time(&mut self, limit: Duration) {
+        self.core.limit_time(limit);
+    }
+
     /// Drives the run of `journal` on `from` a position, with the data for the node there.
     pub(crate) async fn drive<S: Send + 'static, A: Action>(
         &mut self,

@@ -13,6 +13,7 @@ use super::in_flight::Journal;
 use super::item_keys::number_items;
 use super::progress::owner_at;
 use super::release::is_runtime_shutting_down;
+use super::spent_writes::SpentWrites;
 use crate::saved::{Tries, Writer};
 
 /// A run may be claimed more than once in one call, and a context may outlive the call. So this
@@ -20,6 +21,7 @@ use crate::saved::{Tries, Writer};
 #[derive(Default)]
 pub(super) struct JournalHooks {
     journal: Mutex<Weak<Journal>>,
+    spent_writes: Mutex<Option<Arc<SpentWrites>>>,
     /// Whether they are those of a plain run `within` a node of the stored run.
     is_inherited: bool,
 }
@@ -27,6 +29,7 @@ pub(super) struct JournalHooks {
 impl JournalHooks {
     pub(super) fn set_journal(&self, journal: &Arc<Journal>) {
         *lock(&self.journal) = Arc::downgrade(journal);
+        lock(&self.spent_writes).clone_from(&journal.spent_writes);
     }
 
     fn journal(&self) -> Option<Arc<Journal>> {
@@ -42,13 +45,20 @@ impl Hooks for JournalHooks {
     fn for_run_within(self: Arc<Self>, _: &str) -> Option<Arc<dyn Hooks>> {
         Some(Arc::new(Self {
             journal: Mutex::new(lock(&self.journal).clone()),
+            // What such a run spends also reaches the hooks of its caller.
+            spent_writes: Mutex::default(),
             is_inherited: true,
         }))
     }
 
     fn note_spending(&self, spending: &Spending<'_>) {
-        if let Some(journal) = self.own_journal() {
-            journal.note_spent(spending.totals);
+        let journal = self.journal();
+        if let Some(spent) = &*lock(&self.spent_writes) {
+            spent.add(spending.name, spending.amount);
+            // With the driver gone, no later write would bring along what is held back.
+            if journal.is_none() {
+                spent.catch_up();
+            }
         }
     }
 

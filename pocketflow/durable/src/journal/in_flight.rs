@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use pocketflow_core::base::{Amounts, Key, PathText, lock};
+use pocketflow_core::base::{Key, PathText, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
@@ -31,11 +31,12 @@ pub(crate) struct Journal {
     /// What earlier drivers have saved of failed tries, by the key of the work.
     pub(crate) tries: Mutex<HashMap<Key, Tries>>,
     pub(crate) recording: Option<Mutex<RowWriter>>,
+    /// It is `None` if the run's engine keeps no totals.
+    pub(crate) spent_writes: Option<Arc<SpentWrites>>,
     /// The saved step that began last, at any depth, which a panic is put down to.
     pub(crate) last_begun: Mutex<PathText>,
     writer: Arc<dyn Writer>,
     has_written: AtomicBool,
-    spent_writes: Mutex<SpentWrites>,
     pieces: Mutex<HashMap<Key, Piece>>,
     /// The keys of the pieces that were in the store, by owner.
     owned: HashMap<Key, Vec<Key>>,
@@ -75,7 +76,7 @@ impl Journal {
             gates: Gates::new(gates),
             writer,
             has_written: AtomicBool::new(false),
-            spent_writes: Mutex::default(),
+            spent_writes: None,
             recording: None,
             tries: Mutex::default(),
             last_begun: Mutex::default(),
@@ -92,16 +93,18 @@ impl Journal {
 
 /// Spending and recording, which the run does not wait for.
 impl Journal {
-    pub(super) fn note_spent(&self, totals: &Amounts) {
-        lock(&self.spent_writes).save(totals, &*self.writer);
-    }
-
     /// Makes sure that all that is spent or recorded so far is saved no later than the next write.
     pub(crate) fn catch_up(&self) {
-        lock(&self.spent_writes).catch_up(&*self.writer);
+        self.spent_writes.iter().for_each(|spent| spent.catch_up());
         if let Some(mut rows) = self.recording.as_ref().map(lock) {
             rows.next_row().into_iter().for_each(|row| self.attach(row));
         }
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        self.spent_writes.iter().for_each(|spent| spent.catch_up());
     }
 }
 
@@ -184,10 +187,6 @@ impl Writer for Journal {
     fn save_tries(&self, tries: Tries) -> Saving {
         self.catch_up();
         self.writer.save_tries(tries)
-    }
-
-    fn save_spent(&self, totals: &Amounts) -> Saving {
-        self.writer.save_spent(totals)
     }
 
     fn attach(&self, row: RecordingRow) {

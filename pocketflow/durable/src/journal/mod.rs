@@ -18,3 +18,4 @@ pub(crate) use self::in_flight::Journal;
 pub(crate) use self::release::Release;
 pub use self::release::is_shutting_down;
 pub(crate) use self::share::{Candidate, Share};
+pub(crate) use self::spent_writes::SpentWrites;

@@ -3,7 +3,7 @@
 use std::future::{pending, ready};
 use std::sync::{Arc, Mutex};
 
-use pocketflow_core::base::{Amounts, Key, lock};
+use pocketflow_core::base::{Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use tokio::sync::oneshot;
 
@@ -73,10 +73,5 @@ impl Writer for Capture {
 
     fn attach(&self, _: RecordingRow) {
         unreachable!("only a store keeps a recording")
-    }
-
-    /// The engine keeps no totals.
-    fn save_spent(&self, _: &Amounts) -> Saving {
-        Box::pin(ready(Ok(())))
     }
 }

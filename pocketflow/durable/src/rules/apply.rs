@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pocketflow_core::base::{Awaits, Due, Error, ErrorKind};
+use pocketflow_core::base::{Amounts, Awaits, Due, Error, ErrorKind, Key};
 
 use super::changes::{Changes, Effect, Released, Verdict};
 use super::command::{Answer, Command, GateChanges, Marks, Seen, Signal, Write};
@@ -51,6 +51,7 @@ pub(crate) fn begin(
         ready_at: driver.is_none().then_some(now),
         updated: now,
         deaths: 0,
+        is_draining: false,
         queued_signals: 0,
     };
     let run = Run::new(header, Liveness::Alive, 0);
@@ -144,6 +145,8 @@ impl Decision<'_> {
             }
             Command::Write(lease, write) => return Ok(self.write(*lease, write)),
             Command::Abandon(lease) => self.abandon(*lease),
+            Command::NoteShutdown(lease) => self.header.is_draining |= self.header.lease == *lease,
+            Command::Spend(run_key, amounts) => self.spend(*run_key, amounts)?,
             Command::Edit(seen) => return self.edit(seen),
             Command::Answer(answer, marks) => {
                 self.answer(answer)?;
@@ -196,7 +199,7 @@ impl Decision<'_> {
         let header = &mut self.header;
         header.lease = self.new_lease;
         if header.driver.take().is_some() {
-            let has_died = self.run.liveness == Liveness::Gone;
+            let has_died = self.run.liveness == Liveness::Gone && !header.is_draining;
             header.deaths = header.deaths.saturating_add(has_died.into());
             if header.standing == Standing::Ready {
                 // The run keeps an early place in the queue.
@@ -210,6 +213,7 @@ impl Decision<'_> {
         let header = &mut self.header;
         (header.driver, header.lease, header.refusal) = (driver, self.new_lease, None);
         header.ready_at = header.ready_at.filter(|_| driver.is_none());
+        header.is_draining = false;
         if starts_afresh {
             header.deaths = 0;
             self.effects.push(Effect::ClearTries);
@@ -263,6 +267,18 @@ impl Decision<'_> {
             answer: Some(answer.value.clone()),
             ..gate.clone()
         }));
+        Ok(())
+    }
+
+    fn spend(&mut self, run_key: Key, amounts: &Amounts) -> Result<(), Error> {
+        let totals = (self.run.totals.as_ref()).filter(|totals| totals.run_key == run_key);
+        let deleted = || self.name.error(ErrorKind::NotFound, "has been deleted");
+        let mut spent = totals.ok_or_else(deleted)?.spent.clone();
+        for (name, amount) in amounts {
+            let total = spent.entry(name.clone()).or_default();
+            *total = total.saturating_add(*amount);
+        }
+        self.effects.push(Effect::PutSpent(spent));
         Ok(())
     }
 

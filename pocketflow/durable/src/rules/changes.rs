@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use pocketflow_core::base::Due;
+use pocketflow_core::base::{Amounts, Due};
 
 use super::command::Marks;
 use super::run::{GateId, Header, QueuedSignal, Run};
@@ -30,6 +30,8 @@ pub(crate) enum Effect {
     /// Keeps a signal's name and its `once` key.
     NoteDelivery(String, String),
     PutMarks(Marks),
+    /// Replaces all of the run's totals.
+    PutSpent(Amounts),
     ClearTries,
 }
 
@@ -98,6 +100,9 @@ impl Run {
                     self.deliveries.insert((name.clone(), once.clone()));
                 }
                 Effect::PutMarks(marks) => self.tag_keys.extend(marks.tags.keys().cloned()),
+                Effect::PutSpent(spent) => {
+                    (self.totals.iter_mut()).for_each(|totals| totals.spent.clone_from(spent));
+                }
                 Effect::ClearTries => {}
             }
         }

@@ -1,8 +1,10 @@
 //! What can be asked of a stored run, and what must be read to decide it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use pocketflow_core::base::{Amounts, Awaits, SavedError};
+use pocketflow_core::base::{Amounts, Awaits, Key, SavedError};
+use serde::{Deserialize, Serialize};
 
 use super::run::{GateId, Header, Standing};
 use crate::saved::Gate;
@@ -22,6 +24,10 @@ pub(crate) enum Command {
     Write(i64, Write),
     /// Frees the run from the driver with this lease, whose future was dropped.
     Abandon(i64),
+    /// Notes that the worker which holds this lease has begun to shut down.
+    NoteShutdown(i64),
+    /// Adds to the totals of the run with this key, whoever drives it by now.
+    Spend(Key, Amounts),
     /// Adds a step that changes only the state.
     Edit(Seen),
     /// Saves an answer, whether or not the run has a driver.
@@ -49,7 +55,7 @@ pub(crate) enum Write {
     },
     /// See `Writer::save_gate`.
     Gate(Gate),
-    /// Tries or totals.
+    /// Failed tries.
     Other,
     /// Frees the run, with this standing unless it has been cancelled meanwhile.
     Release(Standing, GateChanges),
@@ -99,16 +105,35 @@ pub(crate) struct Marks {
     pub(crate) tags: Tags,
     /// Unless it is empty, a store puts it in place of the run's whole budget.
     pub(crate) budget: Amounts,
+    /// The same goes for these.
+    pub(crate) options: SavedOptions,
+}
+
+/// What a run was enqueued with. Each holds for any driver that has none of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SavedOptions {
+    pub(crate) max_steps: Option<u64>,
+    pub(crate) timeout: Option<Duration>,
+}
+
+impl SavedOptions {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 impl Marks {
     pub(crate) fn is_empty(&self) -> bool {
-        self.tags.is_empty() && self.budget.is_empty()
+        self.tags.is_empty() && self.budget.is_empty() && self.options.is_empty()
     }
 
-    /// The marks to write to a run, which keeps those of its `budget` that these do not name.
-    pub(crate) fn on_top_of(&self, budget: &Amounts) -> Self {
+    /// The marks to write to a run, which keeps those of its `budget` and `options` that these do not name.
+    pub(crate) fn on_top_of(&self, budget: &Amounts, options: SavedOptions) -> Self {
         let mut marks = self.clone();
+        if !self.options.is_empty() {
+            marks.options.max_steps = self.options.max_steps.or(options.max_steps);
+            marks.options.timeout = self.options.timeout.or(options.timeout);
+        }
         for (name, limit) in budget.iter().filter(|_| !self.budget.is_empty()) {
             marks.budget.entry(name.clone()).or_insert(*limit);
         }
@@ -146,6 +171,7 @@ pub(crate) struct Needs<'a> {
     /// This name and `once` key, if the run has had them.
     pub(crate) delivery: Option<(&'a str, &'a str)>,
     pub(crate) tag_keys: bool,
+    pub(crate) totals: bool,
     pub(crate) kind_of_last_step: bool,
 }
 
@@ -174,6 +200,8 @@ impl Command {
                 needs.open_waits = *standing == Standing::Paused;
                 needs.signal_names = needs.open_waits;
             }
+            Self::Spend(..) => needs.totals = true,
+            Self::NoteShutdown(_) => {}
             Self::Edit(_) => needs.answered_gate = true,
             Self::Send(Signal { name, once, .. }) => {
                 needs.gate_awaiting = Some(name);

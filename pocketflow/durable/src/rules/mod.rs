@@ -15,8 +15,8 @@ pub(crate) mod time;
 pub(crate) use self::apply::{apply, begin, check_edit, check_free, gate_for_answer};
 pub(crate) use self::changes::{Changes, Effect, Released, Verdict};
 pub(crate) use self::command::{
-    Answer, Command, GateChanges, Marks, Needs, Seen, Signal, Tags, Write,
+    Answer, Command, GateChanges, Marks, Needs, SavedOptions, Seen, Signal, Tags, Write,
 };
 pub(crate) use self::run::{
-    Condition, GateId, Header, Liveness, QueuedSignal, Run, RunName, Standing,
+    Condition, GateId, Header, Liveness, QueuedSignal, Run, RunName, Standing, Totals,
 };

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
-use pocketflow_core::base::{Error, ErrorKind, Key, SavedError};
+use pocketflow_core::base::{Amounts, Error, ErrorKind, Key, SavedError};
 
 use crate::saved::{Gate, Status, Waits};
 
@@ -120,6 +120,8 @@ pub(crate) struct Header {
     pub(crate) updated: i64,
     /// How many drivers have died since the run last saved some work.
     pub(crate) deaths: u32,
+    /// Whether its last driver had begun to shut down, so that the run is not to blame for its death.
+    pub(crate) is_draining: bool,
     pub(crate) queued_signals: u32,
 }
 
@@ -155,6 +157,14 @@ pub(crate) struct QueuedSignal {
     pub(crate) value: String,
 }
 
+/// What a run has spent.
+#[derive(Clone)]
+pub(crate) struct Totals {
+    /// Tells the run from an earlier one with the same id.
+    pub(crate) run_key: Key,
+    pub(crate) spent: Amounts,
+}
+
 /// A run's header, with at least the parts that a command `needs`. More of them change no decision.
 #[derive(Clone)]
 pub(crate) struct Run {
@@ -169,6 +179,7 @@ pub(crate) struct Run {
     /// The name and the `once` key of signals that the run has had.
     pub(crate) deliveries: HashSet<(String, String)>,
     pub(crate) tag_keys: HashSet<String>,
+    pub(crate) totals: Option<Totals>,
 }
 
 impl Run {
@@ -183,6 +194,7 @@ impl Run {
             signals: Vec::new(),
             deliveries: HashSet::new(),
             tag_keys: HashSet::new(),
+            totals: None,
         }
     }
 

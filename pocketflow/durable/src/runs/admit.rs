@@ -17,10 +17,21 @@ use crate::saved::{Outcome, Stage};
 
 pub(crate) enum Request<S> {
     Start(S),
+    /// Goes on with the run if it exists.
+    StartOrResume(S),
     Resume,
     Answer(GivenAnswer),
     /// As `Resume`, but it takes only a run that is `Ready`, and so undoes no cancel or failure.
     GoOn,
+}
+
+/// Which stopped runs a request takes up again.
+#[derive(Clone, Copy, PartialEq)]
+enum Revives {
+    None,
+    /// All but those that `cancel` has stopped.
+    UnlessCancelled,
+    All,
 }
 
 /// An answer as the user gave it.
@@ -67,23 +78,60 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         self.definition.check_storable(intent.has_answerer)?;
         self.renaming.check()?;
         match request {
-            Request::Start(state) => self.create(run, state, intent).await,
-            Request::Resume => self.take(run, None, true, intent).await,
+            Request::Start(state) => self.create(run, &mut Some(state), intent).await,
+            Request::StartOrResume(state) => self.take_or_create(run, state, intent).await,
+            Request::Resume => self.take(run, None, Revives::All, intent).await,
             Request::Answer(answer) if !intent.drives => {
                 self.enqueue_answer(run, &answer, intent).await
             }
-            Request::Answer(answer) => self.take(run, Some(answer), true, intent).await,
-            Request::GoOn => self.take(run, None, false, intent).await,
+            Request::Answer(answer) => self.take(run, Some(answer), Revives::All, intent).await,
+            Request::GoOn => self.take(run, None, Revives::None, intent).await,
         }
     }
 
-    async fn create(
+    async fn take_or_create(
         &self,
         run: &RunName,
         state: S,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        let Versioned { bytes, version } = self.encode(&state, run)?;
+        let mut state = Some(state);
+        // Others may start or delete the run at any moment.
+        loop {
+            match self.take(run, None, Revives::UnlessCancelled, intent).await {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(busy) if busy.kind() == ErrorKind::Busy => {
+                    let saved = self.store.read(run.clone()).await?;
+                    check_not_cancelled(run, &saved.standing)?;
+                    if intent.drives {
+                        return Err(busy);
+                    }
+                    let marks = intent.marks.on_top_of(&saved.budget, saved.options);
+                    if !marks.is_empty() {
+                        self.store
+                            .command(run.clone(), Command::Mark(marks))
+                            .await?;
+                    }
+                    return Ok(Admitted::Enqueued);
+                }
+                taken => return taken,
+            }
+            match self.create(run, &mut state, intent).await {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                created => return created,
+            }
+        }
+    }
+
+    /// Takes the `state` only if the run is made.
+    async fn create(
+        &self,
+        run: &RunName,
+        state: &mut Option<S>,
+        intent: &Intent,
+    ) -> Result<Admitted<S, A>, Error> {
+        const ONCE: &str = "a state starts only one run";
+        let Versioned { bytes, version } = self.encode(state.as_ref().expect(ONCE), run)?;
         let stage = Stage::Before(self.definition.top().first_position(), None);
         let claim = self.claim_of(intent);
         let lease = self
@@ -106,6 +154,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             arrivals: Arrivals::default(),
             spent: Amounts::new(),
             budget: Amounts::new(),
+            options: intent.marks.options,
         };
         self.has_saved_graph.store(true, Relaxed);
         Ok(intent.admitted(Claimed {
@@ -113,19 +162,19 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             is_new: true,
             bases: Bases::new(),
             lease,
-            state,
+            state: state.take().expect(ONCE),
             saved,
             answered: None,
             moved: Vec::new(),
         }))
     }
 
-    /// Claims a stored run. Unless it `revives`, it leaves a failed or cancelled one as it is.
+    /// Claims a stored run. It leaves a failed or cancelled one as it is, unless it `revives` that.
     async fn take(
         &self,
         run: &RunName,
         answer: Option<GivenAnswer>,
-        revives: bool,
+        revives: Revives,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
         // The claim fails if another driver has come and gone since the run was loaded.
@@ -141,6 +190,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 }
                 (loaded, _) => loaded?,
             };
+            if revives == Revives::UnlessCancelled {
+                check_not_cancelled(run, &saved.standing)?;
+            }
             let bases = restore_pieces(run, &mut saved.pieces)?;
             let moved = self.renaming.update_run(run, &mut saved)?;
             let answered = answer
@@ -151,10 +203,11 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             let can_go_on = match saved.standing {
                 Standing::Ready => true,
                 Standing::Finished => false,
-                Standing::Paused => answer.is_some() || (revives && intent.answers_in_place()),
-                Standing::Failed(_) | Standing::Cancelled { .. } => revives,
+                Standing::Paused if revives == Revives::None => false,
+                Standing::Paused => answer.is_some() || intent.answers_in_place(),
+                Standing::Failed(_) | Standing::Cancelled { .. } => revives != Revives::None,
             };
-            let marks = intent.marks.on_top_of(&saved.budget);
+            let marks = intent.marks.on_top_of(&saved.budget, saved.options);
             if !can_go_on {
                 if !marks.is_empty() {
                     self.store
@@ -168,7 +221,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 saved.standing,
                 Standing::Failed(_) | Standing::Cancelled { .. }
             );
-            let starts_afresh = revives && (answer.is_none() || has_stopped);
+            let starts_afresh = has_stopped || (revives == Revives::All && answer.is_none());
             if starts_afresh {
                 (saved.tries, saved.deaths) = (Vec::new(), 0);
             }
@@ -249,9 +302,19 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         if !saved.is_driven {
             self.fitting_state(run, &saved).await?;
         }
-        let command = Command::Answer(answer, intent.marks.on_top_of(&saved.budget));
+        let command = Command::Answer(answer, intent.marks.on_top_of(&saved.budget, saved.options));
         self.store.command(run.clone(), command).await?;
         Ok(Admitted::Enqueued)
+    }
+}
+
+fn check_not_cancelled(run: &RunName, standing: &Standing) -> Result<(), Error> {
+    match standing {
+        Standing::Cancelled { by_request: true } => Err(run.error(
+            ErrorKind::Cancelled,
+            "was cancelled, which only `resume` undoes",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use pocketflow_core::base::{Action, Error, ErrorKind, SavedError, Suspension, lock};
+use futures_util::TryFutureExt;
+use pocketflow_core::base::{Action, Error, ErrorKind, Key, SavedError, Suspension, lock};
 
 use super::admit::Claimed;
 use super::panic::catch_panic;
@@ -11,9 +12,13 @@ use super::piece_changes::ChangeWriter;
 use super::stored_flow::StoredFlow;
 use crate::backend::{Lease, RecordingPart};
 use crate::definition::action;
-use crate::journal::{Driver, Ending, Journal, OpenGates, Release};
-use crate::rules::{GateChanges, Released, RunName, Standing};
+use crate::journal::{Driver, Ending, Journal, OpenGates, Release, SpentWrites};
+use crate::rules::{Command, GateChanges, Released, RunName, Standing};
 use crate::saved::{Gate, Outcome, RowWriter, Stage, Waits};
+
+/// How many steps one flow may take without a wait, in a run that nobody awaits and that has no
+/// `max_steps`. An endless loop would otherwise spend and grow unseen.
+const UNATTENDED_STEPS: u64 = 10_000;
 
 /// All that differs between the drivers of a run. The default is that of a caller.
 #[derive(Default)]
@@ -83,10 +88,20 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         journal.former_keys = self.renaming.former_keys(key, &moved);
         journal.tries = Mutex::new(saved.tries.into_iter().map(|it| (it.key, it)).collect());
         journal.release = settings.release;
+        journal.spent_writes = Some(Arc::new(self.spent_writes(&run, key)));
         journal.gates.note_arrivals(saved.arrivals);
         let journal = Arc::new(journal);
 
         driver.monitor().restore_spending(saved.spent, saved.budget);
+        if let Some(max) = saved.options.max_steps {
+            driver.monitor().limit_steps(max);
+        }
+        if settings.is_unattended {
+            driver.monitor().limit_loops(UNATTENDED_STEPS);
+        }
+        if let Some(limit) = saved.options.timeout {
+            driver.limit_time(limit);
+        }
         driver.stop_on(lease.interruption());
         let ending = driver.drive(&self.definition, &mut state, from, &journal);
         let ending = match settings.is_unattended {
@@ -145,6 +160,15 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 Err(error)
             }
         }
+    }
+
+    /// It keeps the store open for as long as any context of this driver may spend.
+    fn spent_writes(&self, run: &RunName, key: Key) -> SpentWrites {
+        let (store, run) = (Arc::clone(&self.store), run.clone());
+        SpentWrites::new(move |amounts| {
+            let added = store.command(run.clone(), Command::Spend(key, amounts));
+            Box::pin(added.map_ok(drop))
+        })
     }
 
     /// What writes the driver's entries after those of earlier drivers, if the run is recorded.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures_util::TryFutureExt;
-use pocketflow_core::base::{Amounts, Error, ErrorKind, Key, lock};
+use pocketflow_core::base::{Error, ErrorKind, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 
 use crate::rules::RunName;
@@ -163,10 +163,6 @@ impl Writer for ChangeWriter {
 
     fn save_tries(&self, tries: Tries) -> Saving {
         self.writer.save_tries(tries)
-    }
-
-    fn save_spent(&self, totals: &Amounts) -> Saving {
-        self.writer.save_spent(totals)
     }
 
     fn attach(&self, row: RecordingRow) {

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use pocketflow_core::base::Amounts;
 use pocketflow_core::runtime::hooks::Saving;
 
 use super::gate::Gate;
@@ -31,9 +30,6 @@ pub(crate) trait Writer: Send + Sync {
     fn save_gate(&self, gate: Gate) -> Saving<SavedGate>;
 
     fn save_tries(&self, tries: Tries) -> Saving;
-
-    /// Replaces all of the run's totals.
-    fn save_spent(&self, totals: &Amounts) -> Saving;
 
     /// Makes `row` part of the next write, which may be the one that frees the run.
     fn attach(&self, row: RecordingRow);

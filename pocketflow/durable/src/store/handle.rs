@@ -33,7 +33,7 @@ impl Store {
     /// A file that is not a store, is damaged, is read-only, has a newer format or is on a shared
     /// file system, such as NFS or a folder that Docker Desktop mounts from its host, gives a
     /// [`Store`](crate::ErrorKind::Store) error, and is left as it was. Damage deep inside a file shows
-    /// when that part is read.
+    /// when that part is read. A database's address gives that error too, and is not shown in it.
     #[cfg(feature = "sqlite")]
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         open_with_clock(path, SystemTime::now)

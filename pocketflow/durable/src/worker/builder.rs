@@ -39,7 +39,10 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
     }
 
     /// Fails a run with [`OutOfSteps`](ErrorKind::OutOfSteps) before it takes more than `steps`
-    /// steps without a pause.
+    /// steps without a pause. A limit that the run was [enqueued](crate::Drive::enqueue) with comes first.
+    ///
+    /// With neither, a run fails so once any one flow in it has taken 10,000 steps without a wait.
+    /// The items of a batch count apart.
     pub fn max_steps(mut self, steps: usize) -> Self {
         self.settings.max_steps = Some(steps as u64);
         self

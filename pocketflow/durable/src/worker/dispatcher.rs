@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::future::{Future, poll_fn};
 use std::pin::{Pin, pin};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ use super::backlog::Backlog;
 use super::task::{Settings, Task, TaskEnd};
 use crate::backend::ReadyRun;
 use crate::quarantine::{self, Quarantine};
+use crate::rules::Command;
 use crate::runs::{StoredFlow, catch_panic};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -32,8 +33,7 @@ pub(super) struct Dispatcher<S, A> {
     backlog: Backlog,
     shutdown: watch::Sender<bool>,
     tasks: JoinSet<(ReadyRun, TaskEnd)>,
-    /// The runs that have a task, each with its entry if the queue has shown it again since.
-    in_task: HashMap<Arc<str>, Option<ReadyRun>>,
+    in_task: HashMap<Arc<str>, InTask>,
     /// For each run whose last tasks could not be saved, its revision and how many there were.
     unsaved: HashMap<Arc<str>, ((i64, i64), u32)>,
     quarantine_end: BoxFuture<'static, ()>,
@@ -41,6 +41,13 @@ pub(super) struct Dispatcher<S, A> {
     pause: Option<Pin<Box<Sleep>>>,
     /// The length of the last such pause. It is zero once the store is back.
     last_pause: Duration,
+}
+
+/// A run that has a task.
+struct InTask {
+    lease_id: Arc<OnceLock<i64>>,
+    /// Its entry, if the queue has shown it again since.
+    again: Option<ReadyRun>,
 }
 
 impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
@@ -70,7 +77,20 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
         })
         .await;
         self.shutdown.send_replace(true);
+        self.note_shutdown();
         while self.tasks.join_next().await.is_some() {}
+    }
+
+    /// A deploy kills a process that drains for too long, which is no fault of its runs. Their tasks
+    /// cannot write this, since a sync function may hold their threads. A run that is claimed
+    /// later begins no step.
+    fn note_shutdown(&self) {
+        for (id, InTask { lease_id, .. }) in &self.in_task {
+            if let Some(&lease) = lease_id.get() {
+                let run = self.flow.run_name(id);
+                drop(self.flow.store.command(run, Command::NoteShutdown(lease)));
+            }
+        }
     }
 
     /// Is ready whenever it has done something, after which there may be more to do.
@@ -106,7 +126,7 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
     }
 
     fn begin_task(&mut self, run: ReadyRun) {
-        if let Some(again) = self.in_task.get_mut(&run.id) {
+        if let Some(InTask { again, .. }) = self.in_task.get_mut(&run.id) {
             *again = Some(run);
             return;
         }
@@ -121,11 +141,13 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
             settings: Arc::clone(&self.settings),
             run: self.flow.run_name(&run.id),
             shutdown: self.shutdown.subscribe(),
+            lease_id: Arc::default(),
             quarantine,
             forgives_outage: self.unsaved_tasks(&run) + 1 < MAX_UNSAVED_TASKS,
             is_edited: run.is_edited,
         };
-        self.in_task.insert(Arc::clone(&run.id), None);
+        let (lease_id, again) = (Arc::clone(&task.lease_id), None);
+        (self.in_task).insert(Arc::clone(&run.id), InTask { lease_id, again });
         // A state's `Drop` may still panic, once its run has come to rest.
         let task = catch_panic(task.run());
         self.tasks
@@ -140,7 +162,7 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
     }
 
     fn end_task(&mut self, run: ReadyRun, end: TaskEnd) {
-        if let Some(Some(again)) = self.in_task.remove(&run.id) {
+        if let Some(again) = self.in_task.remove(&run.id).and_then(|task| task.again) {
             self.backlog.push(again);
         }
         match end {

@@ -1,7 +1,7 @@
 //! A worker's task for one run: claiming it, and driving it until it rests.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use pocketflow_core::base::{Action, Amounts, Error, ErrorKind, Event, SavedError, lock};
@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::journal::{Driver, Release};
 use crate::quarantine::{DEATHS_TO_SET_ASIDE, Quarantine};
-use crate::rules::{Command, GateChanges, Marks, RunName, Standing};
+use crate::rules::{Command, GateChanges, Marks, RunName, SavedOptions, Standing};
 use crate::runs::{Admitted, Claimed, DriverSettings, Intent, Request, StoredFlow, catch_panic};
 
 type Observer = Box<dyn FnMut(&Event) + Send>;
@@ -37,9 +37,9 @@ impl Settings {
         }
     }
 
-    fn options(&self) -> Box<Options<'static>> {
+    fn options(&self, saved: SavedOptions) -> Box<Options<'static>> {
         let mut options = Box::<Options<'_>>::default();
-        options.monitor.max_steps = self.max_steps;
+        options.monitor.max_steps = saved.max_steps.or(self.max_steps);
         options.monitor.budget.clone_from(&self.budget);
         for observer in self.observers.iter().map(Arc::clone) {
             let observer = move |event: &Event| notify(&observer, event);
@@ -59,6 +59,8 @@ pub(super) struct Task<S, A> {
     pub(super) settings: Arc<Settings>,
     pub(super) run: RunName,
     pub(super) shutdown: watch::Receiver<bool>,
+    /// It is set once the run is claimed.
+    pub(super) lease_id: Arc<OnceLock<i64>>,
     pub(super) quarantine: Option<Quarantine>,
     pub(super) forgives_outage: bool,
     /// Whether the run's last step is an edit.
@@ -113,7 +115,9 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
                 return TaskEnd::Misfit;
             }
         };
-        let mut driver = self.flow.driver(&self.run, self.settings.options());
+        self.lease_id.get_or_init(|| claimed.lease.id());
+        let options = self.settings.options(claimed.saved.options);
+        let mut driver = self.flow.driver(&self.run, options);
         let postponement = self.quarantine.as_ref().map(Quarantine::postponement);
         let result = trace::run(self.drive(*claimed, &mut driver)).await;
         match driver.end(result) {

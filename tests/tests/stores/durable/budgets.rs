@@ -3,7 +3,7 @@ use pocketflow::prelude::*;
 use pocketflow::{Durable, ErrorKind, Retry, Status};
 
 use crate::durable::fixtures::*;
-use crate::durable::waits::Working;
+use crate::durable::waits::{Clock, HOUR, Nap, Working, waits};
 
 /// Ten paid calls, three at a time.
 struct Paid(Calls);
@@ -185,4 +185,61 @@ async fn a_durable_run_streams_its_events_and_then_gives_its_outcome() {
     let lines: Vec<_> = (&mut stream).map(|event| event.to_string()).collect().await;
     assert_eq!(lines, ["Note: started", "Note: asked \"\"", "ended"]);
     assert_eq!(questions(stream.await).len(), 1);
+}
+
+/// Keeps its contexts, as the thread of a `blocking` try that has timed out does.
+#[derive(Clone, Default)]
+struct Straggler(std::sync::Arc<std::sync::Mutex<Vec<NodeContext>>>);
+
+#[node]
+impl Straggler {
+    fn exec(&self, cx: &NodeContext) {
+        cx.spend("tokens", 1);
+        self.0.lock().unwrap().push(cx.clone());
+    }
+    fn post(_: &mut Trail) {}
+}
+
+impl Straggler {
+    fn spend_late(&self, amount: u64) {
+        let cx = self.0.lock().unwrap().pop().unwrap();
+        (0..amount).for_each(|_| cx.spend("tokens", 1));
+    }
+}
+
+#[tokio::test]
+async fn what_is_spent_while_the_run_sleeps_counts_against_its_budget() {
+    let (disk, clock, straggler) = (Disk::new(), Clock::new(), Straggler::default());
+    let call = straggler.clone();
+    let runs: Durable<Trail> = flow! { call >> Nap - _ >> call }.durable(clock.open(&disk), "f");
+    waits(runs.start("r", Trail::new()).budget("tokens", 100).await);
+    straggler.spend_late(80);
+    clock.advance(4 * HOUR);
+    waits(runs.resume("r").await);
+    straggler.spend_late(80);
+    clock.advance(4 * HOUR);
+    fails(runs.resume("r").await, ErrorKind::OverBudget);
+    assert_eq!(tokens(&runs, "r").await, 162);
+}
+
+#[tokio::test]
+async fn a_later_driver_does_not_overwrite_late_spending() {
+    let (straggler, hold) = (Straggler::default(), Hold::new(&Calls::default()));
+    let (before, held, after) = (straggler.clone(), hold.clone(), straggler.clone());
+    let runs = flow! { before >> held >> after }.durable(in_memory(), "f");
+    let stopped = runs.start("r", Trail::new()).max_steps(1);
+    fails(stopped.await, ErrorKind::OutOfSteps);
+    let driver = tokio::spawn(runs.resume("r"));
+    hold.entered().await;
+    straggler.spend_late(80);
+    hold.release();
+    finished(driver.await.unwrap());
+    assert_eq!(tokens(&runs, "r").await, 82);
+
+    // Nor is a new run with the same id charged for it.
+    runs.delete("r").await.unwrap();
+    runs.start("r", Trail::new()).enqueue().await.unwrap();
+    straggler.spend_late(5);
+    runs.cancel("r").await.unwrap();
+    assert_eq!(tokens(&runs, "r").await, 0);
 }

@@ -130,15 +130,21 @@ async fn any_query_in_any_pages_gives_what_a_filter_over_all_runs_gives() {
 }
 
 #[tokio::test]
-async fn delete_takes_what_matches_and_spares_running_runs() {
+async fn delete_takes_unfinished_runs_only_by_their_status_and_spares_running_ones() {
     let (disk, clock, mut random) = (Disk::new(), Clock::new(), Random::new(15));
     let runs = populate(&disk, &clock, &Hold::new(&Calls::default()), &mut random).await;
     let mut left = runs.find().await.unwrap();
+    let has_ended = |status: &Status| matches!(status, Status::Finished | Status::Cancelled);
+    left.retain(|info| info.tags["x"] == "1" || !has_ended(&info.status));
+    let query = || runs.find().tag("x", "0");
+    assert_eq!(query().delete().await.unwrap(), 60 - left.len());
+    assert_eq!(runs.find().await.unwrap(), left);
+
+    let before = left.len();
     left.retain(|info| info.tags["x"] == "1" || info.status == Status::Running);
-    assert_eq!(
-        runs.find().tag("x", "0").delete().await.unwrap(),
-        60 - left.len()
-    );
+    assert!(left.len() < before && before < 60);
+    let unfinished = query().running().ready().paused().failed();
+    assert_eq!(unfinished.delete().await.unwrap(), before - left.len());
     assert_eq!(runs.find().await.unwrap(), left);
     assert_eq!(
         Nap.durable(disk.open(), "others")
@@ -166,9 +172,12 @@ async fn a_purge_of_many_runs_keeps_to_its_limit_and_leaves_no_rows() {
         .collect();
     filling.join_all().await;
     let last = runs.find().newest_first().limit(1).await.unwrap();
-    assert_eq!(runs.find().limit(1199).delete().await.unwrap(), 1199);
+    assert_eq!(
+        runs.find().ready().limit(1199).delete().await.unwrap(),
+        1199
+    );
     assert_eq!(runs.find().await.unwrap(), last);
-    assert_eq!(runs.find().delete().await.unwrap(), 1);
+    assert_eq!(runs.find().ready().delete().await.unwrap(), 1);
 
     let file = rusqlite::Connection::open(disk.path()).unwrap();
     for table in ["runs", "steps", "gates", "signals", "deliveries", "tags"] {

@@ -181,3 +181,24 @@ fn a_closed_store_is_one_file_in_write_ahead_mode() {
         .unwrap();
     assert_eq!(mode, "wal");
 }
+
+#[test]
+fn a_database_address_is_refused_without_showing_it() {
+    for address in [
+        "postgres://app:hunter2@db/orders",
+        "postgresql://db/orders?password=hunter2",
+        "host=db user=app password=hunter2",
+        "sslmode=require password = hunter2",
+        "host=/run/postgresql password=hunter2",
+    ] {
+        let error = Store::open(address).unwrap_err();
+        let shown = format!("{error} {error:?}");
+        assert_eq!(error.kind(), ErrorKind::Store);
+        assert!(
+            shown.contains("`Store::connect`") && !shown.contains("hunter2"),
+            "{shown}"
+        );
+    }
+    let folder = tempfile::tempdir().unwrap();
+    Store::open(folder.path().join("runs of user=5.db")).unwrap();
+}

@@ -13,7 +13,7 @@ use super::rows::delivery_text;
 use crate::rules::time::{later, to_nanos, to_time};
 use crate::rules::{Effect, GateId, Header, QueuedSignal, RunName, Tags};
 use crate::saved::{Gate, RecordingRow, Step, Tries};
-use crate::store::amounts::amounts_to_text;
+use crate::store::amounts::{amounts_to_text, options_to_text};
 use crate::store::failure::failure_details;
 use crate::store::gate::awaits_name;
 
@@ -55,7 +55,7 @@ impl<'a> Edits<'a> {
                 .insert("last_place".into(), known.last_place.into());
             known.last_place
         };
-        let mut budget = None;
+        let (mut budget, mut options, mut spent) = (None, None, None);
         for effect in effects {
             match effect {
                 Effect::PutGate(gate) => {
@@ -79,14 +79,18 @@ impl<'a> Edits<'a> {
                 Effect::PutMarks(marks) => {
                     self.tags.extend(marks.tags);
                     budget = amounts_to_text(&marks.budget).or(budget);
+                    options = options_to_text(&marks.options).or(options);
                 }
+                Effect::PutSpent(totals) => spent = amounts_to_text(&totals),
                 Effect::ClearTries => {
                     self.tries.clear();
                     self.clears_tries = true;
                 }
             }
         }
-        (self.columns).extend(budget.map(|budget| ("budget".into(), budget.into())));
+        for (column, text) in [("budget", budget), ("options", options), ("spent", spent)] {
+            (self.columns).extend(text.map(|text| (column.into(), text.into())));
+        }
     }
 
     pub(super) fn add_rows(&mut self, rows: &'a Rows, known: &mut Known, now: i64) {
@@ -114,9 +118,6 @@ impl<'a> Edits<'a> {
         if let Some(tries) = &rows.tries {
             self.tries.insert((tries.owner, tries.key), (tries, now));
         }
-        if let Some(spent) = &rows.spent {
-            self.columns.insert("spent".into(), json!(spent));
-        }
         self.recording.extend(&rows.recording);
         self.graph = rows.graph.as_deref().or(self.graph);
         self.driver = rows.driver.or(self.driver);
@@ -133,6 +134,9 @@ impl<'a> Edits<'a> {
             self.set("status", status);
             self.set("message", message);
             self.set("failure", failure.map(failure_details));
+        }
+        if old.is_some_and(|old| old.is_draining != new.is_draining) {
+            self.set("draining", new.is_draining);
         }
         let numbers = |header: &Header| {
             [

@@ -12,7 +12,7 @@ use super::fields::Fields;
 use super::job::{Action, Job};
 use super::known::Known;
 use super::lease::{Held, Progress, RunWriter};
-use super::rows::amounts_of;
+use super::rows::{amounts_of, options_of};
 use super::runs::Wants;
 use super::steps::Tip;
 use super::trouble::is_fault_of_the_call;
@@ -99,6 +99,7 @@ pub(super) async fn fork(
     let marks = Marks {
         tags: read.found.tags(),
         budget: amounts_of(read.found.row(), "budget")?,
+        options: options_of(read.found.row())?,
     };
     let (key, driver) = (Key::random(), None);
     let mut job = Job::new(Action::Create { key, driver, marks });

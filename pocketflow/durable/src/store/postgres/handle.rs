@@ -168,6 +168,7 @@ impl Backend for PostgresStore {
         let news = match command {
             Command::Cancel => News::Cancel,
             Command::Mark(_) | Command::NoteMisfit(_) => News::None,
+            Command::Spend(..) | Command::NoteShutdown(_) => News::None,
             _ => News::Queue,
         };
         let job = Job::new(Action::Command(command));

@@ -40,8 +40,6 @@ pub(super) struct Rows {
     pub(super) steps: Vec<NewStep>,
     pub(super) piece: Option<NewPiece>,
     pub(super) tries: Option<Tries>,
-    /// The new value of the column.
-    pub(super) spent: Option<Option<String>>,
     pub(super) recording: Vec<RecordingRow>,
     pub(super) graph: Option<Json>,
     /// The number of the driver that claims the run, and the milliseconds of its lease.

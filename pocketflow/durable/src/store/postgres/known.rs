@@ -9,9 +9,10 @@ use pocketflow_core::base::{Error, Key};
 use serde_json::Value;
 
 use super::fields::Fields;
-use super::rows::{Found, FoundGate, SIGNALS_OF_A_NAME, SMALL, header_of, standing_of};
+use super::rows::{Found, FoundGate, SIGNALS_OF_A_NAME, SMALL, amounts_of, header_of, standing_of};
 use crate::rules::{
     self, Changes, Command, Effect, GateId, Liveness, Needs, QueuedSignal, Run, RunName, Standing,
+    Totals,
 };
 use crate::saved::Step;
 use crate::store::failure::failure_from;
@@ -75,6 +76,9 @@ impl Known {
         );
         run.is_last_step_an_edit = found.fields["path"] == Step::EDIT;
         run.tag_keys.extend(found.tags().into_keys());
+        if let (Ok(run_key), Ok(spent)) = (row.key("key"), amounts_of(row, "spent")) {
+            run.totals = Some(Totals { run_key, spent });
+        }
         let delivery = |text: &Value| serde_json::from_str(text.as_str()?).ok();
         run.deliveries = (found.fields.list("deliveries").iter().filter_map(delivery)).collect();
         let mut unread_signals = None;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::{BoxFuture, Either, select};
 use futures_util::{FutureExt, TryFutureExt};
-use pocketflow_core::base::{Amounts, Error, Key, lock};
+use pocketflow_core::base::{Error, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
@@ -20,7 +20,6 @@ use super::watch::Want;
 use crate::backend::{Lease, Reply, SavedRun};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
-use crate::store::amounts::amounts_to_text;
 use crate::store::checksum::checksum;
 use crate::store::fault::Fault;
 use crate::store::refusals;
@@ -125,6 +124,10 @@ impl Held {
 }
 
 impl Lease for Held {
+    fn id(&self) -> i64 {
+        self.writer.token
+    }
+
     fn key(&self) -> Key {
         self.writer.key
     }
@@ -268,14 +271,6 @@ impl Writer for RunWriter {
     fn save_tries(&self, tries: Tries) -> Saving {
         let rows = Rows {
             tries: Some(tries),
-            ..Rows::default()
-        };
-        self.write_rows(Write::Other, rows)
-    }
-
-    fn save_spent(&self, totals: &Amounts) -> Saving {
-        let rows = Rows {
-            spent: Some(amounts_to_text(totals)),
             ..Rows::default()
         };
         self.write_rows(Write::Other, rows)

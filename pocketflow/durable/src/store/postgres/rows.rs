@@ -9,9 +9,9 @@ use tokio_postgres::Row;
 
 use super::fields::{Fields, parse};
 use crate::rules::time::to_time;
-use crate::rules::{Header, QueuedSignal, RunName, Standing, Tags};
+use crate::rules::{Header, QueuedSignal, RunName, SavedOptions, Standing, Tags};
 use crate::saved::{Gate, Piece, PieceId};
-use crate::store::amounts::amounts_from_text;
+use crate::store::amounts::{amounts_from_text, options_from_text};
 use crate::store::checksum::verify;
 use crate::store::failure::{failure_from, refusal_from};
 use crate::store::fault::Fault;
@@ -250,6 +250,7 @@ pub(super) fn header_of(row: &Value, standing: Standing) -> Result<Header, Fault
         ready_at: row["ready_at"].as_i64(),
         updated: row.number("updated")?,
         deaths: row.number("deaths").unwrap_or_default(),
+        is_draining: row["draining"] == true,
         queued_signals: row.number("queued_signals").unwrap_or_default(),
     })
 }
@@ -257,4 +258,8 @@ pub(super) fn header_of(row: &Value, standing: Standing) -> Result<Header, Fault
 /// `column` is `spent` or `budget`.
 pub(super) fn amounts_of(row: &Value, column: &str) -> Result<Amounts, Fault> {
     amounts_from_text(row[column].as_str())
+}
+
+pub(super) fn options_of(row: &Value) -> Result<SavedOptions, Fault> {
+    options_from_text(row["options"].as_str())
 }

@@ -10,7 +10,9 @@ use super::client::{Client, Length};
 use super::connection::PATIENCE;
 use super::fields::{Fields, escaped, parse};
 use super::known::Known;
-use super::rows::{Found, FoundGate, SMALL, amounts_of, by_names, name_to_json, standing_of};
+use super::rows::{
+    Found, FoundGate, SMALL, amounts_of, by_names, name_to_json, options_of, standing_of,
+};
 use super::steps::Tip;
 use crate::backend::{RecordingPart, SavedRun, Versioned};
 use crate::journal::Arrivals;
@@ -222,6 +224,7 @@ impl Read {
             pieces: found.pieces()?,
             spent: amounts_of(row, "spent")?,
             budget: amounts_of(row, "budget")?,
+            options: options_of(row)?,
             tries: (saved_tries.map(|row| tries(row, now))).collect::<Result<_, _>>()?,
             arrivals: Arrivals {
                 now: Some(to_time(now)),

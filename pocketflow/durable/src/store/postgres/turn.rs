@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use pocketflow_core::base::Key;
+use pocketflow_core::base::{Amounts, Key};
 
 use super::batch::{Batch, Edits, Guard};
 use super::job::{Action, Done, Job, Queued};
 use super::known::Known;
 use super::rows::delivery_text;
 use super::time::DatabaseTime;
-use crate::rules::{self, Command, Liveness, Marks, Run, RunName, Verdict, check_free};
+use crate::rules::{self, Command, Liveness, Marks, Run, RunName, Totals, Verdict, check_free};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -160,6 +160,10 @@ fn create<'a>(
 ) -> Result<Known, Fault> {
     let changes = rules::begin(name, driver, marks, now, job.new_lease)?;
     let mut run = Run::new(changes.header.clone(), Liveness::Alive, 0);
+    run.totals = Some(Totals {
+        run_key: key,
+        spent: Amounts::new(),
+    });
     run.absorb(&changes);
     let (mut known, mut edits) = (Known::new(run), Edits::default());
     known.revision = Key::random().short();
@@ -230,7 +234,10 @@ impl<'a> Decision<'a, '_> {
         let holds = !matches!(changes.verdict, Verdict::Stale | Verdict::Lost);
         // A repeated signal changes nothing, but is acknowledged only after a commit of its own,
         // since a standby may not have confirmed the first.
-        let is_acknowledged = !matches!(command, Command::Abandon(_) | Command::NoteMisfit(_));
+        let is_acknowledged = !matches!(
+            command,
+            Command::Abandon(_) | Command::NoteMisfit(_) | Command::NoteShutdown(_)
+        );
         self.writes |= changes.header != before || (holds && is_acknowledged);
         self.edits.add_effects(changes.effects, known);
         if holds {

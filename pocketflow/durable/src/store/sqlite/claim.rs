@@ -35,6 +35,7 @@ impl Db {
         let saved = SavedRun {
             spent,
             budget,
+            options: self.options(number)?,
             standing: row.standing.clone(),
             is_driven: row.run.is_driven(),
             deaths: header.deaths,

@@ -61,6 +61,9 @@ impl Db {
         if needs.tag_keys {
             run.tag_keys.extend(self.tags(number)?.into_keys());
         }
+        if needs.totals {
+            run.totals = self.totals(number)?;
+        }
         if needs.kind_of_last_step {
             let sql = "SELECT 1 FROM steps WHERE step = ? AND path = ?";
             run.is_last_step_an_edit = self.exists(sql, (run.last_step, Step::EDIT))?;
@@ -82,6 +85,7 @@ impl Db {
             Effect::TakeSignal(name) => self.take_signal(run, name),
             Effect::NoteDelivery(name, once) => self.note_delivery(run, name, once),
             Effect::PutMarks(marks) => self.put_marks(name, run, marks),
+            Effect::PutSpent(spent) => self.put_spent(run, spent),
             Effect::ClearTries => self.clear_tries(run),
         })
     }
@@ -107,7 +111,7 @@ impl Db {
         if *new != counted {
             let (status, message, failure) = new.standing.columns(new.refusal.as_ref());
             let failure = failure.map(failure_details);
-            let sql = "UPDATE runs SET status = ?, message = ?, failure = ?, driver = ?, lease_id = ?, ready_at = ?
+            let sql = "UPDATE runs SET status = ?, message = ?, failure = ?, driver = ?, lease_id = ?, ready_at = ?, draining = ?
                        WHERE run = ?";
             self.execute(
                 sql,
@@ -118,6 +122,7 @@ impl Db {
                     new.driver,
                     new.lease,
                     new.ready_at,
+                    new.is_draining,
                     run,
                 ),
             )?;

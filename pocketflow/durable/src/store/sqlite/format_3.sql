@@ -7,10 +7,13 @@ ALTER TABLE runs RENAME COLUMN lease_token TO lease_id;
 -- Every driver now takes answers.
 ALTER TABLE runs DROP COLUMN by_worker;
 
--- The rest is reserved, and stays empty in this release.
-
 -- The options that a run was enqueued with, as a JSON object.
 ALTER TABLE runs ADD COLUMN options TEXT;
+-- Whether its last driver had begun to shut down.
+ALTER TABLE runs ADD COLUMN draining INTEGER NOT NULL DEFAULT 0;
+
+-- The rest is reserved, and stays empty in this release.
+
 -- Whose turn it is when a worker takes the run.
 ALTER TABLE runs ADD COLUMN group_name TEXT;
 -- The number of its oldest step, if earlier ones have been removed.

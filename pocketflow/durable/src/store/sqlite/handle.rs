@@ -19,11 +19,17 @@ use crate::backend::{
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::clock::Clock;
+use crate::store::fault::Fault;
 
 pub(crate) struct SqliteStore(Threads);
 
 impl SqliteStore {
     pub(crate) fn open(path: &Path, clock: Clock) -> Result<Self, Error> {
+        if open::is_database_address(path) {
+            let cause =
+                "`Store::open` takes the path of a SQLite file; for Postgres, use `Store::connect`";
+            return Err(Fault::broken(cause).into_error("open", "at a database's address"));
+        }
         open::open(path)
             .and_then(|opened| Threads::start(opened, clock))
             .map(Self)

@@ -86,7 +86,12 @@ impl Db {
             last = tip.prepare(Step::edit(stage, state.bytes), state.version);
         }
         let (tags, (_, budget)) = (self.tags(run.number)?, self.amounts(run.number)?);
-        let marks = Marks { tags, budget };
+        let options = self.options(run.number)?;
+        let marks = Marks {
+            tags,
+            budget,
+            options,
+        };
         self.insert_run(new_name, &mut tip, &last, None, &marks)
             .map(drop)
     }

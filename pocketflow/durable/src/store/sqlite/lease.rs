@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
-use pocketflow_core::base::{Amounts, Error, Key, lock};
+use pocketflow_core::base::{Error, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
@@ -18,7 +18,6 @@ use super::work::PieceRows;
 use crate::backend::{Lease, Reply};
 use crate::rules::{Command, GateChanges, Header, Released, RunName, Standing, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
-use crate::store::amounts::amounts_to_text;
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -47,6 +46,10 @@ struct Held {
 }
 
 impl Lease for Held {
+    fn id(&self) -> i64 {
+        self.writer.lease
+    }
+
     fn key(&self) -> Key {
         self.writer.key
     }
@@ -221,14 +224,6 @@ impl Writer for RunWriter {
         self.has_work.store(true, Relaxed);
         self.has_tries.store(true, Relaxed);
         self.write_rows(Write::Other, move |db, run| db.put_tries(run, &tries))
-    }
-
-    fn save_spent(&self, totals: &Amounts) -> Saving {
-        let totals = amounts_to_text(totals);
-        let sql = "UPDATE runs SET spent = ? WHERE run = ?";
-        self.write_rows(Write::Other, move |db, run| {
-            db.execute(sql, (&totals, run)).map(drop)
-        })
     }
 
     fn attach(&self, row: RecordingRow) {

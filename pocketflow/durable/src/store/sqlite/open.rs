@@ -40,6 +40,22 @@ pub(super) fn open(path: &Path) -> Result<Opened, Fault> {
     })
 }
 
+/// Whether `path` is really a URL or a list of `key=value` settings, which may hold a password.
+pub(super) fn is_database_address(path: &Path) -> bool {
+    const KEYS: [&str; 7] = [
+        "host", "hostaddr", "port", "dbname", "user", "password", "service",
+    ];
+    let text = path.to_string_lossy();
+    let sets_a_key = text.match_indices('=').any(|(end, _)| {
+        let key = text[..end].split_whitespace().next_back();
+        key.is_some_and(|key| KEYS.contains(&key))
+    });
+    // A file or a folder may really have such a name.
+    (text.contains("://") || sets_a_key)
+        && !path.exists()
+        && !path.parent().is_some_and(Path::is_dir)
+}
+
 fn connect(path: &Path) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let connection = Connection::open_with_flags(path, flags)?;

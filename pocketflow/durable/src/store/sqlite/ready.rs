@@ -19,14 +19,15 @@ const LONGEST_TIMER: Duration = Duration::from_secs(1);
 /// it cannot block the queue.
 fn select_runs(index: &str) -> String {
     format!(
-        "SELECT id, run, ifnull(CAST(last_step AS INTEGER), 0), ifnull(CAST(deaths AS INTEGER), 0),
+        "SELECT id, run, ifnull(CAST(last_step AS INTEGER), 0),
+             ifnull(CAST(deaths + (driver IS NOT NULL AND NOT draining) AS INTEGER), 0),
              CAST(ready_at AS INTEGER), version, path, action, substr(stage, 1, {STAGE_LENGTH}), iif(depth = 0, root, NULL)
          FROM runs INDEXED BY {index} LEFT JOIN steps ON step = last_step"
     )
 }
 
-fn decode(row: &Row<'_>, place: QueuePlace, more_deaths: i64) -> Result<ReadyRun, Fault> {
-    let deaths = row.get::<_, i64>(3)?.saturating_add(more_deaths);
+fn decode(row: &Row<'_>, place: QueuePlace) -> Result<ReadyRun, Fault> {
+    let deaths = row.get::<_, i64>(3)?;
     let step = LastStep {
         version: row.get(5).unwrap_or_default(),
         path: text(row, 6).unwrap_or_default(),
@@ -68,7 +69,7 @@ impl Db {
             let parameters = (flow, status, ready_at, latest, number, limit as i64);
             queued.extend(self.map_rows(&sql, parameters, |row| {
                 let (ready_at, number) = (row.get(4)?, row.get(1)?);
-                decode(row, QueuePlace { ready_at, number }, 0)
+                decode(row, QueuePlace { ready_at, number })
             })?);
         }
         queued.sort_by_key(|run| run.place);
@@ -91,7 +92,7 @@ impl Db {
         let (mut orphans, mut last) = (Vec::new(), i64::MIN);
         while let Some(driver) = self.value(next_driver, (flow, last))? {
             if !self.drivers.is_alive(driver)? {
-                let decode = |row: &Row<'_>| decode(row, QueuePlace::default(), 1);
+                let decode = |row: &Row<'_>| decode(row, QueuePlace::default());
                 orphans.extend(self.map_rows(&its_runs, (flow, driver), decode)?);
             }
             last = driver;

@@ -126,3 +126,26 @@ async fn a_suspect_that_is_let_go_for_a_pause_is_taken_up_after_it() {
     let attempts = site.tries("job").into_iter().map(|tried| tried.attempt);
     assert_eq!(Vec::from_iter(attempts), [1, 1, 1, 2]);
 }
+
+#[tokio::test]
+async fn a_death_after_a_shutdown_began_does_not_count_but_later_ones_do() {
+    const DEPLOYS: usize = 6;
+    let site = Site::new();
+    site.enqueue("job", &[Hold]).await;
+    for life in 1..=DEPLOYS {
+        let mut worker = site.process();
+        worker.send("drain");
+        site.until_tried("job", life).await;
+        worker.send("now");
+        assert_eq!(worker.reply(), "draining");
+        worker.kill();
+    }
+    for life in 1..=5 {
+        let worker = site.worker(1);
+        site.until_tried("job", DEPLOYS + life).await;
+        worker.kill();
+    }
+    let _worker = site.worker(1);
+    let error = site.outcome("job").await.unwrap_err();
+    assert!(error.to_string().contains("died 5 times"), "{error}");
+}

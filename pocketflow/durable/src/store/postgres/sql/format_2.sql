@@ -38,11 +38,13 @@ DO $places$ BEGIN
 END $places$;
 ALTER TABLE runs ALTER COLUMN last_place SET DEFAULT 0;
 
+-- The options that a run was enqueued with, as a JSON object, and whether its last driver had begun to shut down.
+ALTER TABLE runs ADD COLUMN options text, ADD COLUMN draining boolean NOT NULL DEFAULT false;
+
 -- The rest is reserved, and stays empty in this release.
 
--- The options that a run was enqueued with, as a JSON object; whose turn it is when a worker takes
--- it; and the number of its oldest step, if earlier ones have been removed.
-ALTER TABLE runs ADD COLUMN options text, ADD COLUMN group_name text, ADD COLUMN first_step bigint;
+-- Whose turn it is when a worker takes a run, and the number of its oldest step, if earlier ones have been removed.
+ALTER TABLE runs ADD COLUMN group_name text, ADD COLUMN first_step bigint;
 
 -- When its answer or signal was sent.
 ALTER TABLE gates ADD COLUMN answered bigint;

@@ -110,7 +110,7 @@ DECLARE
 BEGIN
     RETURN NEXT json_build_object(
         'runs', (SELECT json_agg(found_runs ORDER BY ready_at, place) FROM (
-            (SELECT id, run, last_step, deaths + 1 AS deaths, 0 AS ready_at, 0 AS place FROM runs
+            (SELECT id, run, last_step, deaths + (NOT draining)::integer AS deaths, 0 AS ready_at, 0 AS place FROM runs
             WHERE q->>'after' IS NULL AND flow_key = flow_ AND driver IS NOT NULL AND status || '' = 'ready'
                 AND driver NOT IN (SELECT driver FROM drivers WHERE expires > clock_timestamp())
             ORDER BY run * 1)

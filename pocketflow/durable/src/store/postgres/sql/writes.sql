@@ -103,9 +103,9 @@ BEGIN
                               ELSE c.number END AS number, c.was, c.turn
                       FROM jsonb_to_recordset(b->'runs') c (number bigint, was bigint, turn bigint, alive bigint, once text[])) c);
             UPDATE runs r SET turn_of = NULL, turn_ends = NULL, (status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
-                queued_signals, spent, budget, revision, saves, last_place, options, group_name, first_step) = (
+                queued_signals, spent, budget, revision, saves, last_place, options, draining, group_name, first_step) = (
                 SELECT status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
-                    queued_signals, spent, budget, revision, saves, last_place, options, group_name, first_step
+                    queued_signals, spent, budget, revision, saves, last_place, options, draining, group_name, first_step
                 FROM jsonb_populate_record(r, b->'runs'->(array_position(numbers, r.run) - 1)->'columns'))
             WHERE run = ANY (numbers);
         END IF;
