@@ -43,6 +43,7 @@ fn work<'a>(phases: &Phases<'a>, options: &Options, post: Option<&Post<'a>>) -> 
             .get(OptionName::Record)
             .map(|setting| setting.ident.span()),
         keep_going: options.has(OptionName::KeepGoing),
+        repeatable: options.has(OptionName::Repeatable),
         checkpoint: options
             .get(OptionName::Checkpoint)
             .map(|setting| Checkpoint {

@@ -60,6 +60,7 @@ pub struct Task<'a> {
     pub batch: Option<Batch>,
     pub keep_going: bool,
     pub checkpoint: Option<Checkpoint>,
+    pub repeatable: bool,
     /// Where the user wrote `record`.
     pub record: Option<Span>,
 }
@@ -163,6 +164,25 @@ impl Work<'_> {
                     || task.checkpoint.is_some()
             }
         }
+    }
+}
+
+impl Task<'_> {
+    /// Whether a stored run fixes its inputs, and gives each a checkpoint.
+    pub fn has_checkpoints(&self) -> bool {
+        let is_sub_flow = matches!(self.worker, Worker::SubFlow(_));
+        self.batch.is_some() || self.checkpoint.is_some() || (is_sub_flow && !self.repeatable)
+    }
+
+    /// Whether it is a lone `exec`, which is saved only if it is a branch.
+    pub fn is_saved_as_branch(&self) -> bool {
+        !self.has_checkpoints() && !self.repeatable
+    }
+
+    /// Whether `exec` or `fallback` takes a context.
+    pub fn takes_context(&self) -> bool {
+        let mut phases = self.fallback.iter().chain([self.worker.phase()]);
+        phases.any(|phase| phase.takes_context)
     }
 }
 

@@ -17,18 +17,20 @@ pub use crate::check::{
 };
 pub use crate::flow::{Next, Pair, Tree, always, carrying, lead, lead_error};
 pub use crate::node::blocking::{blocking, unshare};
+pub use crate::node::branch::{MaybeBranch, OutputCodec};
 pub use crate::node::data_node::DataNode;
 pub use crate::node::futures::{at_once, now};
-pub use crate::node::outline::{Edge, Outline, Outliner, Site, Wait, Work};
+pub use crate::node::outline::{Edge, MaybeCodec, Outline, Outliner, Saves, Site, Wait, Work};
 pub use crate::node::permit::{Permit, may_try, permit};
 pub use crate::node::policy::{Policy, Retry};
 pub use crate::node::returns::{IntoCause, PostResult, failed};
 pub use crate::node::step::{Phases, prep_then, step, sync_step};
 pub use crate::node::tries::{end_try, limit, only_try, or_fallback, tries};
 pub use crate::node::try_error::TryError;
+pub use crate::runtime::hooks::{SavingOption, WorkShape};
 pub use crate::runtime::{Scope, context, end_call};
-pub use crate::work::batch::{batch, item_keys, keep, unzip};
-pub use crate::work::checkpoint::{Checkpoints, identity};
+pub use crate::work::batch::{batch, keep, unzip};
+pub use crate::work::checkpoint::{Checkpoints, InputTypes};
 pub use crate::work::gate::{
     Missable, WakeTime, question, receive, receive_within, refused, signal, sleep, wake_time,
 };

@@ -2,12 +2,13 @@
 //!
 //! The bounds add nothing to serde's but a compile error that names the fix.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::fit::read_whole;
 use crate::identity::{KeyScheme, identity, state_identity};
-use crate::json::{decode, decode_plainly};
+use crate::json::{Decode, decode, decode_copying, decode_plainly};
 use crate::question::{question_text, question_value};
 use crate::round_trip::encode;
 
@@ -31,21 +32,61 @@ impl<S> Clone for Saver<S> {
 
 impl<S> Copy for Saver<S> {}
 
+/// Gives the bytes by which an input is recognised.
+pub type Identify<T> = fn(&T, KeyScheme) -> Result<Vec<u8>, String>;
+
 /// The functions that save and read one type. Code that holds a codec needs no serde bounds.
 pub struct Codec<T> {
     pub encode: Encode<T>,
-    pub decode: fn(&[u8]) -> Result<T, String>,
-    /// Gives the bytes by which `checkpoint` recognises an input.
-    pub identity: fn(&T, KeyScheme) -> Result<Vec<u8>, String>,
+    /// It may drop fields that another build has saved, so its value is only for showing.
+    pub decode: Decode<T>,
+    /// It refuses to drop a field.
+    pub read_whole: Decode<T>,
+    pub identity: Identify<T>,
+    pub reading: Reading,
+}
+
+/// The same two ways to read, with the type erased.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub decodes: Decoder,
+    pub fits: Decoder,
+}
+
+macro_rules! codec {
+    ($decode:ident) => {
+        Self {
+            encode: |value| encode(value, $decode),
+            decode: $decode,
+            read_whole: |json| read_whole(json, $decode),
+            identity: |value, scheme| state_identity(value, scheme, $decode),
+            reading: Reading {
+                decodes: |json| $decode::<T>(json).map(drop),
+                fits: |json| read_whole::<T>(json, $decode).map(drop),
+            },
+        }
+    };
 }
 
 impl<T: Serialize + DeserializeOwned> Codec<T> {
-    pub const JSON: Self = Self {
-        encode,
-        decode,
-        identity: state_identity,
-    };
+    pub const JSON: Self = codec!(decode);
+    /// Its errors have no line and column, for a value that is too small to need them.
+    pub const PLAIN: Self = codec!(decode_plainly);
 }
+
+impl<T: Serialize + Deserialize<'static>> Codec<T> {
+    /// For a type that the user has not vouched for. Method lookup ignores lifetimes, so it would
+    /// take a `&str` to be `DeserializeOwned`, and the borrow checker would then refuse the program.
+    pub const COPYING: Self = codec!(decode_copying);
+}
+
+impl<T> Clone for Codec<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Codec<T> {}
 
 impl<T> Codec<T> {
     pub fn saver(&self) -> Saver<T> {

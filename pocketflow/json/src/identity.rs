@@ -1,10 +1,9 @@
 //! The bytes by which an input is recognised, and from which the key of its work is derived.
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use crate::canonical::canonical;
-use crate::json::write;
+use crate::json::{Decode, write};
 use crate::limits::{MAX_BYTES, too_large};
 use crate::round_trip::encode;
 use crate::survey::{Survey, survey};
@@ -15,8 +14,10 @@ use crate::tree_builder::tree_of;
 pub enum KeyScheme {
     /// Of the runs that were begun in format version 1.
     V1,
-    /// Of all newer runs.
+    /// Of the runs that were begun in version 2 of SQLite's format, or version 1 of Postgres's.
     V2,
+    /// Of all newer runs. Its bytes are those of `V2`, and it differs in how keys follow from them.
+    V3,
 }
 
 /// Bytes that are the same for two values exactly when they serialise the same. Keys are sorted,
@@ -24,21 +25,22 @@ pub enum KeyScheme {
 pub(crate) fn identity(value: &impl Serialize, scheme: KeyScheme) -> Result<Vec<u8>, String> {
     match scheme {
         KeyScheme::V1 => version_1(value),
-        KeyScheme::V2 => version_2(value, &survey(value)?),
+        KeyScheme::V2 | KeyScheme::V3 => version_2(value, &survey(value)?),
     }
 }
 
 /// The identity of a sub-flow's state, which is read back from these bytes.
-pub(crate) fn state_identity<T: Serialize + DeserializeOwned>(
+pub(crate) fn state_identity<T: Serialize>(
     state: &T,
     scheme: KeyScheme,
+    decode: Decode<T>,
 ) -> Result<Vec<u8>, String> {
     if scheme == KeyScheme::V1 {
         return version_1(state);
     }
     let survey = survey(state)?;
     if survey.has_null_in_some() {
-        encode(state)?;
+        encode(state, decode)?;
     }
     version_2(state, &survey)
 }
@@ -194,7 +196,7 @@ mod tests {
             v2([None, Some(None), Some(Some(()))]),
             "[null, null,  null]"
         );
-        assert!(state_identity(&Some(()), KeyScheme::V2).is_err());
+        assert!(state_identity(&Some(()), KeyScheme::V2, crate::json::decode).is_err());
     }
 
     #[test]

@@ -2,23 +2,34 @@
 
 use std::io;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::ser::{CompactFormatter, Formatter};
 
 use crate::limits::{MAX_BYTES, too_large};
 use crate::survey::{Survey, survey};
 
+pub(crate) type Decode<T> = fn(&[u8]) -> Result<T, String>;
+
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     serde_json::from_slice(bytes).map_err(|error| error.to_string())
 }
 
+/// Slower than [`decode`], but it lends nothing, so a type that borrows fails only when it is read.
+pub(crate) fn decode_copying<T: Deserialize<'static>>(bytes: &[u8]) -> Result<T, String> {
+    let mut json = serde_json::Deserializer::from_reader(bytes);
+    let read = T::deserialize(&mut json).and_then(|value| json.end().map(|()| value));
+    read.map_err(|error| without_place(&error))
+}
+
+fn without_place(error: &serde_json::Error) -> String {
+    let place = format!(" at line {} column {}", error.line(), error.column());
+    error.to_string().trim_end_matches(&place).to_owned()
+}
+
 /// Leaves the line and column out of an error, for JSON that the user never saw as text.
 pub fn decode_plainly<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    serde_json::from_slice(bytes).map_err(|error| {
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        error.to_string().trim_end_matches(&place).to_owned()
-    })
+    serde_json::from_slice(bytes).map_err(|error| without_place(&error))
 }
 
 pub fn decodes<T: DeserializeOwned>(bytes: &[u8]) -> Result<(), String> {

@@ -10,9 +10,9 @@ use crate::canonical::{canonical, key_text};
 use crate::tree::{Object, Tree};
 
 /// Reads JSON as the type of the value.
-type Reader = fn(&[u8]) -> Result<(), String>;
+type Reader<'a> = &'a dyn Fn(&[u8]) -> Result<(), String>;
 
-pub(crate) fn refuse_losses(written: &Tree, back: &Tree, reader: Reader) -> Result<(), String> {
+pub(crate) fn refuse_losses(written: &Tree, back: &Tree, reader: Reader<'_>) -> Result<(), String> {
     let mut comparison = Comparison {
         root: written,
         reader,
@@ -30,7 +30,7 @@ pub(crate) fn refuse_losses(written: &Tree, back: &Tree, reader: Reader) -> Resu
 
 struct Comparison<'a> {
     root: &'a Tree,
-    reader: Reader,
+    reader: Reader<'a>,
     /// The index of each element or entry on the way from the root to what is being compared.
     route: Vec<usize>,
     /// The keys on that way.

@@ -1,14 +1,14 @@
 //! Encodes a value that will be read back, and proves now that it can be.
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::json::{decode, decodes, write};
+use crate::fit::mark_own_drops;
+use crate::json::{Decode, write};
 use crate::losses::refuse_losses;
 use crate::survey::{Survey, survey};
 use crate::tree_builder::tree_of;
 
-pub(crate) fn encode<T: Serialize + DeserializeOwned>(value: &T) -> Result<Vec<u8>, String> {
+pub(crate) fn encode<T: Serialize>(value: &T, decode: Decode<T>) -> Result<Vec<u8>, String> {
     let before = survey(value)?;
     before.refuse_deep_raw_value()?;
     let bytes = write(value)?;
@@ -20,10 +20,11 @@ pub(crate) fn encode<T: Serialize + DeserializeOwned>(value: &T) -> Result<Vec<u
             .map(|()| bytes);
     };
     before.refuse_nulls_lost_in(&after)?;
-    if !before.has_same_entries(&after)
-        && let (Ok(written), Ok(back)) = (tree_of(value), tree_of(&back))
-    {
-        refuse_losses(&written, &back, decodes::<T>)?;
+    if before.has_same_entries(&after) {
+        return Ok(bytes);
     }
-    Ok(bytes)
+    if let (Ok(written), Ok(back)) = (tree_of(value), tree_of(&back)) {
+        refuse_losses(&written, &back, &|json| decode(json).map(drop))?;
+    }
+    Ok(mark_own_drops(bytes, &back, decode))
 }

@@ -3,6 +3,7 @@
 use pocketflow_core::base::label::ON_ERROR;
 use pocketflow_core::base::{Awaits, Json};
 use pocketflow_core::node::outline::{Edge, MemberOutline, Outline, Work};
+use pocketflow_core::runtime::hooks::SavingOption;
 use serde_json::{Value, json};
 
 pub fn graph(name: &str, outline: &Outline) -> Json {
@@ -27,13 +28,12 @@ fn node(name: &str, outline: &Outline) -> Value {
             let nodes = branches.iter().map(|(name, outline)| node(name, outline));
             json!({ "kind": "fan_out", "nodes": Value::from_iter(nodes) })
         }
-        Outline::Step {
-            batch,
-            checkpoint,
-            work,
-        } => {
+        Outline::Step { batch, saves, work } => {
             let mut step = step(work);
-            for (option, is_on) in [("batch", *batch), ("checkpoint", checkpoint.is_some())] {
+            for (option, is_on) in [
+                ("batch", *batch),
+                ("checkpoint", saves.option == SavingOption::Checkpoint),
+            ] {
                 if is_on {
                     step[option] = true.into();
                 }

@@ -16,6 +16,7 @@ mod postgres;
 mod python;
 mod recording;
 mod report;
+mod safety;
 mod sample;
 mod steps;
 mod waiting;
@@ -32,6 +33,7 @@ const SECTIONS: &[Section] = &[
     ("waiting", waiting::measure),
     ("durable", durable::measure),
     ("chats", chats::measure),
+    ("safety", safety::measure),
     ("recording", recording::measure),
     ("worker", worker::measure),
     ("postgres", postgres::measure),

@@ -4,7 +4,7 @@ use super::gates;
 use crate::errors::Errors;
 use crate::node::options::OptionName::{
     self, Ask, Attempts, Backoff, Batch, Blocking, Checkpoint, Concurrency, Crate, Deadline,
-    KeepGoing, MaxWait, Permit, Record, Retry, Signal, Sleep, Timeout, Wait,
+    KeepGoing, MaxWait, Permit, Record, Repeatable, Retry, Signal, Sleep, Timeout, Wait,
 };
 use crate::node::options::Options;
 use crate::node::phase::{Kind, Phases};
@@ -22,9 +22,8 @@ const NEEDS: &[(OptionName, OptionName, &str)] = &[
 fn is_only_for_exec(name: OptionName) -> bool {
     match name {
         Attempts | Wait | Backoff | MaxWait | Retry | Timeout | Permit | Blocking | Record => true,
-        Batch | Concurrency | KeepGoing | Checkpoint | Ask | Signal | Sleep | Deadline | Crate => {
-            false
-        }
+        Batch | Concurrency | KeepGoing | Checkpoint | Repeatable | Ask | Signal | Sleep
+        | Deadline | Crate => false,
     }
 }
 
@@ -64,6 +63,12 @@ fn combinations(phases: &Phases<'_>, options: &Options, errors: &mut Errors) {
         if !options.has(needed) {
             refuse_if_given(name, &format!("needs `{needed}`: {reason}"));
         }
+    }
+    if options.has(Checkpoint) {
+        refuse_if_given(
+            Repeatable,
+            "saves nothing, and `checkpoint` saves each result; remove one of them",
+        );
     }
     let output_is_generic = worker
         .returns()

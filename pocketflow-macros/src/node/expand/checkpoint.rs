@@ -1,11 +1,12 @@
-//! Writes what `checkpoint` adds around the work on each input.
+//! Writes what lets a stored run save the work on each input.
 
 use proc_macro2::{Span, TokenStream};
+use syn::Ident;
 
-use super::call::sub_flow;
+use super::call::{call, sub_flow};
 use super::tries::{input_reference, sub_flow_state};
-use crate::node::description::{Task, Worker};
-use crate::node::types::with_lifetime;
+use crate::node::description::{Node, Task, Worker};
+use crate::node::types::{is_generic, with_lifetime};
 use crate::tokens::{at, code};
 
 /// The type that is saved: the output of `exec`, or the state of the sub-flow `flow`.
@@ -22,13 +23,28 @@ fn stored(worker: &Worker<'_>, flow: &TokenStream) -> TokenStream {
     at!(span=> __private::stored_output(|__returned: #returned| __private::Returned(__returned).into_result()))
 }
 
-/// What saves and reads that type.
+/// What saves and reads that type, which must have serde.
 pub fn codec(worker: &Worker<'_>) -> TokenStream {
-    let (span, stored) = (worker.phase().result_span(), stored(worker, &code!(__flow)));
+    checked_codec(worker, "codec", &code!(__flow))
+}
+
+fn checked_codec(worker: &Worker<'_>, function: &str, flow: &TokenStream) -> TokenStream {
+    let (span, stored) = (worker.phase().result_span(), stored(worker, flow));
     // With the user's own span, the error leaves out the lines about macro expansion.
-    let codec = quote::quote_spanned!(span=> codec(__stored));
-    let stored_name = syn::Ident::new("__stored", span);
-    at!(span=> { let #stored_name = #stored; __private::#codec })
+    let (function, name) = (Ident::new(function, span), Ident::new("__stored", span));
+    let codec = quote::quote_spanned!(span=> #function(#name));
+    at!(span=> { let #name = #stored; __private::#codec })
+}
+
+/// What saves and reads that type if it has serde.
+fn probed_codec(worker: &Worker<'_>, flow: &TokenStream) -> TokenStream {
+    let phase = worker.phase();
+    let has_no_name = |ty| is_generic(ty, &phase.signature.generics);
+    if matches!(worker, Worker::Exec(_)) && phase.returns().is_some_and(has_no_name) {
+        return code!(|| ::core::option::Option::None);
+    }
+    let stored = stored(worker, flow);
+    code!(#stored.probe_codec())
 }
 
 /// The input of `exec`, checked to have serde. `option` is what needs that.
@@ -38,62 +54,127 @@ pub fn shown_input(worker: &Worker<'_>, option: Span) -> TokenStream {
     at!(span=> __private::shown({ let __lent = #input; __lent }))
 }
 
-/// What decodes the saved values, for the node's outline.
-pub fn decoder(task: &Task<'_>) -> Option<TokenStream> {
-    task.checkpoint.as_ref()?;
-    let stored = stored(&task.worker, &sub_flow(task.worker.phase()));
-    Some(code!(#stored.decoder()))
+fn saving_option(task: Option<&Task<'_>>) -> TokenStream {
+    match task {
+        Some(task) if task.checkpoint.is_some() => code!(__private::SavingOption::Checkpoint),
+        Some(task) if task.repeatable => code!(__private::SavingOption::Repeatable),
+        _ => code!(__private::SavingOption::Default),
+    }
 }
 
-/// Declares `__checkpoints`, which all of a step's inputs share.
-pub fn declare(task: &Task<'_>) -> Option<TokenStream> {
-    task.checkpoint.as_ref()?;
-    let span = task.worker.phase().result_span();
-    let (codec, keeps_failures) = (codec(&task.worker), task.keep_going);
-    let new = match task.worker {
-        Worker::Exec(_) => code!(of_exec),
-        Worker::SubFlow(_) => code!(of_flow),
+/// The `Saves` of the node's outline. `prep_arguments` may name `__state` and `__data`.
+pub fn outline(node: &Node<'_>, prep_arguments: impl FnOnce() -> [TokenStream; 2]) -> TokenStream {
+    let (task, option) = (node.task(), saving_option(node.task()));
+    let work_takes_context = task.is_some_and(Task::takes_context);
+    let takes_context = (node.prep.iter().chain(node.post_phase())).any(|it| it.takes_context);
+    let saves = code!(__private::Saves::new(#option, #work_takes_context, #takes_context));
+    let Some(task) = task.filter(|task| task.has_checkpoints()) else {
+        return saves;
     };
-    let check_answers = check_answers(task);
-    Some(at! {span=>
-        let __checkpoints = &__private::Checkpoints::#new(#codec, #keeps_failures, __scope);
-        #check_answers
+    let (input, output) = match (&task.worker, &node.prep) {
+        (Worker::SubFlow(flow), _) => (
+            stored(&task.worker, &sub_flow(flow)),
+            code!(__inputs.probe_codec()),
+        ),
+        (Worker::Exec(exec), prep) => {
+            let input = prep.as_ref().map_or(code!(__private::stored::<()>()), |prep| {
+                let [declarations, arguments] = prep_arguments();
+                let mut value = call(prep, code!(self), &[arguments], code!(__private::never()));
+                if prep.is_async() {
+                    value = code!(__private::never_awaited(#value));
+                }
+                value = code!(__private::never_failing(__private::Returned(#value).into_result()));
+                let inputs = match task.batch {
+                    Some(_) => at!(prep.result_span()=> { let __items = #value; __private::items(__items) }),
+                    None => code!([#value]),
+                };
+                code!(__private::stored_by(move || { #declarations #inputs }))
+            });
+            let has_no_name = |ty| is_generic(ty, &exec.phase.signature.generics);
+            let output = match exec.phase.returns().is_some_and(has_no_name) {
+                true => code!((|| ::core::option::Option::None) as __private::MaybeCodec<()>),
+                false => probed_codec(&task.worker, &code!()),
+            };
+            (input, output)
+        }
+    };
+    code!({
+        let __inputs = #input;
+        #saves.with_types((__inputs.probe_identity(), __inputs.probe_codec()), #output)
     })
 }
 
-/// Statements that refuse an answer which belongs to none of the inputs, before any work begins.
-fn check_answers(task: &Task<'_>) -> Option<TokenStream> {
-    let Worker::SubFlow(flow) = &task.worker else {
-        return None;
+/// The method `output_codec` of a lone `exec`, whose `post` takes the tuple `output`.
+pub fn branch_codec(task: &Task<'_>, output: &TokenStream) -> Option<TokenStream> {
+    let probe = match task.keep_going {
+        true => code!(probe_kept_output),
+        false => code!(probe_output),
     };
-    let inputs = match task.batch {
-        Some(_) => code!(&mut __input),
-        None => code!(::core::slice::from_mut(&mut __input)),
+    task.is_saved_as_branch().then(|| {
+        code! {
+            #[inline]
+            fn output_codec() -> ::core::option::Option<__private::OutputCodec<#output>> {
+                __private::stored::<#output>().#probe()
+            }
+        }
+    })
+}
+
+/// Statements that fix the step's inputs before any work begins. They declare `__checkpoints`, which
+/// all of the inputs share, unless the work is a lone `exec`. A batch must have its `__concurrency`.
+pub fn begin(task: &Task<'_>) -> Option<TokenStream> {
+    let takes_context = task.takes_context();
+    if !task.has_checkpoints() {
+        return task.is_saved_as_branch().then(|| {
+            code! {
+                if __Branch::IS_BRANCH {
+                    __branch.show(&__input, __private::stored_input(&__input).probe_identity(), #takes_context, __scope)?;
+                }
+            }
+        });
+    }
+    let codec = match task.checkpoint {
+        Some(_) => checked_codec(&task.worker, "vouched_codec", &code!(__flow)),
+        None => probed_codec(&task.worker, &code!(__flow)),
     };
-    let state = at!(flow.result_span()=> __private::Both(__flow, __item).state());
-    Some(code! {
+    let (new, sees_key) = match task.worker {
+        Worker::Exec(_) => (code!(of_exec), code!(#takes_context)),
+        Worker::SubFlow(_) => (code!(of_flow), code!(#takes_context || __flow.sees_key())),
+    };
+    let (shape, inputs) = match task.batch {
+        Some(_) => (code!(Batch(__concurrency)), code!(&mut __input)),
+        None => (code!(Single), code!(::core::array::from_mut(&mut __input))),
+    };
+    let (option, keeps_failures) = (saving_option(Some(task)), task.keep_going);
+    Some(at! {task.worker.phase().result_span()=>
         let mut __input = __input;
-        __checkpoints.check_answers(#inputs, |__item| #state, __scope)?;
+        let mut __checkpoints = __private::Checkpoints::#new(#codec, (__private::WorkShape::#shape, #option, #keeps_failures));
+        let __fixing = {
+            let __inputs = #inputs;
+            let __type = __private::stored_inputs(__inputs);
+            let __types = __private::InputTypes { identity: __type.probe_identity(), codec: __type.probe_codec() };
+            __checkpoints.begin(__inputs, __types, &|| #sees_key, __scope)?
+        };
+        __fixing.await.transpose()?;
+        let __checkpoints = &__checkpoints;
     })
 }
 
 /// Makes `result` run only if nothing is saved for `__input`, and saves what it gives.
 pub fn around(result: TokenStream, task: &Task<'_>) -> TokenStream {
-    let Some(checkpoint) = &task.checkpoint else {
+    if !task.has_checkpoints() {
         return result;
-    };
-    let (identity, state) = match &task.worker {
-        Worker::SubFlow(flow) => {
-            let state = sub_flow_state(flow);
-            (code!(__checkpoints.identity(#state, __scope)), state)
-        }
-        Worker::Exec(_) => {
-            let input = shown_input(&task.worker, checkpoint.span);
-            (code!(__private::identity(#input, __scope)), code!(&mut ()))
+    }
+    let (check, state) = match (&task.worker, &task.checkpoint) {
+        (Worker::SubFlow(flow), _) => (None, sub_flow_state(flow)),
+        (Worker::Exec(_), checkpoint) => {
+            let input = (checkpoint.as_ref()).map(|option| shown_input(&task.worker, option.span));
+            (input.map(|input| code!(#input;)), code!(&mut ()))
         }
     };
     code! {{
-        let mut __checkpoint = __checkpoints.open(#identity, __scope)?;
+        #check
+        let mut __checkpoint = __checkpoints.open(__scope)?;
         let __recalled = __checkpoint.recall(#state, __scope)?;
         if let ::core::option::Option::Some(__result) = __recalled {
             __result

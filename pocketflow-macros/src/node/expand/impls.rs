@@ -12,7 +12,7 @@ use super::{checkpoint, gate, threads, work};
 use crate::node::description::{Node, Work, Worker};
 use crate::node::phase::Phase;
 use crate::node::types::is_generic;
-use crate::tokens::{at, code, option};
+use crate::tokens::{at, code};
 
 pub fn node(node: &Node<'_>) -> TokenStream {
     let Node {
@@ -50,7 +50,8 @@ pub fn node(node: &Node<'_>) -> TokenStream {
     let work_future = future(exec, &output);
     let post_future = future(node.post_phase(), &action);
     let (work_body, post_body) = (work::body(node), post_body(node));
-    let outline = outline(node);
+    let outline = outline(node, &state, &data);
+    let branch_codec = (node.task()).and_then(|task| checkpoint::branch_codec(task, &output));
     let run_sync = node.is_sync().then(|| {
         code! {
             const __SYNC: ::core::primitive::bool = true;
@@ -90,7 +91,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
     };
     code! {
         const _: () = {
-            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _, UnknownItem as _};
+            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
             #action_alias
             #thread_checks
 
@@ -98,9 +99,11 @@ pub fn node(node: &Node<'_>) -> TokenStream {
             #[allow(clippy::unit_arg)]
             impl #parameters __private::Phases<#state, #action, #output, #data> for #self_type #bounds {
                 #[inline]
-                fn prep_and_work<'__step>(&'__step self, __state: &'__step #state, __data: #data, __scope: &'__step __private::Scope<'__step>) -> #work_future {
+                fn prep_and_work<'__step, __Branch: __private::MaybeBranch>(&'__step self, __state: &'__step #state, __data: #data, __scope: &'__step __private::Scope<'__step>, __branch: __Branch) -> #work_future {
                     #work_body
                 }
+
+                #branch_codec
 
                 #[inline]
                 fn post(&self, __state: &mut #state, __output: #output, __scope: &__private::Scope<'_>) -> #post_future {
@@ -122,7 +125,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
 }
 
 /// The body of `__outline`, which tells the library the node's structure without running it.
-fn outline(node: &Node<'_>) -> TokenStream {
+fn outline(node: &Node<'_>, state: &TokenStream, data: &TokenStream) -> TokenStream {
     let work = match &node.work {
         Work::None => code!(__private::Work::None),
         Work::Gate(gate) => gate::outline(gate),
@@ -135,8 +138,14 @@ fn outline(node: &Node<'_>) -> TokenStream {
         },
     };
     let batch = node.is_batch();
-    let checkpoint = option(node.task().and_then(checkpoint::decoder));
-    code!(__private::Outline::Step { batch: #batch, checkpoint: #checkpoint, work: #work })
+    let saves = checkpoint::outline(node, || {
+        let arguments = (node.prep.iter()).flat_map(|prep| work::prep_arguments(node, prep));
+        [
+            code!(let (__state, __data): (&#state, #data) = __private::never();),
+            code!(#(#arguments),*),
+        ]
+    });
+    code!(__private::Outline::Step { batch: #batch, saves: #saves, work: #work })
 }
 
 /// The state that `post` or `prep` names. With neither, the node fits any state.

@@ -50,7 +50,7 @@ pub fn result(task: &Task<'_>) -> TokenStream {
     let result = match &task.worker {
         Worker::Exec(exec) => tries(exec),
         Worker::SubFlow(flow) => {
-            let saver = if task.checkpoint.is_some() {
+            let saver = if task.has_checkpoints() {
                 code!(__checkpoints.saver())
             } else {
                 code!(__private::Saver::NONE)

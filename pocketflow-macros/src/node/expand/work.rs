@@ -9,7 +9,7 @@ use syn::spanned::Spanned;
 
 use super::call::{call_once, nameable, sub_flow};
 use super::{checkpoint, gate, record, tries};
-use crate::node::description::{Batch, Exec, Node, Post, PostTakes, Task, Work, Worker};
+use crate::node::description::{Exec, Node, Post, PostTakes, Task, Work, Worker};
 use crate::node::phase::Phase;
 use crate::tokens::{at, code};
 
@@ -48,7 +48,7 @@ pub fn body(node: &Node<'_>) -> TokenStream {
 }
 
 /// The state, and any data from the node's edge.
-fn prep_arguments(node: &Node<'_>, prep: &Phase<'_>) -> Vec<TokenStream> {
+pub fn prep_arguments(node: &Node<'_>, prep: &Phase<'_>) -> Vec<TokenStream> {
     let state = match prep.parameters.first().and_then(|ty| nameable(ty, prep)) {
         Some(ty) if node.post.is_some() => {
             at!(ty.span()=> __private::same_state::<#ty, _>(__state))
@@ -68,12 +68,16 @@ fn run_task(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
             Some(code!(let __flow = &#flow;))
         }
     };
-    let checkpoints = checkpoint::declare(task);
+    let concurrency = task.batch.as_ref().map(|batch| {
+        let concurrency = batch.concurrency.clone().unwrap_or_else(|| code!(1));
+        code!(let __concurrency = #concurrency;)
+    });
+    let checkpoints = checkpoint::begin(task);
     let run = match &task.batch {
-        Some(batch) => each_item(task, batch, post_takes),
+        Some(_) => each_item(task, post_takes),
         None => one_input(task, post_takes),
     };
-    code!(#shared #checkpoints #run)
+    code!(#shared #concurrency #checkpoints #run)
 }
 
 /// Statements that turn `__input` into `__output`, and keep `__input` if `post` takes both.
@@ -142,8 +146,7 @@ fn take_input_back(exec: &Exec<'_>) -> TokenStream {
 }
 
 /// Like [`one_input`], but `__input` and `__output` are `Vec`s with an entry for each item.
-fn each_item(task: &Task<'_>, batch: &Batch, post_takes: &PostTakes) -> TokenStream {
-    let concurrency = batch.concurrency.clone().unwrap_or_else(|| code!(1));
+fn each_item(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
     let one_input = one_input(task, post_takes);
     let (item, unzip) = if post_takes.is_input_and_output() {
         (
@@ -153,34 +156,14 @@ fn each_item(task: &Task<'_>, batch: &Batch, post_takes: &PostTakes) -> TokenStr
     } else {
         (code!(__output), None)
     };
-    let key_numbers = key_numbers(task);
     at! {task.worker.phase().span()=>
-        let __key_numbers = #key_numbers;
-        let __output = __private::batch(__scope, __input, __key_numbers, #concurrency, move |__input, __scope| async move {
+        let __output = __private::batch(__scope, __input, __concurrency, move |__input, __scope| async move {
             let __scope = &__scope;
             #one_input
             ::core::result::Result::Ok(#item)
         }).await?;
         #unzip
     }
-}
-
-/// The numbers from which the items' keys are derived. They matter only if some code can see a key.
-fn key_numbers(task: &Task<'_>) -> TokenStream {
-    let sees_keys = matches!(task.worker, Worker::SubFlow(_))
-        || task.worker.phase().takes_context
-        || task
-            .fallback
-            .as_ref()
-            .is_some_and(|fallback| fallback.takes_context);
-    if !sees_keys {
-        return code!(__private::Vec::new());
-    }
-    let has_checkpoint = task.checkpoint.is_some();
-    code! {{
-        let __saved = __private::item_keys(__scope, &__input, #has_checkpoint, |__item| __private::BatchItem(__item).item_identity());
-        __saved.await?
-    }}
 }
 
 /// The tuple of what `post` takes after the state.

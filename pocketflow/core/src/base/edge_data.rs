@@ -5,7 +5,7 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
-use pocketflow_json::{Codec, decode_plainly};
+use pocketflow_json::{Codec, Decoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -26,6 +26,7 @@ pub struct DataType {
 struct Json {
     encode: fn(&Data) -> Result<String, String>,
     decode: fn(&str) -> Result<Box<Data>, String>,
+    fits: Decoder,
 }
 
 impl DataType {
@@ -39,6 +40,7 @@ impl DataType {
                     SavedError::from_json(json.as_bytes())?.into_error(),
                 ))
             },
+            fits: |json| SavedError::from_json(json).map(drop),
         }),
     };
 
@@ -59,6 +61,12 @@ impl DataType {
     pub fn decode(self, saved: Option<&str>) -> Result<Box<Data>, String> {
         let saved = saved.ok_or_else(|| format!("no `{}` was saved", self.name))?;
         (self.json()?.decode)(saved).map_err(|cause| format!("it is no `{}`: {cause}", self.name))
+    }
+
+    /// The same for a run that is to go on, and so must not drop a field.
+    pub fn read_whole(self, saved: Option<&str>) -> Result<Box<Data>, String> {
+        let data = self.decode(saved)?;
+        (self.json()?.fits)(saved.unwrap_or_default().as_bytes()).map(|()| data)
     }
 }
 
@@ -105,7 +113,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Field<T> {
                 let bytes = (Codec::<T>::JSON.encode)(of_type(data))?;
                 String::from_utf8(bytes).map_err(|error| error.to_string())
             },
-            decode: |json| Ok(Box::new(decode_plainly::<T>(json.as_bytes())?)),
+            decode: |json| Ok(Box::new((Codec::<T>::PLAIN.decode)(json.as_bytes())?)),
+            fits: Codec::<T>::PLAIN.reading.fits,
         });
         DataType { name, json }
     }

@@ -11,19 +11,22 @@ use futures_util::future::{Either, select};
 use pocketflow_json::Saver;
 
 use crate::base::{Error, ErrorKind, Halt, Suspension};
+use crate::node::branch::{MaybeBranch, SavedBranch};
 use crate::node::outline::{Outline, Outliner, Work};
 use crate::node::step::{Phases, run_phases};
 use crate::node::{Node, outline_of};
+use crate::runtime::hooks::SavingOption;
 use crate::runtime::{Scope, boundary, trace};
 
 pub struct FanOut<B>(pub(crate) B);
 
 impl<B: Branches<S>, S> Phases<S, (), B::Output> for FanOut<B> {
-    fn prep_and_work<'a>(
+    fn prep_and_work<'a, Outer: MaybeBranch>(
         &'a self,
         state: &'a S,
         (): (),
         scope: &'a Scope<'a>,
+        _: Outer,
     ) -> impl Future<Output = Result<B::Output, Halt>> + Send {
         let work = self.0.work(state, scope);
         work.map(|outputs| Ok(outputs??))
@@ -106,8 +109,10 @@ impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for
         }
         let work = async {
             // An earlier branch may have spent the budget without waiting.
-            scope.check_may_try()?;
-            self.node.prep_and_work(state, (), &scope).await
+            scope.check_may_begin_work()?;
+            let saved = SavedBranch::new(N::output_codec, &scope);
+            let result = self.node.prep_and_work(state, (), &scope, &saved).await;
+            saved.settle(result, &scope).await
         };
         let result = trace::node(&scope, work).await;
         scope.note_result(&result);
@@ -125,13 +130,18 @@ impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for
     }
 
     fn outline(&self, outliner: &mut Outliner, branches: &mut Vec<(&'static str, Outline)>) {
-        branches.push((self.name, outline_of(self.name, &self.node, outliner)));
+        let mut outline = outline_of(self.name, &self.node, outliner);
+        if let (Outline::Step { saves, .. }, Some(codec)) = (&mut outline, N::output_codec()) {
+            saves.output = Some(codec.reading);
+        }
+        branches.push((self.name, outline));
     }
 }
 
 /// Whether a stored run keeps what this branch has done while another branch waits.
 fn is_saved(branch: &Outline) -> bool {
-    !matches!(branch, Outline::Step { checkpoint: None, work, .. } if !matches!(work, Work::Gate(_)))
+    !matches!(branch, Outline::Step { saves, work, .. }
+        if saves.option == SavingOption::Repeatable || matches!(work, Work::None))
 }
 
 /// Lets the `others` save what they have, before they are dropped on account of `error`. If that

@@ -137,7 +137,7 @@ fn first_node<T: Members<S, X>, S, X>(
         && members.takes_data(index)
         && let Some(data_type) = members.data_for(index)
     {
-        let data = data_type.decode(progress.take_resume_data().as_deref());
+        let data = data_type.read_whole(progress.take_resume_data().as_deref());
         let data = data.map_err(|cause| unreadable_data(&path(), cause))?;
         *carried = Some(Carried::new(data, data_type));
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures_util::future::lazy;
 
-use super::function::{Later, MaybeContext, Now, OUTLINE, action, opaque};
+use super::function::{Later, MaybeContext, Now, action, opaque, outline};
 use super::outline::{Outline, Outliner};
 use super::returns::{IntoCause, PostResult};
 use crate::base::Halt;
@@ -104,7 +104,7 @@ where
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {
-        OUTLINE
+        outline::<Context>()
     }
 }
 
@@ -131,6 +131,6 @@ where
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {
-        OUTLINE
+        outline::<Context>()
     }
 }

@@ -8,14 +8,17 @@ use pocketflow_json::Saver;
 
 use super::futures::Then;
 use super::interface::Node;
-use super::outline::{Outline, Outliner, Work};
+use super::outline::{Outline, Outliner, Saves, Work};
 use super::returns::{IntoCause, PostResult, failed};
 use crate::base::{Action, Halt, Phase};
 use crate::runtime::boundary::end_step;
+use crate::runtime::hooks::SavingOption;
 use crate::runtime::{NodeContext, Scope, context, end_call, trace};
 
 /// Whether a function takes a context: `()` if not, [`NodeContext`] if so.
 pub trait MaybeContext: Send + Sync + 'static {
+    const IS_GIVEN: bool;
+
     fn new(scope: &Scope<'_>) -> Self;
 
     /// Gives the call's `result`, unless a run `within` the call has stopped this run too.
@@ -23,6 +26,8 @@ pub trait MaybeContext: Send + Sync + 'static {
 }
 
 impl MaybeContext for () {
+    const IS_GIVEN: bool = false;
+
     #[inline]
     fn new(_: &Scope<'_>) {}
 
@@ -33,6 +38,8 @@ impl MaybeContext for () {
 }
 
 impl MaybeContext for NodeContext {
+    const IS_GIVEN: bool = true;
+
     fn new(scope: &Scope<'_>) -> Self {
         context(scope, Phase::Post, 1)
     }
@@ -185,7 +192,7 @@ pub(super) fn opaque<R>(future: impl Future<Output = R> + Send) -> impl Future<O
     future
 }
 
-impl<F: Send + Sync, S: Send, A: Action, Context, When: Timing, How> Node<S, A>
+impl<F: Send + Sync, S: Send, A: Action, Context: MaybeContext, When: Timing, How> Node<S, A>
     for Function<F, Context, When, How>
 where
     Self: FunctionStep<S, A>,
@@ -212,12 +219,14 @@ where
     }
 
     fn __outline(&self, _: &mut Outliner) -> Outline {
-        OUTLINE
+        outline::<Context>()
     }
 }
 
-pub(super) const OUTLINE: Outline = Outline::Step {
-    batch: false,
-    checkpoint: None,
-    work: Work::None,
-};
+pub(super) fn outline<Context: MaybeContext>() -> Outline {
+    Outline::Step {
+        batch: false,
+        saves: Saves::new(SavingOption::Default, false, Context::IS_GIVEN),
+        work: Work::None,
+    }
+}

@@ -3,6 +3,7 @@
 mod between_tries;
 pub mod blocking;
 mod boxed;
+pub mod branch;
 pub mod data_node;
 pub mod function;
 pub mod futures;

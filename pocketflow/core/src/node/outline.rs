@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pocketflow_json::Decoder;
+use pocketflow_json::{Codec, Decoder, Identify, Reading};
 
 use crate::base::edge_data::DataType;
 use crate::base::{Awaits, Variants, saved_names};
+use crate::runtime::hooks::SavingOption;
 
 /// A node's place in a `flow!`, as it was written.
 pub struct Site {
@@ -45,12 +46,75 @@ pub struct Edge {
 pub enum Outline {
     Step {
         batch: bool,
-        /// With `checkpoint`, what reads the work that it saves.
-        checkpoint: Option<Decoder>,
+        saves: Saves,
         work: Work,
     },
     Flow(Vec<MemberOutline>),
     FanOut(Vec<(&'static str, Outline)>),
+}
+
+impl Outline {
+    /// Whether any function in it takes a context, and so can see a key.
+    pub fn sees_key(&self) -> bool {
+        match self {
+            Self::Step { saves, .. } => saves.takes_context || self.work_sees_key(),
+            Self::Flow(members) => members.iter().any(|member| member.outline.sees_key()),
+            Self::FanOut(branches) => branches.iter().any(|(_, branch)| branch.sees_key()),
+        }
+    }
+
+    /// The same for only what a step does with each input.
+    pub fn work_sees_key(&self) -> bool {
+        let Self::Step { saves, work, .. } = self else {
+            return false;
+        };
+        saves.work_takes_context
+            || matches!(work, Work::SubFlow { outline, .. } if outline.sees_key())
+    }
+}
+
+/// Gives the codec of a type, if it has serde.
+pub type MaybeCodec<T> = fn() -> Option<Codec<T>>;
+
+/// What a stored run can save of a step's work.
+pub struct Saves {
+    pub option: SavingOption,
+    /// What reads the output of `exec`, or the state of a sub-flow.
+    pub output: Option<Reading>,
+    /// Whether its inputs are `Serialize`.
+    pub has_identity: bool,
+    /// What reads them back.
+    pub input: Option<Reading>,
+    /// Whether `exec` or `fallback` does.
+    work_takes_context: bool,
+    /// Whether any of its functions does.
+    takes_context: bool,
+}
+
+impl Saves {
+    pub const fn new(option: SavingOption, work_takes_context: bool, takes_context: bool) -> Self {
+        Self {
+            option,
+            output: None,
+            has_identity: false,
+            input: None,
+            work_takes_context,
+            takes_context,
+        }
+    }
+
+    pub fn with_types<In, Out>(
+        self,
+        (identity, input): (Option<Identify<In>>, MaybeCodec<In>),
+        output: MaybeCodec<Out>,
+    ) -> Self {
+        Self {
+            output: output().map(|codec| codec.reading),
+            has_identity: identity.is_some(),
+            input: input().map(|codec| codec.reading),
+            ..self
+        }
+    }
 }
 
 /// What a step does between `prep` and `post`.

@@ -7,6 +7,7 @@
 
 use std::future::Future;
 
+use super::branch::{MaybeBranch, OutputCodec};
 use super::futures::{OrReady, at_once};
 use crate::base::{Action, Halt};
 use crate::runtime::{Scope, boundary, trace};
@@ -18,12 +19,18 @@ use crate::runtime::{Scope, boundary, trace};
 pub trait Phases<S, A, Out, Data = ()>: Sync {
     /// The half of the step that only reads the state. It calls `prep` outside its future, which
     /// thus holds no `&State` and needs no `Sync` of it.
-    fn prep_and_work<'a>(
+    fn prep_and_work<'a, B: MaybeBranch>(
         &'a self,
         state: &'a S,
         data: Data,
         scope: &'a Scope<'a>,
+        branch: B,
     ) -> impl Future<Output = Result<Out, Halt>> + Send;
+
+    /// What saves the output of a lone `exec`, should this node be a branch in a stored run.
+    fn output_codec() -> Option<OutputCodec<Out>> {
+        None
+    }
 
     /// Writes the output to the state, and picks the action.
     fn post(
@@ -77,7 +84,7 @@ pub(crate) fn run_phases<N: Phases<S, A, Out, Data>, S: Send, A, Out: Send, Data
     #[inline(always)]
     async move {
         let output = node
-            .prep_and_work(state, data, scope)
+            .prep_and_work(state, data, scope, ())
             .await
             .map_err(|halt| scope.report(halt))?;
         // A run inside this node may have used up the steps, whatever the node made of that.
@@ -94,16 +101,20 @@ pub fn sync_step<N: Phases<S, A, Out>, S, A, Out>(
     state: &mut S,
     scope: &Scope<'_>,
 ) -> Result<A, Halt> {
-    let output = at_once(node.prep_and_work(state, (), scope))?;
+    let output = at_once(node.prep_and_work(state, (), scope, ()))?;
     at_once(node.post(state, output, scope))
 }
 
 macro_rules! forward_phases {
     ($($pointer:ty),*) => {$(
         impl<N: Phases<S, A, Out, Data> + Send, S, A, Out, Data> Phases<S, A, Out, Data> for $pointer {
-            fn prep_and_work<'a>(&'a self, state: &'a S, data: Data, scope: &'a Scope<'a>)
+            fn prep_and_work<'a, B: MaybeBranch>(&'a self, state: &'a S, data: Data, scope: &'a Scope<'a>, branch: B)
             -> impl Future<Output = Result<Out, Halt>> + Send {
-                N::prep_and_work(self, state, data, scope)
+                N::prep_and_work(self, state, data, scope, branch)
+            }
+
+            fn output_codec() -> Option<OutputCodec<Out>> {
+                N::output_codec()
             }
 
             fn post(&self, state: &mut S, output: Out, scope: &Scope<'_>)

@@ -110,7 +110,7 @@ fn check_and_announce_start(
         if progress.is_some_and(|progress| progress.still_waits(step)) {
             return Ok(());
         }
-        step.check_may_try()?;
+        step.check_may_begin_work()?;
         monitor.count_step(|| step.place.path())
     })?;
     progress.inspect(|progress| progress.step_began(scope));

@@ -68,13 +68,13 @@ pub trait Hooks: Any + Send + Sync {
         None
     }
 
-    /// The numbers from which the keys of a batch's items are derived, if not from their indices.
-    /// An item that cannot be serialised has no identity.
-    fn number_items(
+    /// Fixes the inputs of the step `at` some place before its work begins, and gives their checkpoints.
+    fn begin_work(
         &self,
-        identities: &mut dyn Iterator<Item = Option<Vec<u8>>>,
+        kind: WorkKind,
+        inputs: &mut dyn Inputs,
         at: &Scope<'_>,
-    ) -> Option<Saving<Vec<u32>>> {
+    ) -> Option<Result<Begun, Halt>> {
         None
     }
 
@@ -147,10 +147,8 @@ pub struct FailedTries {
     pub next: Result<Duration, SavedError>,
 }
 
-/// Saves the steps that are taken over one state: the run's, or that of a `checkpoint`.
+/// Saves the steps that are taken over one state: the run's, or that of a checkpoint.
 pub trait Progress: Any + Send + Sync {
-    fn key_scheme(&self) -> KeyScheme;
-
     /// The node and the visit at which the flow that is being entered left off, if it is resumed.
     fn take_resume_point(&self) -> Option<(String, u64)>;
 
@@ -181,6 +179,9 @@ pub trait Progress: Any + Send + Sync {
     /// Whether `step` is a gate that has waited before and still has to, which is no new work.
     fn still_waits(&self, step: &Scope<'_>) -> bool;
 
+    /// Whether an earlier driver has begun the work of `step`, which may all be paid for by now.
+    fn has_begun(&self, step: &Scope<'_>) -> bool;
+
     fn step_began(&self, step: &Scope<'_>);
 
     /// `action` is `None` if the node has failed, and its `Err` edge is taken.
@@ -204,43 +205,66 @@ pub trait Progress: Any + Send + Sync {
 
     /// Whether that item has come up, so that the rest of its batch can be left.
     fn has_found_item(&self) -> bool;
-
-    /// The checkpoints of `step`, one for each of its inputs.
-    fn checkpoints(self: Arc<Self>, step: &Scope<'_>, kind: WorkKind) -> Box<dyn StepCheckpoints>;
 }
 
 #[derive(Clone, Copy)]
 pub struct WorkKind {
+    pub shape: WorkShape,
+    pub saving: SavingOption,
     /// Whether it is a sub-flow, which is saved at each of its steps.
     pub has_steps: bool,
     /// Whether a failure is a result too, as with `keep_going`.
     pub keeps_failures: bool,
 }
 
-/// The identity that a saved input has once it is read with today's type, if it can be read.
-pub type Reread<'a> = &'a dyn Fn(&[u8]) -> Option<Vec<u8>>;
+#[derive(Clone, Copy, PartialEq)]
+pub enum WorkShape {
+    /// So many items may be in flight.
+    Batch(usize),
+    Single,
+    /// The `exec` of a branch. What is saved is all that its `post` takes.
+    Branch,
+}
 
-/// An input's identity is the bytes by which its saved work is found again.
+/// What the user has said about saving a node's work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SavingOption {
+    Default,
+    Checkpoint,
+    Repeatable,
+}
+
+/// What `prep` has given. An input's identity is its JSON, in the one form that it can have.
+pub trait Inputs {
+    fn count(&self) -> usize;
+
+    fn identity(&self, index: usize, scheme: KeyScheme) -> Result<Vec<u8>, String>;
+
+    /// The identity that a `saved` input has once it is read with today's type.
+    fn reread(&self, saved: &[u8], scheme: KeyScheme) -> Result<Vec<u8>, String>;
+
+    /// Puts the `saved` inputs in place of all of these, unless one of them cannot be read.
+    fn replace(&mut self, saved: &[&[u8]]) -> Result<(), String>;
+
+    /// Whether any function that works on them takes a context, and so can see a key.
+    fn sees_key(&self) -> bool;
+}
+
+pub struct Begun {
+    pub checkpoints: Box<dyn StepCheckpoints>,
+    /// A write that the work must wait for.
+    pub saving: Option<Saving>,
+}
+
 pub trait StepCheckpoints: Send + Sync {
-    /// Refuses to go on if an answer was given to a sub-flow whose input is none of today's `count`.
-    fn check_answers(
-        &self,
-        count: usize,
-        identity: &mut dyn FnMut(usize) -> Option<Vec<u8>>,
-        reread: Reread<'_>,
-    ) -> Result<(), Error>;
-
-    fn open(
-        &self,
-        identity: Result<Vec<u8>, String>,
-        reread: Reread<'_>,
-        at: &Scope<'_>,
-    ) -> Result<OpenCheckpoint, Halt>;
+    /// The checkpoint of the input with this `index`, whose work is `at` some place.
+    fn open(&self, index: usize, at: &Scope<'_>) -> Result<OpenCheckpoint, Halt>;
 }
 
 pub struct OpenCheckpoint {
     pub place: SavedPlace,
-    pub progress: Arc<dyn Progress>,
+    /// It is `None` if the work only keeps its key, and is not saved.
+    pub progress: Option<Arc<dyn Progress>>,
     /// The output or the sub-flow's state that an earlier driver saved, and its end if it got there.
     pub saved: Option<(Vec<u8>, Option<WorkEnd>)>,
 }

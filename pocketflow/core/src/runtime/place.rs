@@ -63,10 +63,18 @@ pub(super) fn add_visit(outer: u32, visit: u64) -> u32 {
     outer.wrapping_mul(0x9e37_79b1).wrapping_add(visit as u32)
 }
 
-/// Where the work of a `checkpoint` is. Its key follows its input, and not the way to it.
+/// Where the work on one input of a stored run is. Its key follows the input, not the way to it.
 pub struct SavedPlace {
     pub key: Key,
     pub path: NodePath,
+    shown: PathText,
+}
+
+impl SavedPlace {
+    pub fn new(key: Key, place: &Place<'_>) -> Self {
+        let (path, shown) = (place.node_path(), place.path());
+        Self { key, path, shown }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -86,8 +94,8 @@ pub enum Role<'a> {
     Top(&'a Origin),
     /// A node of a flow.
     Member(&'a Place<'a>),
-    /// An item of a batch, and the number from which its key is derived.
-    Item(&'a Place<'a>, u32),
+    /// An item of a batch.
+    Item(&'a Place<'a>),
     /// Work that a node has in place of `exec`, such as its sub-flow.
     Inner(&'a Place<'a>),
     Checkpoint(&'a SavedPlace),
@@ -127,7 +135,7 @@ impl<'a> Place<'a> {
     pub(super) fn origin(&self) -> &'a Origin {
         match self.role {
             Role::Top(origin) => origin,
-            Role::Member(outer) | Role::Item(outer, _) | Role::Inner(outer) => outer.origin(),
+            Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.origin(),
             Role::Checkpoint(_) => unreachable!("only a stored run has checkpoints"),
         }
     }
@@ -139,19 +147,18 @@ impl<'a> Place<'a> {
             Role::Top(origin) => origin.0.get().map_or(0, |start| start.visits),
             Role::Checkpoint(_) => self.number as u32,
             Role::Member(flow) => add_visit(flow.visits(), self.number),
-            Role::Item(outer, _) | Role::Inner(outer) => outer.visits(),
+            Role::Item(outer) | Role::Inner(outer) => outer.visits(),
         }
     }
 
     /// The key of the work here, if nothing is renamed. `docs/storage.md` fixes how it is derived.
     pub fn key(&self) -> Key {
-        let (outer, number) = match self.role {
+        let outer = match self.role {
             Role::Checkpoint(saved) => return saved.key,
-            Role::Top(origin) => (origin.key(), self.number),
-            Role::Member(outer) | Role::Inner(outer) => (outer.key(), self.number),
-            Role::Item(batch, number) => (batch.key(), number.into()),
+            Role::Top(origin) => origin.key(),
+            Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.key(),
         };
-        outer.derive(self.name.as_bytes(), number)
+        outer.derive(self.name.as_bytes(), self.number)
     }
 
     /// The path within this run, to be saved.
@@ -159,7 +166,7 @@ impl<'a> Place<'a> {
         match self.role {
             Role::Top(_) => NodePath::default().with_name(self.name),
             Role::Checkpoint(saved) => saved.path.clone(),
-            Role::Item(batch, _) => batch.node_path().with_item(Some(self.number as usize)),
+            Role::Item(batch) => batch.node_path().with_item(Some(self.number as usize)),
             Role::Member(outer) | Role::Inner(outer) => outer.node_path().with_name(self.name),
         }
     }
@@ -188,10 +195,8 @@ impl<'a> Place<'a> {
     fn write_long_path(&self, path: &mut PathText) {
         match self.role {
             Role::Top(origin) => *path = origin.path().cloned().unwrap_or_default(),
-            Role::Checkpoint(saved) => *path = PathText::of(&saved.path),
-            Role::Member(outer) | Role::Item(outer, _) | Role::Inner(outer) => {
-                outer.write_path(path)
-            }
+            Role::Checkpoint(saved) => path.clone_from(&saved.shown),
+            Role::Member(outer) | Role::Item(outer) | Role::Inner(outer) => outer.write_path(path),
         }
         match self.role {
             Role::Item(..) => path.push_index(self.number),

@@ -54,10 +54,8 @@ impl<'a> Scope<'a> {
         Self { place, ..*self }
     }
 
-    /// The item's key is derived from `key_number`, or without one, from its index.
-    pub(crate) fn item(&'a self, index: usize, key_number: Option<u32>) -> Self {
-        let role = Role::Item(&self.place, key_number.unwrap_or(index as u32));
-        let place = Place::new(role, "[]", index as u64);
+    pub(crate) fn item(&'a self, index: usize) -> Self {
+        let place = Place::new(Role::Item(&self.place), "[]", index as u64);
         Self { place, ..*self }
     }
 
@@ -68,9 +66,16 @@ impl<'a> Scope<'a> {
                 "",
                 self.place.visits().into(),
             ),
-            progress: Some(&open.progress),
+            progress: open.progress.as_ref(),
             ..*self
         }
+    }
+
+    /// The same place, for work that is not saved.
+    #[inline]
+    pub(crate) fn unsaved(&self) -> Self {
+        let progress = None;
+        Self { progress, ..*self }
     }
 
     /// A sub-flow has a state of its own, so its steps are saved only as part of a checkpoint.
@@ -175,6 +180,16 @@ impl Scope<'_> {
         self.monitor.map_or(Ok(()), |monitor| {
             monitor.check_may_try(|| self.place.path())
         })
+    }
+
+    /// The same before a step's `prep`. Work that an earlier driver began may have no try left to
+    /// make, so it is refused only when it comes to one.
+    pub(crate) fn check_may_begin_work(&self) -> Result<(), Error> {
+        let has_begun = || (self.progress).is_some_and(|progress| progress.has_begun(self));
+        match has_begun() {
+            true => Ok(()),
+            false => self.check_may_try(),
+        }
     }
 
     /// Fails if the run is stopping for a reason of its own. That reason may be the cause of a

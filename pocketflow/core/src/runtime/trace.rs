@@ -39,7 +39,7 @@ pub(crate) fn item<F: Future + Send>(
     in_span!(
         future,
         "item",
-        path = batch.item(index, None).place.path().as_str()
+        path = batch.item(index).place.path().as_str()
     )
 }
 

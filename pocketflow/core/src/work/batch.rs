@@ -11,8 +11,7 @@ use crate::base::{Error, ErrorKind, EventKind, Halt, Suspension};
 use crate::runtime::hooks::Note;
 use crate::runtime::{Scope, boundary, trace};
 
-/// Runs `work` on each item, and gives the results in the items' order. `key_numbers` is from
-/// [`item_keys`].
+/// Runs `work` on each item, and gives the results in the items' order.
 #[expect(
     clippy::manual_async_fn,
     reason = "a declared `Send` holds where an inferred one cannot be proved"
@@ -20,7 +19,6 @@ use crate::runtime::{Scope, boundary, trace};
 pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Send>(
     scope: &'a Scope<'a>,
     items: Vec<In>,
-    key_numbers: Vec<u32>,
     concurrency: usize,
     mut work: impl FnMut(In, Scope<'a>) -> F + Send,
 ) -> impl Future<Output = Result<Vec<Out>, Halt>> + Send {
@@ -41,7 +39,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
         let failure = loop {
             // A new item queues behind those that are awake, so a failure is seen before it starts.
             for (index, item) in queued.by_ref().take(concurrency - running.len()) {
-                let item_scope = scope.item(index, key_numbers.get(index).copied());
+                let item_scope = scope.item(index);
                 item_scope.note(Note::ItemBegan);
                 let future = work(item, item_scope);
                 running.push(Item {
@@ -57,7 +55,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
             let Some((index, result)) = next.await else {
                 break None;
             };
-            note_end(&scope.item(index, None), &result);
+            note_end(&scope.item(index), &result);
             match scope.check_step_limit().map_err(Halt::from).and(result) {
                 Ok(output) => {
                     results[index] = Some(output);
@@ -98,30 +96,6 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
         }
         let outputs: Option<Vec<Out>> = results.into_iter().collect();
         outputs.ok_or(suspended.unwrap_or(Suspension::Closing).into())
-    }
-}
-
-/// The numbers from which the items' keys are derived. It is empty where they follow the indices.
-///
-/// `identity` gives `None` for an item that cannot be serialised. If the node `has_checkpoint`,
-/// saved work has keys of its own.
-pub fn item_keys<In, Identity: Fn(&In) -> Option<Vec<u8>>>(
-    scope: &Scope<'_>,
-    items: &[In],
-    has_checkpoint: bool,
-    identity: Identity,
-) -> impl Future<Output = Result<Vec<u32>, Error>> + Send + use<In, Identity> {
-    let numbering = match has_checkpoint && scope.progress.is_some() {
-        true => None,
-        false => {
-            scope.ask_hooks(|hooks| hooks.number_items(&mut items.iter().map(&identity), scope))
-        }
-    };
-    async move {
-        match numbering {
-            Some(numbering) => numbering.await,
-            None => Ok(Vec::new()),
-        }
     }
 }
 

@@ -1,93 +1,107 @@
-//! `checkpoint`: saving a node's work on each input as it arrives, and finding it again.
+//! Saving a node's work on each input as it arrives, and finding it again.
 //!
-//! For each input, `#[node]` opens a [`Checkpoint`] and asks it to `recall` a result. If there is
-//! none, it does the work in the checkpoint's `scope`, and then calls `save`. This file knows the
-//! work's types. The run's `Progress` knows the rest, and a plain run has none.
+//! `#[node]` begins a step's [`Checkpoints`] with all of its inputs. For each, it opens a
+//! [`Checkpoint`] and asks it to `recall` a result. If there is none, it does the work in the
+//! checkpoint's `scope`, and then calls `save`. This file knows the work's types. The run's hooks
+//! know the rest, and a plain run has none.
 
 use std::future::{Future, poll_fn};
 
-use pocketflow_json::{Codec, KeyScheme, Saver, Shown};
+use futures_util::future::OptionFuture;
+use pocketflow_json::{Codec, Identify, KeyScheme, Saver};
 
-use crate::base::{Action, Error, ErrorKind, Halt, SavedError, decode_action, encode_action_data};
-use crate::runtime::Scope;
-use crate::runtime::hooks::{OpenCheckpoint, StepCheckpoints, WorkEnd, WorkKind};
+use crate::base::{Action, Error, Halt, SavedError, decode_action, encode_action_data};
+use crate::node::branch::unreadable_work;
+use crate::node::outline::MaybeCodec;
+use crate::runtime::hooks::{
+    Inputs, OpenCheckpoint, Saving, SavingOption, StepCheckpoints, WorkEnd, WorkKind, WorkShape,
+};
+use crate::runtime::{Role, Scope};
 
-/// The bytes by which an input is recognised, or why it has none. It is `None` where steps are not
-/// saved, so that a plain run serialises nothing.
-type Identity = Option<Result<Vec<u8>, String>>;
-
-/// The identity of the input of an `exec`.
-pub fn identity(input: &dyn Shown, scope: &Scope<'_>) -> Identity {
-    Some(input.identity(scope.progress?.key_scheme()))
+/// What an input's type can do, if anything.
+pub struct InputTypes<In> {
+    pub identity: Option<Identify<In>>,
+    pub codec: MaybeCodec<In>,
 }
 
 /// The checkpoints of one step, whose work is of the kind `W`.
 pub struct Checkpoints<W> {
     work: W,
-    keeps_failures: bool,
+    kind: WorkKind,
+    /// It is `None` unless the run is stored.
     saved: Option<Box<dyn StepCheckpoints>>,
 }
 
 impl<Out> Checkpoints<Exec<Out>> {
-    pub fn of_exec(codec: Codec<Out>, keeps_failures: bool, step: &Scope<'_>) -> Self {
-        Self::new(Exec(codec), keeps_failures, step)
+    #[inline]
+    pub fn of_exec(output: MaybeCodec<Out>, options: (WorkShape, SavingOption, bool)) -> Self {
+        Self::new(Exec(output), options)
     }
 }
 
 impl<S> Checkpoints<Flow<S>> {
-    pub fn of_flow(codec: Codec<S>, keeps_failures: bool, step: &Scope<'_>) -> Self {
-        Self::new(Flow(codec), keeps_failures, step)
-    }
-
-    /// Refuses to go on if an answer has been given to a sub-flow whose input is not among `inputs`.
-    /// It would be dropped, and the work before its gate would be paid for again.
-    pub fn check_answers<In>(
-        &self,
-        inputs: &mut [In],
-        state: impl Fn(&mut In) -> &mut S,
-        step: &Scope<'_>,
-    ) -> Result<(), Error> {
-        let Some(saved) = &self.saved else {
-            return Ok(());
-        };
-        let count = inputs.len();
-        let mut identity = |index: usize| self.identity(state(&mut inputs[index]), step)?.ok();
-        saved.check_answers(count, &mut identity, &|input| self.reread(input, step))
-    }
-
-    /// The identity of the state that a sub-flow begins with.
-    pub fn identity(&self, state: &S, scope: &Scope<'_>) -> Identity {
-        Some((self.work.0.identity)(state, scope.progress?.key_scheme()))
+    #[inline]
+    pub fn of_flow(state: MaybeCodec<S>, options: (WorkShape, SavingOption, bool)) -> Self {
+        Self::new(Flow(state), options)
     }
 
     pub fn saver(&self) -> Saver<S> {
-        self.work.0.saver()
+        let codec = self.saved.as_ref().and_then(|_| self.work.0());
+        codec.map_or(Saver::NONE, |codec| codec.saver())
     }
 }
 
 impl<W: Kind> Checkpoints<W> {
-    fn new(work: W, keeps_failures: bool, step: &Scope<'_>) -> Self {
+    #[inline]
+    fn new(work: W, (shape, saving, keeps_failures): (WorkShape, SavingOption, bool)) -> Self {
         let kind = WorkKind {
+            shape,
+            saving,
             has_steps: W::HAS_STEPS,
             keeps_failures,
         };
-        let progress = step.progress.cloned();
-        Self {
-            work,
-            keeps_failures,
-            saved: progress.map(|progress| progress.checkpoints(step, kind)),
+        let saved = None;
+        Self { work, kind, saved }
+    }
+
+    /// Fixes the step's `inputs`, which become the saved ones if an earlier driver began with
+    /// others. The work must wait for the future that this gives.
+    #[inline]
+    pub fn begin<In, Place: InputPlace<In>>(
+        &mut self,
+        inputs: &mut Place,
+        types: InputTypes<In>,
+        sees_key: &dyn Fn() -> bool,
+        step: &Scope<'_>,
+    ) -> Result<OptionFuture<Saving>, Halt> {
+        if step.hooks().is_empty() {
+            return Ok(None.into());
         }
+        let codec = (types.codec)();
+        let mut inputs = TypedInputs {
+            inputs,
+            // A sub-flow's state is read back from its identity, which the codec's own vouches for.
+            identity: (codec.filter(|_| W::HAS_STEPS).map(|codec| codec.identity))
+                .or(types.identity),
+            codec,
+            sees_key,
+        };
+        let begun = step.ask_hooks(|hooks| hooks.begin_work(self.kind, &mut inputs, step));
+        let Some(begun) = begun.transpose()? else {
+            return Ok(None.into());
+        };
+        self.saved = Some(begun.checkpoints);
+        Ok(begun.saving.into())
     }
 
-    fn reread(&self, input: &[u8], scope: &Scope<'_>) -> Option<Vec<u8>> {
-        self.work.identity_now(input, scope.progress?.key_scheme())
-    }
-
-    /// The checkpoint of the input with this `identity`, whose work is at `scope`.
-    pub fn open(&self, identity: Identity, scope: &Scope<'_>) -> Result<Checkpoint<'_, W>, Halt> {
-        let reread = |input: &[u8]| self.reread(input, scope);
-        let open = (self.saved.as_ref().zip(identity))
-            .map(|(saved, identity)| saved.open(identity, &reread, scope).map(Box::new));
+    /// The checkpoint of the input whose work is at `scope`.
+    #[inline]
+    pub fn open(&self, scope: &Scope<'_>) -> Result<Checkpoint<'_, W>, Halt> {
+        let open = self.saved.as_ref().map(|saved| {
+            let is_item = matches!(scope.place.role(), Role::Item(_));
+            let index = if is_item { scope.place.number() } else { 0 };
+            saved.open(index as usize, scope).map(Box::new)
+        });
         Ok(Checkpoint {
             step: self,
             open: open.transpose()?,
@@ -95,24 +109,86 @@ impl<W: Kind> Checkpoints<W> {
     }
 }
 
+/// Where a step has its inputs: in a `Vec` of items, or in a slice of one.
+pub trait InputPlace<In>: AsRef<[In]> {
+    fn put(&mut self, inputs: Vec<In>) -> Result<(), String>;
+}
+
+impl<In> InputPlace<In> for Vec<In> {
+    fn put(&mut self, inputs: Vec<In>) -> Result<(), String> {
+        *self = inputs;
+        Ok(())
+    }
+}
+
+impl<In> InputPlace<In> for [In; 1] {
+    fn put(&mut self, inputs: Vec<In>) -> Result<(), String> {
+        *self = inputs.try_into().or(Err("the node was a batch"))?;
+        Ok(())
+    }
+}
+
+struct TypedInputs<'a, In, Place> {
+    inputs: &'a mut Place,
+    identity: Option<Identify<In>>,
+    codec: Option<Codec<In>>,
+    sees_key: &'a dyn Fn() -> bool,
+}
+
+impl<In, Place> TypedInputs<'_, In, Place> {
+    fn identify(&self, input: &In, scheme: KeyScheme) -> Result<Vec<u8>, String> {
+        self.identity.ok_or("it is not `Serialize`")?(input, scheme)
+    }
+
+    fn read(&self, saved: &[u8]) -> Result<In, String> {
+        let codec = self.codec.ok_or("it borrows, or is not `Deserialize`")?;
+        (codec.read_whole)(saved)
+    }
+}
+
+impl<In, Place: InputPlace<In>> Inputs for TypedInputs<'_, In, Place> {
+    fn count(&self) -> usize {
+        self.inputs.as_ref().len()
+    }
+
+    fn identity(&self, index: usize, scheme: KeyScheme) -> Result<Vec<u8>, String> {
+        self.identify(&self.inputs.as_ref()[index], scheme)
+    }
+
+    fn reread(&self, saved: &[u8], scheme: KeyScheme) -> Result<Vec<u8>, String> {
+        self.identify(&self.read(saved)?, scheme)
+    }
+
+    fn replace(&mut self, saved: &[&[u8]]) -> Result<(), String> {
+        let read = saved.iter().map(|saved| self.read(saved));
+        self.inputs.put(read.collect::<Result<_, _>>()?)
+    }
+
+    fn sees_key(&self) -> bool {
+        (self.sees_key)()
+    }
+}
+
 /// The work on one input.
 pub struct Checkpoint<'a, W> {
     step: &'a Checkpoints<W>,
-    /// It is `None` where steps are not saved.
+    /// It is `None` unless the run is stored.
     open: Option<Box<OpenCheckpoint>>,
 }
 
-impl<W> Checkpoint<'_, W> {
+impl<W: Kind> Checkpoint<'_, W> {
     /// The scope in which to do the work.
+    #[inline]
     pub fn scope<'a>(&'a self, outer: &'a Scope<'a>) -> Scope<'a> {
         match &self.open {
             Some(open) => outer.checkpoint(open),
-            None => outer.sub_flow(""),
+            None => outer.unsaved(),
         }
     }
 
     /// The result that an earlier driver saved, if it got that far. If it stopped in the middle of
     /// a sub-flow, this puts `state` back, and the sub-flow goes on from there.
+    #[inline]
     pub fn recall<S, Out>(
         &mut self,
         state: &mut S,
@@ -121,14 +197,17 @@ impl<W> Checkpoint<'_, W> {
     where
         W: SavedWork<S, Out>,
     {
-        let Some((data, end)) = self.open.as_mut().and_then(|open| open.saved.take()) else {
+        let Some(open) = &mut self.open else {
             return Ok(None);
         };
-        let unreadable = |cause: String| {
-            let what = "cannot read its saved work";
-            let error = scope.place.error(ErrorKind::Incompatible, what);
-            error.because(cause)
+        let Some((data, end)) = open.saved.take() else {
+            // A resumed step has not been checked against the budget yet.
+            if !W::HAS_STEPS && self.step.kind.shape == WorkShape::Single {
+                scope.check_may_try()?;
+            }
+            return Ok(None);
         };
+        let unreadable = |cause| unreadable_work(cause, scope);
         let work = &self.step.work;
         work.restore(state, &data).map_err(unreadable)?;
         Ok(match end {
@@ -144,6 +223,7 @@ impl<W> Checkpoint<'_, W> {
     /// Saves `result`, unless it is a failure that should be tried again on a resume.
     ///
     /// An item holds its place in the batch until it is saved, which bounds what a crash repeats.
+    #[inline]
     pub fn save<'a, S, Out>(
         &'a self,
         state: &S,
@@ -153,11 +233,13 @@ impl<W> Checkpoint<'_, W> {
     where
         W: SavedWork<S, Out>,
     {
-        let progress = self.open.as_ref().map(|open| &open.progress);
+        let progress = self.open.as_ref().and_then(|open| open.progress.as_ref());
         let queued = progress.and_then(|progress| {
             let end = match result {
                 Ok(output) => W::end(output),
-                Err(Halt::Failed(error)) if self.step.keeps_failures && error.is_recoverable() => {
+                Err(Halt::Failed(error))
+                    if self.step.kind.keeps_failures && error.is_recoverable() =>
+                {
                     Ok(WorkEnd::Failed(SavedError::of(error)))
                 }
                 Err(_) => return None,
@@ -179,9 +261,6 @@ impl<W> Checkpoint<'_, W> {
 pub trait Kind {
     /// Whether it takes steps, and so is saved before it ends.
     const HAS_STEPS: bool;
-
-    /// The identity that a `saved` input has with today's type. Only sub-flows save theirs.
-    fn identity_now(&self, saved: &[u8], scheme: KeyScheme) -> Option<Vec<u8>>;
 }
 
 /// Work that may change a state `S`, and ends with an `Out`.
@@ -198,15 +277,16 @@ pub trait SavedWork<S, Out> {
     fn output(&self, label: &str, held: Option<&str>, data: &[u8]) -> Result<Out, String>;
 }
 
+/// A stored run is refused before it could come to a type that has none.
+fn required<T>(codec: MaybeCodec<T>) -> Result<Codec<T>, String> {
+    codec().ok_or_else(|| "its type has no serde".to_owned())
+}
+
 /// The tries of `exec`, which have no state. The output is the data.
-pub struct Exec<Out>(Codec<Out>);
+pub struct Exec<Out>(MaybeCodec<Out>);
 
 impl<Out> Kind for Exec<Out> {
     const HAS_STEPS: bool = false;
-
-    fn identity_now(&self, _: &[u8], _: KeyScheme) -> Option<Vec<u8>> {
-        None
-    }
 }
 
 impl<Out> SavedWork<(), Out> for Exec<Out> {
@@ -215,7 +295,7 @@ impl<Out> SavedWork<(), Out> for Exec<Out> {
     }
 
     fn encode(&self, (): &(), output: Option<&Out>) -> Result<Vec<u8>, String> {
-        output.map_or(Ok(Vec::new()), self.0.encode)
+        output.map_or(Ok(Vec::new()), required(self.0)?.encode)
     }
 
     fn restore(&self, (): &mut (), _: &[u8]) -> Result<(), String> {
@@ -223,19 +303,15 @@ impl<Out> SavedWork<(), Out> for Exec<Out> {
     }
 
     fn output(&self, _: &str, _: Option<&str>, data: &[u8]) -> Result<Out, String> {
-        (self.0.decode)(data)
+        (required(self.0)?.read_whole)(data)
     }
 }
 
 /// A sub-flow. Its state is the data, and its action is how it ends.
-pub struct Flow<S>(Codec<S>);
+pub struct Flow<S>(MaybeCodec<S>);
 
 impl<S> Kind for Flow<S> {
     const HAS_STEPS: bool = true;
-
-    fn identity_now(&self, saved: &[u8], scheme: KeyScheme) -> Option<Vec<u8>> {
-        (self.0.identity)(&(self.0.decode)(saved).ok()?, scheme).ok()
-    }
 }
 
 impl<S, A: Action> SavedWork<S, A> for Flow<S> {
@@ -244,11 +320,11 @@ impl<S, A: Action> SavedWork<S, A> for Flow<S> {
     }
 
     fn encode(&self, state: &S, _: Option<&A>) -> Result<Vec<u8>, String> {
-        (self.0.encode)(state)
+        (required(self.0)?.encode)(state)
     }
 
     fn restore(&self, state: &mut S, data: &[u8]) -> Result<(), String> {
-        *state = (self.0.decode)(data)?;
+        *state = (required(self.0)?.read_whole)(data)?;
         Ok(())
     }
 

@@ -35,6 +35,10 @@ impl<N: Node<S, A>, S: Send, A> SubFlow<N, S, A> {
         )
     }
 
+    pub fn sees_key(&self) -> bool {
+        outline_of(self.0.__name(), &self.0, &mut Outliner::default()).sees_key()
+    }
+
     pub fn outline(&self, outliner: &mut Outliner) -> Work
     where
         A: Action,

@@ -9,5 +9,5 @@ pub(crate) mod viewer;
 
 pub(crate) use self::query::Query;
 pub(crate) use self::queue::{Likeness, QueuePlace, QueueSum, ReadyRun};
-pub(crate) use self::run::{Claim, RecordingPart, SavedRun, Versioned};
+pub(crate) use self::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};

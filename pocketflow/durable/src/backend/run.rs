@@ -1,6 +1,9 @@
 //! The values that pass between a durable run and its store.
 
-use pocketflow_core::base::{Amounts, Json, SavedError};
+use std::collections::HashMap;
+
+use pocketflow_core::base::{Amounts, Error, Json, Key, SavedError};
+use pocketflow_json::KeyScheme;
 
 use crate::journal::Arrivals;
 use crate::rules::{Answer, Command, Marks, SavedOptions, Seen, Standing};
@@ -23,6 +26,9 @@ pub(crate) struct SavedRun {
     pub(crate) stage: Stage,
     pub(crate) state: Versioned,
     pub(crate) pieces: Vec<Piece>,
+    /// The version of the flow that wrote each of them.
+    pub(crate) piece_versions: HashMap<Key, u32>,
+    pub(crate) key_scheme: KeyScheme,
     pub(crate) gates: Vec<Gate>,
     pub(crate) tries: Vec<Tries>,
     /// Why an open question did not take its last answer, or a worker its last edit.
@@ -31,6 +37,39 @@ pub(crate) struct SavedRun {
     pub(crate) spent: Amounts,
     pub(crate) budget: Amounts,
     pub(crate) options: SavedOptions,
+}
+
+impl SavedRun {
+    /// A new run, without its state.
+    pub(crate) fn new(stage: Stage, version: u32) -> Self {
+        Self {
+            standing: Standing::Ready,
+            is_driven: false,
+            deaths: 0,
+            stage,
+            state: Versioned {
+                bytes: Vec::new(),
+                version,
+            },
+            pieces: Vec::new(),
+            piece_versions: HashMap::new(),
+            key_scheme: KeyScheme::V3,
+            gates: Vec::new(),
+            tries: Vec::new(),
+            refusal: None,
+            arrivals: Arrivals::default(),
+            spent: Amounts::new(),
+            budget: Amounts::new(),
+            options: Default::default(),
+        }
+    }
+}
+
+/// The step that is added to a fork's history.
+pub(crate) struct ForkEdit {
+    pub(crate) state: Versioned,
+    /// Brings the stage of the step before it from that one's version to that of `state`.
+    pub(crate) restage: Box<dyn FnOnce(Stage, u32) -> Result<Stage, Error> + Send>,
 }
 
 /// What is written as a run is created or claimed.

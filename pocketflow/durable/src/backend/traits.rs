@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Error, Key};
-use pocketflow_json::KeyScheme;
 
 use super::query::Query;
 use super::queue::{QueuePlace, QueueSum, ReadyRun};
-use super::run::{Claim, RecordingPart, SavedRun, Versioned};
+use super::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
-use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
+use crate::saved::{Piece, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
 
 /// The result of a request that is already queued, and is carried out even if this is dropped.
 pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
@@ -58,7 +57,7 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         run: RunName,
         step: u64,
         new_run: RunName,
-        edited: Option<Versioned>,
+        edited: Option<ForkEdit>,
     ) -> Reply<()>;
 
     /// Carries out a command of someone who has not claimed the run.
@@ -121,8 +120,13 @@ pub(crate) trait Ticket: Send {
     /// Makes the run `Ready`.
     fn claim(self: Box<Self>, claim: Claim) -> Reply<Option<Box<dyn Lease>>>;
 
-    /// Adds a step that changes only the state. A paused run becomes `Ready`.
-    fn edit(self: Box<Self>, stage: Stage, state: Versioned) -> Reply<Option<()>>;
+    /// Adds a step that changes only the state, and saves the `pieces` anew. A paused run becomes `Ready`.
+    fn edit(
+        self: Box<Self>,
+        stage: Stage,
+        state: Versioned,
+        pieces: Vec<Piece>,
+    ) -> Reply<Option<()>>;
 }
 
 /// The right to write to a run. Dropping it frees the run, as a crash would.
@@ -134,8 +138,6 @@ pub(crate) trait Lease: Send {
 
     /// The run's own key, from which those of its steps are derived.
     fn key(&self) -> Key;
-
-    fn key_scheme(&self) -> KeyScheme;
 
     fn writer(&self) -> Arc<dyn Writer>;
 

@@ -10,7 +10,7 @@ use super::edge_data::check_ending;
 use super::fan_outs::GrownFanOut;
 use super::lookup::Named;
 use super::values::{action, unreadable_answer};
-use crate::saved::{Gate, Piece, Stage};
+use crate::saved::{FixedInput, FixedInputs, Gate, Piece, Stage};
 
 /// A flow whose runs are stored: what runs it, what encodes its state, and its shape.
 pub(crate) struct Definition<S, A> {
@@ -43,10 +43,10 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         Named::new(self.flow.__name(), &self.outline)
     }
 
-    /// Refuses a flow that cannot pause at one of its gates, or save the data on one of its edges.
+    /// Refuses a flow that cannot save all of its work, or the data on one of its edges.
     /// A run that `has_answerer` does not pause at questions.
     pub(crate) fn check_storable(&self, has_answerer: bool) -> Result<(), Error> {
-        self.top().check_gates(has_answerer)?;
+        self.top().check_saving(has_answerer)?;
         self.top().check_edge_data()?;
         check_ending(Variants::of::<A>(), "the flow")
     }
@@ -95,12 +95,16 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
                 return Err(missing_node(path));
             }
         }
-        for piece in pieces
-            .iter()
-            .filter(|piece| !matches!(piece.stage, Stage::Items))
-        {
-            if let Some(node) = top.find(&piece.id.path)? {
-                check_piece(node, piece)?;
+        for piece in pieces {
+            let inputs = FixedInputs::of(piece);
+            if (inputs.is_some() || !matches!(piece.stage, Stage::Items))
+                && let Some(node) = top.find(&piece.id.path)?
+            {
+                match inputs {
+                    Some(inputs) => check_inputs(node, &piece.id.path, &inputs)?,
+                    None if node.is_repeatable() => {}
+                    None => check_piece(node, piece)?,
+                }
             }
         }
         Ok(())
@@ -125,7 +129,7 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         }
     }
 
-    /// Whether the node at `path` still has the `checkpoint` under which its work was saved.
+    /// Whether the node at `path` still saves its work.
     pub(crate) fn check_checkpoint(&self, path: &NodePath) -> Result<(), Error> {
         let node = self.top().find(path)?;
         node.map_or(Ok(()), |node| saved_work(node, path).map(drop))
@@ -147,18 +151,25 @@ fn check_position<'a>(
     let (site, member) = flow
         .member_saved_as(&saved.0)
         .ok_or_else(|| missing_node(&inner()))?;
-    if let Some(Err(cause)) = flow.data_taken_at(site).map(|taken| taken.decode(data)) {
+    let taken = match (flow.data_taken_at(site), data) {
+        (Some(taken), _) => taken.read_whole(data).map(drop),
+        (None, Some(data)) if rest.is_empty() && data != "null" => {
+            Err("it no longer takes any; `migrate_at` can make the data `null`".to_owned())
+        }
+        (None, _) => Ok(()),
+    };
+    if let Err(cause) = taken {
         return Err(unreadable_data(&inner(), cause));
     }
     match rest {
-        [] => Ok(GrownFanOut::at(path, site, saved)),
+        [] => Ok(GrownFanOut::at(path, site, member, saved)),
         rest => check_position(member, &inner(), rest, data),
     }
 }
 
 fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
     let path = &piece.id.path;
-    let decodes = saved_work(node, path)?;
+    let fits = saved_work(node, path)?;
     if let (Stage::Done(label, data), Some(Work::SubFlow { actions, .. })) =
         (&piece.stage, node.work())
     {
@@ -167,7 +178,7 @@ fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
             return Err(error.because(format!("{label:?}")));
         }
         if let Some(Err(cause)) =
-            (actions.data_type)(label).map(|held| held.decode(data.as_deref()))
+            (actions.data_type)(label).map(|held| held.read_whole(data.as_deref()))
         {
             return Err(
                 incompatible(path, "cannot read the data of its saved action").because(cause),
@@ -190,13 +201,32 @@ fn check_piece(node: Named<'_>, piece: &Piece) -> Result<(), Error> {
     } else {
         &piece.data
     };
-    decodes(saved).map_err(|cause| incompatible(path, "cannot read its saved work").because(cause))
+    fits(saved).map_err(|cause| incompatible(path, "cannot read its saved work").because(cause))
+}
+
+/// Inputs that cannot be read are not needed if `prep` gives the same ones, or no key can be seen.
+fn check_inputs(node: Named<'_>, path: &NodePath, fixed: &FixedInputs) -> Result<(), Error> {
+    let Some(reading) = (node.saves().and_then(|saves| saves.input)).filter(|_| fixed.is_whole)
+    else {
+        return Ok(());
+    };
+    for FixedInput { json, .. } in &fixed.inputs {
+        if let Err(cause) = (reading.fits)(json)
+            && (node.outline.work_sees_key() || (reading.decodes)(json).is_ok())
+        {
+            return Err(
+                incompatible(path, "cannot read the input that it began with").because(cause),
+            );
+        }
+    }
+    Ok(())
 }
 
 /// What reads the work that was saved for `node`.
 fn saved_work(node: Named<'_>, path: &NodePath) -> Result<Decoder, Error> {
-    node.checkpoint()
-        .ok_or_else(|| incompatible(path, "has saved work, but no `checkpoint` to use it"))
+    let reading = node.saves().filter(|_| node.is_saved());
+    let fits = reading.and_then(|saves| Some(saves.output?.fits));
+    fits.ok_or_else(|| incompatible(path, "has saved work, but no `checkpoint` to use it"))
 }
 
 fn incompatible(path: &NodePath, what: &str) -> Error {

@@ -23,7 +23,7 @@ impl Named<'_> {
             }
         }
         match self.work() {
-            Some(_) if self.checkpoint().is_none() => return Ok(()),
+            Some(_) if !self.is_saved() => return Ok(()),
             Some(Work::SubFlow { actions, .. }) => {
                 let flow = format!("the sub-flow of `{}`", self.name);
                 check_ending(*actions, &flow).map_err(|error| error.at(self.name))?;

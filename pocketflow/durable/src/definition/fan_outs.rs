@@ -6,21 +6,36 @@
 use pocketflow_core::base::{Error, ErrorKind, NodePath, saved_names};
 use pocketflow_core::node::outline::Site;
 
+use super::lookup::Named;
+
 pub(super) struct GrownFanOut<'a> {
     /// The path of the flow that it is in.
     flow: NodePath,
     /// The name in the stored position, and the visit.
     saved: &'a (String, u64),
     gained: Vec<&'static str>,
+    /// A branch that it has lost, and a gained one that can see a key and may be the same.
+    renamed: Option<(&'a str, &'static str)>,
 }
 
 impl<'a> GrownFanOut<'a> {
     /// Gives `None` unless `site` has branches that the `saved` position does not name.
-    pub(super) fn at(flow: &NodePath, site: &Site, saved: &'a (String, u64)) -> Option<Self> {
+    pub(super) fn at(
+        flow: &NodePath,
+        site: &Site,
+        node: Named<'_>,
+        saved: &'a (String, u64),
+    ) -> Option<Self> {
         let mut gained = site.branches.to_vec();
         gained.retain(|branch| saved_names(&saved.0).all(|name| name != *branch));
         let flow = (!gained.is_empty()).then(|| flow.clone())?;
+        let lost = saved_names(&saved.0).find(|name| !site.branches.contains(name));
+        let sees_key = |name: &&str| {
+            let mut branches = node.children().into_iter();
+            branches.any(|branch| branch.name == *name && branch.outline.sees_key())
+        };
         Some(Self {
+            renamed: lost.zip(gained.iter().copied().find(sees_key)),
             flow,
             saved,
             gained,
@@ -31,6 +46,13 @@ impl<'a> GrownFanOut<'a> {
     /// flow's saved steps, oldest first, if they are kept.
     pub(super) fn check(&self, history: Option<&[NodePath]>) -> Result<(), Error> {
         let (saved, visit) = self.saved;
+        let path = self.flow.clone().with_name(saved);
+        if let Some((lost, gained)) = self.renamed {
+            let summary = format!(
+                "the stored run stands at `{path}`, which now has `{gained}` in place of `{lost}`; if that is the same work, `renamed` keeps its key"
+            );
+            return Err(Error::of(ErrorKind::Incompatible, summary).at(path));
+        }
         let repeated = match history {
             Some(history) => self
                 .gained
@@ -43,7 +65,6 @@ impl<'a> GrownFanOut<'a> {
         let Some(branch) = repeated else {
             return Ok(());
         };
-        let path = self.flow.clone().with_name(saved);
         let summary = format!(
             "the stored run stands at `{path}`, which is now in a fan-out with `{branch}`, and `{branch}` may have run already"
         );

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use pocketflow_core::base::{Key, NodePath};
+use pocketflow_core::base::{Key, NodePath, saved_names};
 use pocketflow_core::runtime::{Place, Role};
+use pocketflow_json::KeyScheme;
 
-use crate::saved::Position;
+use crate::saved::{Position, pin};
 
 /// The paths in these tables have no indices, and only their last name may be out of date. So one
 /// entry serves a node whatever has become of those around it.
@@ -92,70 +93,113 @@ impl Renames {
     /// A `position` in the flow of the node at `holder`, with the names that its keys follow.
     pub(crate) fn key_position(&self, holder: &NodePath, position: &Position) -> Position {
         let mut at = self.locate(holder);
-        let rename = |(name, visit): &(String, u64)| (self.enter(&mut at, name).into(), *visit);
+        let rename = |(name, visit): &(String, u64)| match name.starts_with('[') {
+            true => {
+                let branches = saved_names(name).map(|branch| self.enter(&mut at.clone(), branch));
+                (format!("[{}]", Vec::from_iter(branches).join(", ")), *visit)
+            }
+            false => (self.enter(&mut at, name).to_owned(), *visit),
+        };
         position.iter().map(rename).collect()
+    }
+
+    /// The same `position` as it is saved.
+    pub(crate) fn pinned(&self, holder: &NodePath, position: &Position) -> Position {
+        let names = position.iter().zip(self.key_position(holder, position));
+        (names.map(|((name, _), (key_name, visit))| (pin(name, &key_name), visit))).collect()
     }
 }
 
-/// A step at which a run stands, and which has moved to another flow since it was saved. Both
-/// positions have the names that keys follow.
-pub(crate) struct MovedStep {
+/// A step at which a run stands. Its positions have the names that keys follow.
+pub(crate) struct StepInFlight {
     /// The piece whose step it is, unless it is one of the run's own.
     pub(crate) piece: Option<Key>,
-    pub(crate) stored: Position,
+    /// As it was saved.
+    pub(crate) pinned: Position,
+    /// The same if it was saved by a release that pinned no names.
+    pub(crate) unpinned: Position,
     pub(crate) current: Position,
 }
 
-/// What one driver needs to give renamed nodes the keys that they had.
-pub(crate) struct FormerKeys {
-    renames: Arc<Renames>,
-    /// The key that each moved step had, by the one that its new place gives it.
-    moved: HashMap<Key, Key>,
+/// Gives the work of one stored run its keys.
+pub(crate) struct Keys {
+    scheme: KeyScheme,
+    /// It is `None` unless some node has been renamed.
+    renames: Option<Arc<Renames>>,
+    /// The key that a step in flight has, by the other one that this build would give it.
+    kept: HashMap<Key, Key>,
 }
 
-impl FormerKeys {
-    pub(crate) fn new(renames: Arc<Renames>, run_key: Key, moved: &[MovedStep]) -> Self {
-        let keys = |step: &MovedStep| {
-            let flow = step.piece.unwrap_or(run_key).derive(b"", 0);
+impl Keys {
+    pub(crate) fn new(scheme: KeyScheme) -> Self {
+        Self {
+            scheme,
+            renames: None,
+            kept: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn follow(
+        &mut self,
+        renames: Option<Arc<Renames>>,
+        run: Key,
+        steps: &[StepInFlight],
+    ) {
+        for step in steps {
             let key = |position: &Position| {
-                let members = position.iter();
-                members.fold(flow, |key, (name, visit)| {
+                let flow = step.piece.unwrap_or(run).derive(b"", 0);
+                (position.iter()).fold(flow, |key, (name, visit)| {
                     key.derive(name.as_bytes(), *visit)
                 })
             };
-            (key(&step.current), key(&step.stored))
-        };
-        let moved = moved.iter().map(keys).collect();
-        Self { renames, moved }
+            let stored = match self.scheme {
+                KeyScheme::V1 | KeyScheme::V2 => &step.unpinned,
+                KeyScheme::V3 => &step.pinned,
+            };
+            self.kept.insert(key(&step.current), key(stored));
+        }
+        self.renames = renames;
+    }
+
+    /// A `position` in the flow of the node at `holder`, or in the run's own, as it is saved.
+    pub(crate) fn pinned(&self, holder: Option<&NodePath>, position: Position) -> Position {
+        match &self.renames {
+            Some(renames) => renames.pinned(holder.unwrap_or(&NodePath::default()), &position),
+            None => position,
+        }
     }
 
     /// The key of the work at `place`, from the names that the nodes had first.
-    pub(crate) fn key(&self, place: &Place<'_>) -> Key {
-        self.before_move(self.by_first_names(place, &mut NodePath::default()))
+    pub(crate) fn of(&self, place: &Place<'_>) -> Key {
+        self.as_begun(self.by_first_names(place, &mut NodePath::default()))
     }
 
-    /// Follows the places down from the run, and leaves `at` at the node of this one.
+    /// Follows the places down from the run. With renames, it leaves `at` at the node of this one.
     fn by_first_names(&self, place: &Place<'_>, at: &mut NodePath) -> Key {
         let outer = match place.role() {
             Role::Checkpoint(saved) => {
-                *at = self.renames.locate(&saved.path);
+                (self.renames.iter()).for_each(|renames| *at = renames.locate(&saved.path));
                 return saved.key;
             }
             Role::Top(origin) => origin.key(),
             Role::Member(flow) => self.by_first_names(flow, at),
-            Role::Item(step, _) | Role::Inner(step) => {
-                self.before_move(self.by_first_names(step, at))
-            }
+            Role::Item(step) | Role::Inner(step) => self.as_begun(self.by_first_names(step, at)),
         };
-        let (name, number) = match place.role() {
-            Role::Item(_, number) => (place.name(), number.into()),
-            _ => (self.renames.enter(at, place.name()), place.number()),
+        let name = match (place.role(), &self.renames) {
+            (Role::Item(_), _) | (_, None) => place.name(),
+            (_, Some(renames)) => renames.enter(at, place.name()),
         };
-        outer.derive(name.as_bytes(), number)
+        // No position names a node that has no flow around it, so none would show that it is renamed.
+        let is_lone = matches!(place.role(), Role::Top(_) | Role::Inner(_));
+        let name = if is_lone && self.scheme == KeyScheme::V3 {
+            ""
+        } else {
+            name
+        };
+        outer.derive(name.as_bytes(), place.number())
     }
 
-    /// The key of the step whose place gives it `key`.
-    fn before_move(&self, key: Key) -> Key {
-        self.moved.get(&key).copied().unwrap_or(key)
+    fn as_begun(&self, key: Key) -> Key {
+        self.kept.get(&key).copied().unwrap_or(key)
     }
 }

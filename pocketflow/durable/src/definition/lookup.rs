@@ -1,9 +1,9 @@
 //! Finding nodes in a flow's outline.
 
 use pocketflow_core::base::{Error, NodePath};
-use pocketflow_core::node::outline::{MemberOutline, Outline, Site, Wait, Work};
+use pocketflow_core::node::outline::{MemberOutline, Outline, Saves, Site, Wait, Work};
 use pocketflow_core::runtime::boundary::missing_node;
-use pocketflow_json::Decoder;
+use pocketflow_core::runtime::hooks::SavingOption;
 
 use crate::saved::Position;
 
@@ -25,6 +25,13 @@ impl<'a> Named<'a> {
         }
     }
 
+    fn branch(name: &'a str, outline: &'a Outline) -> Self {
+        Self {
+            is_branch: true,
+            ..Self::new(name, outline)
+        }
+    }
+
     /// The nodes directly inside this one. A fan-out is one of them, and its branches are in it.
     pub(super) fn children(self) -> Vec<Self> {
         match self.outline {
@@ -34,7 +41,7 @@ impl<'a> Named<'a> {
                 .collect(),
             Outline::FanOut(branches) => branches
                 .iter()
-                .map(|(name, outline)| Self::new(name, outline))
+                .map(|(name, outline)| Self::branch(name, outline))
                 .collect(),
             Outline::Step { .. } => self.sub_flow().into_iter().collect(),
         }
@@ -54,12 +61,40 @@ impl<'a> Named<'a> {
         Some(Self::new(name, outline))
     }
 
-    /// With `checkpoint`, what reads the work that it saves.
-    pub(super) fn checkpoint(self) -> Option<Decoder> {
-        let Outline::Step { checkpoint, .. } = self.outline else {
-            return None;
-        };
-        *checkpoint
+    /// What a stored run can save of its work, if it is a step that has an `exec` or a sub-flow.
+    pub(crate) fn saves(self) -> Option<&'a Saves> {
+        match self.outline {
+            Outline::Step {
+                work: Work::None | Work::Gate(_),
+                ..
+            } => None,
+            Outline::Step { saves, .. } => Some(saves),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_batch(self) -> bool {
+        matches!(self.outline, Outline::Step { batch: true, .. })
+    }
+
+    pub(super) fn is_repeatable(self) -> bool {
+        (self.saves()).is_some_and(|saves| saves.option == SavingOption::Repeatable)
+    }
+
+    /// Whether its work is saved before its step is, wherever steps are saved.
+    pub(super) fn is_saved(self) -> bool {
+        self.saves().is_some_and(|saves| match saves.option {
+            SavingOption::Checkpoint => true,
+            SavingOption::Repeatable => false,
+            SavingOption::Default => {
+                self.is_batch() || self.is_branch || !matches!(self.work(), Some(Work::Exec))
+            }
+        })
+    }
+
+    /// Whether it shows its inputs to a stored run before it does any work.
+    pub(crate) fn fixes_inputs(self) -> bool {
+        self.is_batch() || self.is_saved()
     }
 
     pub(super) fn gate(self) -> Option<&'a Wait> {
@@ -132,11 +167,7 @@ impl<'a> Named<'a> {
             .find_map(|member| match &member.outline {
                 Outline::FanOut(branches) => {
                     let (name, outline) = branches.iter().find(|branch| branch.0 == name)?;
-                    let branch = Self::new(name, outline);
-                    Some(Self {
-                        is_branch: true,
-                        ..branch
-                    })
+                    Some(Self::branch(name, outline))
                 }
                 outline => (member.site.name == name).then(|| Self::new(member.site.name, outline)),
             })

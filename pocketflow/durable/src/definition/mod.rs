@@ -7,10 +7,11 @@ mod former_names;
 mod gates;
 mod lookup;
 mod renames;
+mod saving;
 mod values;
 
 pub(crate) use self::compatibility::Definition;
-pub(crate) use self::former_names::{FormerKeys, MovedStep, Renames};
+pub(crate) use self::former_names::{Keys, Renames, StepInFlight};
 pub(crate) use self::lookup::Named;
 pub(crate) use self::values::unreadable_answer;
-pub use self::values::{action, decode_state, encode_state};
+pub use self::values::{action, decode_state, encode_state, read_state_whole};

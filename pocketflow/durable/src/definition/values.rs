@@ -25,11 +25,19 @@ pub fn encode_state<S>(codec: &Codec<S>, state: &S, run: &impl Display) -> Resul
     })
 }
 
+/// For showing a state. It may drop fields that another build has saved.
 pub fn decode_state<S>(codec: &Codec<S>, bytes: &[u8], run: &impl Display) -> Result<S, Error> {
-    (codec.decode)(bytes).map_err(|cause| {
-        let summary = format!("the stored state of {run} does not fit its type");
-        Error::of(ErrorKind::Incompatible, summary).because(cause)
-    })
+    (codec.decode)(bytes).map_err(|cause| misfit(run, cause))
+}
+
+/// For a state that may be saved again.
+pub fn read_state_whole<S>(codec: &Codec<S>, bytes: &[u8], run: &impl Display) -> Result<S, Error> {
+    (codec.read_whole)(bytes).map_err(|cause| misfit(run, cause))
+}
+
+fn misfit(run: &impl Display, cause: String) -> Error {
+    let summary = format!("the stored state of {run} does not fit its type");
+    Error::of(ErrorKind::Incompatible, summary).because(cause)
 }
 
 /// The action that a stored run ended with.

@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use super::durable::Durable;
 use super::find::Find;
-use crate::backend::Loaded;
-use crate::rules::{Command, RunName, check_edit};
-use crate::runs::{StoredFlow, restore_pieces};
+use crate::rules::{Command, RunName};
+use crate::runs::StoredFlow;
 use crate::saved::RunInfo;
 
 /// How many runs `check` lists at a time.
@@ -57,6 +56,10 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// position, keys and deadlines stay. A paused run becomes `Ready`, and asks again if its
     /// question has changed.
     ///
+    /// If the step in flight has begun items, branches or a sub-flow, its `prep` is run to see what
+    /// the edit does to their inputs. Work whose input changes is done again, unless it has begun
+    /// and takes a context: then it would get a second key, and the edit gives `Incompatible`.
+    ///
     /// It gives `Busy` if the run has a driver, or an answer that it has not yet taken, or changes
     /// while `edit` is at work. A finished run gives `NotAsked`.
     pub async fn update(
@@ -64,20 +67,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         id: impl AsRef<str>,
         edit: impl FnOnce(&mut S),
     ) -> Result<(), Error> {
-        let run = self.0.run_name(id);
-        let Loaded { ticket, saved } = self.0.store.load(run.clone()).await?;
-        check_edit(&run, &saved.standing, &saved.gates)?;
-        let mut state = self.0.decode(&saved.state, &run)?;
-        edit(&mut state);
-        // The position is not renamed here, since the keys of a moved step follow it.
-        let edited = ticket.edit(saved.stage, self.0.encode(&state, &run)?);
-        let changed = || {
-            run.error(
-                ErrorKind::Busy,
-                "has changed during the edit, which is dropped",
-            )
-        };
-        edited.await?.ok_or_else(changed)
+        self.0.update(&self.0.run_name(id), edit).await
     }
 
     /// [`fork`](Self::fork) and [`update`](Self::update) at once, so that no worker sees the new
@@ -90,9 +80,10 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         edit: impl FnOnce(&mut S),
     ) -> Result<(), Error> {
         let (run, new_run) = (self.0.run_name(id), self.0.run_name(new_id));
-        let mut state = self.state_at(Arc::clone(&run.id), step).await?;
+        let state = self.0.store.state(run.clone(), Some(step)).await?;
+        let mut state = self.0.read_whole(&state, &run)?;
         edit(&mut state);
-        let edited = self.0.encode(&state, &new_run)?;
+        let edited = self.0.fork_edit(&new_run, self.0.encode(&state, &new_run)?);
         self.0.store.fork(run, step, new_run, Some(edited)).await
     }
 
@@ -115,10 +106,31 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         Self(Arc::new(flow))
     }
 
+    /// As [`migrate`](Self::migrate), for what the node at `path` has saved in a step that is in
+    /// flight. `rewrite` gets the data on the edge into it, each result of its `exec`, each state of
+    /// its sub-flow, and any item that no longer fits its type. A path has no indices, as in
+    /// `Review/Approve`, and one that leads to no node gives `Incompatible`.
+    ///
+    /// # Panics
+    ///
+    /// If `version` is below 2, or has been given before for this path.
+    #[must_use = "only the `Durable` that this gives has the migration"]
+    #[track_caller]
+    pub fn migrate_at(
+        &self,
+        version: u32,
+        path: impl AsRef<str>,
+        rewrite: impl Fn(&mut Value) + Send + Sync + 'static,
+    ) -> Self {
+        let (mut flow, top) = (StoredFlow::clone(&self.0), self.0.definition.top());
+        (flow.migrations).add_at(version, path.as_ref(), Arc::new(rewrite), top);
+        Self(Arc::new(flow))
+    }
+
     /// Gives a `Durable` whose stored runs find the node that was at `old` under the path `new`.
     /// Paths have no indices, as in `Review/Approve`. Events, history and questions show the new
-    /// path, but keys follow the old one, also in new runs. So keep the call while any run is at
-    /// that node, and add another for each later rename.
+    /// path, but keys follow the old one, also in new runs. Keep the call while any run stands at
+    /// the old path, and add another for each later rename.
     ///
     /// A node may also move into or out of a nested flow, but not a sub-flow. A run that stands at
     /// it keeps that step's keys, and later steps get those of their new places.
@@ -136,6 +148,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// Each unfinished run that this build cannot go on with, and why. Nothing is written or run.
     pub async fn check(&self) -> Result<Vec<(String, Error)>, Error> {
         self.0.renaming.check()?;
+        self.0.migrations.check()?;
         let unfinished = || {
             let working = self.find().running().ready().paused();
             working.failed().cancelled().limit(CHECKED_PAGE)
@@ -157,8 +170,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     async fn check_run(&self, run: &RunName) -> Result<(), Error> {
         self.0.definition.check_storable(false)?;
         let mut saved = self.0.store.read(run.clone()).await?;
-        restore_pieces(run, &mut saved.pieces)?;
-        self.0.renaming.update_run(run, &mut saved)?;
+        self.0.bring_up_to_date(run, &mut saved)?;
         self.0.fitting_state(run, &saved).await.map(drop)
     }
 }

@@ -4,7 +4,7 @@ use pocketflow_core::base::{Error, ErrorKind};
 use serde_json::Value;
 
 use super::handle::{Inspector, name};
-use crate::backend::{Backend, Versioned};
+use crate::backend::{Backend, ForkEdit, Versioned};
 use crate::rules::time::to_nanos;
 use crate::rules::{Answer, Command, Marks, Signal, gate_for_answer};
 
@@ -59,7 +59,10 @@ impl Inspector {
         } = self.wait(self.viewer.state(run.clone(), step))?;
         let edited = state.map(String::into_bytes).filter(|state| *state != old);
         self.act(async |store| {
-            let edited = edited.clone().map(|bytes| Versioned { bytes, version });
+            let edited = edited.clone().map(|bytes| ForkEdit {
+                state: Versioned { bytes, version },
+                restage: Box::new(|stage, _| Ok(stage)),
+            });
             store
                 .fork(run.clone(), step, name(flow, new_id), edited)
                 .await

@@ -1,106 +1,175 @@
-//! Finding the saved work of each input of one step. A piece's key follows its input.
+//! Beginning the work of a step, and finding what is saved of it for each input.
 
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::sync::Arc;
 
-use pocketflow_core::base::{Error, ErrorKind, Halt, Key, SavedError, Suspension, lock};
-use pocketflow_core::runtime::Scope;
-use pocketflow_core::runtime::hooks::{Note, Reread, Saving, WorkEnd, WorkKind};
+use pocketflow_core::base::{Halt, Key, SavedError, Suspension};
+use pocketflow_core::runtime::hooks::{
+    Begun, Inputs, Note, OpenCheckpoint, SavingOption, StepCheckpoints, WorkEnd, WorkKind,
+    WorkShape,
+};
+use pocketflow_core::runtime::{SavedPlace, Scope};
 
 use super::in_flight::Journal;
+use super::inputs::{Given, identities};
+use super::item_keys::{Derivation, NewStep};
+use super::progress::{Progress, owner_at};
 use super::share::Candidate;
-use crate::saved::{Piece, PieceId, Position, SavedData, Stage, Writer};
+use crate::saved::{FixedInputs, PieceId, Stage, Writer};
 
-pub(super) struct Checkpoints {
+struct Checkpoints {
     journal: Arc<Journal>,
     /// The key of the run, or of the sub-flow's piece, whose step this is.
     owner: Key,
-    /// What the keys of all its pieces are derived from.
-    step: Key,
-    node: &'static str,
     kind: WorkKind,
-    given: Mutex<GivenKeys>,
+    /// If not, the inputs only keep their keys.
+    is_saved: bool,
+    keys: Vec<Key>,
+    /// Of the states that sub-flows begin with.
+    identities: Vec<Vec<u8>>,
+    /// For a share, what each key is derived from.
+    derivations: Vec<(Key, u64)>,
 }
 
-#[derive(Default)]
-struct GivenKeys {
-    /// How often each input has come up, since equal inputs are still separate work.
-    repeats: HashMap<Key, u64>,
-    /// The keys of sub-flows that were saved when their input serialised otherwise, by that input.
-    /// They are looked for when an input first has no piece.
-    former: Option<HashMap<Key, VecDeque<Key>>>,
-}
-
-/// The piece of one input, and how far it has come.
-pub(super) struct Found {
-    pub(super) id: PieceId,
-    pub(super) from: (Position, SavedData),
-    pub(super) saved: Option<(Vec<u8>, Option<WorkEnd>)>,
-    /// A write that its first step must wait for.
-    pub(super) saving: Option<Saving>,
-}
-
-impl Checkpoints {
-    pub(super) fn new(journal: Arc<Journal>, owner: Key, step: &Scope<'_>, kind: WorkKind) -> Self {
-        Self {
-            journal,
-            owner,
-            step: step.key().derive(b"(checkpoint)", 0),
-            node: step.place.name(),
-            kind,
-            given: Mutex::default(),
-        }
+/// Does what [`Hooks::begin_work`](pocketflow_core::runtime::hooks::Hooks::begin_work) describes.
+pub(super) fn begin_work(
+    journal: Arc<Journal>,
+    kind: WorkKind,
+    inputs: &mut dyn Inputs,
+    at: &Scope<'_>,
+) -> Result<Option<Begun>, Halt> {
+    let is_saved = at.progress.is_some() && kind.saving != SavingOption::Repeatable;
+    let keeps_keys = || matches!(kind.shape, WorkShape::Batch(_)) && inputs.sees_key();
+    if !is_saved && !keeps_keys() && journal.edit.is_none() {
+        return Ok(None);
     }
-
-    /// The piece of the next input that has this `identity`, unless it has to wait.
-    pub(super) fn find(
-        &self,
-        identity: Result<Vec<u8>, String>,
-        reread: Reread<'_>,
-        at: &Scope<'_>,
-    ) -> Result<Found, Halt> {
-        let journal = &self.journal;
-        (journal.release.check_not_due()).inspect_err(|_| at.note(Note::Skipped))?;
-        let input = identity.map_err(|cause| {
-            let what = "has an input that cannot be saved";
-            at.place.error(ErrorKind::Store, what).because(cause)
-        })?;
-        let mut piece = self.next(&mut lock(&self.given), &input, reread);
-        let (owner, path) = (self.owner, at.place.node_path());
-        let key = match &journal.share {
-            None => piece.key,
-            Some(share) => {
-                piece.saved = (journal.stage_of(piece.key)).filter(|stage| self.accepts(stage));
-                (share.runs_piece(owner, &path, piece)).ok_or(Suspension::Delegated)?
-            }
+    let (step, owner, path) = (at.key(), owner_at(&journal, at), at.place.node_path());
+    let identities = identities(inputs, kind, journal.key_scheme, &path)?;
+    let mut given = Given {
+        journal: &journal,
+        kind,
+        inputs,
+        identities,
+    };
+    if let Some(edit) = &journal.edit {
+        edit.compare(&path, given)?;
+        return Err(Suspension::Delegated.into());
+    }
+    let first_keys = |given: &Given<'_>| {
+        let new = NewStep {
+            journal: &journal,
+            owner,
+            kind,
+            inputs: given.inputs,
+            identities: &given.identities,
+            at,
         };
+        new.first_keys()
+    };
+
+    // Where steps are not saved, what came before this one is done anew too, and may give other inputs.
+    let (keys, saving) = if at.progress.is_none() || journal.share.is_some() {
+        (first_keys(&given)?.keys, None)
+    } else {
+        let key = FixedInputs::key(step);
+        let (id, saved) = (
+            PieceId { key, owner, path },
+            journal.read_piece(key, FixedInputs::of),
+        );
+        let fixed = match &saved {
+            Some(saved) => given.resume(&id, saved.clone())?,
+            None => given.fix(first_keys(&given)?),
+        };
+        let is_news = match &saved {
+            // The order shows only which tries may have begun, which matters only for their keys.
+            Some(saved) if kind.has_steps || !given.inputs.sees_key() => {
+                !has_same_keys(saved, &fixed)
+            }
+            Some(saved) => *saved != fixed,
+            None => !fixed.inputs.is_empty(),
+        };
+        let saving = is_news.then(|| journal.save_piece(fixed.to_piece(id)));
+        // Writes keep their order, so only a try that can see its key has to wait for this one.
+        let saving = saving.filter(|_| !kind.has_steps && given.inputs.sees_key());
+        (fixed.inputs.iter().map(|input| input.key).collect(), saving)
+    };
+
+    let mut derivation = Derivation::new(step);
+    let shared = given.identities.iter().filter(|_| journal.share.is_some());
+    let derivations = shared.map(|input| derivation.count(input)).collect();
+    let identities = match kind.has_steps {
+        true => given.identities,
+        false => Vec::new(),
+    };
+    let checkpoints = Box::new(Checkpoints {
+        journal: Arc::clone(&journal),
+        owner,
+        kind,
+        is_saved,
+        keys,
+        identities,
+        derivations,
+    });
+    Ok(Some(Begun {
+        checkpoints,
+        saving,
+    }))
+}
+
+fn has_same_keys(saved: &FixedInputs, fixed: &FixedInputs) -> bool {
+    let keys = |all: &FixedInputs| HashSet::<Key>::from_iter(all.inputs.iter().map(|it| it.key));
+    keys(saved) == keys(fixed)
+}
+
+impl StepCheckpoints for Checkpoints {
+    fn open(&self, index: usize, at: &Scope<'_>) -> Result<OpenCheckpoint, Halt> {
+        let (journal, mut key) = (&self.journal, self.keys[index]);
+        if !self.is_saved {
+            return Ok(OpenCheckpoint {
+                place: SavedPlace::new(key, &at.place),
+                progress: None,
+                saved: None,
+            });
+        }
+        (journal.release.check_not_due()).inspect_err(|_| at.note(Note::Skipped))?;
+        let (owner, path) = (self.owner, at.place.node_path());
+        if let Some(share) = &journal.share {
+            let (input, repeat) = self.derivations[index];
+            let piece = Candidate {
+                key,
+                input,
+                repeat,
+                saved: (journal.stage_of(key)).filter(|stage| self.accepts(stage)),
+            };
+            key = (share.runs_piece(owner, &path, piece)).ok_or(Suspension::Delegated)?;
+        }
         if let Some(mut gate) = journal.parked_at(key) {
             gate.path.move_inside(path);
             journal.gates.wait_at(gate);
             at.note(Note::Skipped);
             return Err(Suspension::Waiting.into());
         }
-        Ok(self.recall(PieceId { key, owner, path }, input, at))
+        Ok(self.recall(PieceId { key, owner, path }, index, at))
     }
+}
 
-    fn recall(&self, id: PieceId, input: Vec<u8>, at: &Scope<'_>) -> Found {
-        let saved = (self.journal.take_piece(id.key)).filter(|piece| self.accepts(&piece.stage));
-        match saved.as_ref().map(|piece| &piece.stage) {
+impl Checkpoints {
+    fn recall(&self, id: PieceId, index: usize, at: &Scope<'_>) -> OpenCheckpoint {
+        let piece = (self.journal.take_piece(id.key)).filter(|piece| self.accepts(&piece.stage));
+        match piece.as_ref().map(|piece| &piece.stage) {
+            // Lone work may have the key of its step, which a recording must tell from it.
+            None | Some(Stage::Before(..)) if id.key == at.key() => {
+                at.note(Note::SavedAs(id.key.derive(b"(work)", 0)));
+            }
             None | Some(Stage::Before(..)) => at.note(Note::SavedAs(id.key)),
             Some(_) if id.path.item().is_some() => at.note(Note::Skipped),
             Some(_) => {}
         }
-        // By its saved input, a later build with a changed type finds a sub-flow again.
-        let saving = (saved.is_none() && self.kind.has_steps).then(|| {
-            self.journal.save_piece(Piece {
-                id: id.clone(),
-                stage: Stage::Before(Vec::new(), None),
-                data: Vec::new(),
-                input,
-            })
-        });
+        let input =
+            (piece.is_none() && self.kind.has_steps).then(|| self.identities[index].clone());
         let mut from = (Vec::new(), None);
-        let saved = saved.filter(|piece| !piece.has_only_input()).map(|piece| {
+        let saved = piece.and_then(|piece| {
+            let has_data = !piece.has_only_input();
             let end = match piece.stage {
                 Stage::Before(position, carried) => {
                     from = (position, carried);
@@ -120,83 +189,20 @@ impl Checkpoints {
                 })),
                 Stage::Items => None,
             };
-            (piece.data, end)
+            has_data.then_some((piece.data, end))
         });
-        Found {
-            id,
-            from,
+        let place = SavedPlace::new(id.key, &at.place);
+        let monitor = Arc::clone(at.monitor.expect("a stored run has options"));
+        let progress = Progress::new(Arc::clone(&self.journal), monitor, Some(id), from);
+        OpenCheckpoint {
+            place,
+            progress: Some(Arc::new(progress.beginning_with(input))),
             saved,
-            saving,
         }
     }
 
     /// Whether saved work counts. A failure does not once the node has lost its `keep_going`.
     fn accepts(&self, stage: &Stage) -> bool {
         self.kind.keeps_failures || !matches!(stage, Stage::Failed { .. })
-    }
-
-    /// The key of the next input that has this `identity`.
-    fn next(&self, given: &mut GivenKeys, identity: &[u8], reread: Reread<'_>) -> Candidate {
-        let input = self.step.derive(identity, 0);
-        let repeats = given.repeats.entry(input);
-        let repeat = *repeats.and_modify(|count| *count += 1).or_default();
-        let mut key = input.derive(b"", repeat);
-        if !self.journal.has_piece(key) {
-            let former = given.former.get_or_insert_with(|| self.former_keys(reread));
-            key = (former.get_mut(&input).and_then(VecDeque::pop_front)).unwrap_or(key);
-        }
-        Candidate {
-            key,
-            input,
-            repeat,
-            saved: None,
-        }
-    }
-
-    /// A sub-flow's state type may have changed, as by a new field with a default. Reading a saved
-    /// input with today's type keeps its work, and its key.
-    fn former_keys(&self, reread: Reread<'_>) -> HashMap<Key, VecDeque<Key>> {
-        let mut keys = HashMap::<_, VecDeque<_>>::new();
-        self.journal.read_pieces(self.owner, self.node, |piece| {
-            if let Some(identity) = reread(&piece.input).filter(|now| *now != piece.input) {
-                let input = self.step.derive(&identity, 0);
-                keys.entry(input).or_default().push_back(piece.id.key);
-            }
-        });
-        keys
-    }
-
-    /// Refuses a piece that holds an answer, but is the piece of none of the `count` inputs.
-    pub(super) fn check_answers(
-        &self,
-        count: usize,
-        identity: &mut dyn FnMut(usize) -> Option<Vec<u8>>,
-        reread: Reread<'_>,
-    ) -> Result<(), Error> {
-        if self.journal.share.is_some() {
-            return Ok(());
-        }
-        // Most often the input is where it was, and the others need not be looked at.
-        let mut is_in_place = |id: &PieceId| {
-            let index = Some(id.path.item().unwrap_or(0)).filter(|index| *index < count);
-            let input = index.and_then(&mut *identity);
-            input.is_some_and(|input| self.step.derive(&input, 0).derive(b"", 0) == id.key)
-        };
-        let answered = self.journal.answered_pieces(self.owner, self.node);
-        let moved = Vec::from_iter(answered.filter(|id| !is_in_place(id)));
-        if moved.is_empty() {
-            return Ok(());
-        }
-        let mut given = GivenKeys::default();
-        let keys: HashSet<Key> = ((0..count).filter_map(identity))
-            .map(|input| self.next(&mut given, &input, reread).key)
-            .collect();
-        let unclaimed = moved.into_iter().filter(|id| !keys.contains(&id.key));
-        unclaimed.map(|id| &id.path).min().map_or(Ok(()), |path| {
-            let summary = format!(
-                "`{path}` has an answer, but `prep` no longer gives the input that asked for it; `prep` must give the same input each time, so keep ids and times in the state"
-            );
-            Err(Error::of(ErrorKind::Incompatible, summary).at(path))
-        })
     }
 }

@@ -4,13 +4,15 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use pocketflow_core::base::{Error, Key, lock};
+use pocketflow_core::base::{Error, Halt, Key, lock};
 use pocketflow_core::node::blocking::shutdown_error;
-use pocketflow_core::runtime::hooks::{FailedTries, Hooks, Lazy, Saving, Spending};
+use pocketflow_core::runtime::hooks::{
+    Begun, FailedTries, Hooks, Inputs, Lazy, Saving, Spending, WorkKind,
+};
 use pocketflow_core::runtime::{Place, Scope};
 
+use super::checkpoints::begin_work;
 use super::in_flight::Journal;
-use super::item_keys::number_items;
 use super::progress::owner_at;
 use super::release::is_runtime_shutting_down;
 use super::spent_writes::SpentWrites;
@@ -63,17 +65,16 @@ impl Hooks for JournalHooks {
     }
 
     fn key(&self, place: &Place<'_>) -> Option<Key> {
-        Some(self.own_journal()?.former_keys.as_ref()?.key(place))
+        Some(self.own_journal()?.keys.of(place))
     }
 
-    fn number_items(
+    fn begin_work(
         &self,
-        identities: &mut dyn Iterator<Item = Option<Vec<u8>>>,
+        kind: WorkKind,
+        inputs: &mut dyn Inputs,
         at: &Scope<'_>,
-    ) -> Option<Saving<Vec<u32>>> {
-        // A driver that has only a share of the run cannot save in the middle of a step.
-        let journal = self.journal().filter(|journal| journal.share.is_none())?;
-        Some(number_items(&journal, identities, at))
+    ) -> Option<Result<Begun, Halt>> {
+        begin_work(self.journal()?, kind, inputs, at).transpose()
     }
 
     fn earlier_tries(&self, at: &Scope<'_>) -> Option<FailedTries> {

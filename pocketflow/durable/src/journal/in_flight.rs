@@ -8,13 +8,14 @@ use pocketflow_core::base::{Key, PathText, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
+use super::edit::Edit;
 use super::gates::Gates;
 use super::release::Release;
 use super::share::Share;
 use super::spent_writes::SpentWrites;
-use crate::definition::FormerKeys;
+use crate::definition::Keys;
 use crate::saved::{
-    Gate, Piece, PieceId, RecordingRow, RowWriter, SavedGate, Stage, Step, Tries, Writer,
+    FixedInputs, Gate, Piece, RecordingRow, RowWriter, SavedGate, Stage, Step, Tries, Writer,
 };
 
 pub(crate) struct Journal {
@@ -24,8 +25,9 @@ pub(crate) struct Journal {
     /// It is `None` unless the driver does only a part of the run.
     pub(crate) share: Option<Arc<dyn Share>>,
     pub(crate) release: Release,
-    /// It is `None` unless some node of the flow has been renamed.
-    pub(crate) former_keys: Option<FormerKeys>,
+    pub(crate) keys: Keys,
+    /// It is `None` unless the driver only tries out an edit.
+    pub(crate) edit: Option<Edit>,
     /// The pieces that can do nothing until one gate ends, with the key of that gate.
     pub(crate) parked: HashMap<Key, Key>,
     /// What earlier drivers have saved of failed tries, by the key of the work.
@@ -40,8 +42,8 @@ pub(crate) struct Journal {
     pieces: Mutex<HashMap<Key, Piece>>,
     /// The keys of the pieces that were in the store, by owner.
     owned: HashMap<Key, Vec<Key>>,
-    /// The pieces with an answer at any depth that no gate has taken yet, by owner.
-    answered: HashMap<Key, Vec<PieceId>>,
+    /// The pieces with an answer at any depth that no gate has taken yet.
+    answered: HashSet<Key>,
 }
 
 impl Journal {
@@ -60,14 +62,13 @@ impl Journal {
         for Piece { id, .. } in pieces.values() {
             owned.entry(id.owner).or_default().push(id.key);
         }
-        let (mut answered, mut seen) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        let mut answered = HashSet::new();
         for gate in gates.iter().filter(|gate| gate.answer.is_some()) {
             let mut owner = gate.owner;
             while let Some(Piece { id, .. }) = pieces.get(&owner)
-                && seen.insert(owner)
+                && answered.insert(owner)
             {
                 owner = id.owner;
-                answered.entry(owner).or_default().push(id.clone());
             }
         }
         Self {
@@ -82,7 +83,8 @@ impl Journal {
             last_begun: Mutex::default(),
             share: None,
             release: Release::default(),
-            former_keys: None,
+            keys: Keys::new(key_scheme),
+            edit: None,
             pieces: Mutex::new(pieces),
             owned,
             answered,
@@ -120,10 +122,22 @@ impl Journal {
         found.into_iter().for_each(read);
     }
 
-    /// The pieces of `owner` and of the node `name` that hold an answer.
-    pub(crate) fn answered_pieces(&self, owner: Key, name: &str) -> impl Iterator<Item = &PieceId> {
-        let answered = self.answered.get(&owner).into_iter().flatten();
-        answered.filter(move |id| id.path.node() == name && self.has_piece(id.key))
+    pub(super) fn holds_answer(&self, piece: Key) -> bool {
+        self.answered.contains(&piece)
+    }
+
+    pub(super) fn read_piece<T>(
+        &self,
+        key: Key,
+        read: impl FnOnce(&Piece) -> Option<T>,
+    ) -> Option<T> {
+        read(lock(&self.pieces).get(&key)?)
+    }
+
+    /// Whether an earlier driver has fixed the inputs of the step with this key.
+    pub(super) fn has_inputs(&self, step: impl FnOnce() -> Key) -> bool {
+        let is_empty = lock(&self.pieces).is_empty();
+        !is_empty && self.has_piece(FixedInputs::key(step()))
     }
 
     pub(crate) fn has_piece(&self, key: Key) -> bool {
@@ -137,11 +151,6 @@ impl Journal {
     /// Hands out a piece, once.
     pub(crate) fn take_piece(&self, key: Key) -> Option<Piece> {
         lock(&self.pieces).remove(&key)
-    }
-
-    /// Keeps a piece that this driver may ask for again.
-    pub(crate) fn keep_piece(&self, piece: Piece) {
-        lock(&self.pieces).insert(piece.id.key, piece);
     }
 
     /// The gate at which the piece with this key waits, if it has nothing else to do.

@@ -2,9 +2,11 @@
 
 mod checkpoints;
 mod driver;
+mod edit;
 mod gates;
 mod hooks;
 mod in_flight;
+mod inputs;
 mod item_keys;
 mod progress;
 mod release;
@@ -13,6 +15,7 @@ mod spent_writes;
 mod waiting;
 
 pub(crate) use self::driver::{Driver, Ending};
+pub(crate) use self::edit::Edit;
 pub(crate) use self::gates::{Arrivals, OpenGates};
 pub(crate) use self::in_flight::Journal;
 pub(crate) use self::release::Release;

@@ -1,6 +1,6 @@
 //! Saving the steps that are taken over one state, and coming back to the last of them.
 //!
-//! A stored run has one `Progress` for its own flow, and one for each piece of `checkpoint` work.
+//! A stored run has one `Progress` for its own flow, and one for each piece of a step's work.
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -10,13 +10,9 @@ use std::task::{Context, Poll, ready};
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::label::ON_ERROR;
 use pocketflow_core::base::{Error, ErrorKind, Halt, Key, PathText, SavedError, Wanted, lock};
-use pocketflow_core::runtime::hooks::{
-    self, Lazy, OpenCheckpoint, Reread, Saving, StepCheckpoints, WorkEnd, WorkKind,
-};
-use pocketflow_core::runtime::{Monitor, Place, Role, SavedPlace, Scope};
-use pocketflow_json::KeyScheme;
+use pocketflow_core::runtime::hooks::{self, Lazy, Saving, WorkEnd};
+use pocketflow_core::runtime::{Monitor, Place, Role, Scope};
 
-use super::checkpoints::{Checkpoints, Found};
 use super::in_flight::Journal;
 use super::waiting::{reject_value, wait_at_gate};
 use crate::saved::{Piece, PieceId, Position, SavedData, Stage, Step, Writer};
@@ -40,6 +36,8 @@ struct Steps {
     /// The finished step, or branches of a fan-out, that observers hear of once it is saved.
     unsaved: Vec<(PathText, &'static str)>,
     saving: Option<Saving>,
+    /// The state that a new sub-flow begins with, until that is saved with its first step's place.
+    input: Option<Vec<u8>>,
 }
 
 impl Progress {
@@ -62,6 +60,17 @@ impl Progress {
             piece,
             steps,
         }
+    }
+
+    pub(super) fn beginning_with(self, input: Option<Vec<u8>>) -> Self {
+        lock(&self.steps).input = input;
+        self
+    }
+
+    /// Where a later driver is to find the step at `next`.
+    fn position_of(&self, next: &Scope<'_>) -> Position {
+        let holder = self.piece.as_ref().map(|id| &id.path);
+        self.journal.keys.pinned(holder, position(&next.place))
     }
 
     /// The key that owns the pieces, gates and tries of these steps.
@@ -120,10 +129,6 @@ fn position(place: &Place<'_>) -> Position {
 }
 
 impl hooks::Progress for Progress {
-    fn key_scheme(&self) -> KeyScheme {
-        self.journal.key_scheme
-    }
-
     fn take_resume_point(&self) -> Option<(String, u64)> {
         lock(&self.steps).resume_at.pop_front()
     }
@@ -138,10 +143,20 @@ impl hooks::Progress for Progress {
         data: Lazy<'_, Result<SavedData, String>>,
         next: &Scope<'_>,
     ) -> Result<(), Error> {
+        let input = lock(&self.steps).input.take();
+        if let Some((input, id)) = input.and_then(|input| Some((input, self.piece.clone()?))) {
+            let beginning = self.journal.save_piece(Piece {
+                id,
+                stage: Stage::Before(self.position_of(next), None),
+                data: Vec::new(),
+                input,
+            });
+            lock(&self.steps).saving = Some(beginning);
+        }
         if lock(&self.steps).unsaved.is_empty() {
             return Ok(());
         }
-        let stage = data().map(|data| Stage::Before(position(&next.place), data));
+        let stage = data().map(|data| Stage::Before(self.position_of(next), data));
         self.queue_save(stage, state())
     }
 
@@ -195,6 +210,10 @@ impl hooks::Progress for Progress {
         self.journal.gates.still_waits(|| step.key())
     }
 
+    fn has_begun(&self, step: &Scope<'_>) -> bool {
+        self.journal.has_inputs(|| step.key())
+    }
+
     fn step_began(&self, step: &Scope<'_>) {
         let path = step.place.path();
         lock(&self.journal.last_begun).clone_from(&path);
@@ -232,6 +251,9 @@ impl hooks::Progress for Progress {
     }
 
     fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool {
+        if let Some(edit) = &self.journal.edit {
+            return edit.has_branch(name);
+        }
         (self.journal.share.as_ref())
             .is_none_or(|share| share.runs_branch(self.key(), name, is_saved))
     }
@@ -242,48 +264,5 @@ impl hooks::Progress for Progress {
 
     fn has_found_item(&self) -> bool {
         (self.journal.share.as_ref()).is_some_and(|share| share.has_found_item(self.key()))
-    }
-
-    fn checkpoints(self: Arc<Self>, step: &Scope<'_>, kind: WorkKind) -> Box<dyn StepCheckpoints> {
-        let checkpoints = Checkpoints::new(Arc::clone(&self.journal), self.key(), step, kind);
-        Box::new(Pieces(checkpoints, self))
-    }
-}
-
-/// The checkpoints of one step, each of which gets a progress of its own.
-struct Pieces(Checkpoints, Arc<Progress>);
-
-impl StepCheckpoints for Pieces {
-    fn check_answers(
-        &self,
-        count: usize,
-        identity: &mut dyn FnMut(usize) -> Option<Vec<u8>>,
-        reread: Reread<'_>,
-    ) -> Result<(), Error> {
-        self.0.check_answers(count, identity, reread)
-    }
-
-    fn open(
-        &self,
-        identity: Result<Vec<u8>, String>,
-        reread: Reread<'_>,
-        at: &Scope<'_>,
-    ) -> Result<OpenCheckpoint, Halt> {
-        let Self(checkpoints, owner) = self;
-        let Found {
-            id,
-            from,
-            saved,
-            saving,
-        } = checkpoints.find(identity, reread, at)?;
-        let (key, path) = (id.key, id.path.clone());
-        let (journal, monitor) = (Arc::clone(&owner.journal), Arc::clone(&owner.monitor));
-        let progress = Progress::new(journal, monitor, Some(id), from);
-        lock(&progress.steps).saving = saving;
-        Ok(OpenCheckpoint {
-            place: SavedPlace { key, path },
-            progress: Arc::new(progress),
-            saved,
-        })
     }
 }

@@ -13,7 +13,7 @@ use pocketflow_json::Saved;
 use super::capture::{Capture, FirstSave};
 use super::messages::{Assignment, Report};
 use super::share::{Found, WorkerShare};
-use crate::definition::{Definition, Named, decode_state};
+use crate::definition::{Definition, Named, read_state_whole};
 use crate::journal::{Driver, Ending, Journal};
 use crate::saved::{Gate, Position, Stage};
 
@@ -109,7 +109,8 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         let Assignment {
             run_id, key, route, ..
         } = assignment;
-        let mut state = decode_state(&self.codec, &assignment.state, &format!("run {run_id:?}"))?;
+        let mut state =
+            read_state_whole(&self.codec, &assignment.state, &format!("run {run_id:?}"))?;
         let (capture, first_save) = Capture::new(*key);
         let share = Arc::new(WorkerShare::new(*key, route, saved_first));
         let (pieces, gates) = (assignment.pieces.clone(), assignment.gates.clone());

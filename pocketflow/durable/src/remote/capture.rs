@@ -10,20 +10,20 @@ use tokio::sync::oneshot;
 use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 
 /// A step of the run, or of the piece, that has this `key`.
-pub(super) struct FirstSave {
+pub(crate) struct FirstSave {
     pub(super) key: Key,
     pub(super) stage: Stage,
     pub(super) data: Vec<u8>,
 }
 
-pub(super) struct Capture {
+pub(crate) struct Capture {
     run: Key,
     first_save: Mutex<Option<oneshot::Sender<FirstSave>>>,
     input: Mutex<Option<(Key, Vec<u8>)>>,
 }
 
 impl Capture {
-    pub(super) fn new(run: Key) -> (Arc<Self>, oneshot::Receiver<FirstSave>) {
+    pub(crate) fn new(run: Key) -> (Arc<Self>, oneshot::Receiver<FirstSave>) {
         let (sender, first_save) = oneshot::channel();
         let capture = Self {
             run,

@@ -10,6 +10,8 @@ mod share;
 mod values;
 
 pub use self::advance::{Remote, remote};
+#[cfg(feature = "store")]
+pub(crate) use self::capture::Capture;
 pub use self::messages::{Assignment, Item, Observer, Plan, Report, Waypoint};
 pub use self::values::{
     answer, error, failed_status, finished, item_indices, once_digest, paused, paused_status,

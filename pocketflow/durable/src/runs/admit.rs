@@ -4,13 +4,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use pocketflow_core::base::{Action, Amounts, Error, ErrorKind};
+use pocketflow_core::base::{Action, Error, ErrorKind};
 
-use super::piece_changes::{Bases, restore_pieces};
+use super::piece_changes::Bases;
 use super::stored_flow::StoredFlow;
 use crate::backend::{Claim, Lease, Loaded, SavedRun, Versioned};
-use crate::definition::{MovedStep, unreadable_answer};
-use crate::journal::Arrivals;
+use crate::definition::{StepInFlight, unreadable_answer};
 use crate::rules::time::to_nanos;
 use crate::rules::{Answer, Command, GateId, Marks, RunName, Standing, gate_for_answer};
 use crate::saved::{Outcome, Stage};
@@ -65,7 +64,7 @@ pub(crate) struct Claimed<S> {
     pub(crate) saved: SavedRun,
     /// The gate that has that answer.
     pub(crate) answered: Option<GateId>,
-    pub(crate) moved: Vec<MovedStep>,
+    pub(crate) moved: Vec<StepInFlight>,
 }
 
 impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
@@ -77,6 +76,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     ) -> Result<Admitted<S, A>, Error> {
         self.definition.check_storable(intent.has_answerer)?;
         self.renaming.check()?;
+        self.migrations.check()?;
         match request {
             Request::Start(state) => self.create(run, &mut Some(state), intent).await,
             Request::StartOrResume(state) => self.take_or_create(run, state, intent).await,
@@ -132,30 +132,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     ) -> Result<Admitted<S, A>, Error> {
         const ONCE: &str = "a state starts only one run";
         let Versioned { bytes, version } = self.encode(state.as_ref().expect(ONCE), run)?;
-        let stage = Stage::Before(self.definition.top().first_position(), None);
+        let first = self.definition.top().first_position();
+        let stage = Stage::Before(self.renaming.pinned(first.clone()), None);
         let claim = self.claim_of(intent);
-        let lease = self
-            .store
-            .create(run.clone(), stage.clone(), bytes, claim)
-            .await?;
-        let saved = SavedRun {
-            standing: Standing::Ready,
-            is_driven: false,
-            deaths: 0,
-            stage,
-            state: Versioned {
-                bytes: Vec::new(),
-                version,
-            },
-            pieces: Vec::new(),
-            gates: Vec::new(),
-            tries: Vec::new(),
-            refusal: None,
-            arrivals: Arrivals::default(),
-            spent: Amounts::new(),
-            budget: Amounts::new(),
-            options: intent.marks.options,
-        };
+        let lease = self.store.create(run.clone(), stage, bytes, claim).await?;
+        let mut saved = SavedRun::new(Stage::Before(first, None), version);
+        saved.options = intent.marks.options;
         self.has_saved_graph.store(true, Relaxed);
         Ok(intent.admitted(Claimed {
             run: run.clone(),
@@ -193,8 +175,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             if revives == Revives::UnlessCancelled {
                 check_not_cancelled(run, &saved.standing)?;
             }
-            let bases = restore_pieces(run, &mut saved.pieces)?;
-            let moved = self.renaming.update_run(run, &mut saved)?;
+            let (bases, moved) = self.bring_up_to_date(run, &mut saved)?;
             let answered = answer
                 .as_ref()
                 .map(|answer| self.checked_answer(run, &mut saved, answer));
@@ -295,8 +276,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
         let mut saved = self.store.read(run.clone()).await?;
-        restore_pieces(run, &mut saved.pieces)?;
-        self.renaming.update_run(run, &mut saved)?;
+        self.bring_up_to_date(run, &mut saved)?;
         let answer = self.checked_answer(run, &mut saved, answer)?;
         // A run that has a driver fits that driver's build, which is what counts.
         if !saved.is_driven {

@@ -80,12 +80,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 .parked_pieces(&saved.pieces, &saved.gates),
         };
         let refused = Refused::among(&saved.gates, saved.refusal);
-        let (key, scheme) = (lease.key(), lease.key_scheme());
+        let (key, scheme) = (lease.key(), saved.key_scheme);
         let writer = ChangeWriter::around(lease.writer(), bases);
         let mut journal = Journal::new(key, scheme, writer, saved.pieces, saved.gates);
         journal.parked = parked;
         journal.recording = self.row_writer(&run, is_new, driver).await?.map(Mutex::new);
-        journal.former_keys = self.renaming.former_keys(key, &moved);
+        self.renaming.lead(&mut journal.keys, key, &moved);
         journal.tries = Mutex::new(saved.tries.into_iter().map(|it| (it.key, it)).collect());
         journal.release = settings.release;
         journal.spent_writes = Some(Arc::new(self.spent_writes(&run, key)));

@@ -2,6 +2,7 @@
 
 mod admit;
 mod drive;
+mod edit;
 mod migrations;
 mod panic;
 mod piece_changes;
@@ -11,5 +12,4 @@ mod stored_flow;
 pub(crate) use self::admit::{Admitted, Claimed, GivenAnswer, Intent, Request};
 pub(crate) use self::drive::{Driven, DriverSettings};
 pub(crate) use self::panic::catch_panic;
-pub(crate) use self::piece_changes::restore_pieces;
 pub(crate) use self::stored_flow::StoredFlow;

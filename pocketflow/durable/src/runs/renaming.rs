@@ -6,9 +6,9 @@ use pocketflow_core::base::{Error, ErrorKind, Key, NodePath, Question, saved_nam
 use pocketflow_recording::Draft;
 
 use crate::backend::SavedRun;
-use crate::definition::{FormerKeys, MovedStep, Named, Renames};
+use crate::definition::{Keys, Named, Renames, StepInFlight};
 use crate::rules::{RunName, Standing};
-use crate::saved::{Position, RunInfo, SavedStep, Stage, Status};
+use crate::saved::{Position, RunInfo, SavedStep, Stage, Status, unpin};
 
 /// The renames of a `Durable`. With none, it leaves everything as it is.
 #[derive(Clone, Default)]
@@ -34,30 +34,46 @@ impl Renaming {
         self.table().map(drop)
     }
 
-    pub(crate) fn former_keys(&self, run_key: Key, moved: &[MovedStep]) -> Option<FormerKeys> {
-        let renames = self.table().ok()??;
-        Some(FormerKeys::new(Arc::clone(renames), run_key, moved))
+    /// Makes the `keys` of a run follow the renames, but for those of its `steps` in flight.
+    pub(crate) fn lead(&self, keys: &mut Keys, run_key: Key, steps: &[StepInFlight]) {
+        keys.follow(self.table().ok().flatten().cloned(), run_key, steps);
     }
 
-    /// Also gives the steps in flight that have moved to another flow.
+    /// The `position` of a new run, as it is saved.
+    pub(crate) fn pinned(&self, position: Position) -> Position {
+        match self.table() {
+            Ok(Some(renames)) => renames.pinned(&NodePath::default(), &position),
+            _ => position,
+        }
+    }
+
+    /// Also gives the steps in flight whose keys this build would derive otherwise.
     pub(crate) fn update_run(
         &self,
         run: &RunName,
         saved: &mut SavedRun,
-    ) -> Result<Vec<MovedStep>, Error> {
-        let mut moved = Vec::new();
-        let Some(renames) = self.table()? else {
-            return Ok(moved);
+    ) -> Result<Vec<StepInFlight>, Error> {
+        let (mut moved, none) = (Vec::new(), Renames::default());
+        let is_pinned = |stage: &Stage| matches!(stage, Stage::Before(at, _) if at.iter().any(|(name, _)| unpin(name).1.is_some()));
+        let has_pins = (saved.pieces.iter().map(|piece| &piece.stage))
+            .chain([&saved.stage])
+            .any(is_pinned);
+        let renames = match self.table()? {
+            Some(renames) => renames,
+            None if has_pins => &none,
+            None => return Ok(moved),
         };
         let mut update_stage = |stage: &mut Stage, holder: &NodePath, piece| {
             match stage {
                 Stage::Before(position, _) if !position.is_empty() => {
-                    moved.extend(moved_steps(renames, holder, position, piece));
-                    *position = current_position(renames, holder, position).ok_or_else(|| {
-                        let what = "stands at a fan-out whose branches are now in different flows";
-                        let path = path_of(holder, position);
-                        run.error(ErrorKind::Incompatible, what).at(path)
-                    })?;
+                    moved.extend(steps_in_flight(renames, holder, position, piece));
+                    *position =
+                        current_position(renames, holder, &names(position)).ok_or_else(|| {
+                            let what =
+                                "stands at a fan-out whose branches are now in different flows";
+                            let path = path_of(holder, &names(position));
+                            run.error(ErrorKind::Incompatible, what).at(path)
+                        })?;
                 }
                 Stage::Failed { path, message, .. } => update_failure(renames, path, message),
                 _ => {}
@@ -121,7 +137,13 @@ impl Renaming {
     }
 }
 
-fn path_of(holder: &NodePath, position: &Position) -> NodePath {
+/// A saved position without the names that are pinned to it.
+fn names(saved: &Position) -> Position {
+    let plain = |(name, visit): &(String, u64)| (unpin(name).0.to_owned(), *visit);
+    saved.iter().map(plain).collect()
+}
+
+pub(super) fn path_of(holder: &NodePath, position: &Position) -> NodePath {
     let names = position.iter().map(|(name, _)| name.as_str());
     names.fold(holder.clone(), NodePath::with_name)
 }
@@ -149,27 +171,38 @@ fn current_position(renames: &Renames, holder: &NodePath, stored: &Position) -> 
     Some(names.zip(visits.cycle()).collect())
 }
 
-/// The step at `stored`, or each of its branches, if its new place would give it another key.
-fn moved_steps(
+/// The step at `saved`, or each of its branches, if this build may give it another key.
+fn steps_in_flight(
     renames: &Renames,
     holder: &NodePath,
-    stored: &Position,
+    saved: &Position,
     piece: Option<Key>,
-) -> Vec<MovedStep> {
-    let Some(((names, visit), flows)) = stored.split_last() else {
-        return Vec::new();
+) -> Vec<StepInFlight> {
+    let (stored, count) = (names(saved), saved.len());
+    let with_pins = |mut position: Position| {
+        for ((name, _), (pinned, _)) in position.iter_mut().zip(saved) {
+            (unpin(pinned).1.iter()).for_each(|&key_name| key_name.clone_into(name));
+        }
+        position
     };
-    let step = |name: &str| {
-        let stored = [flows, &[(name.to_owned(), *visit)]].concat();
-        let current = current_position(renames, holder, &stored)?;
-        Some(MovedStep {
+    let pinned = with_pins(stored.clone());
+    let unpinned = with_pins(renames.key_position(holder, &stored));
+    let step = |branch: usize| {
+        let of_branch = |position: &Position| {
+            let (mut position, names) = (position.clone(), &position[count - 1].0);
+            position[count - 1].0 = saved_names(names).nth(branch)?.to_owned();
+            Some(position)
+        };
+        let current = current_position(renames, holder, &of_branch(&stored)?)?;
+        Some(StepInFlight {
             piece,
-            stored: renames.key_position(holder, &stored),
+            pinned: of_branch(&pinned)?,
+            unpinned: of_branch(&unpinned)?,
             current: renames.key_position(holder, &current),
         })
     };
-    let steps = saved_names(names).filter_map(step);
-    steps.filter(|step| step.stored != step.current).collect()
+    let steps = (0..saved_names(&stored[count - 1].0).count()).filter_map(step);
+    (steps.filter(|step| step.pinned != step.current || step.unpinned != step.current)).collect()
 }
 
 fn update_text(renames: &Renames, path: &mut String) {

@@ -8,9 +8,12 @@ use pocketflow_core::run::Options;
 use pocketflow_recording::Recording;
 
 use super::migrations::Migrations;
+use super::piece_changes::{Bases, restore_pieces};
 use super::renaming::Renaming;
 use crate::backend::{Backend, RecordingPart, SavedRun, Versioned};
-use crate::definition::{Definition, action, decode_state, encode_state};
+use crate::definition::{
+    Definition, StepInFlight, action, decode_state, encode_state, read_state_whole,
+};
 use crate::journal::Driver;
 use crate::rules::{RunName, Standing};
 use crate::saved::{Outcome, RunInfo, SavedStep, Stage, Status, Waits, read_entries};
@@ -78,6 +81,24 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         decode_state(&self.definition.codec, &bytes, run)
     }
 
+    /// The same for a state that may be saved again, and so must lose no field.
+    pub(crate) fn read_whole(&self, state: &Versioned, run: &RunName) -> Result<S, Error> {
+        let bytes = self.migrations.apply(state, run)?;
+        read_state_whole(&self.definition.codec, &bytes, run)
+    }
+
+    /// Gives the work of a run this build's paths and version.
+    pub(crate) fn bring_up_to_date(
+        &self,
+        run: &RunName,
+        saved: &mut SavedRun,
+    ) -> Result<(Bases, Vec<StepInFlight>), Error> {
+        let bases = restore_pieces(run, &mut saved.pieces)?;
+        let steps = self.renaming.update_run(run, saved)?;
+        (self.migrations).apply_to_work(saved, self.definition.top(), run)?;
+        Ok((bases, steps))
+    }
+
     /// A run's saved steps, under the paths of this build.
     pub(crate) async fn history(&self, run: RunName) -> Result<Vec<SavedStep>, Error> {
         let mut steps = self.store.history(run).await?;
@@ -100,6 +121,15 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
 
     /// The state of a run, if this build can go on with that run.
     pub(crate) async fn fitting_state(&self, run: &RunName, saved: &SavedRun) -> Result<S, Error> {
+        self.check_work(run, saved).await?;
+        match saved.standing {
+            Standing::Finished => self.decode(&saved.state, run),
+            _ => self.read_whole(&saved.state, run),
+        }
+    }
+
+    /// Whether all of a run but its state fits this build.
+    pub(super) async fn check_work(&self, run: &RunName, saved: &SavedRun) -> Result<(), Error> {
         let mut history = None;
         if self.definition.needs_history(&saved.stage) {
             let steps = self.history(run.clone()).await?;
@@ -113,8 +143,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             ..
         } = saved;
         self.definition
-            .check_compatible(stage, pieces, gates, history.as_deref())?;
-        self.decode(&saved.state, run)
+            .check_compatible(stage, pieces, gates, history.as_deref())
     }
 
     /// What there is to report of a run that is not `Ready`.

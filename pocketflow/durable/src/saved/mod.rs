@@ -1,11 +1,12 @@
 //! What a stored run saves, as plain data, and the trait that writes it.
 //!
-//! A run saves its own steps. While one of those is in flight, the results of its `checkpoint`
+//! A run saves its own steps. While one of those is in flight, its inputs, the results of its
 //! work and the questions of its gates are saved under their keys, until the step replaces them.
 
 pub(crate) mod cuts;
 pub(crate) mod delta;
 mod gate;
+mod inputs;
 mod outcome;
 mod recorded_entries;
 mod recording_rows;
@@ -16,6 +17,7 @@ mod work;
 mod writer;
 
 pub use self::gate::{Gate, Waits};
+pub(crate) use self::inputs::{FixedInput, FixedInputs};
 pub use self::outcome::{Outcome, Status};
 #[cfg(feature = "inspect")]
 pub(crate) use self::recorded_entries::first_beginning;
@@ -24,6 +26,7 @@ pub(crate) use self::recording_rows::{RecordingRow, RowWriter};
 #[cfg(feature = "store")]
 pub use self::run_info::{RunInfo, SavedStep};
 pub use self::stage::{Position, SavedData, Stage};
+pub(crate) use self::stage::{pin, unpin};
 pub use self::work::{Piece, PieceId};
 pub(crate) use self::work::{Step, Tries};
 pub(crate) use self::writer::{SavedGate, Writer};

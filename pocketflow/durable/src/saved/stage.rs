@@ -5,10 +5,24 @@ use pocketflow_core::base::{Action, ErrorKind, NodePath, encode_action_data};
 /// The node to run next in each nested flow, outermost first, with the number of its visit.
 pub type Position = Vec<(String, u64)>;
 
+/// A name in a saved position, with the former name that the step's keys follow. The step then keeps
+/// its keys in a build that has other renames.
+pub(crate) fn pin(name: &str, key_name: &str) -> String {
+    match name == key_name {
+        true => name.to_owned(),
+        false => format!("{name}={key_name}"),
+    }
+}
+
+/// The name, and any other that [`pin`] has given it.
+pub(crate) fn unpin(pinned: &str) -> (&str, Option<&str>) {
+    (pinned.split_once('=')).map_or((pinned, None), |(name, key_name)| (name, Some(key_name)))
+}
+
 /// The JSON of the data that the next node takes, or that the last action holds.
 pub type SavedData = Option<String>;
 
-/// How far a run, or a piece of `checkpoint` work, has come.
+/// How far a run, or a piece of its work, has come.
 #[derive(Clone, Debug)]
 pub enum Stage {
     Before(Position, SavedData),
@@ -21,7 +35,7 @@ pub enum Stage {
         message: String,
         attempts: u32,
     },
-    /// It is no work, but the keys that a batch has given to its items, or the base of a piece's changes.
+    /// It is no work, but the inputs of a step, or the base of a piece's changes.
     Items,
 }
 
@@ -36,7 +50,7 @@ impl Stage {
         let Self::Before(position, _) = self else {
             return String::new();
         };
-        let names = position.iter().map(|(name, _)| name);
+        let names = position.iter().map(|(name, _)| unpin(name).0);
         names
             .fold(NodePath::default(), |path, name| path.with_name(name))
             .to_string()

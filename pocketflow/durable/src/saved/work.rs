@@ -1,4 +1,4 @@
-//! The work that a run saves: steps, pieces of `checkpoint` work, and failed tries.
+//! The work that a run saves: steps, pieces of a step's work, and failed tries.
 
 use std::time::Duration;
 
@@ -37,7 +37,7 @@ impl Step {
     }
 }
 
-/// The work of a `checkpoint` node on one input.
+/// The work on one input: an item, a branch, a sub-flow, or the `exec` of a `checkpoint` node.
 #[derive(Clone)]
 pub struct Piece {
     pub id: PieceId,
@@ -60,7 +60,7 @@ pub struct PieceId {
 impl Piece {
     /// Whether this is a sub-flow that has begun, but has finished no step.
     pub(crate) fn has_only_input(&self) -> bool {
-        matches!(&self.stage, Stage::Before(position, _) if position.is_empty())
+        matches!(self.stage, Stage::Before(..)) && self.data.is_empty()
     }
 
     /// Whether it holds work that is done, and not only what some work begins with.

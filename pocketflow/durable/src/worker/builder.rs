@@ -69,8 +69,8 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
     /// Works until `shutdown` finishes, and then starts nothing new. Each run in flight goes on to
     /// its next saved step, checkpoint or pause between tries, and is left `Ready`.
     ///
-    /// It fails only at once: with no slots, with a flow that cannot pause at one of its gates or
-    /// save the data on an edge, or with a rename that does not fit the flow.
+    /// It fails only at once: with no slots, with a flow that cannot save all of its work, or with a
+    /// rename or a migration that does not fit the flow.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
         if self.slots == 0 {
             let summary = "a worker needs `slots` to be at least 1";
@@ -78,6 +78,7 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
         }
         self.flow.definition.check_storable(false)?;
         self.flow.renaming.check()?;
+        self.flow.migrations.check()?;
         let dispatcher = Dispatcher::new(self.flow, self.slots, self.settings);
         dispatcher.work_until(shutdown).await;
         Ok(())

@@ -17,6 +17,7 @@ mod endless_loops;
 mod err_edges;
 mod events;
 mod finding;
+mod finished_work;
 mod fixtures;
 mod forks;
 mod inputs;
@@ -42,6 +43,7 @@ mod stops;
 mod updates;
 mod values;
 mod waits;
+mod whole_values;
 mod worker;
 
 #[cfg(feature = "postgres")]

@@ -109,7 +109,7 @@ impl<'a> Edits<'a> {
             self.columns.insert("last_step".into(), step.number.into());
             self.steps.push((step, now));
         }
-        if let Some(new) = &rows.piece {
+        for new in &rows.pieces {
             let (id, input) = ((new.piece.id.owner, new.piece.id.key), &new.piece.input[..]);
             let earlier = self.pieces.get(&id).filter(|_| input.is_empty());
             let input = earlier.map_or(input, |(_, input)| *input);
@@ -288,6 +288,7 @@ impl<'a> Batch<'a> {
                 "path": new.piece.id.path.to_string(),
                 "stage": new.stage,
                 "checksum": new.checksum,
+                "version": new.version,
                 "data": self.blob(&new.piece.data),
                 "input": self.blob(input),
             });

@@ -9,16 +9,16 @@ use pocketflow_core::base::Key;
 
 use super::client::{Client, Length, News};
 use super::fields::Fields;
-use super::job::{Action, Job};
+use super::job::{Action, Job, NewPiece};
 use super::known::Known;
 use super::lease::{Held, Progress, RunWriter};
 use super::rows::{amounts_of, options_of};
 use super::runs::Wants;
 use super::steps::Tip;
 use super::trouble::is_fault_of_the_call;
-use crate::backend::{Claim, Lease, Loaded, Reply, Ticket, Versioned};
+use crate::backend::{Claim, ForkEdit, Lease, Loaded, Reply, Ticket, Versioned};
 use crate::rules::{Command, Marks, RunName, Seen, Verdict};
-use crate::saved::{Stage, Step};
+use crate::saved::{Piece, Stage, Step};
 use crate::store::fault::Fault;
 
 /// What a driver will go on from, once the run is made or claimed.
@@ -91,7 +91,7 @@ pub(super) async fn fork(
     run: RunName,
     number: u64,
     new_run: RunName,
-    edited: Option<Versioned>,
+    edited: Option<ForkEdit>,
 ) -> Result<(), Fault> {
     let read = client
         .read(Length::Long, &run, Wants::Step(Some(number)))
@@ -105,8 +105,10 @@ pub(super) async fn fork(
     let mut job = Job::new(Action::Create { key, driver, marks });
     let (mut tip, stage) = (Tip::at(number.cast_signed()), read.step.stage.clone());
     job.rows.steps.push(tip.advance(read.step, read.version));
-    let edit = edited.map(|state| tip.advance(Step::edit(stage, state.bytes), state.version));
-    job.rows.steps.extend(edit);
+    if let Some(ForkEdit { state, restage }) = edited {
+        let edit = Step::edit(restage(stage, read.version)?, state.bytes);
+        job.rows.steps.push(tip.advance(edit, state.version));
+    }
     client.write(&new_run, job, None, News::Queue).await?;
     Ok(())
 }
@@ -170,11 +172,21 @@ impl Ticket for Unclaimed {
         client.reply("write to", self.start.claim(&claim, Some(self.known), job))
     }
 
-    fn edit(mut self: Box<Self>, stage: Stage, state: Versioned) -> Reply<Option<()>> {
+    fn edit(
+        mut self: Box<Self>,
+        stage: Stage,
+        state: Versioned,
+        pieces: Vec<Piece>,
+    ) -> Reply<Option<()>> {
         let mut job = Job::new(Action::Command(Command::Edit(self.seen())));
         job.after_saves = Some(self.known.saves);
         let step = (self.start.tip).advance(Step::edit(stage, state.bytes), state.version);
         job.rows.steps.push(step);
+        (job.rows.pieces).extend(
+            pieces
+                .into_iter()
+                .map(|piece| NewPiece::of(piece, state.version)),
+        );
         let Start { client, run, .. } = self.start;
         let written = client.write(&run, job, Some(self.known), News::Queue);
         let edited = written.map_ok(|verdict| (verdict == Verdict::Done).then_some(()));

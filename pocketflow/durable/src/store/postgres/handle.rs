@@ -15,7 +15,7 @@ use super::runs::Wants;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
+    Backend, Claim, ForkEdit, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
     RecordingPart, Reply, SavedRun, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
@@ -157,7 +157,7 @@ impl Backend for PostgresStore {
         run: RunName,
         step: u64,
         new_run: RunName,
-        edited: Option<Versioned>,
+        edited: Option<ForkEdit>,
     ) -> Reply<()> {
         self.after_writes("write to", None, move |client| {
             claim::fork(client, run, step, new_run, edited)

@@ -6,7 +6,9 @@ use tokio::time::Instant;
 
 use crate::rules::{Command, Marks, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, Tries};
+use crate::store::checksum::checksum;
 use crate::store::fault::Fault;
+use crate::store::stage::stage_to_text;
 
 pub(super) struct Job {
     pub(super) action: Action,
@@ -38,7 +40,7 @@ pub(super) struct Rows {
     /// If not, those of these owners go.
     pub(super) cleared_owners: Vec<Key>,
     pub(super) steps: Vec<NewStep>,
-    pub(super) piece: Option<NewPiece>,
+    pub(super) pieces: Vec<NewPiece>,
     pub(super) tries: Option<Tries>,
     pub(super) recording: Vec<RecordingRow>,
     pub(super) graph: Option<Json>,
@@ -64,6 +66,19 @@ pub(super) struct NewPiece {
     pub(super) piece: Piece,
     pub(super) stage: String,
     pub(super) checksum: i64,
+    pub(super) version: u32,
+}
+
+impl NewPiece {
+    pub(super) fn of(piece: Piece, version: u32) -> Self {
+        let stage = stage_to_text(&piece.stage);
+        Self {
+            checksum: checksum(&[&piece.id.key.to_bytes(), stage.as_bytes(), &piece.data]),
+            piece,
+            stage,
+            version,
+        }
+    }
 }
 
 pub(super) enum Done {
@@ -121,7 +136,7 @@ impl Job {
         };
         let rows = &self.rows;
         let sizes = (rows.steps.iter().map(of_step))
-            .chain(rows.piece.iter().map(of_piece))
+            .chain(rows.pieces.iter().map(of_piece))
             .chain(rows.recording.iter().map(|row| row.lines.len()));
         of_command + sizes.sum::<usize>()
     }

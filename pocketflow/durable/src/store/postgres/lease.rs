@@ -10,7 +10,6 @@ use futures_util::future::{BoxFuture, Either, select};
 use futures_util::{FutureExt, TryFutureExt};
 use pocketflow_core::base::{Error, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
-use pocketflow_json::KeyScheme;
 
 use super::client::{Client, News};
 use super::job::{Action, Job, NewPiece, Rows};
@@ -20,10 +19,8 @@ use super::watch::Want;
 use crate::backend::{Lease, Reply, SavedRun};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
-use crate::store::checksum::checksum;
 use crate::store::fault::Fault;
 use crate::store::refusals;
-use crate::store::stage::stage_to_text;
 
 /// Writes to one run, for as long as the run has this `token` and the `term` lasts.
 pub(super) struct RunWriter {
@@ -75,7 +72,7 @@ impl Progress {
 
     /// Notes what a write adds, and makes it remove the work that it replaces.
     fn note(&mut self, write: &Write, rows: &mut Rows) {
-        match (write, &rows.piece, &rows.tries) {
+        match (write, rows.pieces.first(), &rows.tries) {
             (Write::Step { .. }, ..) => {
                 rows.clears_work = !std::mem::take(&mut self.owners).is_empty()
             }
@@ -130,10 +127,6 @@ impl Lease for Held {
 
     fn key(&self) -> Key {
         self.writer.key
-    }
-
-    fn key_scheme(&self) -> KeyScheme {
-        KeyScheme::V2
     }
 
     fn writer(&self) -> Arc<dyn Writer> {
@@ -250,14 +243,9 @@ impl Writer for RunWriter {
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
-        let (stage, is_progress) = (stage_to_text(&piece.stage), piece.is_progress());
-        let checksum = checksum(&[&piece.id.key.to_bytes(), stage.as_bytes(), &piece.data]);
+        let is_progress = piece.is_progress();
         let rows = Rows {
-            piece: Some(NewPiece {
-                piece,
-                stage,
-                checksum,
-            }),
+            pieces: vec![NewPiece::of(piece, self.version)],
             ..Rows::default()
         };
         self.write_rows(Write::Piece { is_progress }, rows)

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use pocketflow_core::base::{Amounts, Awaits, Due, NodePath};
+use pocketflow_core::base::{Amounts, Awaits, Due, Key, NodePath};
 use serde_json::{Value, json};
 use tokio_postgres::Row;
 
@@ -141,12 +141,13 @@ fn gate(row: &Row) -> Result<FoundGate, Fault> {
     })
 }
 
-fn piece(row: &Row) -> Result<Piece, Fault> {
+/// With the version of the flow that wrote it.
+fn piece(row: &Row) -> Result<(Piece, (Key, u32)), Fault> {
     let (fields, data): (_, Vec<u8>) = (fields_of(row)?, row.try_get(3)?);
     let (key, stage) = (fields.key("key")?, fields.text("stage")?);
     let parts = [&key.to_bytes(), stage.as_bytes(), &data];
     verify(fields.number("checksum")?, &parts, "a saved item")?;
-    Ok(Piece {
+    let piece = Piece {
         id: PieceId {
             key,
             owner: fields.key("owner")?,
@@ -155,7 +156,8 @@ fn piece(row: &Row) -> Result<Piece, Fault> {
         stage: stage_from_text(stage)?,
         data,
         input: row.try_get(4)?,
-    })
+    };
+    Ok((piece, (key, fields.number("version")?)))
 }
 
 /// The oldest of a run's signals.
@@ -196,7 +198,7 @@ impl Found {
         self.gates.iter().map(gate)
     }
 
-    pub(super) fn pieces(&self) -> Result<Vec<Piece>, Fault> {
+    pub(super) fn pieces(&self) -> Result<(Vec<Piece>, HashMap<Key, u32>), Fault> {
         self.pieces.iter().map(piece).collect()
     }
 

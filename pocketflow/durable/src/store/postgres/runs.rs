@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use pocketflow_json::KeyScheme;
 use serde_json::Value;
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
@@ -211,6 +212,7 @@ impl Read {
         let (header, signals) = (&known.run.header, found.signals()?);
         let awaited = gates.iter().filter_map(|gate| signals.has_one_for(gate));
         let saved_tries = found.fields.list("tries").iter();
+        let (pieces, piece_versions) = found.pieces()?;
         let saved = SavedRun {
             standing: header.standing_at(now),
             is_driven: found.is_driven(),
@@ -221,7 +223,12 @@ impl Read {
                 bytes: step.state,
                 version: self.version,
             },
-            pieces: found.pieces()?,
+            pieces,
+            piece_versions,
+            key_scheme: match row.number("key_scheme")? {
+                2 => KeyScheme::V2,
+                _ => KeyScheme::V3,
+            },
             spent: amounts_of(row, "spent")?,
             budget: amounts_of(row, "budget")?,
             options: options_of(row)?,

@@ -10,7 +10,7 @@ use crate::backend::{Claim, Lease, Loaded, Reply, SavedRun, Ticket, Versioned};
 use crate::journal::Arrivals;
 use crate::rules::time::to_time;
 use crate::rules::{Command, RunName, Seen, Verdict, check_free};
-use crate::saved::{Stage, Step};
+use crate::saved::{Piece, Stage, Step};
 use crate::store::fault::Fault;
 
 /// A run that has been read but not claimed.
@@ -46,6 +46,8 @@ impl Db {
                 version,
             },
             pieces: Vec::new(),
+            piece_versions: Default::default(),
+            key_scheme: row.key_scheme,
             gates: self.gates(number)?,
             tries: self.tries(number, now)?,
             arrivals: Arrivals {
@@ -58,11 +60,8 @@ impl Db {
 
     pub(super) fn saved_run_with_pieces(&self, name: &RunName) -> Result<SavedRun, Fault> {
         let row = self.run(name)?;
-        let pieces = self.pieces(row.number, &mut PieceRows::new())?;
-        Ok(SavedRun {
-            pieces,
-            ..self.saved_run(&row)?.0
-        })
+        let (mut saved, _) = self.saved_run(&row)?;
+        self.add_pieces(row.number, &mut saved).map(|_| saved)
     }
 
     /// This store's number, if the claim is for a driver.
@@ -77,8 +76,7 @@ pub(super) fn load(queue: &Queue, name: RunName) -> Reply<Loaded> {
         let row = db.run(&name)?;
         check_free(&name, row.run.is_driven())?;
         let (mut saved, tip) = db.saved_run(&row)?;
-        let mut piece_rows = PieceRows::new();
-        saved.pieces = db.pieces(row.number, &mut piece_rows)?;
+        let piece_rows = db.add_pieces(row.number, &mut saved)?;
         let has_tries = !saved.tries.is_empty();
         let ticket = Box::new(Unclaimed {
             queue: writes,
@@ -139,14 +137,24 @@ impl Ticket for Unclaimed {
         })
     }
 
-    fn edit(mut self: Box<Self>, stage: Stage, state: Versioned) -> Reply<Option<()>> {
+    fn edit(
+        mut self: Box<Self>,
+        stage: Stage,
+        state: Versioned,
+        pieces: Vec<Piece>,
+    ) -> Reply<Option<()>> {
         let step = (self.tip).prepare(Step::edit(stage, state.bytes), state.version);
         self.queue.clone().write(move |db| {
             let (number, command) = (self.row.number, Command::Edit(self.seen()));
             let Some(run) = db.header(number)? else {
                 return Ok(None);
             };
-            let add_step = || db.insert_step(&mut self.tip, &step).map(Some);
+            let add_step = || {
+                for piece in &pieces {
+                    db.put_piece(number, &mut self.piece_rows, piece, state.version)?;
+                }
+                db.insert_step(&mut self.tip, &step).map(Some)
+            };
             let (_, verdict) = db.carry_out(&self.name, number, run, &command, add_step)?;
             Ok(matches!(verdict, Verdict::Done).then_some(()))
         })

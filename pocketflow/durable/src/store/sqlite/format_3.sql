@@ -4,6 +4,10 @@
 -- the columns below. With that column renamed, such a process that has the file open fails instead.
 ALTER TABLE runs RENAME COLUMN lease_token TO lease_id;
 
+-- The version of the flow that wrote the piece.
+ALTER TABLE pieces ADD COLUMN version INTEGER NOT NULL DEFAULT 1;
+UPDATE pieces SET version = ifnull((SELECT version FROM runs JOIN steps ON step = last_step WHERE run = pieces.run), 1);
+
 -- Every driver now takes answers.
 ALTER TABLE runs DROP COLUMN by_worker;
 

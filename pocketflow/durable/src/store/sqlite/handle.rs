@@ -13,7 +13,7 @@ use super::queue::{FirstLook, JobKind, Queue};
 use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
-    Backend, Claim, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
+    Backend, Claim, ForkEdit, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
     RecordingPart, Reply, SavedRun, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
@@ -115,7 +115,7 @@ impl Backend for SqliteStore {
         run: RunName,
         step: u64,
         new_run: RunName,
-        edited: Option<Versioned>,
+        edited: Option<ForkEdit>,
     ) -> Reply<()> {
         self.queue()
             .write(move |db| db.fork(&run, step, &new_run, edited))

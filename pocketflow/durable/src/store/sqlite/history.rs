@@ -5,7 +5,7 @@ use pocketflow_core::base::Key;
 use super::db::{Db, Topic};
 use super::runs::Row;
 use super::steps::{NewStep, Tip};
-use crate::backend::Versioned;
+use crate::backend::{ForkEdit, Versioned};
 use crate::rules::{self, Changes, Marks, RunName};
 use crate::saved::{SavedStep, Step};
 use crate::store::fault::Fault;
@@ -32,7 +32,7 @@ impl Db {
         let (status, ..) = header.standing.columns(None);
         self.execute(
             "INSERT INTO runs (flow, id, key, status, last_step, driver, lease_id, ready_at, created, updated, key_scheme)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, ?9, 2)",
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?9, ?9, 3)",
             (flow, id, key, status, step, header.driver, header.lease, header.ready_at, now),
         )?;
         if driver.is_none() {
@@ -74,14 +74,15 @@ impl Db {
         name: &RunName,
         number: u64,
         new_name: &RunName,
-        edited: Option<Versioned>,
+        edited: Option<ForkEdit>,
     ) -> Result<(), Fault> {
         let run = self.run(name)?;
         let (step, version, _) = self.step(self.step_row(name, &run, Some(number))?)?;
         // The fork gets chunks of its own, so that either run can be deleted.
         let (mut tip, stage) = (Tip::at(number.cast_signed()), step.stage.clone());
         let mut last = tip.prepare(step, version);
-        if let Some(state) = edited {
+        if let Some(ForkEdit { state, restage }) = edited {
+            let stage = restage(stage, version)?;
             self.insert_step(&mut tip, &last)?;
             last = tip.prepare(Step::edit(stage, state.bytes), state.version);
         }

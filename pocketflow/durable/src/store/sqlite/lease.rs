@@ -7,7 +7,6 @@ use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use pocketflow_core::base::{Error, Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
-use pocketflow_json::KeyScheme;
 
 use super::db::{Db, Topic};
 use super::drivers::Abandoned;
@@ -28,7 +27,6 @@ pub(super) struct RunWriter {
     run: i64,
     lease: i64,
     key: Key,
-    key_scheme: KeyScheme,
     /// Of the states that it saves.
     version: u32,
     /// Whether the step in flight may have pieces, gates or tries to remove.
@@ -52,10 +50,6 @@ impl Lease for Held {
 
     fn key(&self) -> Key {
         self.writer.key
-    }
-
-    fn key_scheme(&self) -> KeyScheme {
-        self.writer.key_scheme
     }
 
     fn writer(&self) -> Arc<dyn Writer> {
@@ -125,7 +119,6 @@ impl RunWriter {
             run: row.number,
             lease: row.run.header.lease,
             key: row.key,
-            key_scheme: row.key_scheme,
             version,
             has_work: AtomicBool::new(false),
             has_tries: AtomicBool::new(false),
@@ -205,12 +198,12 @@ impl Writer for RunWriter {
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
-        let rows = Arc::clone(&self.piece_rows);
+        let (rows, version) = (Arc::clone(&self.piece_rows), self.version);
         self.has_work.store(true, Relaxed);
         let (has_tries, is_progress) = (self.has_tries.load(Relaxed), piece.is_progress());
         self.write_rows(Write::Piece { is_progress }, move |db, run| {
             db.clear_owned_by(run, piece.id.key, has_tries)?;
-            db.put_piece(run, &mut lock(&rows), &piece)
+            db.put_piece(run, &mut lock(&rows), &piece, version)
         })
     }
 

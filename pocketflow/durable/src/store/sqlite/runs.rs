@@ -104,6 +104,7 @@ impl Db {
         let key_scheme = match columns.get::<_, i64>(14)? {
             1 => KeyScheme::V1,
             2 => KeyScheme::V2,
+            3 => KeyScheme::V3,
             _ => return Err(Fault::damaged("a run's key scheme cannot be read")),
         };
         let number = columns.get(1)?;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use pocketflow_core::base::{Key, NodePath};
 
 use super::db::{Db, text};
+use crate::backend::SavedRun;
 use crate::saved::{Piece, PieceId, Stage};
 use crate::store::checksum::{checksum, verify};
 use crate::store::fault::Fault;
@@ -61,23 +62,33 @@ impl Db {
         run: i64,
         rows: &mut PieceRows,
         piece: &Piece,
+        version: u32,
     ) -> Result<(), Fault> {
         let (key, stage) = (piece.id.key.to_bytes(), stage_to_text(&piece.stage));
         let sum = checksum(&[&key, stage.as_bytes(), &piece.data]);
         let path = piece.id.path.to_string();
         let mut row = rows.get(&piece.id.key).copied();
         // The key is compared too, since a row number from a commit that failed is given out again.
-        let sql = "UPDATE pieces SET path = ?, stage = ?, checksum = ?, data = ?, input = iif(length(?5), ?5, input)
+        let sql = "UPDATE pieces SET path = ?, stage = ?, checksum = ?, data = ?, input = iif(length(?5), ?5, input), version = ?
                    WHERE piece = ? AND key = ?";
         if row.is_none()
             || self.execute(
                 sql,
-                (&path, &stage, sum, &piece.data, &piece.input, row, key),
+                (
+                    &path,
+                    &stage,
+                    sum,
+                    &piece.data,
+                    &piece.input,
+                    version,
+                    row,
+                    key,
+                ),
             )? == 0
         {
             self.execute(
-                "INSERT INTO pieces (run, owner, key, path, stage, checksum, data, input) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (run, piece.id.owner.to_bytes(), key, &path, &stage, sum, &piece.data, &piece.input),
+                "INSERT INTO pieces (run, owner, key, path, stage, checksum, data, input, version) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (run, piece.id.owner.to_bytes(), key, &path, &stage, sum, &piece.data, &piece.input, version),
             )?;
             row = Some(self.connection.last_insert_rowid());
         }
@@ -89,11 +100,13 @@ impl Db {
         Ok(())
     }
 
-    pub(super) fn pieces(&self, run: i64, rows: &mut PieceRows) -> Result<Vec<Piece>, Fault> {
-        let sql = "SELECT piece, owner, key, path, stage, checksum, data, input FROM pieces WHERE run = ?";
+    /// Reads the run's pieces into `saved`.
+    pub(super) fn add_pieces(&self, run: i64, saved: &mut SavedRun) -> Result<PieceRows, Fault> {
+        let mut rows = PieceRows::new();
+        let sql = "SELECT piece, owner, key, path, stage, checksum, data, input, version FROM pieces WHERE run = ?";
         // The items of a batch mostly stand at the same stage, which is then parsed only once.
         let mut stages: HashMap<String, Stage> = HashMap::new();
-        self.map_rows(sql, [run], |row| {
+        saved.pieces = self.map_rows(sql, [run], |row| {
             let (key, stage, data): ([u8; 16], _, Vec<u8>) =
                 (row.get(2)?, text(row, 4)?, row.get(6)?);
             verify(
@@ -108,6 +121,7 @@ impl Db {
             if !matches!(stage, Stage::Done(..)) {
                 rows.insert(key, row.get(0)?);
             }
+            saved.piece_versions.insert(key, row.get(8)?);
             let (owner, path) = (
                 Key::from_bytes(row.get(1)?),
                 NodePath::from_stored(text(row, 3)?),
@@ -118,6 +132,7 @@ impl Db {
                 data,
                 input: row.get(7)?,
             })
-        })
+        })?;
+        Ok(rows)
     }
 }

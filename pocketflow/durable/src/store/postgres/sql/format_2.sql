@@ -19,6 +19,15 @@ END $drop$;
 -- Every write begins at `receipts`, so one that is under way ends before any table changes.
 LOCK TABLE receipts, runs, gates, signals;
 
+-- The runs that are already here keep the keys that they have used.
+ALTER TABLE runs ADD COLUMN key_scheme integer NOT NULL DEFAULT 2;
+ALTER TABLE runs ALTER COLUMN key_scheme SET DEFAULT 3;
+
+-- The version of the flow that wrote the piece.
+ALTER TABLE pieces ADD COLUMN version bigint NOT NULL DEFAULT 1;
+UPDATE pieces p SET version = s.version FROM runs r, steps s
+WHERE r.run = p.run AND s.run = r.run AND s.number = r.last_step AND s.version <> 1;
+
 -- Every driver now takes answers.
 ALTER TABLE runs DROP COLUMN by_worker;
 

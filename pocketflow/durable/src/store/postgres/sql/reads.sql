@@ -75,7 +75,8 @@ BEGIN
 
     IF wants ? 'pieces' THEN
         RETURN QUERY SELECT n.place, 'piece',
-            json_build_object('owner', owner, 'key', key, 'path', path, 'stage', stage, 'checksum', checksum)::text, data, input
+            json_build_object('owner', owner, 'key', key, 'path', path, 'stage', stage, 'checksum', checksum, 'version', version)::text,
+            data, input
         FROM unnest(numbers) WITH ORDINALITY n (number, place), LATERAL (SELECT * FROM pieces WHERE run = n.number OFFSET 0) p;
     END IF;
 END $$;

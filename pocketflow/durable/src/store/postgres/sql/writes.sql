@@ -160,13 +160,13 @@ BEGIN
         END IF;
 
         IF b ? 'pieces' THEN
-            INSERT INTO pieces AS old SELECT numbers[call], owner, key, path, stage, checksum, blobs[data], blobs[input]
+            INSERT INTO pieces AS old SELECT numbers[call], owner, key, path, stage, checksum, blobs[data], blobs[input], version
             FROM jsonb_to_recordset(b->'pieces') p (
-                call integer, owner uuid, key uuid, path text, stage text, checksum bigint, data integer, input integer)
+                call integer, owner uuid, key uuid, path text, stage text, checksum bigint, data integer, input integer, version bigint)
             WHERE numbers[call] IS NOT NULL
             -- An empty input leaves the saved one as it is.
-            ON CONFLICT (run, owner, key) DO UPDATE SET (path, stage, checksum, data, input) = (
-                excluded.path, excluded.stage, excluded.checksum, excluded.data,
+            ON CONFLICT (run, owner, key) DO UPDATE SET (version, path, stage, checksum, data, input) = (
+                excluded.version, excluded.path, excluded.stage, excluded.checksum, excluded.data,
                 CASE WHEN excluded.input = '' THEN old.input ELSE excluded.input END);
         END IF;
         IF b ? 'gates' THEN
