@@ -10,7 +10,7 @@ use std::future::{Future, poll_fn};
 use futures_util::future::OptionFuture;
 use pocketflow_json::{Codec, Identify, KeyScheme, Saver};
 
-use crate::base::{Action, Error, Halt, SavedError, decode_action, encode_action_data};
+use crate::base::{Action, Error, ErrorKind, Halt, SavedError, decode_action, encode_action_data};
 use crate::node::branch::unreadable_work;
 use crate::node::outline::MaybeCodec;
 use crate::runtime::hooks::{
@@ -76,6 +76,14 @@ impl<W: Kind> Checkpoints<W> {
     ) -> Result<OptionFuture<Saving>, Halt> {
         if step.hooks().is_empty() {
             return Ok(None.into());
+        }
+        // A stored run checks this before its first step, but cannot see past a recursion.
+        if step.progress.is_some()
+            && self.kind.saving != SavingOption::Repeatable
+            && !self.work.has_serde()
+        {
+            let what = "cannot save its work; give its types serde, or write `#[node(repeatable)]`";
+            return Err(step.place.error(ErrorKind::Incompatible, what).into());
         }
         let codec = (types.codec)();
         let mut inputs = TypedInputs {
@@ -261,6 +269,8 @@ impl<W: Kind> Checkpoint<'_, W> {
 pub trait Kind {
     /// Whether it takes steps, and so is saved before it ends.
     const HAS_STEPS: bool;
+
+    fn has_serde(&self) -> bool;
 }
 
 /// Work that may change a state `S`, and ends with an `Out`.
@@ -287,6 +297,10 @@ pub struct Exec<Out>(MaybeCodec<Out>);
 
 impl<Out> Kind for Exec<Out> {
     const HAS_STEPS: bool = false;
+
+    fn has_serde(&self) -> bool {
+        self.0().is_some()
+    }
 }
 
 impl<Out> SavedWork<(), Out> for Exec<Out> {
@@ -312,6 +326,10 @@ pub struct Flow<S>(MaybeCodec<S>);
 
 impl<S> Kind for Flow<S> {
     const HAS_STEPS: bool = true;
+
+    fn has_serde(&self) -> bool {
+        self.0().is_some()
+    }
 }
 
 impl<S, A: Action> SavedWork<S, A> for Flow<S> {

@@ -151,14 +151,7 @@ fn check_position<'a>(
     let (site, member) = flow
         .member_saved_as(&saved.0)
         .ok_or_else(|| missing_node(&inner()))?;
-    let taken = match (flow.data_taken_at(site), data) {
-        (Some(taken), _) => taken.read_whole(data).map(drop),
-        (None, Some(data)) if rest.is_empty() && data != "null" => {
-            Err("it no longer takes any; `migrate_at` can make the data `null`".to_owned())
-        }
-        (None, _) => Ok(()),
-    };
-    if let Err(cause) = taken {
+    if let Some(Err(cause)) = flow.data_taken_at(site).map(|taken| taken.read_whole(data)) {
         return Err(unreadable_data(&inner(), cause));
     }
     match rest {

@@ -59,33 +59,26 @@ async fn a_step_of_a_sub_flow_is_not_run_again_as_a_branch() {
 }
 
 #[tokio::test]
-async fn an_answer_that_no_input_claims_is_refused_before_any_work() {
+async fn an_answer_reaches_its_item_whatever_prep_gives_later() {
     let (disk, calls, inbox) = (Disk::new(), Calls::default(), Inbox::of(&["id 1", "id 2"]));
     let draft = calls.work("draft");
     let runs = Each(inbox.clone(), flow! { draft >> Note }.boxed()).durable(disk.open(), "f");
     let asked = questions(runs.start("r", vec![]).await);
 
     inbox.set(&["id 3", "id 4"]);
-    let error = fails(
-        runs.answer("r", &asked[1].id, "yes").await,
-        ErrorKind::Incompatible,
-    );
-    assert_eq!(error.path(), "Each[1]");
-    assert_says(&error, "`prep` no longer gives the input");
-    assert_eq!(calls.count("draft"), 2);
-    assert_eq!(open_questions(&runs, "r").await, asked);
+    let left = question(runs.answer("r", &asked[1].id, "yes").await);
+    assert_eq!(left, asked[0]);
 
     inbox.set(&["id 2", "id 1"]);
-    let left = question(runs.answer("r", &asked[1].id, "yes").await);
     assert_eq!(
-        (&left.id, left.path.as_str()),
-        (&asked[0].id, "Each[1]/Note")
+        finished(runs.answer("r", &left.id, "no").await),
+        ["id 2 draft yes", "id 1 draft no"]
     );
-    assert_eq!(open_questions(&runs, "r").await, [left]);
+    assert_eq!(calls.count("draft"), 2);
 }
 
 #[tokio::test]
-async fn so_is_one_that_was_enqueued_for_a_single_sub_flow() {
+async fn so_does_one_that_was_enqueued_for_a_single_sub_flow() {
     struct Fresh(Calls);
     #[node(checkpoint)]
     impl Fresh {
@@ -101,11 +94,7 @@ async fn so_is_one_that_was_enqueued_for_a_single_sub_flow() {
     let runs = Fresh(calls.clone()).durable(disk.open(), "f");
     let asked = question(runs.start("r", vec![]).await);
     runs.answer("r", &asked.id, "yes").enqueue().await.unwrap();
-    assert_eq!(
-        fails(runs.resume("r").await, ErrorKind::Incompatible).path(),
-        "Fresh"
-    );
-    assert_eq!(runs.status("r").await.unwrap(), Status::Ready);
+    finished(runs.resume("r").await);
     assert_eq!(calls.count("draft"), 1);
 }
 

@@ -6,7 +6,7 @@ use pocketflow::{Error, ErrorKind};
 use crate::durable::fixtures::*;
 
 #[tokio::test]
-async fn saved_results_follow_their_inputs_into_a_changed_batch() {
+async fn saved_results_follow_their_inputs_into_another_order() {
     let (disk, calls, inbox) = (
         Disk::new(),
         Calls::default(),
@@ -16,9 +16,9 @@ async fn saved_results_follow_their_inputs_into_a_changed_batch() {
     calls.fail_once("d");
     fails(open().start("r", vec![]).await, ErrorKind::Failed);
     assert!(open().state("r").await.unwrap().is_empty());
-    inbox.set(&["new", "d", "c", "a"]);
-    assert_eq!(finished(open().resume("r").await), ["NEW", "D", "C", "A"]);
-    assert_eq!(calls.names(), ["a", "b", "c", "d", "new", "d"]);
+    inbox.set(&["b", "d", "c", "a"]);
+    assert_eq!(finished(open().resume("r").await), ["B", "D", "C", "A"]);
+    assert_eq!(calls.names(), ["a", "b", "c", "d", "d"]);
 }
 
 #[tokio::test]
@@ -52,7 +52,7 @@ async fn an_input_with_a_hash_map_is_recognised_in_any_order() {
 }
 
 #[tokio::test]
-async fn only_a_branch_with_checkpoint_is_spared_after_a_failure() {
+async fn a_finished_branch_is_spared_after_a_failure() {
     let (disk, calls) = (Disk::new(), Calls::default());
     let (saved, plain, flaky) = (
         calls.saved_work("saved"),
@@ -66,7 +66,7 @@ async fn only_a_branch_with_checkpoint_is_spared_after_a_failure() {
         finished(runs.resume("r").await),
         ["saved", "plain", "flaky"]
     );
-    assert_eq!(["saved", "plain"].map(|name| calls.count(name)), [1, 2]);
+    assert_eq!(["saved", "plain"].map(|name| calls.count(name)), [1, 1]);
 }
 
 #[tokio::test]

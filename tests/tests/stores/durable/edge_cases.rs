@@ -22,8 +22,8 @@ macro_rules! levels {
         }
     };
 }
-levels!(Level, checkpoint);
-levels!(UnsavedLevel);
+levels!(Level);
+levels!(UnsavedLevel, repeatable);
 
 #[tokio::test]
 async fn a_gate_in_the_base_case_of_a_recursion_can_be_answered() {

@@ -227,7 +227,7 @@ async fn data_without_serde_is_refused_before_the_first_step_wherever_it_would_b
 #[tokio::test]
 async fn data_that_is_never_saved_needs_no_serde() {
     struct Unsaved;
-    #[node]
+    #[node(repeatable)]
     impl Unsaved {
         fn prep(_: &Trail) -> Trail {
             Trail::new()

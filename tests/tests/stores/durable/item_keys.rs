@@ -1,4 +1,4 @@
-//! The items of a batch without `checkpoint` keep their keys, in whatever order they come back.
+//! The items of a `repeatable` batch keep their keys, in whatever order they come back.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -10,7 +10,7 @@ use crate::durable::fixtures::*;
 
 struct Pay(Calls, Inbox);
 
-#[node(batch)]
+#[node(batch, repeatable)]
 impl Pay {
     fn prep(&self, _: &Trail) -> Trail {
         self.1.items()
@@ -55,7 +55,7 @@ async fn assert_keys_survive_reversal<N: Node<Trail> + 'static>(flow: impl FnOnc
 #[tokio::test]
 async fn a_batch_over_a_hash_map_pays_each_person_under_one_key() {
     struct Payroll(Calls);
-    #[node(batch)]
+    #[node(batch, repeatable)]
     impl Payroll {
         fn prep(owed: &HashMap<String, u32>) -> impl Iterator<Item = (&String, &u32)> {
             owed.iter()
@@ -89,7 +89,7 @@ impl Nothing {
 #[tokio::test]
 async fn so_does_one_in_a_sub_flow_that_is_not_saved() {
     struct Around(Pay);
-    #[node]
+    #[node(repeatable)]
     impl Around {
         fn prep(trail: &Trail) -> Trail {
             trail.clone()
@@ -114,7 +114,7 @@ async fn so_does_one_in_a_run_within_a_node() {
 }
 
 #[tokio::test]
-async fn a_new_input_takes_the_key_of_its_index_unless_another_has_it() {
+async fn it_goes_on_with_the_items_that_it_began_with() {
     let (disk, calls, inbox) = (
         Disk::new(),
         Calls::default(),
@@ -124,9 +124,8 @@ async fn a_new_input_takes_the_key_of_its_index_unless_another_has_it() {
     calls.fail_once("c");
     fails(runs.start("r", vec![]).await, ErrorKind::Failed);
     inbox.set(&["new", "at 9:05", "a", "c"]);
-    finished(runs.resume("r").await);
-    assert_eq!(calls.keys("at 9:05"), calls.keys("at 9:00"));
-    assert_one_key_each(&calls, &["new", "at 9:05", "a", "c"]);
+    assert_eq!(finished(runs.resume("r").await), ["a", "at 9:00", "c"]);
+    assert_one_key_each(&calls, &["a", "at 9:00", "c"]);
 }
 
 #[tokio::test]
@@ -141,19 +140,19 @@ async fn keys_hold_through_any_series_of_orders_and_additions() {
             let mut present = people[..count].to_vec();
             random.shuffle(&mut present);
             inbox.set(&present);
-            calls.fail_once(present[random.below(count)]);
+            calls.fail_once(people[random.below(3)]);
             fails(runs.resume("r").await, ErrorKind::Failed);
         }
         finished(runs.resume("r").await);
-        assert_one_key_each(&calls, &people);
+        assert_one_key_each(&calls, &people[..3]);
     }
 }
 
 #[tokio::test]
-async fn items_without_serde_keep_the_keys_of_their_indices() {
+async fn items_without_serde_are_refused_if_their_keys_can_be_seen() {
     struct Person(String);
     struct Opaque(Calls);
-    #[node(batch)]
+    #[node(batch, repeatable)]
     impl Opaque {
         fn prep(trail: &Trail) -> Vec<Person> {
             trail.iter().cloned().map(Person).collect()
@@ -164,8 +163,10 @@ async fn items_without_serde_keep_the_keys_of_their_indices() {
     }
     let (disk, calls) = (Disk::new(), Calls::default());
     let runs = Opaque(calls.clone()).durable(disk.open(), "f");
-    calls.fail_once("b");
-    fails(runs.start("r", trail(&["a", "b"])).await, ErrorKind::Failed);
-    finished(runs.resume("r").await);
-    assert_one_key_each(&calls, &["a", "b"]);
+    let error = fails(
+        runs.start("r", trail(&["a"])).await,
+        ErrorKind::Incompatible,
+    );
+    assert_says(&error, "`Opaque` can see its items' keys");
+    assert_eq!(calls.count("a"), 0);
 }

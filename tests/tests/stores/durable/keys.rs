@@ -53,29 +53,6 @@ async fn a_checkpoint_items_key_follows_its_input_and_duplicates_differ() {
 }
 
 #[tokio::test]
-async fn so_does_any_other_items_key() {
-    struct Plain(Calls, Inbox);
-    #[node(batch)]
-    impl Plain {
-        fn prep(&self, _: &Trail) -> Trail {
-            self.1.items()
-        }
-        fn exec(&self, item: &str, cx: &NodeContext) -> Result<(), String> {
-            self.0.call(item, cx).map(drop)
-        }
-    }
-    let (disk, calls, inbox) = (Disk::new(), Calls::default(), Inbox::of(&["a", "b"]));
-    let runs = Plain(calls.clone(), inbox.clone()).durable(disk.open(), "f");
-    calls.fail_once("b");
-    fails(runs.start("r", vec![]).await, ErrorKind::Failed);
-    inbox.set(&["b", "a"]);
-    finished(runs.resume("r").await);
-    let (a, b) = (calls.keys("a"), calls.keys("b"));
-    assert_eq!((&a[0], &b[0]), (&a[1], &b[1]));
-    assert_ne!(a[0], b[0]);
-}
-
-#[tokio::test]
 async fn steps_of_a_sub_flow_and_of_a_run_within_it_keep_their_keys() {
     struct Delegate(Calls);
     #[node]
