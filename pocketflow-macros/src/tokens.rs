@@ -61,3 +61,13 @@ pub fn mentions(tokens: impl ToTokens, wanted: &dyn Fn(&Ident) -> bool) -> bool 
             _ => false,
         })
 }
+
+/// The identifiers called `name` in `tokens`, at any depth.
+pub fn occurrences(tokens: TokenStream, name: &str) -> Vec<Ident> {
+    let within = |token| match token {
+        TokenTree::Ident(found) if found == name => vec![found],
+        TokenTree::Group(group) => occurrences(group.stream(), name),
+        _ => Vec::new(),
+    };
+    tokens.into_iter().flat_map(within).collect()
+}

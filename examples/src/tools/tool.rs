@@ -140,8 +140,14 @@ impl Display for Call {
 
 /// What to tell a model when the node that ran its [`Call`] has failed.
 pub fn failure(error: &pocketflow::Error) -> String {
-    match error.source() {
-        Some(cause) if error.kind() == ErrorKind::Failed => cause.to_string(),
-        _ => "the tool took too long".into(),
+    if error.kind() == ErrorKind::TimedOut {
+        return "the tool took too long".into();
+    }
+    // In a durable run the cause is only text, which follows the node's name and phase.
+    let message = error.to_string();
+    match (error.source(), message.split_once(": ")) {
+        (Some(cause), _) => cause.to_string(),
+        (None, Some((_, cause))) => cause.into(),
+        (None, None) => message,
     }
 }

@@ -4,9 +4,10 @@
 //! timeout, nor a gate a fallback. A setting's value is an expression that may use `self`.
 
 use proc_macro2::{Span, TokenStream};
-use syn::{Generics, Type};
+use syn::{Generics, Ident, Type};
 
 use super::phase::Phase;
+use crate::tokens::occurrences;
 
 pub struct Node<'a> {
     /// The path by which generated code reaches the library.
@@ -82,6 +83,19 @@ pub struct Exec<'a> {
     /// Whether the run may spend between the start of the step and the first try.
     pub may_follow_spending: bool,
     pub blocking: bool,
+}
+
+impl Exec<'_> {
+    /// Each `cx` in the expression of `permit`.
+    pub fn contexts_in_permit(&self) -> Vec<Ident> {
+        let permit = self.permit.clone().unwrap_or_default();
+        occurrences(permit, "cx")
+    }
+
+    /// Whether a try needs a `NodeContext`, and so can see its key.
+    pub fn takes_context(&self) -> bool {
+        self.phase.takes_context || !self.contexts_in_permit().is_empty()
+    }
 }
 
 pub struct Retry {
@@ -179,10 +193,10 @@ impl Task<'_> {
         !self.has_checkpoints() && !self.repeatable
     }
 
-    /// Whether `exec` or `fallback` takes a context.
+    /// Whether `exec`, its `permit` or `fallback` takes a context.
     pub fn takes_context(&self) -> bool {
-        let mut phases = self.fallback.iter().chain([self.worker.phase()]);
-        phases.any(|phase| phase.takes_context)
+        matches!(&self.worker, Worker::Exec(exec) if exec.takes_context())
+            || self.fallback.iter().any(|phase| phase.takes_context)
     }
 }
 

@@ -16,7 +16,7 @@ pub use crate::check::{
     threads::*, work::*,
 };
 pub use crate::flow::{Next, Pair, Tree, always, carrying, lead, lead_error};
-pub use crate::node::blocking::{blocking, unshare};
+pub use crate::node::blocking::{blocking, blocking_with_permit, unshare};
 pub use crate::node::branch::{MaybeBranch, OutputCodec};
 pub use crate::node::data_node::DataNode;
 pub use crate::node::futures::{at_once, now};

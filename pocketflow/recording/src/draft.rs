@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use pocketflow_core::base::{Amounts, Json, Key, SavedError};
+use pocketflow_core::base::{Amounts, Json, Key, NodePath, SavedError};
+use pocketflow_core::runtime::hooks::Overrun;
 use pocketflow_json::sorted_text;
 use serde_json::Value;
 
@@ -25,6 +26,8 @@ pub struct Draft {
     /// Only the last try of a call has this.
     pub call: Option<Call>,
     pub status: Option<Status>,
+    /// The budgets that were reached when its step ended, and had not stopped it.
+    pub overruns: Option<Vec<Overrun>>,
     /// In a stored run, the key of the work, by which it is known again after a pause.
     pub key: Option<Key>,
     /// In a stored run, the key of the saved step or piece that it is part of. A resume does all
@@ -74,7 +77,7 @@ impl Draft {
         take_given!(
             path, attempt, began, took, action, error, spent, input, output, call
         );
-        take_given!(visit, status, key, unit);
+        take_given!(visit, status, overruns, key, unit);
     }
 
     /// Whether it is a whole entry, which is to be shown.
@@ -86,7 +89,21 @@ impl Draft {
         self.path.as_deref().unwrap_or_default()
     }
 
+    /// Its node's path without indices, and its visit.
+    pub(crate) fn step(&self) -> (NodePath, u32) {
+        (node_at(self.path()), self.visit.unwrap_or_default())
+    }
+
     pub fn input_text(input: Value) -> Json {
         sorted_text(input).into()
     }
+}
+
+pub(crate) fn node_at(path: &str) -> NodePath {
+    NodePath::from_stored(path).without_items()
+}
+
+/// The paths of the steps and items around `path`, innermost first.
+pub(crate) fn paths_around(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices(['/', '[']).map(|(at, _)| &path[..at])
 }

@@ -4,6 +4,7 @@ use pocketflow_core::base::label::ON_ERROR;
 use pocketflow_core::base::{Awaits, Json};
 use pocketflow_core::node::outline::{Edge, MemberOutline, Outline, Work};
 use pocketflow_core::runtime::hooks::SavingOption;
+use pocketflow_json::decode_plainly;
 use serde_json::{Value, json};
 
 pub fn graph(name: &str, outline: &Outline) -> Json {
@@ -81,4 +82,21 @@ fn edges(from: usize, member: &MemberOutline) -> impl Iterator<Item = Value> {
             .on_error
             .map(|taken| edge(taken, ON_ERROR, Some("Error"))),
     )
+}
+
+/// The names that lead to each node of a `graph`, outermost first.
+pub(crate) fn node_paths(graph: &Json) -> Vec<Vec<String>> {
+    let graph: Value = decode_plainly(graph.as_bytes()).unwrap_or_default();
+    let (mut paths, mut left) = (Vec::new(), vec![(&graph, Vec::new())]);
+    while let Some((node, mut path)) = left.pop() {
+        // A flow that is run as a whole has no name, and a fan-out is in no path.
+        let name = node["name"].as_str().unwrap_or_default();
+        if !name.is_empty() && node["kind"] != "fan_out" {
+            path.push(name.to_owned());
+        }
+        let inner = node["nodes"].as_array().into_iter().flatten();
+        left.extend(inner.map(|inner| (inner, path.clone())));
+        paths.push(path);
+    }
+    paths
 }

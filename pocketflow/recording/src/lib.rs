@@ -12,6 +12,7 @@ mod line;
 mod playback;
 mod recorder;
 mod recording;
+mod unfinished;
 
 pub use self::draft::{Call, Draft, Ended, Status};
 pub use self::entry::Entry;

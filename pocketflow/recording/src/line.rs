@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Write};
 use std::time::Duration;
 
 use pocketflow_core::base::{Json, Key, SavedError};
+use pocketflow_core::runtime::hooks::Overrun;
 use pocketflow_json::decode_plainly;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -67,6 +68,12 @@ impl<'a> LineWriter<'a> {
             self.field("call", Some(ended_to_json(ended)));
             self.field("call_spent", (!spent.is_empty()).then(|| json!(spent)));
         }
+        let overrun = |budget: &Overrun| json!([budget.name, budget.limit, budget.total]);
+        let overruns = draft.overruns.as_ref();
+        self.field(
+            "overruns",
+            overruns.map(|all| Value::from_iter(all.iter().map(overrun))),
+        );
         self.field("visit", draft.visit);
         self.field("began", draft.began.map(seconds));
         self.field("took", draft.took.map(seconds));
@@ -145,6 +152,8 @@ impl<'a> Line<'a> {
             ))
         };
         let status = |name: String| Some(STATUSES.iter().find(|known| known.1 == name)?.0);
+        let overrun = |(name, limit, total)| Overrun { name, limit, total };
+        let overruns = |all: Vec<_>| Some(Vec::from_iter(all.into_iter().map(overrun)));
         let spent = self.field("call_spent")?.unwrap_or_default();
         Ok(Draft {
             path: self.field("path")?,
@@ -161,6 +170,7 @@ impl<'a> Line<'a> {
                 .converted("call", ended_from_json)?
                 .map(|ended| Call { ended, spent }),
             status: self.converted("status", status)?,
+            overruns: self.converted("overruns", overruns)?,
             key: self.converted("key", key)?,
             unit: self.converted("unit", key)?,
         })

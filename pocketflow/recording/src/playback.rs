@@ -6,14 +6,16 @@
 use std::any::Any;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use pocketflow_core::base::{DynError, Error, ErrorKind, Json, NodePath, lock};
+use pocketflow_core::base::{Amounts, DynError, Error, ErrorKind, Json, NodePath, lock};
 use pocketflow_core::runtime::Scope;
-use pocketflow_core::runtime::hooks::{Hooks, Lazy, Note};
+use pocketflow_core::runtime::hooks::{Hooks, Lazy, Note, Overrun};
 use serde_json::Value;
 
 use crate::difference::Lack;
-use crate::draft::{Call, Draft, Ended, Status};
+use crate::draft::{Call, Draft, Ended, Status, node_at, paths_around};
+use crate::unfinished::{Dropper, Unfinished};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -30,6 +32,8 @@ pub(crate) struct Playback {
     groups: HashMap<(NodePath, Json), usize>,
     /// The visits of nodes whose work was dropped, or may have been by a failure inside them.
     broken_off: HashSet<(NodePath, u32)>,
+    /// The visits of nodes that a budget did not stop, though it was reached before they ended.
+    overruns: HashMap<(NodePath, u32), Vec<Overrun>>,
     used: Mutex<Use>,
 }
 
@@ -43,6 +47,13 @@ struct Use {
     twins: HashMap<String, String>,
     /// The paths at which the run is in a visit that was broken off.
     in_broken_off: HashSet<String>,
+    /// The paths at which the run is in one of the `overruns`.
+    in_overrun: HashMap<String, Vec<Overrun>>,
+    unfinished: Unfinished,
+    /// The nodes that have started a run `within` themselves.
+    callers: HashSet<NodePath>,
+    /// The paths at which the run has come to work that was dropped.
+    at_dropped: HashMap<String, Dropper>,
 }
 
 impl Hooks for Playback {
@@ -50,7 +61,8 @@ impl Hooks for Playback {
         (older as &dyn Any).is::<Self>()
     }
 
-    fn for_run_within(self: Arc<Self>, _: &str) -> Option<Arc<dyn Hooks>> {
+    fn for_run_within(self: Arc<Self>, path: &str) -> Option<Arc<dyn Hooks>> {
+        lock(&self.used).callers.insert(node_at(path));
         Some(self)
     }
 
@@ -58,9 +70,29 @@ impl Hooks for Playback {
         error.kind() == ErrorKind::NotRecorded
     }
 
+    fn time_to_be_dropped(&self, error: &Error, caller: &str) -> Option<Duration> {
+        let used = lock(&self.used);
+        let dropper = used.at_dropped.get(error.path())?;
+        (error.is_provisional() && dropper.node == node_at(caller)).then_some(dropper.time)
+    }
+
+    /// A lower limit holds, and so does any limit on more than the recorded step spent.
+    fn allows_overrun(&self, now: &Overrun, path: &str) -> bool {
+        let in_overrun = &lock(&self.used).in_overrun;
+        let steps = [path].into_iter().chain(paths_around(path));
+        let mut recorded = steps.filter_map(|step| in_overrun.get(step)).flatten();
+        recorded
+            .any(|then| then.name == now.name && then.limit <= now.limit && now.total <= then.total)
+    }
+
     fn note(&self, note: &Note<'_>, at: &Scope<'_>) {
-        if matches!(note, Note::StepBegan) && !self.broken_off.is_empty() {
-            self.begin_step(at.place.path().as_str(), at.place.visits());
+        match note {
+            _ if self.broken_off.is_empty() && self.overruns.is_empty() => {}
+            Note::StepBegan => self.begin_step(at.place.path().as_str(), at.place.visits()),
+            Note::Ended(Some(_)) => {
+                lock(&self.used).in_overrun.remove(at.place.path().as_str());
+            }
+            _ => {}
         }
     }
 
@@ -86,7 +118,7 @@ impl Hooks for Playback {
             let (_, answer) = self.use_call(&Draft::input_text(asked.clone()), at)?;
             Ok(answer.map(ToString::to_string))
         };
-        (self.mode == Mode::Replay).then(|| asked.map_or(Ok(None), answer_to))
+        (self.mode == Mode::Replay).then(|| asked.map_or_else(|| self.skip_sleep(at), answer_to))
     }
 }
 
@@ -114,19 +146,53 @@ impl Playback {
     fn use_call(&self, input: &Json, at: &Scope<'_>) -> Result<(&Call, Option<&Json>), Error> {
         let path = at.place.path();
         let taken = self.take(path.as_str(), at.place.visits(), input);
-        let (call, output) = taken.map_err(|lack| self.not_recorded(lack, at))?;
+        let (call, output) = taken.map_err(|lack| self.without_result(lack, input, at))?;
+        self.spend(&call.spent, at);
+        Ok((call, output))
+    }
+
+    fn spend(&self, amounts: &Amounts, at: &Scope<'_>) {
         if let Some(monitor) = at.monitor.filter(|_| self.mode == Mode::Replay) {
-            for (name, amount) in &call.spent {
-                monitor.spend(&path, name, *amount);
+            for (name, amount) in amounts {
+                monitor.spend(&at.place.path(), name, *amount);
             }
         }
-        Ok((call, output))
+    }
+
+    /// The error for a call that has no result. If the recorded run began it, the budget may be why.
+    fn without_result(&self, lack: Lack, input: &Json, at: &Scope<'_>) -> Error {
+        let (path, visit) = (at.place.path(), at.place.visits());
+        let spent = (lock(&self.used).unfinished).take_spending(path.as_str(), visit, input);
+        let error = self.not_recorded(lack, at);
+        let Some(spent) = spent else {
+            return error;
+        };
+        self.spend(&spent, at);
+        if error.is_provisional() {
+            // The calls beside it have yet to spend. The driver looks at the budget after them.
+            return error;
+        }
+        lock(&self.used).in_overrun.clear();
+        at.check_may_try().err().unwrap_or(error)
+    }
+
+    /// A run that lost a race in its sleep must not win it now.
+    fn skip_sleep(&self, at: &Scope<'_>) -> Result<Option<String>, Error> {
+        if !lock(&self.used).lost_race(at.place.path().as_str(), at.place.visits()) {
+            return Ok(None);
+        }
+        Err(self.not_recorded("the recorded sleep never ended", at))
     }
 
     fn not_recorded(&self, cause: impl Into<Box<DynError>>, at: &Scope<'_>) -> Error {
         let error = (at.place).error(ErrorKind::NotRecorded, "is not in the recording");
         // In the recorded run, a failure beside this call may have dropped it.
-        let may_have_dropped = self.may_have_dropped(at.place.path().as_str());
+        let may_have_dropped = self.may_have_dropped(error.path(), at.place.visits());
+        let used = &mut *lock(&self.used);
+        if let Some(dropper) = used.unfinished.dropper(error.path(), at.place.visits()) {
+            used.at_dropped
+                .insert(error.path().to_owned(), dropper.clone());
+        }
         error.because(cause).provisional(may_have_dropped)
     }
 }
@@ -136,8 +202,14 @@ impl Playback {
         let mode = if reuses { Mode::Reuse } else { Mode::Replay };
         let (mut by_node, mut groups) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         let (mut broken_off, mut used) = (HashSet::new(), Use::default());
+        let mut overruns = HashMap::new();
+        if mode == Mode::Replay {
+            used.unfinished = Unfinished::of(&entries);
+            let with_step = |entry: &Draft| entry.overruns.clone().map(|all| (entry.step(), all));
+            overruns.extend(entries.iter().filter_map(with_step));
+        }
         for (at, entry) in entries.iter().enumerate() {
-            let (node, visit) = (node_at(entry.path()), entry.visit.unwrap_or_default());
+            let (node, visit) = entry.step();
             let holds_failure = entry.error.is_some() && entry.input.is_none();
             if mode == Mode::Replay && (holds_failure || entry.status == Some(Status::CutShort)) {
                 broken_off.insert((node.clone(), visit));
@@ -163,27 +235,31 @@ impl Playback {
             by_node: by_node.collect(),
             groups,
             broken_off,
+            overruns,
             used: Mutex::new(used),
         }
     }
 
     /// Notes that the run begins this `visit` of the step at `path`.
     fn begin_step(&self, path: &str, visit: u32) {
-        let in_broken_off = &mut lock(&self.used).in_broken_off;
-        match self.broken_off.contains(&(node_at(path), visit)) {
-            true => in_broken_off.insert(path.to_owned()),
-            false => in_broken_off.remove(path),
+        let (mut used, step) = (lock(&self.used), (node_at(path), visit));
+        match self.broken_off.contains(&step) {
+            true => used.in_broken_off.insert(path.to_owned()),
+            false => used.in_broken_off.remove(path),
+        };
+        match self.overruns.get(&step) {
+            Some(overruns) => used.in_overrun.insert(path.to_owned(), overruns.clone()),
+            None => used.in_overrun.remove(path),
         };
     }
 
     /// Whether the recorded run may have dropped the work at `path`, or never have begun it.
-    fn may_have_dropped(&self, path: &str) -> bool {
-        let outer = path.rmatch_indices(['/', '[']).map(|(at, _)| &path[..at]);
+    fn may_have_dropped(&self, path: &str, visit: u32) -> bool {
         let in_broken_off = &lock(&self.used).in_broken_off;
-        [path]
-            .into_iter()
-            .chain(outer)
-            .any(|step| in_broken_off.contains(step))
+        // Runs that race may share a path, so the step itself is known by its visit.
+        !self.broken_off.is_empty()
+            && (self.broken_off.contains(&(node_at(path), visit))
+                || paths_around(path).any(|step| in_broken_off.contains(step)))
     }
 
     /// Uses up a recorded call of the node at `path` with this `input`.
@@ -192,7 +268,7 @@ impl Playback {
         let entries = &self.entries;
         let taken = self.groups.get(&key).and_then(|&group| {
             // Work that was dropped must not take the result of the visit that made up for it.
-            let is_strict = self.may_have_dropped(path);
+            let is_strict = self.may_have_dropped(path, visit);
             let mut used = lock(&self.used);
             let at = used.find(group, visit, path).or_else(|| {
                 let oldest = used
@@ -213,10 +289,6 @@ impl Playback {
     }
 }
 
-fn node_at(path: &str) -> NodePath {
-    NodePath::from_stored(path).without_items()
-}
-
 impl Mode {
     fn uses(self, entry: &Draft) -> bool {
         match entry.call.as_ref().map(|call| &call.ended) {
@@ -228,6 +300,13 @@ impl Mode {
 }
 
 impl Use {
+    /// Whether the work at `path` was dropped by a node that had started it `within` itself.
+    fn lost_race(&self, path: &str, visit: u32) -> bool {
+        let dropper = self.unfinished.dropper(path, visit);
+        dropper.is_some_and(|dropper| self.callers.contains(&dropper.node))
+            && self.unfinished.was_dropped(path, visit)
+    }
+
     /// An unused call of this visit. It prefers that of the item's twin, or else of the same index.
     fn find(&self, group: usize, visit: u32, path: &str) -> Option<usize> {
         let in_twin =

@@ -14,7 +14,7 @@ use pocketflow_core::runtime::Scope;
 use pocketflow_core::runtime::hooks::{Hooks, Note, Spending};
 use tokio::time::Instant;
 
-use crate::draft::{Call, Draft, Ended, Status};
+use crate::draft::{Call, Draft, Ended, Status, paths_around};
 use crate::entry_log::EntryLog;
 
 pub struct Recorder {
@@ -62,6 +62,9 @@ impl Hooks for Recorder {
     fn note(&self, note: &Note<'_>, at: &Scope<'_>) {
         let path = at.place.path();
         let path = path.as_str();
+        if matches!(note, Note::Ended(Some(_)) | Note::Failed(_)) && !path.ends_with(']') {
+            self.note_overruns(path, at);
+        }
         match *note {
             Note::StepBegan => self.begin(path, at, at.progress.is_some()),
             Note::ItemBegan => self.begin(path, at, false),
@@ -155,10 +158,9 @@ impl Recorder {
 
     /// The unit of the innermost open work that `path` is, or is inside.
     fn unit_around(&self, open: &BTreeMap<String, Open>, path: &str) -> Option<Key> {
-        let outer = path.rmatch_indices(['/', '[']).map(|(at, _)| &path[..at]);
         let found = [path]
             .into_iter()
-            .chain(outer)
+            .chain(paths_around(path))
             .find_map(|path| open.get(path));
         found.map_or(self.outer_unit, |open| open.unit)
     }
@@ -208,6 +210,15 @@ impl Recorder {
         };
         self.start(path, &mut open);
         all.insert(path.to_owned(), open);
+    }
+
+    /// A replay spends at once what overlapping calls spent at their ends, so it reaches a budget
+    /// sooner. It must know that the budget did not stop this step.
+    fn note_overruns(&self, path: &str, at: &Scope<'_>) {
+        // After a failed try the budget may yet stop the step, and the next note then empties the list.
+        if let Some(overruns) = at.monitor.and_then(|monitor| monitor.harmless_overruns()) {
+            self.change(path, |_, draft| draft.overruns = Some(overruns));
+        }
     }
 
     /// The first failure of an entry is the one that it shows.

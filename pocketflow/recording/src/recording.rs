@@ -1,5 +1,6 @@
 //! `Recording`, which users make, save, load and look into.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -13,7 +14,7 @@ use crate::draft::Draft;
 use crate::entry::Entry;
 use crate::entry_log::EntryLog;
 use crate::file;
-use crate::graph::graph;
+use crate::graph::{graph, node_paths};
 use crate::playback::Playback;
 use crate::recorder::Recorder;
 
@@ -26,6 +27,28 @@ use crate::recorder::Recorder;
 pub struct Recording {
     graph: Arc<OnceLock<Json>>,
     log: Arc<EntryLog>,
+    /// In a copy, the paths of the original's nodes, which a further `without` may name.
+    known_nodes: Arc<BTreeSet<Vec<String>>>,
+    unknown_node: Option<UnknownNode>,
+}
+
+/// A name that `without` was given, and that the recording's flow lacks.
+#[derive(Clone)]
+struct UnknownNode(String);
+
+impl UnknownNode {
+    fn error(&self) -> Error {
+        let name = &self.0;
+        let summary =
+            format!("`without` names `{name}`, but the recording's flow has no such node");
+        Error::of(ErrorKind::Failed, summary).by_mistake()
+    }
+}
+
+impl Hooks for UnknownNode {
+    fn setup_error(&self) -> Option<Error> {
+        Some(self.error())
+    }
 }
 
 impl Recording {
@@ -47,6 +70,9 @@ impl Recording {
     /// Writes it as JSON Lines, to a file that only its owner can read. Any file there is replaced.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
+        if let Some(unknown) = &self.unknown_node {
+            return Err(unknown.error());
+        }
         file::write_privately(path, &self.to_text())
             .map_err(|cause| file_error("save", path).because(cause))
     }
@@ -58,21 +84,31 @@ impl Recording {
 
     /// A copy with no entries of `node` or inside it, so that [`reuse`](pocketflow_core::Run::reuse) makes
     /// those calls again. `node` is a name, or a path without indices such as `Review/Polish`.
+    ///
+    /// If the recorded flow has no such node, `reuse`, `replay` and `save` fail with the copy.
     #[must_use = "only the copy lacks the node"]
     pub fn without(&self, node: impl AsRef<str>) -> Self {
-        let node = NodePath::from_stored(node.as_ref());
-        let unwanted = Vec::from_iter(node.names());
-        let is_kept = |draft: &Draft| {
-            let path = NodePath::from_stored(draft.path());
-            let names = Vec::from_iter(path.names());
-            !names
-                .windows(unwanted.len().max(1))
+        let names =
+            |path: &str| Vec::from_iter(NodePath::from_stored(path).names().map(String::from));
+        let unwanted = names(node.as_ref());
+        let is_unwanted = |path: &Vec<String>| {
+            path.windows(unwanted.len().max(1))
                 .any(|part| part == unwanted)
         };
-        Self::of(
-            self.graph.get().cloned(),
-            self.drafts().into_iter().filter(is_kept),
-        )
+        let (graph, drafts) = (self.graph.get(), self.drafts());
+        let mut known_nodes = BTreeSet::clone(&self.known_nodes);
+        known_nodes.extend(graph.into_iter().flat_map(node_paths));
+        // The graph does not show the runs `within` a node.
+        known_nodes.extend(drafts.iter().map(|draft| names(draft.path())));
+        // A recording that no run has filled has no flow, and no result that could be stale.
+        let is_known = known_nodes.is_empty() || known_nodes.iter().any(is_unwanted);
+        let unknown_node = (!is_known).then(|| UnknownNode(node.as_ref().to_owned()));
+        let is_kept = |draft: &Draft| !is_unwanted(&names(draft.path()));
+        Self {
+            known_nodes: Arc::new(known_nodes),
+            unknown_node: self.unknown_node.clone().or(unknown_node),
+            ..Self::of(graph.cloned(), drafts.into_iter().filter(is_kept))
+        }
     }
 }
 
@@ -83,6 +119,7 @@ impl Recording {
         Self {
             graph: Arc::new(graph.map_or_else(OnceLock::new, OnceLock::from)),
             log: Arc::new(EntryLog::of(entries)),
+            ..Self::default()
         }
     }
 
@@ -110,7 +147,10 @@ impl AsRecording for Recording {
     }
 
     fn __player(&self, reuses: bool) -> Arc<dyn Hooks> {
-        Arc::new(Playback::new(self.drafts(), reuses))
+        match &self.unknown_node {
+            Some(unknown) => Arc::new(unknown.clone()),
+            None => Arc::new(Playback::new(self.drafts(), reuses)),
+        }
     }
 }
 

@@ -91,7 +91,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
     };
     code! {
         const _: () = {
-            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, ReturnedBare as _};
+            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, PermitErrorType as _, ReturnedBare as _};
             #action_alias
             #thread_checks
 

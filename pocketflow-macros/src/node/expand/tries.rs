@@ -70,11 +70,10 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
     if exec.retry.is_none() {
-        let one_try = one_try(exec, &code!(1));
-        let tried = admitted(exec, code!({ #lend #one_try }));
+        let tried = whole_try(exec, lend.as_ref(), &code!(1));
         return code!({ let __tried = #tried; __private::only_try(__tried, __scope) });
     }
-    let one_try = admitted(exec, one_try(exec, &code!(__attempt)));
+    let one_try = whole_try(exec, None, &code!(__attempt));
     // The closure lives through the pauses, so it holds no `&Input` unless `exec` needs that to be
     // `Sync` anyway.
     let (hold, each_try) = if exec.blocking {
@@ -94,10 +93,34 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
     at!(phase.span()=> { #hold __private::tries(__policy, __scope, move |__attempt| #each_try).await })
 }
 
+/// One try with its permit and its context. `lend` comes just before the call.
+fn whole_try(exec: &Exec<'_>, lend: Option<&TokenStream>, attempt: &TokenStream) -> TokenStream {
+    let with_context = |tried: TokenStream| {
+        let context = context(&exec.phase, attempt);
+        code!({ let __context = #context; let __tried = #tried; __private::end_try(__context, __tried) })
+    };
+    let lending = |tried: TokenStream| code!({ #lend #tried });
+    let contexts = exec.contexts_in_permit();
+    if !contexts.is_empty() {
+        // Only the user's own token can bind a name that their expression sees. That `cx` may turn
+        // out to be something else, such as a field, so the binding counts as used.
+        let tried = admitted(exec, lending(one_try(exec)));
+        with_context(code!({
+            #(let #contexts = &__context; let _ = #contexts;)*
+            let __tried = #tried;
+            __tried
+        }))
+    } else if exec.phase.takes_context {
+        admitted(exec, lending(with_context(one_try(exec))))
+    } else {
+        admitted(exec, lending(one_try(exec)))
+    }
+}
+
 /// `one_try`, once it has its permit and if the budget allows it.
 fn admitted(exec: &Exec<'_>, one_try: TokenStream) -> TokenStream {
     let admission = match &exec.permit {
-        Some(permit) => at!(permit.span()=> __private::permit(#permit, __scope).await),
+        Some(permit) => wait_for_permit(permit),
         None if exec.may_follow_spending => code!(__private::may_try(__scope)),
         None => return one_try,
     };
@@ -107,6 +130,20 @@ fn admitted(exec: &Exec<'_>, one_try: TokenStream) -> TokenStream {
             ::core::result::Result::Err(__failure) => ::core::result::Result::Err(__failure),
         }
     }
+}
+
+/// An expression of `Result<_, TryError>`, with what the try must hold.
+fn wait_for_permit(permit: &TokenStream) -> TokenStream {
+    let cause = code!(__private::cause(
+        __private::error_type(&__error).keeping_any(),
+        __error
+    ));
+    let held = as_any_result(
+        &code!(__output),
+        &code!(__private::TryError::NoPermit(#cause)),
+    );
+    let waited = at!(permit.span()=> __private::permit(#permit, __scope).await);
+    code!(#waited.and_then(|__output| #held))
 }
 
 fn lend_to_exec(exec: &Exec<'_>) -> TokenStream {
@@ -128,8 +165,8 @@ fn lent_argument(phase: &Phase<'_>) -> Vec<TokenStream> {
     Vec::from_iter(parameter.map(|ty| at!(ty.span()=> __argument)))
 }
 
-/// One try of `exec`, as an expression of `Result<Out, TryError>`.
-fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
+/// One call of `exec`, as an expression of `Result<Out, TryError>`.
+fn one_try(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
     let retry = exec.decide.as_ref().map_or(
         code!(__private::Retry::Backoff),
@@ -157,15 +194,10 @@ fn one_try(exec: &Exec<'_>, attempt: &TokenStream) -> TokenStream {
         None => None,
     };
     let returned = awaited(phase, call);
-    let tried = match waited {
+    match waited {
         Some(waited) => code!({ #waited __waited.and_then(|__returned| #classify) }),
         None => code!({ let __returned = #returned; #classify }),
-    };
-    if !phase.takes_context {
-        return tried;
     }
-    let context = context(phase, attempt);
-    code!({ let __context = #context; let __tried = #tried; __private::end_try(__context, __tried) })
 }
 
 /// One try on a blocking thread, which gets clones of the node and the context. The original
@@ -177,20 +209,25 @@ fn on_thread(exec: &Exec<'_>) -> TokenStream {
         .then(|| at!(phase.span()=> let __node = __private::copied::<Self>(self);));
     let context = phase
         .takes_context
-        .then(|| code!(let __context = ::core::clone::Clone::clone(&__context);));
+        .then(|| code!(let __copy = ::core::clone::Clone::clone(&__context);));
     let lend = lend_to_exec(exec);
-    let call = call(
-        phase,
-        code!(&__node),
-        &lent_argument(phase),
-        code!(&__context),
-    );
-    let timeout = option(exec.timeout.as_ref());
+    let call = call(phase, code!(&__node), &lent_argument(phase), code!(&__copy));
+    let work = at!(phase.span()=> move || { #lend #call });
+    let waited = match (&exec.timeout, &exec.permit) {
+        (Some(timeout), Some(_)) => {
+            let context = option(exec.takes_context().then(|| code!(&__context)));
+            at!(phase.span()=> __private::blocking_with_permit(#timeout, #context, #work))
+        }
+        (timeout, _) => {
+            let timeout = option(timeout.as_ref());
+            at!(phase.span()=> __private::blocking(#timeout, #work))
+        }
+    };
     at! {phase.span()=>
         #node
         #context
         let __input = __private::Arc::clone(&__input);
-        let __waited = __private::blocking(#timeout, move || { #lend #call }).await;
+        let __waited = #waited.await;
     }
 }
 

@@ -1,5 +1,6 @@
 //! Why a run stopped.
 
+use std::cell::Cell;
 use std::error::Error as StdError;
 use std::fmt;
 
@@ -33,6 +34,9 @@ impl fmt::Display for Phase {
 }
 
 /// Why a run stopped. The message names the node, the phase and the cause.
+///
+/// Since the message holds every cause, `std::error::Error::source` gives none, and a report such as
+/// `anyhow`'s shows each once. Reach them with [`source`](Self::source) or [`downcast_ref`](Self::downcast_ref).
 pub struct Error(Box<Details>);
 
 struct Details {
@@ -45,6 +49,13 @@ struct Details {
     reported: bool,
     is_outage: bool,
     is_provisional: bool,
+    is_mistake: bool,
+}
+
+thread_local! {
+    /// Whether `downcast_ref` is asking some error for its source. An [`Error`] then gives its cause.
+    /// Looking for nested ones by type would miss those in a `Box` or a transparent wrapper.
+    static IS_SEARCHING: Cell<bool> = const { Cell::new(false) };
 }
 
 impl Error {
@@ -85,7 +96,12 @@ impl Error {
     }
 
     fn causes(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
-        std::iter::successors(self.source(), |&cause| cause.source())
+        std::iter::successors(self.source(), |&cause| {
+            let was_searching = IS_SEARCHING.replace(true);
+            let source = cause.source();
+            IS_SEARCHING.set(was_searching);
+            source
+        })
     }
 }
 
@@ -102,6 +118,7 @@ impl Error {
             reported: false,
             is_outage: false,
             is_provisional: false,
+            is_mistake: false,
         }))
     }
 
@@ -126,9 +143,19 @@ impl Error {
         self.0.is_provisional
     }
 
+    /// Marks a mistake in the program, which no other route through the flow could mend.
+    pub fn by_mistake(mut self) -> Self {
+        self.0.is_mistake = true;
+        self
+    }
+
+    pub(crate) fn is_mistake(&self) -> bool {
+        self.0.is_mistake
+    }
+
     /// Whether `fallback`, `keep_going` or an `Err` edge may take this error. Any other stops the run.
     pub fn is_recoverable(&self) -> bool {
-        matches!(self.kind(), ErrorKind::Failed | ErrorKind::TimedOut)
+        matches!(self.kind(), ErrorKind::Failed | ErrorKind::TimedOut) && !self.is_mistake()
     }
 
     pub fn at(mut self, path: impl fmt::Display) -> Self {
@@ -155,6 +182,7 @@ impl Error {
         let duplicate = Self::of(self.kind(), self.to_string()).at(self.path());
         let mut duplicate = duplicate.after(self.attempts());
         duplicate.0.reported = true;
+        duplicate.0.is_mistake = self.is_mistake();
         duplicate.provisional(self.is_provisional())
     }
 
@@ -203,7 +231,7 @@ impl fmt::Debug for Error {
 
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
-        self.source()
+        self.source().filter(|_| IS_SEARCHING.get())
     }
 }
 
@@ -211,7 +239,8 @@ impl StdError for Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A node returned an error, or an option had an impossible value or was refused.
+    /// A node or its `permit` gave an error, or an option was refused. Or the program has a mistake,
+    /// such as a `concurrency` of 0, which no `fallback`, `keep_going` or `Err` edge takes.
     Failed,
     /// A node's last try passed the node's `timeout`.
     TimedOut,

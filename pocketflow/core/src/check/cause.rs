@@ -3,6 +3,7 @@
 //! An inherent method wins over a trait's where its bounds hold. That picks [`Lent`] for errors
 //! like `anyhow::Error`, and [`Boxed`] for the rest.
 
+use std::any::type_name;
 use std::marker::PhantomData;
 
 use crate::base::{Cause, DynError};
@@ -28,6 +29,15 @@ impl<E: Into<Box<DynError>>> IntoCause<E> for Boxed {
     }
 }
 
+/// Keeps only the name of a type that is no error, which the `Err` of a `permit` may hold.
+pub struct Named;
+
+impl<E> IntoCause<E> for Named {
+    fn into_cause(_: E) -> Cause {
+        Boxed::into_cause(format!("it gave an `Err` of `{}`", type_name::<E>()))
+    }
+}
+
 pub struct ErrorType<E>(pub(crate) PhantomData<E>);
 
 pub fn error_type<E>(_: &E) -> ErrorType<E> {
@@ -36,6 +46,10 @@ pub fn error_type<E>(_: &E) -> ErrorType<E> {
 
 impl<E: AsRef<DynError> + Send + Sync + 'static> ErrorType<E> {
     pub fn keeping(self) -> Lent {
+        Lent
+    }
+
+    pub fn keeping_any(self) -> Lent {
         Lent
     }
 }
@@ -47,6 +61,30 @@ pub trait AnyErrorType: Sized {
 }
 
 impl<E> AnyErrorType for ErrorType<E> {}
+
+/// Like `keeping`, for any type. A method that takes its receiver as it is wins over one that must
+/// borrow it, so [`Named`] is the last choice.
+pub trait PermitErrorType: Sized {
+    type Keeping;
+
+    fn keeping_any(self) -> Self::Keeping;
+}
+
+impl<E: Into<Box<DynError>>> PermitErrorType for ErrorType<E> {
+    type Keeping = Boxed;
+
+    fn keeping_any(self) -> Boxed {
+        Boxed
+    }
+}
+
+impl<E> PermitErrorType for &ErrorType<E> {
+    type Keeping = Named;
+
+    fn keeping_any(self) -> Named {
+        Named
+    }
+}
 
 pub fn cause<How: IntoCause<E>, E>(_: How, error: E) -> Cause {
     How::into_cause(error)

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, JoinError};
 
 use super::tries::limit;
 use super::try_error::TryError;
 use crate::base::{Error, ErrorKind};
-use crate::runtime::trace;
+use crate::runtime::{NodeContext, trace};
 
 /// Keeps a try that is still queued from ever starting. One that has started runs on.
 struct Abandon(AbortHandle);
@@ -31,10 +31,35 @@ pub fn blocking<T: Send + 'static>(
             Some(timeout) => limit(timeout, thread).await?,
             None => thread.await,
         };
-        joined.map_err(|error| match error.try_into_panic() {
-            Ok(panic) => std::panic::resume_unwind(panic),
-            Err(_) => shutdown_error().into(),
-        })
+        joined.map_err(thread_failure)
+    }
+}
+
+/// A try with a permit, which must be held for as long as the thread works. The permit may borrow
+/// from the node, so the thread cannot take it along, and a try that times out waits for its thread.
+pub fn blocking_with_permit<T: Send + 'static>(
+    timeout: Duration,
+    context: Option<&NodeContext>,
+    attempt: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = Result<T, TryError>> + Send {
+    let mut thread = tokio::task::spawn_blocking(trace::in_current_span(attempt));
+    let abandon = Abandon(thread.abort_handle());
+    async move {
+        let timed_out = match limit(timeout, &mut thread).await {
+            Ok(joined) => return joined.map_err(thread_failure),
+            Err(timed_out) => timed_out,
+        };
+        context.inspect(|context| context.discard_try());
+        drop(abandon);
+        let _ = thread.await;
+        Err(timed_out)
+    }
+}
+
+fn thread_failure(error: JoinError) -> TryError {
+    match error.try_into_panic() {
+        Ok(panic) => std::panic::resume_unwind(panic),
+        Err(_) => shutdown_error().into(),
     }
 }
 

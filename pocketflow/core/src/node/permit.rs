@@ -33,7 +33,7 @@ impl<F: IntoFuture<IntoFuture: Send>> Permit for F {
     }
 }
 
-/// Awaits a `permit`, and gives what the try must hold.
+/// Awaits a `permit`, and gives its output. The try holds that, or fails if it is an `Err`.
 pub fn permit<P: Permit>(
     permit: P,
     scope: &Scope<'_>,

@@ -43,7 +43,7 @@ impl Policy {
         backoff: Option<f64>,
         max_wait: Option<Duration>,
     ) -> Result<Self, Error> {
-        let refuse = |what| Err(scope.place.error(ErrorKind::Failed, what));
+        let refuse = |what| Err(scope.place.error(ErrorKind::Failed, what).by_mistake());
         if attempts == 0 {
             return refuse("needs `attempts` to be at least 1");
         }

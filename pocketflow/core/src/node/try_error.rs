@@ -12,6 +12,8 @@ pub enum TryError {
     /// `exec` returned an error, and the node's `retry` function has judged it.
     Returned(Retry, Cause),
     TimedOut(Duration),
+    /// Its `permit` gave an error, so `exec` was not called.
+    NoPermit(Cause),
     /// The run is stopping, so the try never began or does not count.
     Halted(Halt),
 }
@@ -20,7 +22,7 @@ impl TryError {
     pub(super) fn retry(&self) -> Retry {
         match self {
             Self::Returned(retry, _) => *retry,
-            Self::TimedOut(_) => Retry::Backoff,
+            Self::TimedOut(_) | Self::NoPermit(_) => Retry::Backoff,
             Self::Halted(_) => Retry::Never,
         }
     }
@@ -33,7 +35,7 @@ impl TryError {
                 let with_causes = fmt::from_fn(|f| f.write_str(&chain_text((**cause).as_ref())));
                 scope.note(Note::Failed(&with_causes));
             }
-            Self::TimedOut(_) => scope.note(Note::Failed(self)),
+            Self::TimedOut(_) | Self::NoPermit(_) => scope.note(Note::Failed(self)),
             Self::Halted(Halt::Failed(error)) => scope.note_failure(error),
             Self::Halted(Halt::Suspended(_)) => {}
         }
@@ -63,6 +65,10 @@ impl TryError {
                 let what = format!("timed out in exec{tries}: {self}");
                 scope.place.error(ErrorKind::TimedOut, what)
             }
+            Self::NoPermit(cause) => {
+                let what = format!("failed to get its permit{tries}");
+                scope.place.error(ErrorKind::Failed, what).caused_by(cause)
+            }
             Self::Halted(halt) => return halt,
         };
         error.after(attempts).into()
@@ -80,6 +86,7 @@ impl fmt::Display for TryError {
         match self {
             Self::Returned(_, cause) => write!(f, "{}", (**cause).as_ref()),
             Self::TimedOut(limit) => write!(f, "no result within {limit:?}"),
+            Self::NoPermit(cause) => write!(f, "no permit: {}", chain_text((**cause).as_ref())),
             Self::Halted(_) => f.write_str("the run is stopping"),
         }
     }

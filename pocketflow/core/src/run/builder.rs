@@ -7,7 +7,7 @@ use std::pin::Pin;
 use super::driver::{Driver, block_on};
 use super::options::{AsRecording, Options, builder_methods};
 use super::stream::RunStream;
-use crate::base::{Error, Event, Halt, Question};
+use crate::base::{Error, Event, Question};
 use crate::node::outline::Outliner;
 use crate::node::{Node, outline_of};
 use crate::runtime::{NodeContext, trace};
@@ -97,8 +97,12 @@ impl<'a, N: Node<S, A>, S: Send, A: 'a> IntoFuture for Run<'a, N, S, A> {
         } = self;
         Box::pin(trace::run(async move {
             let mut driver = Driver::new(options);
-            let result = driver.drive(node, state, None).await;
-            driver.end(result.map_err(Halt::into_error))
+            let error = match driver.drive(node, state, None).await {
+                Ok(action) => return driver.end(Ok(action)),
+                Err(halt) => halt.into_error(),
+            };
+            let error = driver.linger(error).await;
+            driver.end(Err(error))
         }))
     }
 }

@@ -1,6 +1,6 @@
 //! The driver: what sets up a run, runs its node and ends it, whether the run is stored or not.
 
-use std::future::Future;
+use std::future::{Future, poll_fn};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use pocketflow_json::Saver;
 
 use super::options::Options;
 use super::stop::{Stop, UntilStopped};
-use crate::base::{Error, ErrorKind, Halt};
+use crate::base::{Error, ErrorKind, Halt, PathText};
 use crate::node::{Node, run_outside_flow};
 use crate::runtime::hooks::Progress;
 use crate::runtime::{Monitor, Origin, Scope, YieldCounter};
@@ -91,10 +91,28 @@ impl<'a> Driver<'a> {
         error.map_or(Poll::Pending, Poll::Ready)
     }
 
+    /// The error with which a plain run ends. If a hook expects the run to be dropped or stopped
+    /// instead, as the loser of a race is, this first leaves time for that.
+    pub(super) async fn linger(&mut self, error: Error) -> Error {
+        let Some(time) = (self.monitor()).and_then(|monitor| monitor.time_to_be_dropped(&error))
+        else {
+            return error;
+        };
+        let stopped = poll_fn(|task| self.poll_stopped(task));
+        let stopped = Box::pin(tokio::time::timeout(time, stopped));
+        stopped.await.unwrap_or(error)
+    }
+
     /// Tells the observers how the run ended.
     pub fn end<T>(self, mut result: Result<T, Error>) -> Result<T, Error> {
         if let Some(monitor) = &self.monitor {
             if let Err(error) = &mut result {
+                // The failure that a provisional error has waited for may be the budget.
+                if error.is_provisional()
+                    && let Err(refusal) = monitor.check_may_try(|| PathText::of(error.path()))
+                {
+                    *error = refusal;
+                }
                 monitor.report(error);
                 monitor.pass_on(error);
             }

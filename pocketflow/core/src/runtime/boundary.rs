@@ -104,6 +104,9 @@ fn check_and_announce_start(
 ) -> Result<(), Halt> {
     let progress = scope.progress;
     scope.check_not_closing()?;
+    if let Some(error) = scope.ask_hooks(|hooks| hooks.setup_error()) {
+        return Err(error.into());
+    }
     progress.map_or(Ok(()), |progress| progress.check_may_begin())?;
     check_loops(scope, monitor)?;
     each_step(scope, branches, |step| {
@@ -163,7 +166,7 @@ pub(crate) fn end_failed_node(scope: &Scope<'_>, mut error: Error) -> Result<Err
     scope.note(Note::LeavesByErrEdge);
     scope.report_error(&mut error);
     announce_finish(scope, None)?;
-    Ok(error)
+    Ok(scope.error_to_route(error))
 }
 
 /// A node that has failed has no `action`.

@@ -151,6 +151,11 @@ impl NodeContext {
         self.role = Role::Original;
     }
 
+    /// Tells the clones that this try has failed, before its context is dropped.
+    pub(crate) fn discard_try(&self) {
+        self.call().end(true);
+    }
+
     fn call(&self) -> &Arc<Call> {
         self.call.get_or_init(Arc::default)
     }

@@ -26,6 +26,11 @@ pub trait Hooks: Any + Send + Sync {
         false
     }
 
+    /// Why the run may take no step, if this was set up wrongly.
+    fn setup_error(&self) -> Option<Error> {
+        None
+    }
+
     /// What a run that the node at `path` starts `within` itself inherits from this.
     fn for_run_within(self: Arc<Self>, path: &str) -> Option<Arc<dyn Hooks>> {
         None
@@ -33,6 +38,21 @@ pub trait Hooks: Any + Send + Sync {
 
     /// Whether this `error` of such a run stops this run too, whatever the node makes of it.
     fn stops_with(&self, error: &Error) -> bool {
+        false
+    }
+
+    /// How long such a run, `within` the node at `caller`, waits to be dropped before it gives `error`.
+    fn time_to_be_dropped(&self, error: &Error, caller: &str) -> Option<Duration> {
+        None
+    }
+
+    /// Whether the work at `path` may begin although this budget is reached.
+    fn allows_overrun(&self, overrun: &Overrun, path: &str) -> bool {
+        false
+    }
+
+    /// Whether an error that the flow routes may come back from a store, with its cause as text.
+    fn saves_errors(&self) -> bool {
         false
     }
 
@@ -138,6 +158,14 @@ pub struct Spending<'a> {
     pub amount: u64,
     /// It is false if a run `within` the node at `path` has spent it.
     pub is_own: bool,
+}
+
+/// A budget that a run has reached.
+#[derive(Clone)]
+pub struct Overrun {
+    pub name: String,
+    pub limit: u64,
+    pub total: u64,
 }
 
 #[derive(Clone)]

@@ -5,6 +5,7 @@ use std::sync::{Mutex, OnceLock};
 
 use tokio::sync::Notify;
 
+use super::hooks::Overrun;
 use crate::base::{Amounts, Error, ErrorKind, PathText, lock};
 
 #[derive(Default)]
@@ -65,6 +66,21 @@ impl Ledger {
     #[inline]
     pub(super) fn is_reached(&self) -> bool {
         self.reached.get().is_some()
+    }
+
+    pub(super) fn has_refused(&self) -> bool {
+        self.refusal.get().is_some()
+    }
+
+    #[cold]
+    pub(super) fn overruns(&self) -> Vec<Overrun> {
+        let accounts = lock(&self.accounts);
+        let budgets = accounts.budget.iter().map(|(name, &limit)| Overrun {
+            name: name.clone(),
+            limit,
+            total: accounts.total(name),
+        });
+        Vec::from_iter(budgets.filter(|budget| budget.total >= budget.limit))
     }
 
     pub(super) async fn until_reached(&self) {

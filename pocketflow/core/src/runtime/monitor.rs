@@ -3,11 +3,12 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
 use super::call::Call;
-use super::hooks::{Hooks, Spending};
+use super::hooks::{Hooks, Overrun, Spending};
 use super::ledger::Ledger;
 use super::loop_guard::LoopGuard;
 use crate::base::{Amounts, Error, ErrorKind, Event, EventKind, PathText, Question, lock};
@@ -347,11 +348,27 @@ impl Monitor {
         ledgers.filter(|ledger| ledger.has_budget())
     }
 
+    /// The budgets that are reached, but have stopped nothing so far. It is `None` until one is reached.
+    pub fn harmless_overruns(&self) -> Option<Vec<Overrun>> {
+        let ledgers = self.with_callers().map(|monitor| &monitor.ledger);
+        let mut reached = ledgers.filter(|ledger| ledger.is_reached()).peekable();
+        reached.peek()?;
+        let harmless = reached.filter(|ledger| !ledger.has_refused());
+        Some(Vec::from_iter(harmless.flat_map(Ledger::overruns)))
+    }
+
+    #[cold]
+    fn allows_overruns(&self, ledger: &Ledger, path: &PathText) -> bool {
+        ledger.overruns().iter().all(|overrun| {
+            (self.hooks.iter()).any(|hooks| hooks.allows_overrun(overrun, path.as_str()))
+        })
+    }
+
     /// Fails once a budget is reached, or the call that this run is `within` has been stopped.
     #[inline]
-    pub(super) fn check_may_try(&self, path: impl Fn() -> PathText) -> Result<(), Error> {
+    pub(crate) fn check_may_try(&self, path: impl Fn() -> PathText) -> Result<(), Error> {
         for monitor in self.with_callers() {
-            if monitor.ledger.is_reached() {
+            if monitor.ledger.is_reached() && !self.allows_overruns(&monitor.ledger, &path()) {
                 return Err(monitor.ledger.refusal(path(), |error| self.report(error)));
             }
             monitor.call().map_or(Ok(()), Call::check_stop)?;
@@ -359,10 +376,17 @@ impl Monitor {
         Ok(())
     }
 
+    /// How long this run waits for its caller to drop it, before it gives `error`.
+    pub(crate) fn time_to_be_dropped(&self, error: &Error) -> Option<Duration> {
+        let caller = self.caller.as_ref()?.path.as_str();
+        (self.hooks.iter()).find_map(|hooks| hooks.time_to_be_dropped(error, caller))
+    }
+
     /// Passes on an `error` that the node which started this run may not hide. The run's own
     /// budget, like its own step limit, is that node's business.
     pub(crate) fn pass_on(&self, error: &Error) {
         let stops = |caller: &Self| match error.kind() {
+            _ if error.is_mistake() => true,
             ErrorKind::Stopped => true,
             ErrorKind::OverBudget => caller.ledger.is_reached(),
             _ => caller.hooks.iter().any(|hooks| hooks.stops_with(error)),

@@ -12,7 +12,7 @@ use super::hooks::{Hooks, Note, OpenCheckpoint, Progress};
 use super::monitor::Monitor;
 use super::place::{Origin, Place, Role};
 use super::yield_counter::YieldCounter;
-use crate::base::{Error, EventKind, Halt, Key, Suspension};
+use crate::base::{Error, EventKind, Halt, Key, SavedError, Suspension};
 
 pub struct Scope<'a> {
     pub place: Place<'a>,
@@ -157,6 +157,15 @@ impl Scope<'_> {
         }
     }
 
+    /// `error` as an `Err` edge or `keep_going` hands it on. A stored run gives the form that it
+    /// would have after a restart, so that a restart cannot change the route.
+    pub(crate) fn error_to_route(&self, error: Error) -> Error {
+        match self.hooks().iter().any(|hooks| hooks.saves_errors()) {
+            true => SavedError::of(&error).into_error(),
+            false => error,
+        }
+    }
+
     /// The monitor for a context, which can `spend` in any run.
     pub(super) fn monitor_or_stand_in(&self) -> Arc<Monitor> {
         let stand_in = || self.place.origin().stand_in_monitor();
@@ -228,10 +237,13 @@ impl Scope<'_> {
         if reached.is_empty() {
             return Ok(wait.await);
         }
-        match select(pin!(wait), select_all(reached)).await {
-            Either::Left((waited, _)) => Ok(waited),
-            Either::Right(_) => Err(self.check_may_try().expect_err("a budget stays reached")),
+        let mut wait = pin!(wait);
+        if let Either::Left((waited, _)) = select(wait.as_mut(), select_all(reached)).await {
+            return Ok(waited);
         }
+        // A hook may allow the work all the same.
+        self.check_may_try()?;
+        Ok(wait.await)
     }
 
     /// Whether anything could cut an [`idle`](Self::idle) wait short.

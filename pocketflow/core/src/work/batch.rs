@@ -25,7 +25,11 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
     async move {
         if concurrency == 0 {
             let what = "needs `concurrency` to be at least 1";
-            return Err(scope.place.error(ErrorKind::Failed, what).into());
+            return Err(scope
+                .place
+                .error(ErrorKind::Failed, what)
+                .by_mistake()
+                .into());
         }
         let sought = (scope.progress)
             .and_then(|progress| progress.sought_item(scope.place.name(), concurrency));
@@ -141,7 +145,7 @@ pub fn keep<Out>(result: Result<Out, Halt>, scope: &Scope<'_>) -> Result<Result<
         Err(halt) => {
             let mut error = halt.recover()?;
             scope.report_error(&mut error);
-            Ok(Err(error))
+            Ok(Err(scope.error_to_route(error)))
         }
     }
 }

@@ -80,7 +80,7 @@ impl<'a, A> Nested<'a, A> {
         let path = self.scope.place.node_path();
         let summary = format!("sub-flows are nested too deeply at `{}`", path.node());
         let error = Error::of(ErrorKind::Failed, summary).at(self.scope.place.path());
-        error.because(cause).into()
+        error.because(cause).by_mistake().into()
     }
 }
 

@@ -53,6 +53,10 @@ impl Hooks for JournalHooks {
         }))
     }
 
+    fn saves_errors(&self) -> bool {
+        !self.is_inherited
+    }
+
     fn note_spending(&self, spending: &Spending<'_>) {
         let journal = self.journal();
         if let Some(spent) = &*lock(&self.spent_writes) {

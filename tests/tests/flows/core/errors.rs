@@ -144,9 +144,82 @@ fn an_error_can_be_made_for_a_unit_test() {
 }
 
 #[test]
-fn an_error_keeps_its_cause_inside_anyhow() {
-    let error = anyhow::Error::new(Error::new(Status(500)));
-    assert_eq!(error.root_cause().downcast_ref(), Some(&Status(500)));
+fn anyhow_reports_each_cause_once_and_the_error_keeps_them() {
+    let report = anyhow::Error::new(Error::new(Status(500))).context("no report");
+    assert_eq!(
+        format!("{report:#}"),
+        "no report: a node failed: status 500"
+    );
+    let error = report.downcast_ref::<Error>().unwrap();
+    assert_eq!(error.downcast_ref(), Some(&Status(500)));
+    assert_eq!(error.source().unwrap().downcast_ref(), Some(&Status(500)));
+}
+
+#[test]
+fn downcasting_sees_through_a_nested_error_however_it_is_wrapped() {
+    let inner = || Error::new(Status(404));
+    for outer in [
+        Error::new(inner()),
+        Error::new(Box::new(inner())),
+        Error::new(std::sync::Arc::new(inner())),
+        Error::new(anyhow::Error::new(inner())),
+    ] {
+        assert_eq!(outer.downcast_ref(), Some(&Status(404)));
+        assert_eq!(
+            outer.to_string(),
+            "a node failed: a node failed: status 404"
+        );
+        assert!(std::error::Error::source(&outer).is_none());
+    }
+}
+
+#[tokio::test]
+async fn nothing_in_a_flow_takes_a_mistake_in_the_program() {
+    #[derive(Clone, Copy)]
+    struct Wrong(usize, f64, usize);
+    #[node(batch, attempts = self.0, wait = "1s", backoff = self.1, concurrency = self.2)]
+    impl Wrong {
+        fn prep(_: &()) -> Vec<()> {
+            vec![()]
+        }
+        async fn exec() {}
+    }
+    struct Around(Wrong);
+    #[node(keep_going)]
+    impl Around {
+        fn flow(&self) -> Wrong {
+            self.0
+        }
+        fn fallback(_: Error) {}
+        fn post(_: &mut (), _: Result<(), Error>) {}
+    }
+    struct Swallows(Wrong);
+    #[node(attempts = 2)]
+    impl Swallows {
+        async fn exec(&self, cx: &NodeContext) {
+            let _ = self.0.run(&mut ()).within(cx).await;
+        }
+        fn fallback(_: Error) {}
+    }
+    for (wrong, option) in [
+        (Wrong(0, 2.0, 1), "attempts"),
+        (Wrong(1, f64::NAN, 1), "backoff"),
+        (Wrong(1, 2.0, 0), "concurrency"),
+    ] {
+        for node in [
+            wrong.boxed(),
+            Around(wrong).boxed(),
+            Swallows(wrong).boxed(),
+        ] {
+            let flow = flow! { node - Err >> return };
+            let error = flow.run(&mut ()).await.unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Failed);
+            assert!(
+                error.to_string().contains(&format!("needs `{option}`")),
+                "{error}"
+            );
+        }
+    }
 }
 
 #[test]

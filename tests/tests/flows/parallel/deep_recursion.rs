@@ -76,6 +76,7 @@ fn a_deep_run_can_be_dropped() {
 #[test]
 fn a_recursion_with_no_end_fails_with_a_clear_error() {
     let (flow, mut descent) = (descend(), (u32::MAX, Duration::ZERO));
+    let flow = flow! { flow - Err >> return };
     let error = flow.run(&mut descent).blocking().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Failed);
     assert!(

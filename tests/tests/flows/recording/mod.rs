@@ -7,3 +7,4 @@ mod format_1;
 mod random_flows;
 mod replay;
 mod reuse;
+mod unfinished;

@@ -30,7 +30,37 @@ async fn it_pays_only_for_what_has_changed_or_is_left_out() {
             ["reply2"]
         );
     }
-    assert_eq!(recording.without("pol").entries().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn leaving_out_a_node_that_the_flow_lacks_is_an_error_that_no_edge_takes() {
+    let model = Model::default();
+    let (all, spare) = (pipeline(&model), Ask(model.clone()));
+    let flow = flow! { all - Err >> spare };
+    let (recording, _) = record(&flow, "a").await;
+    for name in ["polsih", "pol", "draft/polish", ""] {
+        let (copy, state) = (recording.without(name).without("draft"), &mut words("a"));
+        let message =
+            format!("`without` names `{name}`, but the recording's flow has no such node");
+        for error in [
+            flow.run(state).reuse(&copy).await.unwrap_err(),
+            flow.run(state).replay(&copy).await.unwrap_err(),
+            copy.save(tempfile::NamedTempFile::new().unwrap())
+                .unwrap_err(),
+        ] {
+            assert_eq!(error.to_string(), message);
+        }
+    }
+    // A node that the recorded run never came to is still one of its flow.
+    let copy = recording.without("spare");
+    flow.run(&mut words("a")).reuse(&copy).await.unwrap();
+    assert_eq!(model.prompts().len(), 2);
+    assert_eq!(
+        prompts_with(&Recording::new().without("polish"), "a")
+            .await
+            .len(),
+        2
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -137,3 +137,56 @@ async fn a_run_may_end_on_an_err_edge() {
     finished(runs.start("r", Trail::new()).await);
     assert_eq!(history(&runs).await, ["work Err"]);
 }
+
+#[tokio::test]
+async fn edges_and_keep_going_get_the_saved_form_but_fallback_and_a_run_within_get_the_cause() {
+    fn note(trail: &mut Trail, error: Error) {
+        let has_cause = error.downcast_ref::<std::fmt::Error>().is_some();
+        trail.push(format!("{} {has_cause}", error.path()));
+    }
+    fn fails(_: &mut Trail) -> std::fmt::Result {
+        Err(std::fmt::Error)
+    }
+    struct Kept;
+    #[node(keep_going)]
+    impl Kept {
+        fn exec() -> std::fmt::Result {
+            Err(std::fmt::Error)
+        }
+        fn post(trail: &mut Trail, result: Result<(), Error>) {
+            note(trail, result.unwrap_err());
+        }
+    }
+    struct Covered;
+    #[node]
+    impl Covered {
+        fn exec() -> Result<Trail, std::fmt::Error> {
+            Err(std::fmt::Error)
+        }
+        async fn fallback(error: Error, cx: &NodeContext) -> Result<Trail, Error> {
+            let mut trail = Trail::new();
+            note(&mut trail, error);
+            let inner = flow! { Kept >> fails; fails - Err >> note };
+            inner.run(&mut trail).within(cx).await?;
+            Ok(trail)
+        }
+        fn post(trail: &mut Trail, notes: Trail) {
+            trail.extend(notes);
+        }
+    }
+    let flow = flow! { Covered >> Kept >> fails; fails - Err >> note };
+    assert_eq!(
+        finished(
+            flow.durable(in_memory(), "f")
+                .start("r", Trail::new())
+                .await
+        ),
+        [
+            "Covered true",
+            "Covered/Kept true",
+            "Covered/fails true",
+            "Kept false",
+            "fails false"
+        ]
+    );
+}
