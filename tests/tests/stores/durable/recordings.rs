@@ -139,8 +139,15 @@ async fn a_wait_is_one_entry_however_many_drivers_pass_it() {
         "Each[1]/Parcel box default",
         "Each[0]/Parcel box default",
     ];
-    assert_eq!(lines(&runs).await, expected);
-    let wait = runs.recording("r").await.unwrap().entries().remove(3);
+    // The items reach their gates in the order in which their saves come back.
+    let mut found = lines(&runs).await;
+    found[3..5].sort();
+    assert_eq!(found, expected);
+    let entries = runs.recording("r").await.unwrap().entries();
+    let wait = entries
+        .iter()
+        .find(|entry| entry.path == "Each[0]/Note")
+        .unwrap();
     assert!(wait.took >= Duration::from_millis(20) && wait.input == Some("a".into()));
     assert_eq!(replayed(flow(), &runs).await, ["a one box", "b two box"]);
 }
