@@ -78,7 +78,7 @@ impl Trial {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             state => state.unwrap().trail.join(" "),
         };
-        let sql = "SELECT concat((SELECT group_concat(stage || CAST(data AS TEXT)) FROM pieces),
+        let sql = "SELECT concat((SELECT group_concat(stage || CAST(data AS TEXT)) FROM pieces WHERE stage NOT LIKE '[_items%'),
                                  (SELECT group_concat(answer) FROM gates))";
         saved += &self.query::<String>(sql);
         self.entries.lock().unwrap().push(Entry::Crash { saved });
