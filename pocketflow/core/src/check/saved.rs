@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, SavedError};
-use crate::node::branch::OutputCodec;
+use crate::node::branch::{Encoded, OutputCodec};
 use crate::node::outline::MaybeCodec;
 use crate::runtime::hooks::WorkEnd;
 use crate::work::sub_flow::SubFlow;
@@ -126,9 +126,7 @@ probe_output! {
     <I, T> (I, T) as (I, T): |output| output, |pair| pair;
 }
 
-fn encode_kept<T: Serialize + Deserialize<'static>>(
-    result: &Result<T, Error>,
-) -> (WorkEnd, Result<Vec<u8>, String>) {
+fn encode_kept<T: Serialize + Deserialize<'static>>(result: &Result<T, Error>) -> Encoded {
     match result {
         Ok(output) => (DONE, (Codec::COPYING.encode)(output)),
         Err(error) => (WorkEnd::Failed(SavedError::of(error)), Ok(Vec::new())),

@@ -14,9 +14,11 @@ use crate::runtime::hooks::{
     Begun, Inputs, Note, OpenCheckpoint, SavingOption, WorkEnd, WorkKind, WorkShape,
 };
 
+pub(crate) type Encoded = (WorkEnd, Result<Vec<u8>, String>);
+
 /// Saves and reads `Out`, the tuple of what a node's `post` takes.
 pub struct OutputCodec<Out> {
-    pub(crate) encode: fn(&Out) -> (WorkEnd, Result<Vec<u8>, String>),
+    pub(crate) encode: fn(&Out) -> Encoded,
     pub(crate) decode: fn(WorkEnd, &[u8]) -> Result<Out, String>,
     pub(crate) reading: Reading,
     pub(crate) keeps_failures: bool,

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use pocketflow_core::base::{Amounts, Awaits, Key, SavedError};
-use serde::{Deserialize, Serialize};
 
 use super::run::{GateId, Header, Standing};
 use crate::saved::Gate;
@@ -110,7 +109,7 @@ pub(crate) struct Marks {
 }
 
 /// What a run was enqueued with. Each holds for any driver that has none of its own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct SavedOptions {
     pub(crate) max_steps: Option<u64>,
     pub(crate) timeout: Option<Duration>,

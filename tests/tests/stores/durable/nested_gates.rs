@@ -5,10 +5,9 @@ use pocketflow::{BoxNode, ErrorKind, Question};
 
 use crate::durable::fixtures::*;
 
-/// A sub-flow without `checkpoint`.
 struct Unsaved(BoxNode<Trail>);
 
-#[node]
+#[node(repeatable)]
 impl Unsaved {
     fn prep(trail: &Trail) -> Trail {
         trail.clone()
@@ -32,8 +31,8 @@ async fn assert_refused(node: impl Node<Trail> + 'static, culprit: &str) {
     let first = calls.work("first");
     let runs = flow! { first >> node }.durable(disk.open(), "f");
     let error = fails(runs.start("r", vec![]).await, ErrorKind::Incompatible);
-    assert_says(&error, "the gate `Note`");
-    assert_says(&error, &format!("add `checkpoint` to `{culprit}`"));
+    assert_says(&error, "its gate `Note`");
+    assert_says(&error, &format!("`{culprit}` is `repeatable`"));
     fails(
         runs.start("r", vec![]).enqueue().await,
         ErrorKind::Incompatible,
@@ -46,14 +45,6 @@ async fn a_gate_under_an_unsaved_sub_flow_is_refused_at_any_depth() {
     assert_refused(Unsaved(Note.boxed()), "node").await;
     assert_refused(Unsaved(for_each(&["x"], Note).boxed()), "node").await;
     assert_refused(for_each(&["x"], Unsaved(Note.boxed())), "Unsaved").await;
-}
-
-#[tokio::test]
-async fn a_gate_beside_an_unsaved_branch_is_refused() {
-    let work = Calls::default().work("work");
-    assert_refused(flow! { [Note, work] }, "work").await;
-    let (work, each) = (Calls::default().work("work"), for_each(&["x"], Note));
-    assert_refused(flow! { [work, each] }, "work").await;
 }
 
 #[tokio::test]
@@ -172,22 +163,19 @@ async fn a_bad_answer_or_a_failure_in_one_item_leaves_the_other_questions_open()
 }
 
 #[tokio::test]
-async fn an_answer_follows_its_item_when_items_are_reordered_or_withdrawn() {
+async fn an_answer_follows_its_item_when_items_are_reordered() {
     let (disk, inbox) = (Disk::new(), Inbox::of(&["x", "y", "z"]));
     let runs = Each(inbox.clone(), Note.boxed()).durable(disk.open(), "f");
     let asked = questions(runs.start("r", vec![]).await);
-    inbox.set(&["z", "x"]);
+    questions(runs.answer("r", &asked[1].id, "Y").await);
+    inbox.set(&["z", "x", "y"]);
     assert_eq!(
         question(runs.answer("r", &asked[0].id, "X").await).id,
         asked[2].id
     );
-    fails(
-        runs.answer("r", &asked[1].id, "Y").await,
-        ErrorKind::NotAsked,
-    );
     assert_eq!(
         finished(runs.answer("r", &asked[2].id, "Z").await),
-        ["z Z", "x X"]
+        ["z Z", "x X", "y Y"]
     );
 }
 

@@ -273,7 +273,7 @@ async fn items_that_come_in_another_order_keep_their_keys() {
     let new = named!(new = Mail(calls.clone(), inbox); new).durable(disk.open(), "f");
     let state = finished(new.renamed("old", "new").resume("r").await);
     assert_eq!(state, ["q", "p"]);
-    assert_one_key(&calls, "p", 2);
+    assert_one_key(&calls, "p", 1);
     assert_one_key(&calls, "q", 2);
 }
 

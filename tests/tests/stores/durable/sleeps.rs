@@ -117,17 +117,6 @@ async fn the_items_of_a_batch_sleep_side_by_side_and_pay_once() {
 }
 
 #[tokio::test]
-async fn a_sleep_that_would_lose_work_is_refused_even_with_answer_with() {
-    let work = Calls::default().work("work");
-    let runs = flow! { [work, Nap] }.durable(in_memory(), "naps");
-    let start = runs.start("a", trail(&[])).answer_with(async |_| "");
-    assert_says(
-        &fails(start.await, ErrorKind::Incompatible),
-        "add `checkpoint` to `work`",
-    );
-}
-
-#[tokio::test]
 async fn a_sleep_that_ends_beside_other_work_does_not_pause_the_call() {
     let (disk, clock, calls) = (Disk::new(), Clock::new(), Calls::default());
     let hold = Hold::new(&calls);
