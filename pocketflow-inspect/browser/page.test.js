@@ -107,7 +107,7 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await shows(".card", "Waits for the signal delivered");
       await reply("7");
       await shows(".card.failed", "cannot read the signal");
-      await press("Try again");
+      await page.reload();
       await shows(".card", "Waits for the signal delivered");
       await reply("the post");
       await shows(".card", "Settle sleeps");

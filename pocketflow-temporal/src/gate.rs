@@ -97,6 +97,7 @@ impl Gate {
             due: self.due_at().map(|time| remote::Due::At(time.into())),
             answer: answer.map(|answer| answer.value.text().to_owned()),
             has_expired: self.has_expired(),
+            receipt: None,
         })
     }
 }

@@ -42,10 +42,11 @@ pub use pocketflow_core::{
 };
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use pocketflow_durable::{
-    Delivery, Drive, Durable, DurableWorker, Find, IntoDurable, RunInfo, SavedStep, Store,
+    Delivery, Drive, Durable, DurableWorker, Find, Intervention, IntoDurable, RunInfo, SavedStep,
+    Store,
 };
 #[cfg(feature = "__durable")]
-pub use pocketflow_durable::{Outcome, Status};
+pub use pocketflow_durable::{Message, Outcome, Status};
 pub use pocketflow_macros::{Action, flow, node};
 pub use pocketflow_recording::{Entry, Recording};
 

@@ -104,6 +104,7 @@ export function waitsPanel(context) {
     if (questions.some(({ path }) => path === trouble.path)) return null;
     const message = h("p.message", null, withNames(trouble.message));
     if (count > 0) return card("failed", "An answer was refused, so its question is still open", message);
+    if (status.signals?.length > 0) return card("failed", "A signal was refused, so the run waits for another", message);
     const advice = "It stays Ready for a build that can. Or cancel it, and fork again with another state.";
     return card("failed", "A worker cannot go on from the edited state", [message, h("p.hint", null, advice)]);
   }

@@ -47,7 +47,7 @@ async fn a_refused_answer_shows_until_the_next_and_its_question_stays_open() {
 }
 
 #[tokio::test]
-async fn a_signal_that_cannot_be_read_fails_the_run_which_can_then_wait_again() {
+async fn a_signal_that_cannot_be_read_is_set_aside_and_the_run_waits_on() {
     let (_folder, path) = folder();
     let runs = asking(&path);
     runs.start("a", vec![]).await.unwrap();
@@ -61,15 +61,13 @@ async fn a_signal_that_cannot_be_read_fails_the_run_which_can_then_wait_again() 
 
     inspector.act("send?flow=asking&id=a&signal=more", "true");
     work(&runs, "a").await;
-    let status = inspector.get("run?flow=asking&id=a")["status"].take();
-    assert!(
-        status["message"]
-            .as_str()
-            .unwrap()
-            .contains("cannot read the signal"),
-        "{status}"
-    );
+    let run = inspector.get("run?flow=asking&id=a");
+    for reason in [&run["trouble"]["message"], &run["inbox"][0]["refusal"]] {
+        let reason = reason.as_str().unwrap();
+        assert!(reason.contains("cannot read the signal"), "{run}");
+    }
 
+    inspector.act("cancel?flow=asking&id=a", "");
     inspector.act("try-again?flow=asking&id=a", "");
     work(&runs, "a").await;
     assert_eq!(

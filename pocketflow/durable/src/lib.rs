@@ -41,10 +41,10 @@ pub mod inspect;
 // The documentation links to these.
 #[cfg(doc)]
 use pocketflow_core::{ErrorKind, EventKind, NodeContext};
-pub use saved::{Outcome, Status};
+pub use saved::{Message, Outcome, Status};
 #[cfg(feature = "store")]
 pub use {
-    handle::{Delivery, Drive, Durable, Find, IntoDurable},
+    handle::{Delivery, Drive, Durable, Find, Intervention, IntoDurable},
     saved::{RunInfo, SavedStep},
     store::Store,
     worker::DurableWorker,

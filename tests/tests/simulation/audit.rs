@@ -20,6 +20,7 @@ pub enum Rule {
     OpenQuestionsKeepTheirIds,
     OneDriverMakesEachCall,
     GatesKeepTheirTimesAndValues,
+    MessagesAreUsedOnceOrInTheInbox,
     EditsAreKept,
     RequestsGetTheRightReply,
     ErrorsHaveACause,

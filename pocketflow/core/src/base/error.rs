@@ -252,8 +252,8 @@ pub enum ErrorKind {
     Cancelled,
     /// A run that cannot pause reached a gate, and has no `answer_with`.
     Unanswered,
-    /// An answer or a signal did not decode, or the gate's `post` refused an answer. A durable
-    /// run stays paused.
+    /// An answer or a signal did not decode, the gate's `post` refused it, or its question has
+    /// changed. A durable run goes on waiting.
     BadAnswer,
     /// The store has no such run, or the run has no such step.
     NotFound,

@@ -58,4 +58,6 @@ pub struct Wanted {
     /// What the `prep` of a question returned, or the name of a signal.
     pub asked: Value,
     pub due: Option<Due>,
+    /// Whether the gate's node can read this JSON.
+    pub can_read: fn(&str) -> bool,
 }

@@ -222,8 +222,11 @@ pub trait Progress: Any + Send + Sync {
         at: &'a Scope<'a>,
     ) -> BoxFuture<'a, Result<Option<String>, Halt>>;
 
-    /// Opens the gate again, since its node cannot use what has come.
-    fn reject_value(&self, gate: &Scope<'_>);
+    /// Whether the gate has ended with an answer or a signal that is saved.
+    fn holds_value(&self, gate: &Scope<'_>) -> bool;
+
+    /// Sets aside what has come, since its node cannot use it, and opens the gate again.
+    fn reject_value(&self, gate: &Scope<'_>, reason: &Error);
 
     /// Whether this driver runs the branch called `name`. `is_saved` tells if its work outlives a wait.
     fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool;

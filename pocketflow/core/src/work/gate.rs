@@ -26,6 +26,7 @@ pub fn question<In: Shown>(input: &In, scope: &Scope<'_>) -> Result<Wanted, Erro
         awaits: Awaits::Answer,
         asked,
         due: None,
+        can_read: |_| true,
     })
 }
 
@@ -34,6 +35,7 @@ pub fn signal(name: &str) -> Wanted {
         awaits: Awaits::Signal(name.to_owned()),
         asked: name.into(),
         due: None,
+        can_read: |_| true,
     }
 }
 
@@ -109,38 +111,41 @@ pub fn sleep<'a>(due: Due, scope: &'a Scope<'a>) -> BoxFuture<'a, Result<(), Hal
         awaits: Awaits::Time,
         asked: Value::Null,
         due: Some(due),
+        can_read: |_| true,
     };
     Box::pin(async move { wait(wanted, scope).await.map(drop) })
 }
 
 async fn decoded<T: Answer>(wanted: Wanted, scope: &Scope<'_>) -> Result<Option<T>, Halt> {
-    let is_question = wanted.awaits == Awaits::Answer;
-    let json = wait(wanted, scope).await?;
+    let what = match wanted.awaits {
+        Awaits::Answer => "cannot read the answer",
+        _ => "cannot read the signal",
+    };
+    let can_read = |json: &str| T::from_json(json).is_ok();
+    let json = wait(Wanted { can_read, ..wanted }, scope).await?;
     let decode = |json: String| T::from_json(&json);
     json.map(decode).transpose().map_err(|cause| {
-        let (kind, what) = match is_question {
-            true => (ErrorKind::BadAnswer, "cannot read the answer"),
-            false if scope.progress.is_none() => (ErrorKind::BadAnswer, "cannot read the signal"),
-            false => (ErrorKind::Failed, "cannot read the signal"),
-        };
-        (scope.progress).inspect(|progress| progress.reject_value(scope));
-        scope.place.error(kind, what).because(cause).into()
+        let error = scope.place.error(ErrorKind::BadAnswer, what).because(cause);
+        (scope.progress).inspect(|progress| progress.reject_value(scope, &error));
+        error.into()
     })
 }
 
-/// How a gate ends whose `post` has failed. Unless it was given an answer, which can be asked for
-/// again, that is a failure like any other.
+/// How a gate ends whose `post` has failed. That is a failure like any other, unless the gate can
+/// wait again: it was given an answer, or a signal that a store has kept.
 pub fn refused(cause: Cause, had_answer: bool, scope: &Scope<'_>) -> Halt {
     if let Err(stopping) = scope.check_not_stopping() {
         return stopping;
     }
-    (scope.progress).inspect(|progress| progress.reject_value(scope));
-    if !had_answer {
-        return failed(scope, Phase::Post, cause);
-    }
-    let what = "refused the answer in post";
+    let what = match scope.progress {
+        _ if had_answer => "refused the answer in post",
+        Some(progress) if progress.holds_value(scope) => "refused the signal in post",
+        _ => return failed(scope, Phase::Post, cause),
+    };
     let error = scope.place.error(ErrorKind::BadAnswer, what);
-    error.caused_by(cause).after(1).into()
+    let error = error.caused_by(cause).after(1);
+    (scope.progress).inspect(|progress| progress.reject_value(scope, &error));
+    error.into()
 }
 
 /// Gives the answer or the signal as JSON text, or `None` if the due time came first.

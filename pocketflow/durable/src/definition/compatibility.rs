@@ -1,6 +1,8 @@
 //! Whether a stored run can go on in this build of its flow. Nothing is run.
 
-use pocketflow_core::base::{Action, Awaits, Error, ErrorKind, NodePath, Variants};
+use std::sync::Arc;
+
+use pocketflow_core::base::{Action, Error, ErrorKind, NodePath, Variants};
 use pocketflow_core::node::outline::{Outline, Outliner, Work};
 use pocketflow_core::node::{BoxNode, Node, outline_of};
 use pocketflow_core::runtime::boundary::{missing_node, unreadable_data};
@@ -9,6 +11,7 @@ use pocketflow_json::{Codec, Decoder};
 use super::edge_data::check_ending;
 use super::fan_outs::GrownFanOut;
 use super::lookup::Named;
+use super::signals::SignalReaders;
 use super::values::{action, unreadable_answer};
 use crate::saved::{FixedInput, FixedInputs, Gate, Piece, Stage};
 
@@ -16,6 +19,7 @@ use crate::saved::{FixedInput, FixedInputs, Gate, Piece, Stage};
 pub(crate) struct Definition<S, A> {
     pub(crate) flow: BoxNode<S, A>,
     pub(crate) codec: Codec<S>,
+    pub(crate) signals: Arc<SignalReaders>,
     outline: Outline,
 }
 
@@ -23,6 +27,7 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     pub(crate) fn new(flow: BoxNode<S, A>, codec: Codec<S>) -> Self {
         let outline = outline_of(flow.__name(), &flow, &mut Outliner::default());
         Self {
+            signals: Arc::new(SignalReaders::of(Named::new(flow.__name(), &outline))),
             flow,
             codec,
             outline,
@@ -61,20 +66,7 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
 
     /// Whether some node waits for the signal `name`, and can read `value`.
     pub(crate) fn check_signal(&self, name: &str, value: &str) -> Result<(), Error> {
-        let mut error = Error::of(
-            ErrorKind::NotAsked,
-            format!("no node of this flow waits for the signal {name:?}"),
-        );
-        for (node, gate) in self.top().gates() {
-            if matches!(&gate.awaits, Awaits::Signal(awaited) if awaited == name) {
-                let Err(cause) = (gate.decoder)(value.as_bytes()) else {
-                    return Ok(());
-                };
-                let summary = format!("`{node}` cannot read the signal {name:?}");
-                error = Error::of(ErrorKind::BadAnswer, summary).because(cause);
-            }
-        }
-        Err(error)
+        self.signals.check(name, Some(value))
     }
 
     /// Whether this flow has every node that a stored run stands at, and reads what they saved.

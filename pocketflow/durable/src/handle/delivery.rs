@@ -21,6 +21,7 @@ pub struct Delivery {
 impl Delivery {
     /// Makes a repeat of this delivery do nothing, even after the run has ended. `key` is usually
     /// the id that the sender gave the event. It counts for this run and this signal's name.
+    /// It is free again if the signal is set aside.
     pub fn once(mut self, key: impl AsRef<str>) -> Self {
         if let Ok(signal) = &mut self.signal {
             signal.once = Some(key.as_ref().to_owned());

@@ -60,8 +60,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
 
     /// Saves the answer to one of a run's open questions, and drives the run on.
     ///
-    /// A second, stale or late answer gives `NotAsked` or `Busy`. One that does not decode, or that the
-    /// gate's `post` refuses, gives `BadAnswer` and leaves the question open.
+    /// A second, stale or late answer gives `NotAsked` or `Busy`. One that does not decode, that the
+    /// gate's `post` refuses, or whose question has changed, gives `BadAnswer`, and the gate waits on.
     pub fn answer<'a>(
         &self,
         id: impl AsRef<str>,
@@ -76,7 +76,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     }
 
     /// Saves a signal for a run, whether or not the run has come to the node that waits for it.
-    /// Each is taken once, in the order sent. Nothing is driven.
+    /// Each is taken once, in the order sent, or else shows in the run's
+    /// [`inbox`](crate::RunInfo::inbox). Nothing is driven.
     ///
     /// A name that the flow lacks, or a finished or cancelled run, gives `NotAsked`. A value that
     /// does not decode gives `BadAnswer`.
@@ -93,8 +94,13 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         });
         let signal = value.and_then(|value| {
             self.0.definition.check_signal(&name, &value)?;
-            let once = None;
-            Ok(Signal { name, value, once })
+            let (flow, awaited) = (Arc::clone(&self.0), name.clone());
+            Ok(Signal {
+                name,
+                value,
+                once: None,
+                is_awaited_at: Some(Arc::new(move |path| flow.awaits_signal_at(path, &awaited))),
+            })
         });
         Delivery {
             store: Arc::clone(&self.0.store),
@@ -169,7 +175,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     }
 
     /// Makes a `Ready` run that stands just after step `step` of another; step 0 is the start.
-    /// Its tags, budget and saved limits carry over, but no answers, signals, keys, totals or recording, and its history begins with that step.
+    /// Its tags, budget and saved limits carry over, and the `once` keys of the signals that were used up to then.
+    /// No inbox, idempotency keys, totals or recording do, and its history begins with that step.
     pub async fn fork(
         &self,
         id: impl AsRef<str>,

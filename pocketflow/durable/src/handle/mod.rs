@@ -4,9 +4,11 @@ mod delivery;
 mod drive;
 mod durable;
 mod find;
+mod intervention;
 mod operate;
 
 pub use self::delivery::Delivery;
 pub use self::drive::Drive;
 pub use self::durable::{Durable, IntoDurable};
 pub use self::find::Find;
+pub use self::intervention::Intervention;

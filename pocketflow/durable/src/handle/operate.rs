@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::durable::Durable;
 use super::find::Find;
+use super::intervention::Intervention;
 use crate::rules::{Command, RunName};
 use crate::runs::StoredFlow;
 use crate::saved::RunInfo;
@@ -37,19 +38,13 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// Stops an unfinished run, in whatever process it is working, and waits up to two seconds for
     /// its driver to let go. Answers and signals then give `NotAsked`, until a
     /// [`resume`](Self::resume). A finished run gives `NotAsked` too.
-    pub async fn cancel(&self, id: impl AsRef<str>) -> Result<(), Error> {
-        self.0
-            .store
-            .carry_out(self.0.run_name(id), Command::Cancel)
-            .await
+    pub fn cancel(&self, id: impl AsRef<str>) -> Intervention {
+        Intervention::new(&self.0.store, self.0.run_name(id), Command::Cancel)
     }
 
     /// Makes a run's earliest sleep or deadline due now. A run with neither gives `NotAsked`.
-    pub async fn wake(&self, id: impl AsRef<str>) -> Result<(), Error> {
-        self.0
-            .store
-            .carry_out(self.0.run_name(id), Command::Wake)
-            .await
+    pub fn wake(&self, id: impl AsRef<str>) -> Intervention {
+        Intervention::new(&self.0.store, self.0.run_name(id), Command::Wake)
     }
 
     /// Edits the state of an unfinished run, and adds the step `(update)` to its history. Its

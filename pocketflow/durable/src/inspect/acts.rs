@@ -26,16 +26,21 @@ impl Inspector {
     }
 
     pub fn send(&self, flow: &str, id: &str, signal: &str, value: &str) -> Result<(), Error> {
-        let (name, value, once) = (signal.to_owned(), compact(value)?, None);
-        self.carry_out(flow, id, &Command::Send(Signal { name, value, once }))
+        let signal = Signal {
+            name: signal.to_owned(),
+            value: compact(value)?,
+            once: None,
+            is_awaited_at: None,
+        };
+        self.carry_out(flow, id, &Command::Send(signal))
     }
 
     pub fn wake(&self, flow: &str, id: &str) -> Result<(), Error> {
-        self.carry_out(flow, id, &Command::Wake)
+        self.carry_out(flow, id, &Command::Wake(None))
     }
 
     pub fn cancel(&self, flow: &str, id: &str) -> Result<(), Error> {
-        self.carry_out(flow, id, &Command::Cancel)
+        self.carry_out(flow, id, &Command::Cancel(None))
     }
 
     /// Makes a failed or cancelled run `Ready`.

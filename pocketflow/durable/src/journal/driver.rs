@@ -40,7 +40,7 @@ pub(crate) enum Ending<A> {
     Finished(A),
     /// All that is left is for later.
     Suspended(Suspension, OpenGates),
-    /// A gate has refused its answer. It is open again, with any others that were reached.
+    /// A gate has refused its answer or signal. It is open again, with any others that were reached.
     Refused(Error, OpenGates),
     Failed(Error),
     /// The process or the store has stopped it, which says nothing about the run.

@@ -13,15 +13,18 @@ use super::gates::Gates;
 use super::release::Release;
 use super::share::Share;
 use super::spent_writes::SpentWrites;
-use crate::definition::Keys;
+use crate::definition::{Keys, SignalReaders};
 use crate::saved::{
-    FixedInputs, Gate, Piece, RecordingRow, RowWriter, SavedGate, Stage, Step, Tries, Writer,
+    FixedInputs, Gate, GateId, Piece, RecordingRow, RowWriter, SavedGate, Stage, Step, Tries,
+    Writer,
 };
 
 pub(crate) struct Journal {
     pub(crate) run_key: Key,
     pub(crate) key_scheme: KeyScheme,
     pub(crate) gates: Gates,
+    /// It is `None` unless a store has the queue of signals, to which one can be given back.
+    pub(crate) signals: Option<Arc<SignalReaders>>,
     /// It is `None` unless the driver does only a part of the run.
     pub(crate) share: Option<Arc<dyn Share>>,
     pub(crate) release: Release,
@@ -74,7 +77,8 @@ impl Journal {
         Self {
             run_key,
             key_scheme,
-            gates: Gates::new(gates),
+            gates: Gates::new(gates, pieces.values()),
+            signals: None,
             writer,
             has_written: AtomicBool::new(false),
             spent_writes: None,
@@ -169,7 +173,7 @@ impl Writer for Journal {
     fn save_step(&self, step: Step) -> Saving {
         self.has_written.store(true, Relaxed);
         lock(&self.pieces).clear();
-        self.gates.forget_stored();
+        self.note_unused(self.gates.clear_all(self.run_key));
         self.release.end_quarantine();
         self.catch_up();
         self.writer.save_step(step)
@@ -180,6 +184,8 @@ impl Writer for Journal {
         for key in self.owned.get(&piece.id.key).into_iter().flatten() {
             self.take_piece(*key);
         }
+        self.note_unused(self.gates.clear(piece.id.key));
+        self.gates.note_piece(&piece);
         if piece.is_progress() {
             self.release.end_quarantine();
         }
@@ -187,10 +193,17 @@ impl Writer for Journal {
         self.writer.save_piece(piece)
     }
 
-    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
+    fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate> {
+        self.gates.note_saving(&gate);
         self.has_written.store(true, Relaxed);
         self.catch_up();
-        self.writer.save_gate(gate)
+        self.writer.save_gate(gate, passed_over)
+    }
+
+    fn note_unused(&self, gates: Vec<GateId>) {
+        if !gates.is_empty() {
+            self.writer.note_unused(gates);
+        }
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {

@@ -14,7 +14,7 @@ use pocketflow_core::runtime::hooks::{self, Lazy, Saving, WorkEnd};
 use pocketflow_core::runtime::{Monitor, Place, Role, Scope};
 
 use super::in_flight::Journal;
-use super::waiting::{reject_value, wait_at_gate};
+use super::waiting::{holding_gate, wait_at_gate};
 use crate::saved::{Piece, PieceId, Position, SavedData, Stage, Step, Writer};
 
 pub(super) struct Progress {
@@ -228,6 +228,8 @@ impl hooks::Progress for Progress {
             self.journal.gates.withdraw_inside(&flow);
             // This node's step is the one to be saved, wherever inside it the run was.
             steps.current.clone_from(&path);
+        } else {
+            self.journal.gates.note_used(self.key(), || step.key());
         }
         steps.unsaved.push((path, action.unwrap_or(ON_ERROR)));
     }
@@ -246,8 +248,14 @@ impl hooks::Progress for Progress {
         ))
     }
 
-    fn reject_value(&self, gate: &Scope<'_>) {
-        reject_value(gate.key(), &self.journal);
+    fn holds_value(&self, gate: &Scope<'_>) -> bool {
+        holding_gate(gate.key(), &self.journal).is_some()
+    }
+
+    fn reject_value(&self, gate: &Scope<'_>, reason: &Error) {
+        if let Some(gate) = holding_gate(gate.key(), &self.journal) {
+            self.journal.gates.refuse(gate, reason);
+        }
     }
 
     fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool {

@@ -24,13 +24,23 @@ pub(super) async fn wait_at_gate(
         awaits: wanted.awaits,
         due: wanted.due,
         answer: None,
+        receipt: None,
         has_expired: false,
     };
-    let (gate, is_new) = match journal.gates.stored(gate.key) {
+    let stored = journal.gates.stored(gate.key);
+    let is_answered = (stored.as_ref()).is_some_and(|it| it.is_question() && it.answer.is_some());
+    let (gate, is_new) = match stored {
         Some(stored) => visit_again(stored, gate),
         None => (gate, true),
     };
+    if is_new && is_answered && journal.share.is_none() {
+        let what = "cannot use the answer, since its question has changed; `prep` must give the same question each time";
+        let error = scope.place.error(ErrorKind::BadAnswer, what);
+        journal.gates.refuse(gate, &error);
+        return Err(error.into());
+    }
     let gate = match monitor.answerer().filter(|_| gate.is_question()) {
+        _ if gate.signal().is_some() => take_signal(gate, is_new, wanted.can_read, journal).await?,
         _ if !gate.is_open() => gate,
         Some(answerer) => {
             let asking = ask_and_save(gate, answerer, journal, scope);
@@ -38,7 +48,7 @@ pub(super) async fn wait_at_gate(
         }
         // A new question is told at once, since it can be answered while other branches work.
         None if is_new || journal.gates.may_end(&gate) => {
-            let gate = save(gate, journal).await?.gate;
+            let gate = save(gate, None, journal).await?.gate;
             if is_new && gate.is_question() && !gate.has_expired {
                 monitor.tell_asked(gate.question());
             }
@@ -53,17 +63,41 @@ pub(super) async fn wait_at_gate(
     Ok(gate.answer)
 }
 
-/// Opens the gate with this key again, if it has had an answer or a signal.
-pub(super) fn reject_value(key: Key, journal: &Journal) {
-    match journal
-        .gates
-        .stored(key)
-        .filter(|gate| gate.answer.is_some())
-    {
-        Some(gate) if gate.is_question() => journal.gates.wait_at(gate),
-        Some(gate) => journal.gates.drop_signal(gate),
-        None => {}
+/// Lets a gate take the oldest signal that it `can_read`. The others stay for nodes that can.
+async fn take_signal(
+    mut gate: Gate,
+    is_new: bool,
+    can_read: fn(&str) -> bool,
+    journal: &Journal,
+) -> Result<Gate, Error> {
+    let name = gate.signal().unwrap_or_default().to_owned();
+    let _turn = match (journal.signals.as_ref()).is_some_and(|readers| readers.is_shared(&name)) {
+        true => Some(journal.gates.turn_at_queue.lock().await),
+        false => None,
+    };
+    if gate.is_open() && (is_new || journal.gates.may_end(&gate)) {
+        gate = save(gate, None, journal).await?.gate;
     }
+    while let (Some(value), Some(receipt)) = (&gate.answer, &gate.receipt)
+        && let Some(readers) = &journal.signals
+        && !can_read(value)
+    {
+        match readers.check_accepted(&name, Some(value)) {
+            Ok(()) => {}
+            // It is a mistake, which the node will refuse.
+            Err(_) if receipt.is_unchecked => break,
+            Err(misfit) => return Err(misfit.at(&gate.path)),
+        }
+        let passed_over = Some(receipt.number);
+        (gate.answer, gate.receipt) = (None, None);
+        gate = save(gate, passed_over, journal).await?.gate;
+    }
+    Ok(gate)
+}
+
+/// The gate with this key, if it has had an answer or a signal.
+pub(super) fn holding_gate(key: Key, journal: &Journal) -> Option<Gate> {
+    (journal.gates.stored(key)).filter(|gate| gate.answer.is_some())
 }
 
 /// The gate that an earlier driver `stored`, brought in line with what the node `wants` now, and
@@ -89,9 +123,9 @@ fn visit_again(stored: Gate, wants: Gate) -> (Gate, bool) {
     )
 }
 
-async fn save(gate: Gate, journal: &Journal) -> Result<SavedGate, Error> {
-    let saved = journal.save_gate(gate).await?;
-    journal.gates.note_stored(saved.gate.clone());
+async fn save(gate: Gate, passed_over: Option<i64>, journal: &Journal) -> Result<SavedGate, Error> {
+    let saved = journal.save_gate(gate, passed_over).await?;
+    journal.gates.note_stored(saved.gate.clone(), passed_over);
     Ok(saved)
 }
 
@@ -107,7 +141,7 @@ async fn ask_and_save(
         mut gate,
         time_left,
     } = match gate.due {
-        Some(_) => save(gate, journal).await?,
+        Some(_) => save(gate, None, journal).await?,
         None => SavedGate {
             gate,
             time_left: None,
@@ -130,5 +164,5 @@ async fn ask_and_save(
         }
     })?;
     gate.has_expired = gate.answer.is_none();
-    Ok(save(gate, journal).await?.gate)
+    Ok(save(gate, None, journal).await?.gate)
 }

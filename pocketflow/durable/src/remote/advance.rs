@@ -101,7 +101,7 @@ struct Pass<A> {
     input: Option<(Key, Vec<u8>)>,
     found: Found,
     /// The gates whose signal `post` has refused.
-    dropped: Vec<Gate>,
+    dropped: Vec<Key>,
 }
 
 impl<S: Send + 'static, A: Action> Definition<S, A> {
@@ -129,7 +129,9 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
             end,
             input: capture.take_input(),
             found: share.take_found(),
-            dropped: journal.gates.take_dropped(),
+            dropped: Vec::from_iter(
+                (journal.gates.take_refused().iter()).map(|((_, key), _)| *key),
+            ),
         }))
     }
 }
@@ -168,10 +170,7 @@ impl<A> Pass<A> {
                 return Err(error);
             }
             (Either::Right(Ending::Interrupted(error)), _) => return Err(error),
-            (Either::Right(Ending::Failed(error)), _) => Report::Failed {
-                error,
-                dropped: dropped.iter().map(|gate| gate.key).collect(),
-            },
+            (Either::Right(Ending::Failed(error)), _) => Report::Failed { error, dropped },
             (Either::Right(Ending::Refused(error, gates)), _) => {
                 refusal(error, &gates.open, assignment)
             }

@@ -7,7 +7,7 @@ use pocketflow_core::base::{Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use tokio::sync::oneshot;
 
-use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 
 /// A step of the run, or of the piece, that has this `key`.
 pub(crate) struct FirstSave {
@@ -61,10 +61,13 @@ impl Writer for Capture {
     }
 
     /// The gate stays open, and so is reported to the engine, which alone ends it.
-    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
+    fn save_gate(&self, gate: Gate, _: Option<i64>) -> Saving<SavedGate> {
         let time_left = None;
         Box::pin(ready(Ok(SavedGate { gate, time_left })))
     }
+
+    /// The engine keeps the signals and answers.
+    fn note_unused(&self, _: Vec<GateId>) {}
 
     /// All the tries of one `exec` are one task of the engine's.
     fn save_tries(&self, _: Tries) -> Saving {

@@ -1,15 +1,19 @@
 //! The rules themselves. An error is a refusal, and changes nothing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use pocketflow_core::base::{Amounts, Awaits, Due, Error, ErrorKind, Key};
+use pocketflow_core::base::{Amounts, Due, Error, ErrorKind, Key};
 
-use super::changes::{Changes, Effect, Released, Verdict};
+use super::changes::{Changes, Effect, KeyUse, Released, SetAside, Verdict};
 use super::command::{Answer, Command, GateChanges, Marks, Seen, Signal, Write};
 use super::limits;
-use super::run::{GateId, Header, Liveness, QueuedSignal, Run, RunName, Standing};
+use super::run::{Header, Liveness, QueuedSignal, Run, RunName, Standing};
 use super::time::{between, later, to_nanos, to_time};
-use crate::saved::{Gate, SavedGate};
+use crate::saved::{Gate, GateId, Receipt, SavedGate, Stamp};
+
+// Why an answer is set aside that no `post` has refused.
+const QUESTION_CHANGED: &str = "its question has changed";
+const QUESTION_WITHDRAWN: &str = "its question was withdrawn before the answer was used";
 
 /// Decides a command at the time `now`. `new_lease` is a random number, in case the run needs one.
 pub(crate) fn apply(
@@ -53,6 +57,7 @@ pub(crate) fn begin(
         deaths: 0,
         is_draining: false,
         queued_signals: 0,
+        last_message: 0,
     };
     let run = Run::new(header, Liveness::Alive, 0);
     apply(name, &run, &Command::Mark(marks.clone()), now, lease)
@@ -158,8 +163,14 @@ impl Decision<'_> {
                 }
             }
             Command::Send(signal) => self.send(signal)?,
-            Command::Wake => self.wake()?,
-            Command::Cancel => return self.cancel(),
+            Command::Wake(stamp) => {
+                self.check_unchanged(stamp)?;
+                self.wake()?;
+            }
+            Command::Cancel(stamp) => {
+                self.check_unchanged(stamp)?;
+                return self.cancel();
+            }
             Command::TryAgain => {
                 check_free(self.name, self.run.is_driven())?;
                 if !self.has_stopped() {
@@ -260,11 +271,20 @@ impl Decision<'_> {
         }
     }
 
+    fn check_unchanged(&self, stamp: &Option<Stamp>) -> Result<(), Error> {
+        match stamp.is_none_or(|stamp| stamp == self.header.stamp(self.run.last_step)) {
+            true => Ok(()),
+            false => Err((self.name).error(ErrorKind::NotAsked, "has changed since it was read")),
+        }
+    }
+
     fn answer(&mut self, answer: &Answer) -> Result<(), Error> {
         let (standing, gate) = (&self.header.standing, self.run.gates.get(&answer.gate));
         let gate = gate_for_answer(self.name, standing, gate, &answer.question_id, self.now)?;
+        let receipt = Some(self.accept());
         self.effects.push(Effect::PutGate(Gate {
             answer: Some(answer.value.clone()),
+            receipt,
             ..gate.clone()
         }));
         Ok(())
@@ -292,38 +312,47 @@ impl Decision<'_> {
 
     fn send(&mut self, signal: &Signal) -> Result<(), Error> {
         limits::check_signal(self.name, signal)?;
-        let Signal { name, value, once } = signal.clone();
+        let (name, once) = (&signal.name, &signal.once);
         // A sender may repeat a delivery even after the run has ended.
-        if let Some(delivery) = once.map(|once| (name.clone(), once)) {
-            if self.run.deliveries.contains(&delivery) {
-                return Ok(());
-            }
-            self.effects
-                .push(Effect::NoteDelivery(delivery.0, delivery.1));
+        let is_repeat = |once| self.run.deliveries.contains(&(name.clone(), once));
+        if once.clone().is_some_and(is_repeat) {
+            return Ok(());
         }
         self.refuse_if_ended("takes no signal")?;
-        self.header.queued_signals = self.header.queued_signals.saturating_add(1);
-        limits::check_queued_signals(self.name, self.header.queued_signals as usize)?;
-        let mut open = self.run.gates.values().filter(|gate| gate.is_open());
-        if open.any(|gate| matches!(&gate.awaits, Awaits::Signal(awaited) if *awaited == name)) {
+        limits::check_queued_signals(self.name, self.header.queued_signals as usize + 1)?;
+        // A gate that was saved under another name may wait for this one in the sender's build.
+        let would_take = |gate: &Gate| {
+            let is_awaited_at = signal.is_awaited_at.as_ref();
+            gate.signal().is_some_and(|awaited| {
+                awaited == name || is_awaited_at.is_some_and(|test| test(&gate.path))
+            })
+        };
+        if (self.run.gates.values()).any(|gate| gate.is_open() && would_take(gate)) {
             self.unpause();
         }
-        let sent = self.now;
-        self.effects
-            .push(Effect::QueueSignal(QueuedSignal { name, sent, value }));
+        let receipt = Receipt {
+            once: once.clone(),
+            is_unchecked: signal.is_awaited_at.is_none(),
+            ..self.accept()
+        };
+        self.queue_signal(name, receipt, signal.value.clone());
         Ok(())
     }
 
     fn wake(&mut self) -> Result<(), Error> {
         self.refuse_if_ended("cannot be woken")?;
         let open = self.run.gates.values().filter(|gate| gate.is_open());
-        let timers = open.filter_map(|gate| Some((gate.due_at()?, &gate.path, gate.id())));
-        let Some((due, _, id)) = timers.min_by_key(|&(due, path, _)| (due, path)) else {
+        let timers = open.filter_map(|gate| Some((gate.due_at()?, gate)));
+        let Some((due, gate)) = timers.min_by_key(|&(due, gate)| (due, &gate.path)) else {
             let what = "has no sleep or deadline to end";
             return Err(self.name.error(ErrorKind::NotAsked, what));
         };
-        self.effects
-            .push(Effect::MoveDue(id, to_nanos(due).min(self.now)));
+        // No clock can be set back to before 0. But a signal that has come must stay in time.
+        let due = match self.next_signal(gate, None) {
+            Some(_) => to_nanos(due).min(self.now),
+            None => 0,
+        };
+        self.effects.push(Effect::MoveDue(gate.id(), due));
         self.unpause();
         Ok(())
     }
@@ -351,10 +380,87 @@ impl Decision<'_> {
         check_edit(self.name, &self.header.standing, self.run.gates.values())?;
         self.shut_out_driver();
         (self.header.updated, self.header.deaths) = (self.now, 0);
+        self.effects.push(Effect::PostponeDeliveries);
         // What failed on the old state may go well on the new one.
         self.effects.push(Effect::ClearTries);
         self.unpause();
         Ok(Verdict::Done)
+    }
+}
+
+/// Signals and answers. Each is queued, held by a gate or set aside, until a saved step has used it.
+impl<'a> Decision<'a> {
+    fn accept(&mut self) -> Receipt {
+        self.header.last_message += 1;
+        Receipt {
+            number: self.header.last_message,
+            sent: self.now,
+            ..Receipt::default()
+        }
+    }
+
+    fn note_key(&mut self, name: &str, receipt: &Receipt, usage: KeyUse) {
+        let noted = |once| Effect::NoteDelivery(name.to_owned(), once, usage);
+        self.effects.extend(receipt.once.clone().map(noted));
+    }
+
+    fn queue_signal(&mut self, name: &str, receipt: Receipt, value: String) {
+        self.header.queued_signals = self.header.queued_signals.saturating_add(1);
+        self.note_key(name, &receipt, KeyUse::Queued);
+        self.effects.push(Effect::QueueSignal(QueuedSignal {
+            name: name.to_owned(),
+            receipt,
+            value,
+        }));
+    }
+
+    fn next_signal(&self, gate: &Gate, passed_over: Option<i64>) -> Option<&'a QueuedSignal> {
+        let name = gate.signal()?;
+        (self.run.signals.iter()).find(|signal| signal.is_for(name, passed_over))
+    }
+
+    fn take_signal(&mut self, signal: &QueuedSignal, gate: &mut Gate) {
+        let QueuedSignal { name, receipt, .. } = signal;
+        self.header.queued_signals = self.header.queued_signals.saturating_sub(1);
+        (self.effects).push(Effect::TakeSignal(name.clone(), receipt.number));
+        self.note_key(name, receipt, KeyUse::Taken);
+        (gate.answer, gate.receipt) = (Some(signal.value.clone()), Some(receipt.clone()));
+    }
+
+    /// Empties a gate, and sets aside what it held.
+    fn set_aside(&mut self, gate: &mut Gate, reason: &str) {
+        let Some(value) = gate.answer.take() else {
+            return;
+        };
+        let receipt = gate.receipt.take().unwrap_or_else(|| self.accept());
+        let name = (gate.signal()).map_or_else(|| gate.path.to_string(), str::to_owned);
+        self.note_key(&name, &receipt, KeyUse::Freed);
+        self.effects.push(Effect::SetAside(SetAside {
+            name,
+            is_answer: gate.is_question(),
+            receipt,
+            value,
+            reason: reason.to_owned(),
+        }));
+    }
+
+    /// Empties a gate that has not used what it held. A signal goes back to its place in the queue.
+    /// An answer is good for no other gate, and is set aside for this `reason`.
+    fn give_back(&mut self, gate: &mut Gate, reason: &str) {
+        let Some(name) = gate.signal().map(str::to_owned) else {
+            return self.set_aside(gate, reason);
+        };
+        if let Some(value) = gate.answer.take() {
+            let receipt = gate.receipt.take().unwrap_or_else(|| self.accept());
+            self.queue_signal(&name, receipt, value);
+        }
+    }
+
+    fn give_back_all(&mut self, unused: &[GateId]) {
+        let held = unused.iter().filter_map(|id| self.run.gates.get(id));
+        for gate in held.filter(|gate| gate.answer.is_some()) {
+            self.give_back(&mut gate.clone(), QUESTION_WITHDRAWN);
+        }
     }
 }
 
@@ -366,19 +472,28 @@ impl Decision<'_> {
             return Verdict::Lost;
         }
         let verdict = match write {
-            Write::Step { is_last } => {
+            Write::Step { is_last, unused } => {
+                self.give_back_all(unused);
                 if *is_last {
                     self.release(&Standing::Finished, &GateChanges::default());
                 }
                 (self.header.updated, self.header.deaths) = (self.now, 0);
                 Verdict::Done
             }
-            Write::Piece { is_progress: true } => {
-                self.header.deaths = 0;
+            Write::Piece {
+                is_progress,
+                unused,
+            } => {
+                self.give_back_all(unused);
+                if *is_progress {
+                    self.header.deaths = 0;
+                }
                 Verdict::Done
             }
-            Write::Piece { .. } | Write::Other => Verdict::Done,
-            Write::Gate(gate) => Verdict::Gate(Box::new(self.save_gate(gate))),
+            Write::Other => Verdict::Done,
+            Write::Gate(gate, passed_over) => {
+                Verdict::Gate(Box::new(self.save_gate(gate, *passed_over)))
+            }
             Write::Release(standing, gates) => Verdict::Released(self.release(standing, gates)),
         };
         match self.run.header.standing {
@@ -388,36 +503,48 @@ impl Decision<'_> {
     }
 
     /// A driver's `gate` with the due time and any ending of the `stored` one. The driver's own copy
-    /// may be behind, after an answer or a `wake`.
-    fn brought_up_to_date(&self, gate: &Gate, stored: Option<&Gate>) -> Gate {
+    /// may be behind, after an answer or a `wake`. A stored gate that it replaces gives back what it held.
+    fn brought_up_to_date(&mut self, gate: &Gate, mut stored: Option<Gate>) -> Gate {
         let mut gate = gate.clone();
-        let stored = stored.filter(|stored| stored.awaits == gate.awaits);
-        let stored_due = stored.and_then(|stored| stored.due);
+        let is_same = |it: &Gate| it.awaits == gate.awaits && it.question_id == gate.question_id;
+        let stored_due =
+            (stored.as_ref().filter(|it| it.awaits == gate.awaits)).and_then(|it| it.due);
+        if let Some(mut replaced) = stored.take_if(|stored| !is_same(stored)) {
+            self.give_back(&mut replaced, QUESTION_CHANGED);
+        }
         gate.due = gate.due.map(|due| match stored_due.unwrap_or(due) {
             Due::After(wait) => Due::At(to_time(later(self.now, wait))),
             Due::At(time) => Due::At(to_time(to_nanos(time))),
         });
-        match stored.filter(|stored| stored.question_id == gate.question_id && !stored.is_open()) {
+        match stored.filter(|stored| !stored.is_open()) {
             Some(ended) => {
-                (gate.answer, gate.has_expired) = (ended.answer.clone(), ended.has_expired)
+                (gate.answer, gate.receipt) = (ended.answer, ended.receipt);
+                gate.has_expired = ended.has_expired;
             }
             None if gate.is_due(to_time(self.now)) => gate.answer = None,
+            // The driver has had this answer from `answer_with`.
+            None if gate.answer.is_some() => gate.receipt = Some(self.accept()),
             None => {}
         }
         gate
     }
 
-    fn save_gate(&mut self, gate: &Gate) -> SavedGate {
-        let mut gate = self.brought_up_to_date(gate, self.run.gates.get(&gate.id()));
+    fn save_gate(&mut self, gate: &Gate, passed_over: Option<i64>) -> SavedGate {
+        let mut stored = self.run.gates.get(&gate.id()).cloned();
+        let is_passed_over = |gate: &&mut Gate| {
+            (gate.receipt.as_ref()).is_some_and(|held| Some(held.number) == passed_over)
+        };
+        if let Some(stored) = stored.as_mut().filter(is_passed_over) {
+            self.give_back(stored, QUESTION_CHANGED);
+        }
+        let mut gate = self.brought_up_to_date(gate, stored);
         let due = gate.due_at().map(to_nanos);
         let passed = due.filter(|due| *due <= self.now);
-        if let (Awaits::Signal(name), true) = (&gate.awaits, gate.is_open())
-            && let Some(oldest) = self.run.signals.iter().find(|signal| signal.name == *name)
-            && passed.is_none_or(|deadline| oldest.sent < deadline)
+        if gate.is_open()
+            && let Some(oldest) = self.next_signal(&gate, passed_over)
+            && passed.is_none_or(|deadline| oldest.receipt.sent < deadline)
         {
-            self.effects.push(Effect::TakeSignal(name.clone()));
-            self.header.queued_signals = self.header.queued_signals.saturating_sub(1);
-            gate.answer = Some(oldest.value.clone());
+            self.take_signal(oldest, &mut gate);
         }
         gate.has_expired |= gate.answer.is_none() && passed.is_some();
         self.effects.push(Effect::PutGate(gate.clone()));
@@ -433,7 +560,7 @@ impl Decision<'_> {
             let all = unchanged
                 .map(|(_, gate)| gate)
                 .chain(changed.values().flatten());
-            released = self.wait_at(all.filter(|gate| gate.is_open()));
+            released = self.wait_at(all.filter(|gate| gate.is_open()), gates);
         }
         if let Standing::Failed(_) = standing {
             self.effects.push(Effect::ClearTries);
@@ -460,23 +587,27 @@ impl Decision<'_> {
     /// Gives what each of these gates has become, which for one that is withdrawn is nothing.
     fn change_gates(&mut self, changes: &GateChanges) -> HashMap<GateId, Option<Gate>> {
         let mut changed = HashMap::new();
+        let run = self.run;
+        let stored = |changed: &HashMap<_, Option<Gate>>, id| match changed.get(&id) {
+            Some(gate) => gate.clone(),
+            None => run.gates.get(&id).cloned(),
+        };
+        for (id, reason) in &changes.refused {
+            if let Some(mut gate) = stored(&changed, *id) {
+                self.set_aside(&mut gate, reason);
+                self.effects.push(Effect::PutGate(gate.clone()));
+                changed.insert(*id, Some(gate));
+            }
+        }
         for &id in &changes.withdrawn {
+            if let Some(mut gate) = stored(&changed, id) {
+                self.give_back(&mut gate, QUESTION_WITHDRAWN);
+            }
             changed.insert(id, None);
             self.effects.push(Effect::RemoveGate(id));
         }
-        let stored = |changed: &HashMap<_, Option<Gate>>, id| match changed.get(&id) {
-            Some(gate) => gate.clone(),
-            None => self.run.gates.get(&id).cloned(),
-        };
-        for &id in &changes.reopened {
-            if let Some(mut gate) = stored(&changed, id) {
-                gate.answer = None;
-                self.effects.push(Effect::PutGate(gate.clone()));
-                changed.insert(id, Some(gate));
-            }
-        }
         for gate in &changes.put {
-            let gate = self.brought_up_to_date(gate, stored(&changed, gate.id()).as_ref());
+            let gate = self.brought_up_to_date(gate, stored(&changed, gate.id()));
             self.effects.push(Effect::PutGate(gate.clone()));
             changed.insert(gate.id(), Some(gate));
         }
@@ -484,10 +615,28 @@ impl Decision<'_> {
     }
 
     /// When a run that pauses at these `open` gates is due, and whether it need wait at all.
-    fn wait_at<'a>(&self, open: impl Iterator<Item = &'a Gate> + Clone) -> Released {
-        let queued: HashSet<&String> = self.run.signals.iter().map(|signal| &signal.name).collect();
-        let has_signal =
-            |gate: &Gate| matches!(&gate.awaits, Awaits::Signal(name) if queued.contains(name));
+    fn wait_at<'a>(
+        &self,
+        open: impl Iterator<Item = &'a Gate> + Clone,
+        changes: &GateChanges,
+    ) -> Released {
+        let queued = self.run.signals.iter();
+        let mut newest: HashMap<&str, i64> =
+            queued.map(|it| (&*it.name, it.receipt.number)).collect();
+        let has_unknown_signal = newest
+            .keys()
+            .any(|name| !changes.known_signals.contains(*name));
+        for effect in &self.effects {
+            // No gate has looked at a signal that is being put back.
+            if let Effect::QueueSignal(signal) = effect {
+                newest.insert(&signal.name, i64::MAX);
+            }
+        }
+        let has_signal = |gate: &Gate| {
+            gate.signal().is_some_and(|name| {
+                has_unknown_signal || newest.get(name) > changes.passed_over.get(&gate.id())
+            })
+        };
         let wake_at = open.clone().filter_map(Gate::due_at).min();
         let has_answer = self.header.ready_at.is_some();
         let is_due = wake_at.is_some_and(|due| to_nanos(due) <= self.now);

@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use pocketflow_core::base::{Amounts, Due};
 
 use super::command::Marks;
-use super::run::{GateId, Header, QueuedSignal, Run};
+use super::run::{Header, QueuedSignal, Run};
 use super::time::to_time;
-use crate::saved::{Gate, SavedGate};
+use crate::saved::{Gate, GateId, Receipt, SavedGate};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Changes {
@@ -24,15 +24,41 @@ pub(crate) enum Effect {
     PutGate(Gate),
     RemoveGate(GateId),
     MoveDue(GateId, i64),
+    /// Adds a signal, or puts one back, at the place that its number gives it.
     QueueSignal(QueuedSignal),
-    /// Removes the oldest signal with this name.
-    TakeSignal(String),
-    /// Keeps a signal's name and its `once` key.
-    NoteDelivery(String, String),
+    /// Removes the signal with this name and number.
+    TakeSignal(String, i64),
+    /// Keeps a message to be shown, and drops any that a run's inbox then has no room for.
+    SetAside(SetAside),
+    /// Notes what has become of the signal with this name and `once` key.
+    NoteDelivery(String, String, KeyUse),
+    /// What the step in flight has taken now counts for the step after, as an edit comes first.
+    PostponeDeliveries,
     PutMarks(Marks),
     /// Replaces all of the run's totals.
     PutSpent(Amounts),
     ClearTries,
+}
+
+/// A signal or an answer that will never be used.
+#[derive(Debug, PartialEq)]
+pub(crate) struct SetAside {
+    /// That of the signal, or the path of the gate.
+    pub(crate) name: String,
+    pub(crate) is_answer: bool,
+    pub(crate) receipt: Receipt,
+    /// As JSON text.
+    pub(crate) value: String,
+    pub(crate) reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum KeyUse {
+    Queued,
+    /// By the step in flight. The store keeps that step's number, so that later forks have the key.
+    Taken,
+    /// The key may be given again.
+    Freed,
 }
 
 #[derive(Debug, PartialEq)]
@@ -91,19 +117,25 @@ impl Run {
                         gate.due = Some(Due::At(to_time(*due)));
                     }
                 }
-                Effect::QueueSignal(signal) => self.signals.push(signal.clone()),
-                Effect::TakeSignal(name) => {
-                    let oldest = self.signals.iter().position(|signal| signal.name == *name);
-                    drop(oldest.map(|oldest| self.signals.remove(oldest)));
+                Effect::QueueSignal(signal) => {
+                    let is_older = |it: &QueuedSignal| it.receipt.number < signal.receipt.number;
+                    let place = self.signals.partition_point(is_older);
+                    self.signals.insert(place, signal.clone());
                 }
-                Effect::NoteDelivery(name, once) => {
+                Effect::TakeSignal(_, number) => {
+                    (self.signals).retain(|signal| signal.receipt.number != *number);
+                }
+                Effect::NoteDelivery(name, once, KeyUse::Freed) => {
+                    self.deliveries.remove(&(name.clone(), once.clone()));
+                }
+                Effect::NoteDelivery(name, once, _) => {
                     self.deliveries.insert((name.clone(), once.clone()));
                 }
                 Effect::PutMarks(marks) => self.tag_keys.extend(marks.tags.keys().cloned()),
                 Effect::PutSpent(spent) => {
                     (self.totals.iter_mut()).for_each(|totals| totals.spent.clone_from(spent));
                 }
-                Effect::ClearTries => {}
+                Effect::SetAside(_) | Effect::PostponeDeliveries | Effect::ClearTries => {}
             }
         }
     }

@@ -1,12 +1,13 @@
 //! What can be asked of a stored run, and what must be read to decide it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
-use pocketflow_core::base::{Amounts, Awaits, Key, SavedError};
+use pocketflow_core::base::{Amounts, Key, NodePath, SavedError};
 
-use super::run::{GateId, Header, Standing};
-use crate::saved::Gate;
+use super::run::{Header, Standing};
+use crate::saved::{Gate, GateId, Stamp};
 
 #[derive(Clone)]
 pub(crate) enum Command {
@@ -32,9 +33,10 @@ pub(crate) enum Command {
     /// Saves an answer, whether or not the run has a driver.
     Answer(Answer, Marks),
     Send(Signal),
-    /// Makes the earliest sleep or deadline due.
-    Wake,
-    Cancel,
+    /// Makes the earliest sleep or deadline due. This and `Cancel` refuse a run that has lost any
+    /// stamp that they are given.
+    Wake(Option<Stamp>),
+    Cancel(Option<Stamp>),
     /// Makes a failed or cancelled run `Ready`.
     #[cfg_attr(not(any(test, feature = "inspect")), expect(dead_code))]
     TryAgain,
@@ -48,16 +50,19 @@ pub(crate) enum Command {
 pub(crate) enum Write {
     Step {
         is_last: bool,
+        /// See `Writer::note_unused`.
+        unused: Vec<GateId>,
     },
     Piece {
         is_progress: bool,
+        unused: Vec<GateId>,
     },
     /// See `Writer::save_gate`.
-    Gate(Gate),
+    Gate(Box<Gate>, Option<i64>),
     /// Failed tries.
     Other,
     /// Frees the run, with this standing unless it has been cancelled meanwhile.
-    Release(Standing, GateChanges),
+    Release(Standing, Box<GateChanges>),
 }
 
 /// What a reader knew of a run that had no live driver.
@@ -93,7 +98,11 @@ pub(crate) struct Signal {
     /// As JSON text.
     pub(crate) value: String,
     pub(crate) once: Option<String>,
+    /// Whether the sender's build waits for it at a stored path. A sender with no flow cannot say.
+    pub(crate) is_awaited_at: Option<PathTest>,
 }
+
+type PathTest = Arc<dyn Fn(&NodePath) -> bool + Send + Sync>;
 
 pub(crate) type Tags = BTreeMap<String, String>;
 
@@ -145,9 +154,14 @@ impl Marks {
 pub(crate) struct GateChanges {
     /// Open gates that are new or different. An answer that has come meanwhile is kept.
     pub(crate) put: Vec<Gate>,
-    /// The gates whose answer or signal is thrown away.
-    pub(crate) reopened: Vec<GateId>,
+    /// The gates whose answer or signal is set aside, and why. They are open again.
+    pub(crate) refused: Vec<(GateId, String)>,
     pub(crate) withdrawn: Vec<GateId>,
+    /// The gates that cannot read the queued signals up to some number.
+    pub(crate) passed_over: HashMap<GateId, i64>,
+    /// The names of the signals that the driver can take, or has seen. Any other is from another
+    /// build, which may wait for it where this one waits for something else.
+    pub(crate) known_signals: HashSet<String>,
     /// Why an open question did not take its last answer. It is kept until the next claim.
     pub(crate) refusal: Option<SavedError>,
 }
@@ -159,13 +173,13 @@ pub(crate) struct Needs<'a> {
     pub(crate) gates: Vec<GateId>,
     /// Every open gate that has a due time or waits for a signal. What it `asked` may be left out.
     pub(crate) open_waits: bool,
-    /// Any one open gate that waits for this signal.
+    /// Any one open gate that waits for this signal, or if none does, all that wait for another.
     pub(crate) gate_awaiting: Option<&'a str>,
     /// Any one gate that has an answer.
     pub(crate) answered_gate: bool,
-    /// The oldest queued signal with this name.
-    pub(crate) oldest_signal: Option<&'a str>,
-    /// One queued signal of each name. Its time and value may be left out.
+    /// The oldest queued signal with this name that comes after any such number.
+    pub(crate) oldest_signal: Option<(&'a str, Option<i64>)>,
+    /// The name and the number of the newest queued signal of each name.
     pub(crate) signal_names: bool,
     /// This name and `once` key, if the run has had them.
     pub(crate) delivery: Option<(&'a str, &'a str)>,
@@ -187,15 +201,17 @@ impl Command {
                 needs.tag_keys = !marks.tags.is_empty();
             }
             Self::Mark(marks) => needs.tag_keys = !marks.tags.is_empty(),
-            Self::Write(_, Write::Gate(gate)) => {
+            Self::Write(_, Write::Step { unused, .. } | Write::Piece { unused, .. }) => {
+                needs.gates.extend(unused);
+            }
+            Self::Write(_, Write::Gate(gate, passed_over)) => {
                 needs.gates.push(gate.id());
-                if let Awaits::Signal(name) = &gate.awaits {
-                    needs.oldest_signal = Some(name);
-                }
+                needs.oldest_signal = gate.signal().map(|name| (name, *passed_over));
             }
             Self::Write(_, Write::Release(standing, gates)) => {
                 needs.gates.extend(gates.put.iter().map(Gate::id));
-                needs.gates.extend(&gates.reopened);
+                needs.gates.extend(gates.refused.iter().map(|(id, _)| id));
+                needs.gates.extend(&gates.withdrawn);
                 needs.open_waits = *standing == Standing::Paused;
                 needs.signal_names = needs.open_waits;
             }
@@ -206,9 +222,9 @@ impl Command {
                 needs.gate_awaiting = Some(name);
                 needs.delivery = once.as_deref().map(|once| (name.as_str(), once));
             }
-            Self::Wake => needs.open_waits = true,
+            Self::Wake(_) => (needs.open_waits, needs.signal_names) = (true, true),
             Self::NoteMisfit(_) => needs.kind_of_last_step = true,
-            Self::Write(..) | Self::Abandon(_) | Self::Cancel | Self::TryAgain => {}
+            Self::Write(..) | Self::Abandon(_) | Self::Cancel(_) | Self::TryAgain => {}
         }
         needs
     }

@@ -13,10 +13,11 @@ mod tests;
 pub(crate) mod time;
 
 pub(crate) use self::apply::{apply, begin, check_edit, check_free, gate_for_answer};
-pub(crate) use self::changes::{Changes, Effect, Released, Verdict};
+pub(crate) use self::changes::{Changes, Effect, KeyUse, Released, SetAside, Verdict};
 pub(crate) use self::command::{
     Answer, Command, GateChanges, Marks, Needs, SavedOptions, Seen, Signal, Tags, Write,
 };
 pub(crate) use self::run::{
-    Condition, GateId, Header, Liveness, QueuedSignal, Run, RunName, Standing, Totals,
+    Condition, Header, Liveness, QueuedSignal, Run, RunName, Standing, Totals,
 };
+pub(crate) use crate::saved::GateId;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pocketflow_core::base::{Amounts, Error, ErrorKind, Key, SavedError};
 
-use crate::saved::{Gate, Status, Waits};
+use crate::saved::{Gate, GateId, Receipt, Stamp, Status, Waits};
 
 /// What users know a run by.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -123,9 +123,20 @@ pub(crate) struct Header {
     /// Whether its last driver had begun to shut down, so that the run is not to blame for its death.
     pub(crate) is_draining: bool,
     pub(crate) queued_signals: u32,
+    /// The number of the newest signal or answer that the run has accepted.
+    pub(crate) last_message: i64,
 }
 
 impl Header {
+    pub(crate) fn stamp(&self, last_step: i64) -> Stamp {
+        Stamp {
+            lease: self.lease,
+            last_step,
+            last_message: self.last_message,
+            status: self.standing.columns(None).0,
+        }
+    }
+
     /// How the run stands for those who read it. A paused run is ready once it is due.
     pub(crate) fn standing_at(&self, now: i64) -> Standing {
         match self.standing {
@@ -146,15 +157,33 @@ pub(crate) enum Liveness {
     Gone,
 }
 
-/// The key of a gate's owner, and its own.
-pub(crate) type GateId = (Key, Key);
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct QueuedSignal {
     pub(crate) name: String,
-    pub(crate) sent: i64,
+    pub(crate) receipt: Receipt,
     /// As JSON text.
     pub(crate) value: String,
+}
+
+impl QueuedSignal {
+    /// Stands in for a signal of which no more has been read than this.
+    pub(crate) fn unread(name: String, number: i64) -> Self {
+        let receipt = Receipt {
+            number,
+            ..Receipt::default()
+        };
+        let value = String::new();
+        Self {
+            name,
+            receipt,
+            value,
+        }
+    }
+
+    /// Whether it has this name, and comes after any signal that was `passed_over`.
+    pub(crate) fn is_for(&self, name: &str, passed_over: Option<i64>) -> bool {
+        self.name == name && Some(self.receipt.number) > passed_over
+    }
 }
 
 /// What a run has spent.

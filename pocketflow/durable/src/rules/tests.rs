@@ -18,8 +18,8 @@ struct World {
     /// Every lease that a driver has been given, and what readers have seen.
     leases: Vec<i64>,
     seen: Vec<Seen>,
-    /// The values of the signals that were accepted and not yet taken, oldest first.
-    owed: Vec<(String, String)>,
+    /// The values of the signals and answers that were accepted, and neither used nor set aside.
+    owed: BTreeSet<String>,
     once_keys: HashSet<(String, String)>,
     /// Whether an answer has been enqueued since the last claim.
     has_new_answer: bool,
@@ -52,7 +52,7 @@ impl World {
             seen: vec![Seen::of(&header, 0)],
             run: Run::new(header, Liveness::Gone, 0),
             leases: vec![-1],
-            owed: Vec::new(),
+            owed: BTreeSet::new(),
             once_keys: HashSet::new(),
             has_new_answer: false,
         }
@@ -86,6 +86,7 @@ impl World {
             due: (awaits == Awaits::Time || self.below(2) == 0).then_some(Due::After(wait)),
             awaits,
             answer: None,
+            receipt: None,
             has_expired: false,
         }
     }
@@ -111,25 +112,39 @@ impl World {
         match self.below(12) {
             0 => Write::Step {
                 is_last: self.below(12) == 0,
+                unused: (0..4).filter(|_| self.below(2) == 0).map(gate_id).collect(),
             },
             1 => Write::Piece {
                 is_progress: self.below(2) == 0,
+                unused: Vec::new(),
             },
             2 => Write::Other,
-            3..8 => Write::Gate(self.gate()),
+            3..8 => {
+                let (gate, passes_over) = (self.gate(), self.below(4) == 0);
+                let held = self
+                    .run
+                    .gates
+                    .get(&gate.id())
+                    .filter(|it| it.signal().is_some());
+                let held = held.and_then(|held| Some(held.receipt.as_ref()?.number));
+                Write::Gate(gate.into(), held.filter(|_| passes_over))
+            }
             kind => {
                 let standing = match kind {
                     8 => [Standing::Ready, Standing::Failed(failure())][self.below(2)].clone(),
                     _ => Standing::Paused,
                 };
                 let mut gates = GateChanges::default();
+                gates.known_signals.extend(SIGNALS.map(str::to_owned));
                 match self.below(6) {
                     0 => gates.put.push(self.gate()),
-                    1 => gates.reopened.push(gate_id(self.below(4))),
+                    1 => gates
+                        .refused
+                        .push((gate_id(self.below(4)), "no".to_owned())),
                     2 => gates.withdrawn.push(gate_id(self.below(4))),
                     _ => {}
                 }
-                Write::Release(standing, gates)
+                Write::Release(standing, gates.into())
             }
         }
     }
@@ -153,9 +168,10 @@ impl World {
                 name: SIGNALS[self.below(2)].to_owned(),
                 value: self.random.short().to_string(),
                 once: (self.below(2) == 0).then(|| self.below(4).to_string()),
+                is_awaited_at: None,
             }),
-            27 => Command::Wake,
-            28 => Command::Cancel,
+            27 => Command::Wake(None),
+            28 => Command::Cancel(None),
             29 => Command::TryAgain,
             30 => Command::Mark(self.marks()),
             _ => Command::NoteMisfit(failure()),
@@ -177,15 +193,37 @@ impl World {
     /// Does what a store does with the `changes`, and keeps the books.
     fn store(&mut self, command: &Command, changes: &Changes) {
         self.run.absorb(changes);
+        for effect in &changes.effects {
+            if let Effect::SetAside(SetAside {
+                name,
+                receipt,
+                value,
+                ..
+            }) = effect
+            {
+                assert!(self.owed.remove(value));
+                let key = receipt.once.clone().map(|once| (name.clone(), once));
+                assert!(key.is_none_or(|key| self.once_keys.remove(&key)));
+            }
+        }
         match (command, &changes.verdict) {
             (_, Verdict::Stale | Verdict::Lost) => {}
-            (Command::Claim { driver, .. }, _) => {
+            (Command::Claim { driver, answer, .. }, _) => {
+                self.owed
+                    .extend(answer.iter().map(|answer| answer.value.clone()));
                 self.run.liveness = driver.map_or(Liveness::Gone, |_| Liveness::Alive);
                 self.leases.extend(driver.map(|_| changes.header.lease));
                 self.has_new_answer = false;
             }
-            (Command::Write(_, Write::Step { .. }), _) => {
-                self.run.gates.clear();
+            (Command::Write(_, Write::Step { unused, .. }), _) => {
+                let used = self
+                    .run
+                    .gates
+                    .drain()
+                    .filter(|(id, _)| !unused.contains(id));
+                for value in used.filter_map(|(_, gate)| gate.answer) {
+                    assert!(self.owed.remove(&value));
+                }
                 (self.run.last_step, self.run.is_last_step_an_edit) =
                     (self.run.last_step + 1, false);
             }
@@ -193,11 +231,19 @@ impl World {
                 (self.run.last_step, self.run.is_last_step_an_edit) =
                     (self.run.last_step + 1, true);
             }
-            (Command::Answer(..), _) => self.has_new_answer = true,
-            (Command::Send(Signal { name, value, once }), _) => {
+            (Command::Answer(answer, _), _) => {
+                self.owed.insert(answer.value.clone());
+                self.has_new_answer = true;
+            }
+            (
+                Command::Send(Signal {
+                    name, value, once, ..
+                }),
+                _,
+            ) => {
                 let is_new = |once| self.once_keys.insert((name.clone(), once));
                 if once.clone().is_none_or(is_new) {
-                    self.owed.push((name.clone(), value.clone()));
+                    self.owed.insert(value.clone());
                 }
             }
             _ => {}
@@ -209,10 +255,7 @@ impl World {
 fn only_what_is_needed(run: &Run, needs: &Needs<'_>) -> Run {
     let mut least = Run::new(run.header.clone(), run.liveness, run.last_step);
     for (id, gate) in &run.gates {
-        let awaited = match &gate.awaits {
-            Awaits::Signal(name) => Some(name.as_str()),
-            _ => None,
-        };
+        let awaited = gate.signal();
         let is_wait = gate.is_open() && (gate.due.is_some() || awaited.is_some());
         if needs.gates.contains(id)
             || (needs.answered_gate && gate.answer.is_some())
@@ -231,20 +274,11 @@ fn only_what_is_needed(run: &Run, needs: &Needs<'_>) -> Run {
         }
     }
     for name in SIGNALS {
-        let oldest = run
-            .signals
-            .iter()
-            .find(|signal| signal.name == name)
-            .cloned();
-        if needs.oldest_signal == Some(name) {
-            least.signals.extend(oldest);
-        } else if needs.signal_names {
-            let (sent, value) = (0, String::new());
-            (least.signals).extend(oldest.map(|oldest| QueuedSignal {
-                sent,
-                value,
-                ..oldest
-            }));
+        let mut named = run.signals.iter().filter(|signal| signal.name == name);
+        if let Some((name, passed_over)) = needs.oldest_signal {
+            (least.signals).extend(named.find(|it| it.is_for(name, passed_over)).cloned());
+        } else if let Some(newest) = named.next_back().filter(|_| needs.signal_names) {
+            (least.signals).push(QueuedSignal::unread(name.into(), newest.receipt.number));
         }
     }
     let is_wanted = |(name, once): &&(String, String)| needs.delivery == Some((name, once));
@@ -291,25 +325,57 @@ fn what_a_command_needs_decides_it_as_the_whole_run_does() {
 }
 
 #[test]
-fn each_accepted_signal_is_taken_once_in_order_or_is_still_queued() {
+fn signals_are_taken_in_order_and_in_time() {
     let mut taken = 0;
-    after_each_command(|before, _, changes, world| {
-        if let [Effect::TakeSignal(name), Effect::PutGate(gate)] = &changes.effects[..] {
-            let oldest = world.owed.iter().position(|owed| owed.0 == *name).unwrap();
-            assert_eq!(gate.answer, Some(world.owed.remove(oldest).1));
-            let sent = before.signals[oldest].sent;
-            assert!(
-                gate.due_at()
-                    .map(to_nanos)
-                    .is_none_or(|due| sent < due || world.now < due)
-            );
+    after_each_command(|before, command, changes, world| {
+        if let Command::Write(_, Write::Gate(_, passed_over)) = command
+            && let [.., Effect::PutGate(gate)] = &changes.effects[..]
+            && (changes.effects.iter()).any(|effect| matches!(effect, Effect::TakeSignal(..)))
+        {
+            let name = gate.signal().unwrap();
+            let oldest = before
+                .signals
+                .iter()
+                .find(|it| it.is_for(name, *passed_over));
+            let QueuedSignal { receipt, value, .. } = oldest.unwrap();
+            assert_eq!(gate.answer.as_ref(), Some(value));
+            let due = gate.due_at().map(to_nanos);
+            assert!(due.is_none_or(|due| receipt.sent < due || world.now < due));
             taken += 1;
         }
-        let queued = (world.run.signals.iter()).map(|it| (it.name.clone(), it.value.clone()));
-        assert_eq!(Vec::from_iter(queued), world.owed);
-        assert_eq!(changes.header.queued_signals as usize, world.owed.len());
     });
     assert!(taken > 300, "{taken}");
+}
+
+#[test]
+fn each_accepted_message_is_in_one_place_until_it_is_used_or_set_aside() {
+    let (mut put_back, mut set_aside) = (0, 0);
+    after_each_command(
+        |_,
+         command,
+         changes,
+         World {
+             run,
+             owed,
+             once_keys,
+             ..
+         }| {
+            let held = run.gates.values().filter_map(|gate| gate.answer.as_ref());
+            let mut kept = Vec::from_iter(held.chain(run.signals.iter().map(|it| &it.value)));
+            kept.sort();
+            assert_eq!(kept, Vec::from_iter(&*owed));
+            assert_eq!(changes.header.queued_signals as usize, run.signals.len());
+            assert_eq!(run.deliveries, *once_keys);
+            for effect in &changes.effects {
+                match (command, effect) {
+                    (Command::Write(..), Effect::QueueSignal(_)) => put_back += 1,
+                    (_, Effect::SetAside(_)) => set_aside += 1,
+                    _ => {}
+                }
+            }
+        },
+    );
+    assert!(put_back > 30 && set_aside > 10, "{put_back}, {set_aside}");
 }
 
 #[test]
@@ -341,7 +407,13 @@ fn a_gate_ends_once_and_only_its_driver_opens_it_again() {
     after_each_command(|before, command, _, world| {
         for (id, gate) in &world.run.gates {
             assert!(gate.answer.is_none() || !gate.has_expired);
-            let is_reopened = matches!(command, Command::Write(_, Write::Release(_, gates)) if gates.reopened.contains(id));
+            let is_reopened = match command {
+                Command::Write(_, Write::Release(_, gates)) => {
+                    gates.refused.iter().any(|it| it.0 == *id)
+                }
+                Command::Write(_, Write::Gate(gate, Some(_))) => gate.id() == *id,
+                _ => false,
+            };
             let same = (before.gates.get(id)).filter(|old| old.question_id == gate.question_id);
             if let Some(ended) = same.filter(|old| !old.is_open() && !is_reopened) {
                 assert_eq!(
@@ -383,7 +455,7 @@ fn a_cancel_is_undone_only_on_request_and_an_ended_run_refuses_the_rest() {
         {
             assert_eq!(changes.header.standing, before.header.standing);
             for late in [
-                Command::Wake,
+                Command::Wake(None),
                 Command::Answer(world.answer(), Marks::default()),
             ] {
                 let refusal = apply(&name(), &world.run, &late, world.now, 1).unwrap_err();

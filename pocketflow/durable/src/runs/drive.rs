@@ -89,6 +89,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         journal.tries = Mutex::new(saved.tries.into_iter().map(|it| (it.key, it)).collect());
         journal.release = settings.release;
         journal.spent_writes = Some(Arc::new(self.spent_writes(&run, key)));
+        journal.signals = Some(Arc::clone(&self.definition.signals));
+        let known_signals = self.definition.signals.names();
+        let known_signals = known_signals
+            .chain(&saved.arrivals.signals)
+            .cloned()
+            .collect();
         journal.gates.note_arrivals(saved.arrivals);
         let journal = Arc::new(journal);
 
@@ -114,6 +120,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         if !matches!(ending, Ending::Finished(_)) {
             journal.catch_up();
         }
+        let mut changes = GateChanges {
+            refused: journal.gates.take_refused(),
+            passed_over: journal.gates.take_passed_over(),
+            known_signals,
+            ..GateChanges::default()
+        };
         match ending {
             Ending::Finished(action) => {
                 lease.released_by_last_step();
@@ -124,8 +136,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     Suspension::Waiting => Visited::All,
                     _ => Visited::Some(Standing::Ready),
                 };
-                let refusal = refused.and_then(|refused| refused.if_still_among(&gates.open));
-                let (waits, is_ready) = pause(lease, gates, visited, refusal, driver).await?;
+                changes.refusal = refused.and_then(|refused| refused.if_still_among(&gates.open));
+                let (waits, is_ready) = pause(lease, gates, visited, changes, driver).await?;
                 let outcome = waits.into_outcome(state);
                 Ok(Driven { outcome, is_ready })
             }
@@ -134,21 +146,17 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     true => Visited::Some(Standing::Ready),
                     false => Visited::Some(Standing::Paused),
                 };
-                let paused = pause(lease, gates, visited, Some(SavedError::of(&error)), driver);
+                changes.refusal = Some(SavedError::of(&error));
+                let paused = pause(lease, gates, visited, changes, driver);
                 paused.await.and(Err(error))
             }
             // Dropping the lease leaves the run as a crash does.
             Ending::Interrupted(error) => Err(error),
             Ending::Failed(error) if error.is_outage() && settings.forgives_outage => Err(error),
             Ending::Failed(error) => {
-                let dropped = journal.gates.take_dropped();
-                let mut gates = GateChanges {
-                    reopened: dropped.iter().map(|gate| (gate.owner, gate.key)).collect(),
-                    ..GateChanges::default()
-                };
                 let standing = match error.kind() {
                     ErrorKind::Incompatible if !journal.has_written() => {
-                        gates.reopened.extend(answered);
+                        (changes.refused).extend(answered.map(|gate| (gate, error.to_string())));
                         saved.standing
                     }
                     ErrorKind::Incompatible => Standing::Ready,
@@ -156,7 +164,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     _ => Standing::Failed(SavedError::of(&error)),
                 };
                 // If the status cannot be saved the run is left `Ready`, and its own error says more.
-                let _ = driver.wait_for_store(lease.release(standing, gates)).await;
+                let _ = driver
+                    .wait_for_store(lease.release(standing, changes))
+                    .await;
                 Err(error)
             }
         }
@@ -242,20 +252,15 @@ async fn pause(
     lease: Box<dyn Lease>,
     OpenGates { open, mut stored }: OpenGates,
     visited: Visited,
-    refusal: Option<SavedError>,
+    mut changes: GateChanges,
     driver: &mut Driver<'_>,
 ) -> Result<(Waits, bool), Error> {
-    let (mut changes, mut new) = (GateChanges::default(), Vec::new());
-    changes.refusal = refusal;
+    let mut new = Vec::new();
     for gate in &open {
         let before = stored.remove(&gate.key);
-        match before
-            .as_ref()
-            .filter(|before| before.question_id == gate.question_id)
-        {
-            Some(before) if before.is_open() => {}
-            Some(_) => changes.reopened.push((gate.owner, gate.key)),
-            None => new.push(gate.question()),
+        let is_new = (before.as_ref()).is_none_or(|before| before.question_id != gate.question_id);
+        if is_new && gate.is_question() {
+            new.push(gate.question());
         }
         if before.as_ref() != Some(gate) {
             changes.put.push(gate.clone());

@@ -13,7 +13,9 @@ use pocketflow_core::runtime::hooks::Saving;
 
 use crate::rules::RunName;
 use crate::saved::delta::{delta, restore};
-use crate::saved::{Gate, Piece, PieceId, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{
+    Gate, GateId, Piece, PieceId, RecordingRow, SavedGate, Stage, Step, Tries, Writer,
+};
 
 /// A smaller state takes only a page or two anyway.
 const MIN_BYTES: usize = 8 << 10;
@@ -157,8 +159,12 @@ impl Writer for ChangeWriter {
         self.writer.save_step(step)
     }
 
-    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
-        self.writer.save_gate(gate)
+    fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate> {
+        self.writer.save_gate(gate, passed_over)
+    }
+
+    fn note_unused(&self, gates: Vec<GateId>) {
+        self.writer.note_unused(gates);
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {

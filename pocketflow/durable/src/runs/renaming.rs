@@ -29,6 +29,11 @@ impl Renaming {
         table.map_err(|fault| Error::of(ErrorKind::Incompatible, fault))
     }
 
+    pub(crate) fn current_path(&self, stored: &NodePath) -> NodePath {
+        let renames = self.table().ok().flatten();
+        renames.map_or_else(|| stored.clone(), |renames| renames.current_path(stored))
+    }
+
     /// Whether the renames fit the flow.
     pub(crate) fn check(&self) -> Result<(), Error> {
         self.table().map(drop)
@@ -132,6 +137,8 @@ impl Renaming {
         if let Some(renames) = self.table()? {
             update_text(renames, &mut info.node);
             update_questions(renames, &mut info.questions);
+            let answers = info.inbox.iter_mut().filter(|message| message.is_answer);
+            answers.for_each(|answer| update_text(renames, &mut answer.name));
         }
         self.update_status(&mut info.status)
     }

@@ -143,7 +143,28 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             ..
         } = saved;
         self.definition
-            .check_compatible(stage, pieces, gates, history.as_deref())
+            .check_compatible(stage, pieces, gates, history.as_deref())?;
+        self.check_signals(saved)
+    }
+
+    /// Whether this build can take a run's signals, as far as they have been read.
+    fn check_signals(&self, saved: &SavedRun) -> Result<(), Error> {
+        if saved.standing == Standing::Finished {
+            return Ok(());
+        }
+        let held = saved.gates.iter().filter_map(|gate| {
+            gate.receipt.as_ref().filter(|it| !it.is_unchecked)?;
+            Some((gate.signal()?, gate.answer.as_deref()))
+        });
+        let queued = saved.arrivals.samples.iter();
+        held.chain(queued.map(|(name, value)| (name.as_str(), value.as_deref())))
+            .try_for_each(|(name, value)| self.definition.signals.check_accepted(name, value))
+    }
+
+    /// Whether the node that a run has stored under this `path` now waits for the signal `name`.
+    pub(crate) fn awaits_signal_at(&self, path: &NodePath, name: &str) -> bool {
+        let path = self.renaming.current_path(path);
+        self.definition.top().awaits_signal_at(&path, name)
     }
 
     /// What there is to report of a run that is not `Ready`.

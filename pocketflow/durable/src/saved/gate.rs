@@ -6,6 +6,11 @@ use std::time::SystemTime;
 use pocketflow_core::base::{Awaits, Due, Key, NodePath, Question};
 use serde_json::Value;
 
+use super::message::Receipt;
+
+/// The key of a gate's owner, and its own.
+pub(crate) type GateId = (Key, Key);
+
 /// One visit of a gate. It ends with an answer or by expiring, and never with both.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Gate {
@@ -20,13 +25,15 @@ pub struct Gate {
     pub due: Option<Due>,
     /// The answer or the signal's value, as JSON text.
     pub answer: Option<String>,
+    /// That of its `answer`, once a store has saved it.
+    pub receipt: Option<Receipt>,
     /// Whether its due time came first.
     pub has_expired: bool,
 }
 
 impl Gate {
     /// What tells it from the other gates of its run.
-    pub(crate) fn id(&self) -> (Key, Key) {
+    pub(crate) fn id(&self) -> GateId {
         (self.owner, self.key)
     }
 
@@ -36,6 +43,14 @@ impl Gate {
 
     pub fn is_question(&self) -> bool {
         self.awaits == Awaits::Answer
+    }
+
+    /// The name of the signal that it waits for, or has had.
+    pub(crate) fn signal(&self) -> Option<&str> {
+        match &self.awaits {
+            Awaits::Signal(name) => Some(name),
+            Awaits::Answer | Awaits::Time => None,
+        }
     }
 
     /// The due time, once it has been fixed.

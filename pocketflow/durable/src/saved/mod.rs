@@ -7,6 +7,7 @@ pub(crate) mod cuts;
 pub(crate) mod delta;
 mod gate;
 mod inputs;
+mod message;
 mod outcome;
 mod recorded_entries;
 mod recording_rows;
@@ -16,13 +17,18 @@ mod stage;
 mod work;
 mod writer;
 
+pub(crate) use self::gate::GateId;
 pub use self::gate::{Gate, Waits};
 pub(crate) use self::inputs::{FixedInput, FixedInputs};
+pub(crate) use self::message::INBOX_LENGTH;
+pub use self::message::{Message, Receipt};
 pub use self::outcome::{Outcome, Status};
 #[cfg(feature = "inspect")]
 pub(crate) use self::recorded_entries::first_beginning;
 pub(crate) use self::recorded_entries::read_entries;
 pub(crate) use self::recording_rows::{RecordingRow, RowWriter};
+#[cfg(feature = "store")]
+pub(crate) use self::run_info::Stamp;
 #[cfg(feature = "store")]
 pub use self::run_info::{RunInfo, SavedStep};
 pub use self::stage::{Position, SavedData, Stage};

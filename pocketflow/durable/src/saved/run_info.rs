@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use pocketflow_core::base::Question;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+use super::message::Message;
 use super::outcome::{Status, unix_seconds};
 
 /// A stored run without its state, from [`info`](crate::Durable::info) or
@@ -21,6 +22,9 @@ pub struct RunInfo {
     pub node: String,
     /// The questions that can be answered, also while other branches work.
     pub questions: Vec<Question>,
+    /// The newest hundred of its signals and answers that are queued or set aside, oldest first.
+    /// They stay after the run has ended.
+    pub inbox: Vec<Message>,
     /// The number of its last saved step.
     pub steps: u64,
     /// When it was started or forked.
@@ -33,15 +37,26 @@ pub struct RunInfo {
     pub spent: BTreeMap<String, u64>,
     /// For [`after`](crate::Find::after). It stays valid when the run is deleted.
     pub cursor: String,
+    pub(crate) stamp: Stamp,
+}
+
+/// It differs once a run has been claimed, has saved a step, has had a message or has a new status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) lease: i64,
+    pub(crate) last_step: i64,
+    pub(crate) last_message: i64,
+    pub(crate) status: &'static str,
 }
 
 impl Serialize for RunInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("RunInfo", 10)?;
+        let mut fields = serializer.serialize_struct("RunInfo", 11)?;
         fields.serialize_field("id", &self.id)?;
         fields.serialize_field("status", &self.status)?;
         fields.serialize_field("node", &self.node)?;
         fields.serialize_field("questions", &self.questions)?;
+        fields.serialize_field("inbox", &self.inbox)?;
         fields.serialize_field("steps", &self.steps)?;
         fields.serialize_field("created", &unix_seconds(self.created))?;
         fields.serialize_field("updated", &unix_seconds(self.updated))?;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pocketflow_core::runtime::hooks::Saving;
 
-use super::gate::Gate;
+use super::gate::{Gate, GateId};
 use super::recording_rows::RecordingRow;
 use super::work::{Piece, Step, Tries};
 
@@ -27,7 +27,14 @@ pub(crate) trait Writer: Send + Sync {
     /// The store alone decides how a gate ends, so that only one ending can count. In order, it
     /// takes an ending that it has already, the one in `gate` unless that is a late answer, a
     /// signal that was sent in time, and the due time.
-    fn save_gate(&self, gate: Gate) -> Saving<SavedGate>;
+    ///
+    /// If it has `passed_over` the signal with some number, that goes back into the queue, and only
+    /// later ones count.
+    fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate>;
+
+    /// Names the gates that the next step or piece removes without having used them. That same
+    /// write gives back any signal or answer that they hold.
+    fn note_unused(&self, gates: Vec<GateId>);
 
     fn save_tries(&self, tries: Tries) -> Saving;
 

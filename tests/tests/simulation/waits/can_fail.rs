@@ -104,7 +104,7 @@ async fn a_timely_signal_that_loses_to_its_deadline_is_noticed() {
 async fn signals_out_of_order_are_noticed() {
     let (before, sql) = (
         [send(1, None), send(2, None)],
-        "UPDATE signals SET signal = -signal",
+        "UPDATE signals SET number = -number",
     );
     assert_eq!(
         broken_by(PARCEL, &before, sql, &[DRIVE]).await,
@@ -116,7 +116,13 @@ async fn signals_out_of_order_are_noticed() {
 async fn a_repeated_delivery_that_counts_is_noticed() {
     let (before, after) = ([send(1, Some(0))], [send(1, Some(0)), DRIVE]);
     let rule = broken_by(PARCEL, &before, "DELETE FROM deliveries", &after).await;
-    assert_eq!(rule, Rule::StatusIsTrue);
+    assert_eq!(rule, Rule::MessagesAreUsedOnceOrInTheInbox);
+}
+
+#[tokio::test]
+async fn a_lost_signal_is_noticed() {
+    let rule = broken_by(PARCEL, &[send(1, None)], "DELETE FROM signals", &[LOOK]).await;
+    assert_eq!(rule, Rule::MessagesAreUsedOnceOrInTheInbox);
 }
 
 #[tokio::test]

@@ -47,6 +47,7 @@ pub struct Pass<'a> {
     /// A driver looks at the gates that already wait only as it takes the run.
     pub is_first: bool,
     pub has_refused: bool,
+    pub set_aside: &'a mut Vec<u32>,
 }
 
 impl Part {
@@ -120,6 +121,7 @@ fn post(branches: &mut [Part], pass: &mut Pass) -> bool {
     for visit in branches.iter_mut().flat_map(Part::visits_mut) {
         if visit.value == Some(BAD_ANSWER) {
             (visit.value, visit.phase) = (None, Phase::Waiting);
+            pass.set_aside.push(BAD_ANSWER);
             pass.has_refused = true;
             return false;
         }
@@ -138,6 +140,11 @@ impl Visit {
         self.act != Act::Call && matches!(self.phase, Phase::Waiting | Phase::Ended)
     }
 
+    /// Whether it shows a question that the run's `edits` have changed since.
+    pub fn is_outdated(&self, edits: u32) -> bool {
+        self.is_question() && self.is_stored() && self.sees_edits && self.edits != edits
+    }
+
     pub fn is_open(&self) -> bool {
         self.phase == Phase::Waiting && self.value.is_none()
     }
@@ -154,7 +161,8 @@ impl Visit {
             self.edits = edits;
         }
         // A changed question is asked again, under the deadline that it had.
-        if self.is_question() && self.is_stored() && self.edits != edits {
+        if self.is_outdated(pass.edits) {
+            pass.set_aside.extend(self.value);
             (self.phase, self.value, self.edits) = (Phase::Waiting, None, edits);
         }
         if self.phase == Phase::Waiting && (is_new || pass.is_first) {

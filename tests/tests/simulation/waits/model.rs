@@ -28,6 +28,7 @@ pub struct Run {
     edits: u32,
     signals: HashMap<Signal, VecDeque<(u64, u32)>>,
     deliveries: HashSet<(Signal, usize)>,
+    set_aside: Vec<u32>,
 }
 
 /// What drivers do.
@@ -41,6 +42,7 @@ impl Run {
             edits: 0,
             signals: HashMap::new(),
             deliveries: HashSet::new(),
+            set_aside: Vec::new(),
         }
     }
 
@@ -70,6 +72,7 @@ impl Run {
             signals: &mut self.signals,
             is_first,
             has_refused: false,
+            set_aside: &mut self.set_aside,
         };
         let is_over = self.steps.iter_mut().all(|step| step.advance(&mut pass));
         self.standing = if is_over {
@@ -85,9 +88,13 @@ impl Run {
         };
     }
 
-    fn has_news_for(&self, visit: &Visit, now: u64) -> bool {
+    fn has_signal_for(&self, visit: &Visit) -> bool {
         let is_queued = |signal| (self.signals.get(&signal)).is_some_and(|queue| !queue.is_empty());
-        let has_signal = matches!(visit.act, Act::Receive(signal) if is_queued(signal));
+        matches!(visit.act, Act::Receive(signal) if is_queued(signal))
+    }
+
+    fn has_news_for(&self, visit: &Visit, now: u64) -> bool {
+        let has_signal = self.has_signal_for(visit);
         visit.phase == Phase::Waiting && (visit.value.is_some() || visit.is_due(now) || has_signal)
     }
 
@@ -137,8 +144,10 @@ impl Run {
     pub fn wake(&mut self, now: u64) -> Reply {
         self.refuse_if_ended()?;
         let first = *self.timers().first().ok_or(NotAsked)?;
-        let is_first = |visit: &&mut Visit| visit.is_open() && visit.due == Some(first);
-        self.visits_mut().find(is_first).unwrap().due = Some(first.min(now));
+        let is_first = |visit: &Visit| visit.is_open() && visit.due == Some(first);
+        let has_signal = (self.visits()).any(|visit| is_first(visit) && self.has_signal_for(visit));
+        let woken = self.visits_mut().find(|visit| is_first(visit)).unwrap();
+        woken.due = Some(if has_signal { first.min(now) } else { 0 });
         self.change(Standing::Paused, Standing::Ready);
         Ok(())
     }
@@ -210,7 +219,8 @@ impl Run {
     }
 
     pub fn has_bad_answer(&self) -> bool {
-        self.visits().any(|visit| visit.value == Some(BAD_ANSWER))
+        let is_bad = |visit: &Visit, value| value == BAD_ANSWER || visit.is_outdated(self.edits);
+        (self.visits()).any(|visit| visit.value.is_some_and(|value| is_bad(visit, value)))
     }
 
     /// The due times of the open gates, earliest first.
@@ -255,7 +265,12 @@ impl Run {
         let asks = |gate: &&Visit| gate.is_question() && !gate.is_due(now) && !self.is_cancelled();
         let questions = self.open_gates().filter(asks);
         let gates = self.visits().filter(|visit| visit.is_stored());
+        let held = self.visits().filter(|visit| visit.is_stored());
+        let queued = self.signals.values().flatten().map(|(_, value)| *value);
+        let unused = queued.chain(held.filter_map(|visit| visit.value));
+        let set_aside = self.set_aside.iter().map(|value| (*value, true));
         View {
+            inbox: sorted(unused.map(|value| (value, false)).chain(set_aside)),
             calls: match condition {
                 Condition::Running => self.calls(),
                 _ => Vec::new(),

@@ -71,7 +71,7 @@ impl Situation<'_> {
             0 => Some(Move::SetClock(self.now + random.below(60) as u64)),
             1 => Some(Move::SetClock(self.now - random.below(60) as u64)),
             2 | 3 => Some(Move::SetClock(
-                pick(random, &timers)? - random.below(2) as u64,
+                pick(random, &timers).filter(|due| *due > 0)? - random.below(2) as u64,
             )),
             4..=6 => {
                 let mut asked = self.questions.clone();

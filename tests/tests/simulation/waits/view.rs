@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::time::SystemTime;
 
-use pocketflow::{Durable, Error, Status};
+use pocketflow::{Durable, Error, Message, Status};
 use serde::Deserialize;
 
 use super::flows::Diary;
@@ -24,6 +24,8 @@ pub struct View {
     pub edits: u32,
     pub entries: Vec<String>,
     pub gates: Vec<GateRow>,
+    /// Each accepted value that no saved step has used, and whether it is set aside.
+    pub inbox: Vec<(u32, bool)>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -100,6 +102,16 @@ impl View {
             id,
             &store.gates(id)?,
             &self.gates,
+        )?;
+
+        let shown = |it: &Message| (u32::deserialize(&it.value).unwrap(), it.refusal.is_some());
+        let mut inbox = Vec::from_iter(info.inbox.iter().map(shown));
+        inbox.sort_unstable();
+        same(
+            Rule::MessagesAreUsedOnceOrInTheInbox,
+            id,
+            &inbox,
+            &self.inbox,
         )?;
         Ok(questions)
     }

@@ -143,10 +143,19 @@ async fn a_changed_question_is_asked_again_even_if_it_changes_back() {
     let runs = Confirm(price.clone()).durable(disk.open(), "f");
     let first = question(runs.start("r", vec![]).await);
     price.set(&["$900"]);
-    let second = question(runs.answer("r", &first.id, "yes to 10").await);
+    let changed = runs.answer("r", &first.id, "yes to 10").await;
+    assert_says(
+        &fails(changed, ErrorKind::BadAnswer),
+        "question has changed",
+    );
+    let second = open_questions(&runs, "r").await.remove(0);
     assert_eq!(second.value, "$900");
     price.set(&["$10"]);
-    let third = question(runs.answer("r", &second.id, "yes to 900").await);
+    fails(
+        runs.answer("r", &second.id, "yes to 900").await,
+        ErrorKind::BadAnswer,
+    );
+    let third = open_questions(&runs, "r").await.remove(0);
     fails(
         runs.answer("r", &first.id, "again").await,
         ErrorKind::NotAsked,

@@ -110,7 +110,7 @@ async fn one_items_err_edge_leaves_the_questions_of_the_others() {
 }
 
 #[tokio::test]
-async fn a_refused_signal_takes_the_edge_but_a_refused_answer_is_asked_again() {
+async fn a_refused_answer_or_signal_takes_no_edge() {
     let flow = flow! { Note >> Parcel; Note - Err >> return; Parcel - Err >> Parcel };
     let runs = flow.durable(in_memory(), "f");
     let asked = questions(runs.start("r", Trail::new()).await).remove(0);
@@ -118,14 +118,13 @@ async fn a_refused_signal_takes_the_edge_but_a_refused_answer_is_asked_again() {
     assert_eq!(refused.kind(), ErrorKind::BadAnswer);
     runs.send("r", "parcel", "").await.unwrap();
     runs.send("r", "parcel", "box").await.unwrap();
+    let refused = runs.answer("r", &asked.id, "ok").await.unwrap_err();
     assert_eq!(
-        finished(runs.answer("r", &asked.id, "ok").await),
-        ["ok", "box"]
+        (refused.kind(), refused.path()),
+        (ErrorKind::BadAnswer, "Parcel")
     );
-    assert_eq!(
-        history(&runs).await,
-        ["Note default", "Parcel Err", "Parcel default"]
-    );
+    assert_eq!(finished(runs.resume("r").await), ["ok", "box"]);
+    assert_eq!(history(&runs).await, ["Note default", "Parcel default"]);
 }
 
 #[tokio::test]

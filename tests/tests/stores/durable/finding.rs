@@ -180,7 +180,15 @@ async fn a_purge_of_many_runs_keeps_to_its_limit_and_leaves_no_rows() {
     assert_eq!(runs.find().ready().delete().await.unwrap(), 1);
 
     let file = rusqlite::Connection::open(disk.path()).unwrap();
-    for table in ["runs", "steps", "gates", "signals", "deliveries", "tags"] {
+    for table in [
+        "runs",
+        "steps",
+        "gates",
+        "signals",
+        "set_aside",
+        "deliveries",
+        "tags",
+    ] {
         let count = file.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| {
             row.get(0)
         });
@@ -228,6 +236,7 @@ async fn info_tells_where_a_run_stands_and_serialises() {
         "status": { "kind": "paused", "questions": [asked], "wake_at": seconds(), "signals": [] },
         "node": "review/Hurry",
         "questions": [asked],
+        "inbox": [],
         "steps": 1,
         "created": created,
         "updated": updated,

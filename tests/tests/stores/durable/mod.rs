@@ -20,6 +20,7 @@ mod finding;
 mod finished_work;
 mod fixtures;
 mod forks;
+mod inbox;
 mod inputs;
 mod item_keys;
 mod keys;

@@ -113,12 +113,15 @@ async fn a_late_signal_stays_queued_and_one_in_time_counts() {
 }
 
 #[tokio::test]
-async fn a_refused_signal_fails_the_run_and_is_dropped() {
+async fn a_refused_signal_leaves_the_deadline_as_it_was() {
     let (disk, clock) = (Disk::new(), Clock::new());
     let runs = ParcelSoon.durable(clock.open(&disk), "post");
     let due = waits(runs.start("a", trail(&[])).await).0;
     runs.send("a", "parcel", "").await.unwrap();
-    assert_says(&fails(runs.resume("a").await, ErrorKind::Failed), "no word");
+    assert_says(
+        &fails(runs.resume("a").await, ErrorKind::BadAnswer),
+        "no word",
+    );
     clock.advance(HOUR);
     assert_eq!(waits(runs.resume("a").await).0, due);
     runs.send("a", "parcel", "box").await.unwrap();

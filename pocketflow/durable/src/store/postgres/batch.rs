@@ -11,11 +11,11 @@ use super::job::{NewPiece, NewStep, Rows};
 use super::known::Known;
 use super::rows::delivery_text;
 use crate::rules::time::{later, to_nanos, to_time};
-use crate::rules::{Effect, GateId, Header, QueuedSignal, RunName, Tags};
-use crate::saved::{Gate, RecordingRow, Step, Tries};
+use crate::rules::{Effect, GateId, Header, KeyUse, QueuedSignal, RunName, SetAside, Tags};
+use crate::saved::{Gate, INBOX_LENGTH, Receipt, RecordingRow, Step, Tries};
 use crate::store::amounts::{amounts_to_text, options_to_text};
 use crate::store::failure::failure_details;
-use crate::store::gate::awaits_name;
+use crate::store::gate::{as_json, awaits_name};
 
 /// What several commands in a row come to for one run. The database removes before it adds, so a
 /// removal here also takes out what earlier commands have added.
@@ -35,9 +35,15 @@ pub(super) struct Edits<'a> {
     /// These and the steps each have their time.
     tries: HashMap<GateId, (&'a Tries, i64)>,
     steps: Vec<(&'a NewStep, i64)>,
-    signals: Vec<(i64, QueuedSignal)>,
-    taken_signals: HashMap<String, usize>,
-    deliveries: Vec<String>,
+    /// By number.
+    signals: BTreeMap<i64, QueuedSignal>,
+    taken_signals: Vec<(String, i64)>,
+    set_aside: Vec<SetAside>,
+    /// Each with the step that was in flight.
+    deliveries: HashMap<String, (KeyUse, i64)>,
+    /// The step after which the deliveries are postponed.
+    postponed_deliveries: Option<i64>,
+    origin: Option<(i64, i64)>,
     tags: Tags,
     recording: Vec<&'a RecordingRow>,
     graph: Option<&'a str>,
@@ -49,6 +55,7 @@ pub(super) struct Edits<'a> {
 
 impl<'a> Edits<'a> {
     pub(super) fn add_effects(&mut self, effects: Vec<Effect>, known: &mut Known) {
+        let last_step = known.run.last_step;
         let mut next_place = || {
             known.last_place += 1;
             self.columns
@@ -71,11 +78,18 @@ impl<'a> Edits<'a> {
                     Some((_, gate)) => gate.due = Some(Due::At(to_time(due))),
                     None => self.moved_gates.push((id, due)),
                 },
-                Effect::QueueSignal(signal) => self.signals.push((next_place(), signal)),
-                Effect::TakeSignal(name) => *self.taken_signals.entry(name).or_default() += 1,
-                Effect::NoteDelivery(name, once) => {
-                    self.deliveries.push(delivery_text(&name, &once));
+                Effect::QueueSignal(signal) => {
+                    _ = self.signals.insert(signal.receipt.number, signal)
                 }
+                Effect::TakeSignal(name, number) => {
+                    self.signals.remove(&number);
+                    self.taken_signals.push((name, number));
+                }
+                Effect::SetAside(message) => self.set_aside.push(message),
+                Effect::NoteDelivery(name, once, usage) => {
+                    (self.deliveries).insert(delivery_text(&name, &once), (usage, last_step + 1));
+                }
+                Effect::PostponeDeliveries => self.postponed_deliveries = Some(last_step),
                 Effect::PutMarks(marks) => {
                     self.tags.extend(marks.tags);
                     budget = amounts_to_text(&marks.budget).or(budget);
@@ -90,6 +104,13 @@ impl<'a> Edits<'a> {
         }
         for (column, text) in [("budget", budget), ("options", options), ("spent", spent)] {
             (self.columns).extend(text.map(|text| (column.into(), text.into())));
+        }
+    }
+
+    /// Has the write check that a `once` key is new, unless it is this write that frees the key.
+    pub(super) fn assume_new(&mut self, delivery: String) {
+        if !self.deliveries.contains_key(&delivery) {
+            self.assumed_new.push(delivery);
         }
     }
 
@@ -120,6 +141,7 @@ impl<'a> Edits<'a> {
         }
         self.recording.extend(&rows.recording);
         self.graph = rows.graph.as_deref().or(self.graph);
+        self.origin = rows.origin.or(self.origin);
         self.driver = rows.driver.or(self.driver);
     }
 
@@ -146,6 +168,7 @@ impl<'a> Edits<'a> {
                 ("updated", Some(header.updated)),
                 ("deaths", Some(header.deaths.min(i32::MAX as u32).into())),
                 ("queued_signals", Some(header.queued_signals.into())),
+                ("last_message", Some(header.last_message)),
             ]
         };
         let old = old.map(numbers);
@@ -254,8 +277,8 @@ impl<'a> Batch<'a> {
         for id in &edits.removed_gates {
             self.push("removed_gates", keyed(call, *id, json!({})));
         }
-        for (name, count) in &edits.taken_signals {
-            let row = json!({ "call": call, "name": json!(name).to_string(), "count": count });
+        for (name, number) in &edits.taken_signals {
+            let row = json!({ "call": call, "name": as_json(name), "number": number });
             self.push("taken_signals", row);
         }
     }
@@ -329,20 +352,43 @@ impl<'a> Batch<'a> {
                 "answer": gate.answer.map(|answer| self.blob(answer.into_bytes())),
                 "expired": gate.has_expired,
             });
-            self.push("gates", keyed(call, id, row));
+            self.push("gates", keyed(call, id, with_receipt(gate.receipt, row)));
         }
-        for (place, signal) in edits.signals {
+        for signal in edits.signals.into_values() {
+            let value = self.blob(signal.value.into_bytes());
+            let row = json!({ "call": call, "name": as_json(&signal.name), "value": value });
+            self.push("signals", with_receipt(Some(signal.receipt), row));
+        }
+        for message in edits.set_aside {
             let row = json!({
                 "call": call,
-                "signal": place,
-                "name": json!(signal.name).to_string(),
-                "sent": signal.sent,
-                "value": self.blob(signal.value.into_bytes()),
+                "signal": (!message.is_answer).then(|| as_json(&message.name)),
+                "path": message.is_answer.then_some(&message.name),
+                "refusal": message.reason,
+                "value": self.blob(message.value.into_bytes()),
+                "kept": INBOX_LENGTH,
             });
-            self.push("signals", row);
+            self.push("set_aside", with_receipt(Some(message.receipt), row));
         }
-        for once in edits.deliveries {
-            self.push("deliveries", json!({ "call": call, "once": once }));
+        for (once, (usage, step)) in edits.deliveries {
+            let (list, step) = match usage {
+                KeyUse::Queued => ("deliveries", None),
+                KeyUse::Taken => ("deliveries", Some(step)),
+                KeyUse::Freed => ("freed_deliveries", None),
+            };
+            self.push(list, json!({ "call": call, "once": once, "step": step }));
+        }
+        if let Some(after) = edits.postponed_deliveries {
+            self.push(
+                "postponed_deliveries",
+                json!({ "call": call, "after": after }),
+            );
+        }
+        if let Some((origin, step)) = edits.origin {
+            self.push(
+                "forks",
+                json!({ "call": call, "origin": origin, "step": step }),
+            );
         }
     }
 
@@ -364,5 +410,14 @@ impl<'a> Batch<'a> {
 fn keyed(call: usize, (owner, key): GateId, mut row: Value) -> Value {
     row["call"] = call.into();
     (row["owner"], row["key"]) = (owner.to_string().into(), key.to_string().into());
+    row
+}
+
+fn with_receipt(receipt: Option<Receipt>, mut row: Value) -> Value {
+    row["unchecked"] = (receipt.as_ref().is_some_and(|it| it.is_unchecked)).into();
+    if let Some(receipt) = receipt {
+        (row["number"], row["sent"]) = (receipt.number.into(), receipt.sent.into());
+        row["once"] = receipt.once.into();
+    }
     row
 }

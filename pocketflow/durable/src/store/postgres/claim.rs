@@ -103,6 +103,7 @@ pub(super) async fn fork(
     };
     let (key, driver) = (Key::random(), None);
     let mut job = Job::new(Action::Create { key, driver, marks });
+    job.rows.origin = Some((read.found.row().number("run")?, number.cast_signed()));
     let (mut tip, stage) = (Tip::at(number.cast_signed()), read.step.stage.clone());
     job.rows.steps.push(tip.advance(read.step, read.version));
     if let Some(ForkEdit { state, restage }) = edited {

@@ -14,7 +14,7 @@ use super::rows::{Found, amounts_of, by_names, header_of, name_to_json, standing
 use crate::backend::Query;
 use crate::rules::time::{to_nanos, to_time};
 use crate::rules::{Condition, RunName, Standing};
-use crate::saved::{RunInfo, Status, Waits};
+use crate::saved::{INBOX_LENGTH, RunInfo, Status, Waits};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_from_text;
@@ -22,7 +22,10 @@ use crate::store::stage::stage_from_text;
 const RUNS_PER_PURGE: usize = 512;
 
 /// What a `RunInfo` needs of a run.
-const GLANCE: [&str; 2] = ["stage", "open_gates"];
+pub(super) const GLANCE: &[&str] = &["stage", "open_gates", "inbox"];
+
+/// What its `status` needs.
+pub(super) const STATUS: &[&str] = &["stage", "open_gates"];
 
 const CONDITIONS: [(Condition, &str); 6] = [
     (Condition::Running, "running"),
@@ -57,6 +60,8 @@ fn info_of(found: &Found, now: i64) -> Result<RunInfo, Fault> {
         status: Status::Running,
         node: String::new(),
         questions: Vec::new(),
+        inbox: Vec::new(),
+        stamp: Default::default(),
         steps: row.number("last_step").unwrap_or_default(),
         created: to_time(row.number("created")?),
         updated: to_time(row.number("updated")?),
@@ -73,7 +78,9 @@ fn info_of(found: &Found, now: i64) -> Result<RunInfo, Fault> {
 
 fn add_standing(info: &mut RunInfo, found: &Found, now: i64) -> Result<(), Fault> {
     info.node = stage_from_text(found.fields.text("stage")?)?.next_node();
-    let standing = header_of(found.row(), standing_of(found.row())?)?.standing_at(now);
+    let header = header_of(found.row(), standing_of(found.row())?)?;
+    (info.stamp, info.inbox) = (header.stamp(info.steps.cast_signed()), found.inbox()?);
+    let standing = header.standing_at(now);
     let has_ended = matches!(standing, Standing::Finished | Standing::Cancelled { .. });
     let gates = found.gates().filter(|_| !has_ended);
     let mut gates: Vec<_> = (gates.map(|found| Ok(found?.gate))).collect::<Result<_, Fault>>()?;
@@ -88,15 +95,16 @@ fn add_standing(info: &mut RunInfo, found: &Found, now: i64) -> Result<(), Fault
 }
 
 impl Client {
-    pub(super) async fn info(&self, run: &RunName) -> Result<RunInfo, Fault> {
-        let query = by_names(vec![name_to_json(run)], &GLANCE);
+    pub(super) async fn info(&self, run: &RunName, wants: &[&str]) -> Result<RunInfo, Fault> {
+        let query = by_names(vec![name_to_json(run)], wants);
         let mut reading = self.read_runs(Length::Short, query).await?;
         let found = reading.runs.pop().flatten();
         info_of(&found.ok_or_else(|| refusals::not_found(run))?, reading.now)
     }
 
-    pub(super) async fn find(&self, query: &Query) -> Result<Vec<RunInfo>, Fault> {
-        let query = json!({ "find": query_to_json(query), "wants": GLANCE });
+    pub(super) async fn find(&self, query: &Query, wants: &[&str]) -> Result<Vec<RunInfo>, Fault> {
+        let query =
+            json!({ "find": query_to_json(query), "wants": wants, "inbox_length": INBOX_LENGTH });
         let reading = self.read_runs(Length::Long, query).await?;
         let found = reading.runs.into_iter().flatten();
         found.map(|found| info_of(&found, reading.now)).collect()

@@ -10,6 +10,7 @@ use pocketflow_core::base::{Awaits, Error};
 use super::address::Address;
 use super::claim;
 use super::client::{Client, Length, News, Settings};
+use super::find::{GLANCE, STATUS};
 use super::job::{Action, Job};
 use super::runs::Wants;
 use super::thread::{self, StoreThread};
@@ -121,7 +122,9 @@ impl Backend for PostgresStore {
     }
 
     fn status(&self, run: RunName) -> Reply<Status> {
-        Box::pin(self.info(run).map_ok(|info| info.status))
+        self.after_writes("read", Some(&run.clone()), async move |client| {
+            Ok(client.info(&run, STATUS).await?.status)
+        })
     }
 
     fn state(&self, run: RunName, step: Option<u64>) -> Reply<Versioned> {
@@ -148,7 +151,7 @@ impl Backend for PostgresStore {
 
     fn info(&self, run: RunName) -> Reply<RunInfo> {
         self.after_writes("read", Some(&run.clone()), async move |client| {
-            client.info(&run).await
+            client.info(&run, GLANCE).await
         })
     }
 
@@ -166,7 +169,7 @@ impl Backend for PostgresStore {
 
     fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
         let news = match command {
-            Command::Cancel => News::Cancel,
+            Command::Cancel(_) => News::Cancel,
             Command::Mark(_) | Command::NoteMisfit(_) => News::None,
             Command::Spend(..) | Command::NoteShutdown(_) => News::None,
             _ => News::Queue,
@@ -190,20 +193,20 @@ impl Backend for PostgresStore {
     }
 
     fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>> {
-        let found = self.find(Query {
+        let query = Query {
             flow,
             ..Query::default()
-        });
-        Box::pin(found.map_ok(|found| {
-            found
-                .into_iter()
-                .map(|info| (info.id, info.status))
-                .collect()
-        }))
+        };
+        self.after_writes("read", None, async move |client| {
+            let found = client.find(&query, STATUS).await?.into_iter();
+            Ok(found.map(|info| (info.id, info.status)).collect())
+        })
     }
 
     fn find(&self, query: Query) -> Reply<Vec<RunInfo>> {
-        self.after_writes("read", None, async move |client| client.find(&query).await)
+        self.after_writes("read", None, async move |client| {
+            client.find(&query, GLANCE).await
+        })
     }
 
     fn count(&self, query: Query) -> Reply<usize> {

@@ -44,6 +44,8 @@ pub(super) struct Rows {
     pub(super) tries: Option<Tries>,
     pub(super) recording: Vec<RecordingRow>,
     pub(super) graph: Option<Json>,
+    /// The numbers of the run and of the step that a new run is forked from.
+    pub(super) origin: Option<(i64, i64)>,
     /// The number of the driver that claims the run, and the milliseconds of its lease.
     pub(super) driver: Option<(i64, i64)>,
 }
@@ -128,7 +130,7 @@ impl Job {
                     ..
                 },
             ) => answer.value.len(),
-            Action::Command(Command::Write(_, Write::Gate(gate))) => of_gate(gate),
+            Action::Command(Command::Write(_, Write::Gate(gate, _))) => of_gate(gate),
             Action::Command(Command::Write(_, Write::Release(_, gates))) => {
                 gates.put.iter().map(of_gate).sum()
             }

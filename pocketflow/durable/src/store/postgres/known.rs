@@ -9,7 +9,7 @@ use pocketflow_core::base::{Error, Key};
 use serde_json::Value;
 
 use super::fields::Fields;
-use super::rows::{Found, FoundGate, SIGNALS_OF_A_NAME, SMALL, amounts_of, header_of, standing_of};
+use super::rows::{Found, FoundGate, Window, amounts_of, header_of, standing_of};
 use crate::rules::{
     self, Changes, Command, Effect, GateId, Liveness, Needs, QueuedSignal, Run, RunName, Standing,
     Totals,
@@ -17,6 +17,7 @@ use crate::rules::{
 use crate::saved::Step;
 use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
+use crate::store::gate::{SIGNALS_OF_A_NAME, SMALL};
 
 /// A run that others may be working on is soon out of date, and a refused write costs a round trip.
 const TRUSTED_FOR: Duration = Duration::from_millis(50);
@@ -29,7 +30,7 @@ pub(super) struct Known {
     pub(super) revision: i64,
     /// How many writes its drivers have made.
     pub(super) saves: i64,
-    /// The number of its newest gate or signal.
+    /// The number of its newest gate.
     pub(super) last_place: i64,
     /// It has every gate and every tag's key.
     pub(super) run: Run,
@@ -38,8 +39,8 @@ pub(super) struct Known {
     pub(super) as_of: Instant,
     /// The gates that lack their question and answer, which are large.
     partial_gates: HashSet<GateId>,
-    /// For each name, how many signals come after those in `run`. It is `None` if none were read.
-    unread_signals: Option<HashMap<String, usize>>,
+    /// For each name, which of its signals `run` has. It is `None` if none were read.
+    windows: Option<HashMap<String, Window>>,
     has_large_parts: bool,
 }
 
@@ -55,7 +56,7 @@ impl Known {
             run,
             as_of: Instant::now(),
             partial_gates: HashSet::new(),
-            unread_signals: Some(HashMap::new()),
+            windows: Some(HashMap::new()),
             has_large_parts: false,
         }
     }
@@ -81,10 +82,10 @@ impl Known {
         }
         let delivery = |text: &Value| serde_json::from_str(text.as_str()?).ok();
         run.deliveries = (found.fields.list("deliveries").iter().filter_map(delivery)).collect();
-        let mut unread_signals = None;
+        let mut windows = None;
         if has_signals || run.header.queued_signals == 0 {
             let signals = found.signals()?;
-            (run.signals, unread_signals) = (signals.oldest, Some(signals.unread));
+            (run.signals, windows) = (signals.read, Some(signals.windows));
         }
         Ok(Self {
             number: row.number("run")?,
@@ -94,7 +95,7 @@ impl Known {
             is_held: false,
             as_of,
             partial_gates: HashSet::new(),
-            unread_signals,
+            windows,
             has_large_parts: run.signals.iter().any(|signal| signal.value.len() > SMALL),
             run,
         })
@@ -126,12 +127,15 @@ impl Known {
 
     /// A `once` key that is not known is taken to be new, which the write then checks.
     pub(super) fn covers(&self, needs: &Needs<'_>) -> bool {
-        let has_oldest = |unread: &HashMap<String, usize>, name: &str| {
-            unread.get(name).is_none_or(|&count| count == 0)
-                || self.run.signals.iter().any(|signal| signal.name == name)
+        let has_oldest = |window: &Window, (name, passed_over)| {
+            let mut known = self.run.signals.iter();
+            passed_over >= window.after
+                && (window.reaches_the_end() || known.any(|it| it.is_for(name, passed_over)))
         };
-        let has_signals = match &self.unread_signals {
-            Some(unread) => (needs.oldest_signal).is_none_or(|name| has_oldest(unread, name)),
+        let has_signals = match &self.windows {
+            Some(windows) => needs.oldest_signal.is_none_or(|wanted| {
+                (windows.get(wanted.0)).is_none_or(|window| has_oldest(window, wanted))
+            }),
             None => needs.oldest_signal.is_none() && !needs.signal_names,
         };
         has_signals && !needs.gates.iter().any(|id| self.partial_gates.contains(id))
@@ -146,20 +150,11 @@ impl Known {
         now: i64,
         new_lease: i64,
     ) -> Result<Changes, Error> {
-        let known = self.run.signals.len();
-        if needs.signal_names {
-            let unread = self.unread_signals.iter().flatten();
-            let names = unread
-                .filter(|(_, count)| **count > 0)
-                .map(|(name, _)| name);
-            self.run.signals.extend(names.map(|name| QueuedSignal {
-                name: name.clone(),
-                sent: now,
-                value: String::new(),
-            }));
-        }
+        let known = needs.signal_names.then(|| self.add_unread_signals());
         let changes = rules::apply(name, &self.run, command, now, new_lease);
-        self.run.signals.truncate(known);
+        if let Some(known) = known {
+            self.run.signals = known;
+        }
         let changes = changes?;
         if changes.header.driver != self.run.header.driver {
             self.run.liveness = Liveness::Alive;
@@ -168,24 +163,40 @@ impl Known {
         for effect in &changes.effects {
             match effect {
                 Effect::PutGate(gate) => _ = self.partial_gates.remove(&gate.id()),
-                Effect::QueueSignal(signal) => self.forget_unless_next(signal),
+                Effect::QueueSignal(signal) => self.keep_or_forget(signal),
                 _ => {}
             }
         }
         Ok(changes)
     }
 
-    /// A new signal stays in memory only if it is small, and all before it are there too.
-    fn forget_unless_next(&mut self, signal: &QueuedSignal) {
-        if let Some(unread) = &mut self.unread_signals {
-            let unread = unread.entry(signal.name.clone()).or_default();
-            let fits = signal.value.len() <= SMALL && self.run.signals.len() <= SIGNALS_OF_A_NAME;
-            if *unread == 0 && fits {
-                return;
-            }
-            *unread += 1;
+    /// Adds stand-ins for the newest signals on either side of each window. Gives the signals as they were.
+    fn add_unread_signals(&mut self) -> Vec<QueuedSignal> {
+        let known = self.run.signals.clone();
+        for (name, window) in self.windows.iter().flatten() {
+            let later = window.newest.filter(|_| !window.reaches_the_end());
+            let unread = window.after.into_iter().chain(later);
+            (self.run.signals).extend(unread.map(|it| QueuedSignal::unread(name.clone(), it)));
         }
-        self.run.signals.pop();
+        self.run.signals.sort_by_key(|signal| signal.receipt.number);
+        known
+    }
+
+    /// A signal that was just queued stays in memory if it is in its window, or is small and next to it.
+    fn keep_or_forget(&mut self, signal: &QueuedSignal) {
+        let number = Some(signal.receipt.number);
+        let fits = signal.value.len() <= SMALL && self.run.signals.len() <= SIGNALS_OF_A_NAME;
+        if let Some(windows) = &mut self.windows {
+            let window = windows.entry(signal.name.clone()).or_default();
+            if fits && window.reaches_the_end() {
+                window.through = window.through.max(number);
+            }
+            window.newest = window.newest.max(number);
+            if window.after < number && number <= window.through {
+                return self.note_size(signal.value.len());
+            }
+        }
+        (self.run.signals).retain(|kept| Some(kept.receipt.number) != number);
     }
 
     /// Forgets the gates whose owner's work has been removed.

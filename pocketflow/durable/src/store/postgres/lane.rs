@@ -20,6 +20,7 @@ use super::trouble::{Failed, Trouble};
 use super::turn::{Clash, Decided, Turn};
 use crate::rules::Command;
 use crate::store::fault::Fault;
+use crate::store::gate::as_json;
 
 /// A worker has other runs to go on with, so it waits only this long for one that is locked.
 const WORKER_PATIENCE: Duration = Duration::from_secs(1);
@@ -109,26 +110,25 @@ impl Lane {
         if unknown.is_empty() && self.time.is_known() {
             return Ok(());
         }
-        let (mut names, mut gates, mut signals) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut names, mut gates) = (Vec::new(), Vec::new());
         let mut wants_signals = false;
         for turn in &unknown {
-            let mut deliveries = Vec::new();
+            let (mut deliveries, mut signals) = (Vec::new(), serde_json::Map::new());
             for needs in turn.commands().map(Command::needs) {
                 gates.extend(needs.gates.iter().map(|(_, key)| json!(key.to_string())));
-                signals.extend(
-                    needs
-                        .oldest_signal
-                        .map(|name| json!(json!(name).to_string())),
-                );
+                if let Some((name, passed_over)) = needs.oldest_signal {
+                    signals.entry(as_json(name)).or_insert(passed_over.into());
+                }
+                wants_signals |= needs.signal_names;
                 deliveries.extend(needs.delivery.map(|(name, once)| delivery_text(name, once)));
             }
             // A driver will soon need its signals, whatever it writes now.
             wants_signals |= (turn.commands()).any(|command| matches!(command, Command::Write(..)));
-            names.push(json!([*turn.name.flow, *turn.name.id, deliveries]));
+            names.push(json!([*turn.name.flow, *turn.name.id, deliveries, signals]));
         }
         let wants = ["small_gates", if wants_signals { "signals" } else { "" }];
         let mut query = by_names(names, &wants);
-        (query["whole_gates"], query["whole_signals"]) = (gates.into(), signals.into());
+        query["whole_gates"] = gates.into();
 
         let (query, clock) = (escaped(query).to_string(), self.time.own());
         let parameters = [(&query as _, Type::TEXT), (&clock as _, Type::INT8)];

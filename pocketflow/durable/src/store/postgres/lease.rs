@@ -18,7 +18,7 @@ use super::steps::Tip;
 use super::watch::Want;
 use crate::backend::{Lease, Reply, SavedRun};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict, Write};
-use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -47,6 +47,8 @@ pub(super) struct Progress {
     owners: HashMap<Key, HashSet<Key>>,
     /// Rows of the recording that go with the next write.
     attached: Vec<RecordingRow>,
+    /// The gates that the next step or piece removes unused.
+    unused: Vec<GateId>,
 }
 
 impl Progress {
@@ -62,11 +64,10 @@ impl Progress {
         for owner in of_gates.chain(saved.tries.iter().map(|tries| tries.owner)) {
             owners.entry(owner).or_default();
         }
-        let attached = Vec::new();
         Self {
             saves,
             owners,
-            attached,
+            ..Self::default()
         }
     }
 
@@ -76,7 +77,7 @@ impl Progress {
             (Write::Step { .. }, ..) => {
                 rows.clears_work = !std::mem::take(&mut self.owners).is_empty()
             }
-            (Write::Gate(gate), ..) => _ = self.owners.entry(gate.owner).or_default(),
+            (Write::Gate(gate, _), ..) => _ = self.owners.entry(gate.owner).or_default(),
             (_, _, Some(tries)) => _ = self.owners.entry(tries.owner).or_default(),
             (_, Some(NewPiece { piece, .. }), _) => {
                 let mut keys = vec![piece.id.key];
@@ -154,7 +155,7 @@ impl Lease for Held {
     }
 
     fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
-        let release = Write::Release(standing, gates);
+        let release = Write::Release(standing, gates.into());
         let released = self.writer.write(release, Rows::default(), News::Queue);
         Box::pin(async move {
             let released = released.await?.into_released();
@@ -226,7 +227,7 @@ impl RunWriter {
     }
 
     fn write_rows(&self, write: Write, rows: Rows) -> Saving {
-        let is_last = matches!(write, Write::Step { is_last: true });
+        let is_last = matches!(write, Write::Step { is_last: true, .. });
         let news = if is_last { News::Run } else { News::None };
         Box::pin(self.write(write, rows, news).map_ok(drop))
     }
@@ -239,7 +240,8 @@ impl Writer for RunWriter {
             steps: vec![lock(&self.tip).advance(step, self.version)],
             ..Rows::default()
         };
-        self.write_rows(Write::Step { is_last }, rows)
+        let unused = std::mem::take(&mut lock(&self.progress).unused);
+        self.write_rows(Write::Step { is_last, unused }, rows)
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
@@ -248,12 +250,27 @@ impl Writer for RunWriter {
             pieces: vec![NewPiece::of(piece, self.version)],
             ..Rows::default()
         };
-        self.write_rows(Write::Piece { is_progress }, rows)
+        let unused = std::mem::take(&mut lock(&self.progress).unused);
+        self.write_rows(
+            Write::Piece {
+                is_progress,
+                unused,
+            },
+            rows,
+        )
     }
 
-    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
-        let written = self.write(Write::Gate(gate), Rows::default(), News::None);
+    fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate> {
+        let written = self.write(
+            Write::Gate(gate.into(), passed_over),
+            Rows::default(),
+            News::None,
+        );
         Box::pin(written.map_ok(Verdict::into_gate))
+    }
+
+    fn note_unused(&self, gates: Vec<GateId>) {
+        lock(&self.progress).unused.extend(gates);
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {

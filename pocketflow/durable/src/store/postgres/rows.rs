@@ -3,26 +3,20 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use pocketflow_core::base::{Amounts, Awaits, Due, Key, NodePath};
+use pocketflow_core::base::{Amounts, Due, Key, NodePath};
 use serde_json::{Value, json};
 use tokio_postgres::Row;
 
 use super::fields::{Fields, parse};
 use crate::rules::time::to_time;
 use crate::rules::{Header, QueuedSignal, RunName, SavedOptions, Standing, Tags};
-use crate::saved::{Gate, Piece, PieceId};
+use crate::saved::{Gate, INBOX_LENGTH, Message, Piece, PieceId, Receipt};
 use crate::store::amounts::{amounts_from_text, options_from_text};
 use crate::store::checksum::verify;
 use crate::store::failure::{failure_from, refusal_from};
 use crate::store::fault::Fault;
-use crate::store::gate::question_from;
+use crate::store::gate::{SIGNALS_OF_A_NAME, SMALL, message_from, question_from, signal_name_from};
 use crate::store::stage::stage_from_text;
-
-/// A gate or a signal with more bytes than this is read only when it is needed.
-pub(super) const SMALL: usize = 2048;
-
-/// How many of the oldest signals of each name are read at once.
-pub(super) const SIGNALS_OF_A_NAME: usize = 32;
 
 /// A query for runs by name. `wants` are the parts to read beside each run's row and tags.
 pub(super) fn by_names(names: Vec<Value>, wants: &[&str]) -> Value {
@@ -32,7 +26,7 @@ pub(super) fn by_names(names: Vec<Value>, wants: &[&str]) -> Value {
         "small": SMALL,
         "signals_of_a_name": SIGNALS_OF_A_NAME,
         "whole_gates": [],
-        "whole_signals": [],
+        "inbox_length": INBOX_LENGTH,
     })
 }
 
@@ -64,6 +58,7 @@ pub(super) struct Found {
     pub(super) root: Vec<u8>,
     gates: Vec<Row>,
     signals: Vec<Row>,
+    messages: Vec<Row>,
     pieces: Vec<Row>,
 }
 
@@ -80,6 +75,7 @@ impl Reading {
             match (row.try_get(1)?, run) {
                 ("gate", Some(run)) => run.gates.push(row),
                 ("signal", Some(run)) => run.signals.push(row),
+                ("message", Some(run)) => run.messages.push(row),
                 ("piece", Some(run)) => run.pieces.push(row),
                 (_, run) => {
                     *run = Some(Found {
@@ -87,6 +83,7 @@ impl Reading {
                         root: row.try_get::<_, Option<_>>(3)?.unwrap_or_default(),
                         gates: Vec::new(),
                         signals: Vec::new(),
+                        messages: Vec::new(),
                         pieces: Vec::new(),
                     });
                 }
@@ -120,6 +117,25 @@ pub(super) struct FoundGate {
     pub(super) bytes: usize,
 }
 
+fn receipt(fields: &Value) -> Result<Option<Receipt>, Fault> {
+    let Some(number) = fields["number"].as_i64() else {
+        return Ok(None);
+    };
+    Ok(Some(Receipt {
+        number,
+        sent: fields.number("sent")?,
+        once: fields["once"].as_str().map(str::to_owned),
+        is_unchecked: fields["unchecked"] == true,
+    }))
+}
+
+fn message(row: &Row) -> Result<Message, Fault> {
+    let (fields, value) = (fields_of(row)?, text_in(row, 3)?.unwrap_or_default());
+    let (signal, path) = (fields["signal"].as_str(), fields["path"].as_str());
+    let refusal = fields["refusal"].as_str().map(str::to_owned);
+    message_from(signal, path, value, fields.number("sent")?, refusal)
+}
+
 fn gate(row: &Row) -> Result<FoundGate, Fault> {
     let (fields, question, answer) = (fields_of(row)?, text_in(row, 3)?, text_in(row, 4)?);
     let (awaits, asked) = question_from(fields.text("awaits")?, question.unwrap_or("null"))?;
@@ -136,6 +152,7 @@ fn gate(row: &Row) -> Result<FoundGate, Fault> {
             awaits,
             due: fields["due"].as_i64().map(to_time).map(Due::At),
             answer: answer.map(str::to_owned),
+            receipt: receipt(&fields)?,
             has_expired: fields["expired"] == true,
         },
     })
@@ -160,21 +177,29 @@ fn piece(row: &Row) -> Result<(Piece, (Key, u32)), Fault> {
     Ok((piece, (key, fields.number("version")?)))
 }
 
-/// The oldest of a run's signals.
+/// Some of a run's signals.
+#[derive(Default)]
 pub(super) struct FoundSignals {
-    /// Of each name, they are the oldest, in order and with none left out.
-    pub(super) oldest: Vec<QueuedSignal>,
-    /// For each name that has any, how many come after those.
-    pub(super) unread: HashMap<String, usize>,
+    /// All those in the windows, oldest first.
+    pub(super) read: Vec<QueuedSignal>,
+    /// One for each name that has a signal.
+    pub(super) windows: HashMap<String, Window>,
+    /// See `Arrivals::samples`.
+    pub(super) samples: Vec<(String, Option<String>)>,
 }
 
-impl FoundSignals {
-    /// Whether a signal is queued for this gate.
-    pub(super) fn has_one_for<'a>(&self, gate: &'a Gate) -> Option<&'a String> {
-        match &gate.awaits {
-            Awaits::Signal(name) if gate.is_open() && self.unread.contains_key(name) => Some(name),
-            _ => None,
-        }
+/// The numbers between which all the signals of one name are known. `None` comes before any number.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Window {
+    pub(super) after: Option<i64>,
+    pub(super) through: Option<i64>,
+    /// No signal of that name comes after this one.
+    pub(super) newest: Option<i64>,
+}
+
+impl Window {
+    pub(super) fn reaches_the_end(&self) -> bool {
+        self.through >= self.newest
     }
 }
 
@@ -202,26 +227,43 @@ impl Found {
         self.pieces.iter().map(piece).collect()
     }
 
+    /// Oldest first.
+    pub(super) fn inbox(&self) -> Result<Vec<Message>, Fault> {
+        self.messages.iter().rev().map(message).collect()
+    }
+
     pub(super) fn signals(&self) -> Result<FoundSignals, Fault> {
-        let (mut oldest, mut unread) = (Vec::new(), HashMap::new());
-        let mut has_gap = false;
+        let (mut found, mut has_gap) = (FoundSignals::default(), false);
         for row in &self.signals {
-            let fields = fields_of(row)?;
-            let name: String = serde_json::from_str(fields.text("name")?)
-                .map_err(|_| Fault::damaged("a saved signal cannot be read"))?;
+            let (fields, value) = (fields_of(row)?, text_in(row, 3)?.map(str::to_owned));
+            let name = signal_name_from(fields.text("name")?)?;
             // The signals of one name come together.
-            has_gap &= unread.contains_key(&name);
-            let left = (unread.entry(name.clone())).or_insert(fields.number("queued")?);
-            match text_in(row, 3)?.filter(|_| !has_gap) {
+            has_gap &= found.windows.contains_key(&name);
+            let window = found.windows.entry(name.clone()).or_insert(Window {
+                after: fields["after"].as_i64(),
+                through: fields["after"].as_i64(),
+                newest: fields["newest"].as_i64(),
+            });
+            let Some(receipt) = receipt(&fields)? else {
+                continue;
+            };
+            if !receipt.is_unchecked {
+                found.samples.push((name.clone(), value.clone()));
+            }
+            match value.filter(|_| !has_gap) {
                 Some(value) => {
-                    *left -= 1;
-                    let (sent, value) = (fields.number("sent")?, value.to_owned());
-                    oldest.push(QueuedSignal { name, sent, value });
+                    window.through = Some(receipt.number);
+                    found.read.push(QueuedSignal {
+                        name,
+                        receipt,
+                        value,
+                    });
                 }
                 None => has_gap = true,
             }
         }
-        Ok(FoundSignals { oldest, unread })
+        found.read.sort_by_key(|signal| signal.receipt.number);
+        Ok(found)
     }
 }
 
@@ -254,6 +296,7 @@ pub(super) fn header_of(row: &Value, standing: Standing) -> Result<Header, Fault
         deaths: row.number("deaths").unwrap_or_default(),
         is_draining: row["draining"] == true,
         queued_signals: row.number("queued_signals").unwrap_or_default(),
+        last_message: row.number("last_message")?,
     })
 }
 

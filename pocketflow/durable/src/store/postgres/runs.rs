@@ -11,9 +11,7 @@ use super::client::{Client, Length};
 use super::connection::PATIENCE;
 use super::fields::{Fields, escaped, parse};
 use super::known::Known;
-use super::rows::{
-    Found, FoundGate, SMALL, amounts_of, by_names, name_to_json, options_of, standing_of,
-};
+use super::rows::{Found, FoundGate, amounts_of, by_names, name_to_json, options_of, standing_of};
 use super::steps::Tip;
 use crate::backend::{RecordingPart, SavedRun, Versioned};
 use crate::journal::Arrivals;
@@ -22,6 +20,7 @@ use crate::rules::{RunName, check_free};
 use crate::saved::{Gate, RecordingRow, SavedStep, Step, Tries};
 use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
+use crate::store::gate::SMALL;
 use crate::store::refusals;
 
 /// In a plain statement, that a run has the flow and the id with which the JSON array `$1` begins.
@@ -184,6 +183,7 @@ fn light_copy(FoundGate { gate, bytes, .. }: &FoundGate) -> FoundGate {
             asked: Value::Null,
             awaits: gate.awaits.clone(),
             answer: gate.answer.as_ref().map(|_| String::new()),
+            receipt: gate.receipt.clone(),
             ..*gate
         },
     };
@@ -210,7 +210,6 @@ impl Read {
             gates.push(gate.gate);
         }
         let (header, signals) = (&known.run.header, found.signals()?);
-        let awaited = gates.iter().filter_map(|gate| signals.has_one_for(gate));
         let saved_tries = found.fields.list("tries").iter();
         let (pieces, piece_versions) = found.pieces()?;
         let saved = SavedRun {
@@ -235,7 +234,8 @@ impl Read {
             tries: (saved_tries.map(|row| tries(row, now))).collect::<Result<_, _>>()?,
             arrivals: Arrivals {
                 now: Some(to_time(now)),
-                signals: awaited.cloned().collect(),
+                signals: signals.windows.into_keys().collect(),
+                samples: signals.samples,
             },
             gates,
         };

@@ -224,7 +224,7 @@ impl<'a> Decision<'a, '_> {
         if let Some((name, once)) = needs.delivery
             && !(known.run.deliveries).contains(&(name.to_owned(), once.to_owned()))
         {
-            self.edits.assumed_new.push(delivery_text(name, once));
+            self.edits.assume_new(delivery_text(name, once));
         }
         let before = known.run.header.clone();
         let changes = match known.apply(self.name, command, &needs, now, job.new_lease) {

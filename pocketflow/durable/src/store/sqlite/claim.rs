@@ -30,7 +30,13 @@ impl Db {
     pub(super) fn saved_run(&self, row: &Row) -> Result<(SavedRun, Tip), Fault> {
         let (number, header, now) = (row.number, &row.run.header, self.clock.now());
         let (step, version, tip) = self.step(row.run.last_step)?;
-        let signals = (header.queued_signals > 0).then(|| self.awaited_signals(number));
+        let mut arrivals = Arrivals {
+            now: Some(to_time(now)),
+            ..Arrivals::default()
+        };
+        if header.queued_signals > 0 {
+            self.add_queued_signals(number, &mut arrivals)?;
+        }
         let (spent, budget) = self.amounts(number)?;
         let saved = SavedRun {
             spent,
@@ -50,10 +56,7 @@ impl Db {
             key_scheme: row.key_scheme,
             gates: self.gates(number)?,
             tries: self.tries(number, now)?,
-            arrivals: Arrivals {
-                now: Some(to_time(now)),
-                signals: signals.transpose()?.unwrap_or_default(),
-            },
+            arrivals,
         };
         Ok((saved, tip))
     }

@@ -82,8 +82,10 @@ impl Db {
             Effect::RemoveGate(id) => self.remove_gate(run, *id),
             Effect::MoveDue(id, due) => self.move_due(run, *id, *due),
             Effect::QueueSignal(signal) => self.queue_signal(run, signal),
-            Effect::TakeSignal(name) => self.take_signal(run, name),
-            Effect::NoteDelivery(name, once) => self.note_delivery(run, name, once),
+            Effect::TakeSignal(name, number) => self.take_signal(run, name, *number),
+            Effect::SetAside(message) => self.set_aside(run, message),
+            Effect::NoteDelivery(name, once, usage) => self.note_delivery(run, name, once, *usage),
+            Effect::PostponeDeliveries => self.postpone_deliveries(run),
             Effect::PutMarks(marks) => self.put_marks(name, run, marks),
             Effect::PutSpent(spent) => self.put_spent(run, spent),
             Effect::ClearTries => self.clear_tries(run),
@@ -95,6 +97,7 @@ impl Db {
             updated,
             deaths,
             queued_signals,
+            last_message,
             ..
         } = *new;
         // SQLite rewrites each index whose column is named, so most writes name none of those.
@@ -102,11 +105,22 @@ impl Db {
             updated,
             deaths,
             queued_signals,
+            last_message,
             ..old.header.clone()
         };
         if counted != old.header || last_step != old.last_step {
-            let sql = "UPDATE runs SET last_step = ?, updated = ?, deaths = ?, queued_signals = ? WHERE run = ?";
-            self.execute(sql, (last_step, updated, deaths, queued_signals, run))?;
+            let sql = "UPDATE runs SET last_step = ?, updated = ?, deaths = ?, queued_signals = ?, last_message = ? WHERE run = ?";
+            self.execute(
+                sql,
+                (
+                    last_step,
+                    updated,
+                    deaths,
+                    queued_signals,
+                    last_message,
+                    run,
+                ),
+            )?;
         }
         if *new != counted {
             let (status, message, failure) = new.standing.columns(new.refusal.as_ref());

@@ -54,6 +54,7 @@ impl Db {
             "gates",
             "tries",
             "signals",
+            "set_aside",
             "deliveries",
             "tags",
             "tape",

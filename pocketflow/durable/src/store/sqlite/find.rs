@@ -222,6 +222,8 @@ impl Db {
             status: self.full_status(columns)?,
             node: String::new(),
             questions: Vec::new(),
+            inbox: Vec::new(),
+            stamp: Default::default(),
             steps: 0,
             created: to_time(columns.get(CREATED).unwrap_or(0)),
             updated: to_time(columns.get(UPDATED).unwrap_or(0)),
@@ -255,6 +257,11 @@ impl Db {
                 Waits::at(gates).questions
             }
         };
+        let header = self.decode_header(columns)?.header;
+        info.stamp = header.stamp(last_step);
+        if header.last_message > 0 {
+            info.inbox = self.inbox(run)?;
+        }
         Ok(())
     }
 }

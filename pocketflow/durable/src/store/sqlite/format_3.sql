@@ -11,6 +11,49 @@ UPDATE pieces SET version = ifnull((SELECT version FROM runs JOIN steps ON step 
 -- Every driver now takes answers.
 ALTER TABLE runs DROP COLUMN by_worker;
 
+-- A run's signals and answers are numbered together. Each has its number, its time, any `once` key
+-- and whether its sender could not check it, in `signals` and in the gate that holds it.
+ALTER TABLE runs ADD COLUMN last_message INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE signals ADD COLUMN number INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE signals ADD COLUMN once TEXT;
+ALTER TABLE signals ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE gates ADD COLUMN number INTEGER;
+ALTER TABLE gates ADD COLUMN sent INTEGER;
+ALTER TABLE gates ADD COLUMN once TEXT;
+ALTER TABLE gates ADD COLUMN unchecked INTEGER NOT NULL DEFAULT 0;
+
+-- What gates hold is older than what is queued, and was sent before any deadline.
+UPDATE signals SET number = signal;
+UPDATE gates SET number = rowid - (SELECT max(rowid) + 1 FROM gates),
+    sent = ifnull((SELECT min(CAST(updated AS INTEGER), ifnull(due - 1, updated)) FROM runs WHERE run = gates.run), 0)
+WHERE answer IS NOT NULL;
+UPDATE runs SET last_message = 1 + ifnull((SELECT max(signal) FROM signals WHERE run = runs.run), 0)
+WHERE run IN (SELECT run FROM signals UNION SELECT run FROM gates WHERE answer IS NOT NULL);
+
+DROP INDEX signals_by_name;
+CREATE INDEX signals_by_name ON signals (run, name, number);
+
+-- The newest messages that will never be used. Each has the name of a `signal`, as JSON, or the
+-- `path` of the gate that it answered.
+CREATE TABLE set_aside (
+    run INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    signal TEXT,
+    path TEXT,
+    sent INTEGER NOT NULL,
+    refusal TEXT NOT NULL,
+    value TEXT NOT NULL,
+    UNIQUE (run, number)
+) STRICT;
+
+-- The number of the step that took the signal, so that forks from there on have its key. If a run
+-- has no signal left, its last step is late enough.
+ALTER TABLE deliveries ADD COLUMN step INTEGER;
+UPDATE deliveries SET step = (
+    SELECT CAST(number AS INTEGER) FROM runs JOIN steps ON step = last_step WHERE run = deliveries.run)
+WHERE NOT EXISTS (SELECT 1 FROM signals WHERE run = deliveries.run AND name = deliveries.name)
+    AND NOT EXISTS (SELECT 1 FROM gates WHERE run = deliveries.run AND question = deliveries.name AND answer IS NOT NULL);
+
 -- The options that a run was enqueued with, as a JSON object.
 ALTER TABLE runs ADD COLUMN options TEXT;
 -- Whether its last driver had begun to shut down.
@@ -22,13 +65,6 @@ ALTER TABLE runs ADD COLUMN draining INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE runs ADD COLUMN group_name TEXT;
 -- The number of its oldest step, if earlier ones have been removed.
 ALTER TABLE runs ADD COLUMN first_step INTEGER;
-
--- When its answer or signal was sent.
-ALTER TABLE gates ADD COLUMN answered INTEGER;
-
--- A signal's `once` key, and why it was set aside.
-ALTER TABLE signals ADD COLUMN once TEXT;
-ALTER TABLE signals ADD COLUMN refusal TEXT;
 
 -- What a run has told, in batches, for those who follow it.
 CREATE TABLE events (

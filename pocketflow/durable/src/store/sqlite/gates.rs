@@ -4,16 +4,15 @@ use pocketflow_core::base::{Due, Key, NodePath};
 use rusqlite::{Params, Row, params};
 
 use super::db::{Db, text};
-use super::signals::{IS_OPEN, as_json};
+use super::signals::{IS_OPEN, receipt_at};
 use crate::rules::time::{to_nanos, to_time};
 use crate::rules::{GateId, Needs};
 use crate::saved::Gate;
 use crate::store::checksum::{checksum, verify};
 use crate::store::fault::Fault;
-use crate::store::gate::{awaits_name, question_from};
+use crate::store::gate::{as_json, awaits_name, question_from};
 
-const COLUMNS: &str =
-    "rowid, owner, key, question_id, path, question, answer, checksum, awaits, due, expired";
+const COLUMNS: &str = "rowid, owner, key, question_id, path, question, answer, checksum, awaits, due, expired, number, sent, once, unchecked";
 
 fn decode(row: &Row<'_>) -> Result<Gate, Fault> {
     let (key, question): ([u8; 16], _) = (row.get(2)?, text(row, 5)?);
@@ -31,6 +30,7 @@ fn decode(row: &Row<'_>) -> Result<Gate, Fault> {
         awaits,
         due: row.get::<_, Option<_>>(9)?.map(to_time).map(Due::At),
         answer,
+        receipt: receipt_at(row, 11)?,
         has_expired: row.get(10)?,
     })
 }
@@ -55,7 +55,11 @@ impl Db {
         }
         if let Some(name) = needs.gate_awaiting {
             let awaits = format!("question = ? AND awaits = 'signal' AND {IS_OPEN} LIMIT 1");
-            gates.extend(self.gates_where(&awaits, (run, as_json(name)))?);
+            let mut found = self.gates_where(&awaits, (run, as_json(name)))?;
+            if found.is_empty() {
+                found = self.gates_where(&format!("awaits = 'signal' AND {IS_OPEN}"), [run])?;
+            }
+            gates.extend(found);
         }
         if needs.answered_gate {
             gates.extend(self.gates_where("answer IS NOT NULL LIMIT 1", [run])?);
@@ -79,12 +83,17 @@ impl Db {
         let sum = checksum(&[&key, question.as_bytes(), answered]);
         let awaits = awaits_name(&gate.awaits);
         let due = gate.due_at().map(to_nanos);
+        let receipt = gate.receipt.as_ref();
+        let (number, sent) = receipt.map(|it| (it.number, it.sent)).unzip();
+        let once = receipt.and_then(|it| it.once.as_deref());
+        let unchecked = receipt.is_some_and(|it| it.is_unchecked);
         // An update keeps the row's place among the open questions.
         self.execute(
-            "INSERT INTO gates (run, owner, key, question_id, path, question, answer, checksum, awaits, due, expired)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
-             SET (question_id, path, question, answer, checksum, awaits, due, expired) = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
-            params![run, owner, key, gate.question_id, path, question, gate.answer, sum, awaits, due, gate.has_expired],
+            "INSERT INTO gates (run, owner, key, question_id, path, question, answer, checksum, awaits, due, expired, number, sent, once, unchecked)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+             SET (question_id, path, question, answer, checksum, awaits, due, expired, number, sent, once, unchecked)
+                 = (?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
+            params![run, owner, key, gate.question_id, path, question, gate.answer, sum, awaits, due, gate.has_expired, number, sent, once, unchecked],
         )
         .map(drop)
     }

@@ -124,7 +124,7 @@ impl Backend for SqliteStore {
     fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
         // A run that fills the disk can still be stopped.
         let kind = match command {
-            Command::Cancel => JobKind::Vital,
+            Command::Cancel(_) => JobKind::Vital,
             _ => JobKind::Repeatable,
         };
         (self.queue()).write_repeatable(kind, move |db| db.command(&run, &command))

@@ -93,7 +93,7 @@ impl Db {
             budget,
             options,
         };
-        self.insert_run(new_name, &mut tip, &last, None, &marks)
-            .map(drop)
+        let fork = self.insert_run(new_name, &mut tip, &last, None, &marks)?;
+        self.copy_deliveries(run.number, number.cast_signed(), fork.number)
     }
 }

@@ -16,7 +16,7 @@ use super::steps::Tip;
 use super::work::PieceRows;
 use crate::backend::{Lease, Reply};
 use crate::rules::{Command, GateChanges, Header, Released, RunName, Standing, Verdict, Write};
-use crate::saved::{Gate, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -35,6 +35,7 @@ pub(super) struct RunWriter {
     tip: Arc<Mutex<Tip>>,
     piece_rows: Arc<Mutex<PieceRows>>,
     attached: Mutex<Vec<RecordingRow>>,
+    unused: Mutex<Vec<GateId>>,
 }
 
 struct Held {
@@ -78,7 +79,7 @@ impl Lease for Held {
     }
 
     fn release(mut self: Box<Self>, standing: Standing, gates: GateChanges) -> Reply<Released> {
-        let written = (self.writer).write(Write::Release(standing, gates), |_, _| Ok(None));
+        let written = (self.writer).write(Write::Release(standing, gates.into()), |_, _| Ok(None));
         Box::pin(async move {
             let released = written.await?.into_released();
             self.is_marked = false;
@@ -125,6 +126,7 @@ impl RunWriter {
             tip: Arc::new(Mutex::new(tip)),
             piece_rows: Arc::default(),
             attached: Mutex::default(),
+            unused: Mutex::default(),
         }
     }
 
@@ -188,7 +190,8 @@ impl Writer for RunWriter {
         self.has_tries.store(false, Relaxed);
         let is_last = matches!(step.stage, Stage::Done(..));
         let step = lock(&tip).prepare(step, self.version);
-        let written = self.write(Write::Step { is_last }, move |db, run| {
+        let unused = std::mem::take(&mut *lock(&self.unused));
+        let written = self.write(Write::Step { is_last, unused }, move |db, run| {
             if has_work {
                 db.clear_run(run)?;
             }
@@ -201,16 +204,27 @@ impl Writer for RunWriter {
         let (rows, version) = (Arc::clone(&self.piece_rows), self.version);
         self.has_work.store(true, Relaxed);
         let (has_tries, is_progress) = (self.has_tries.load(Relaxed), piece.is_progress());
-        self.write_rows(Write::Piece { is_progress }, move |db, run| {
-            db.clear_owned_by(run, piece.id.key, has_tries)?;
-            db.put_piece(run, &mut lock(&rows), &piece, version)
-        })
+        let unused = std::mem::take(&mut *lock(&self.unused));
+        self.write_rows(
+            Write::Piece {
+                is_progress,
+                unused,
+            },
+            move |db, run| {
+                db.clear_owned_by(run, piece.id.key, has_tries)?;
+                db.put_piece(run, &mut lock(&rows), &piece, version)
+            },
+        )
     }
 
-    fn save_gate(&self, gate: Gate) -> Saving<SavedGate> {
+    fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate> {
         self.has_work.store(true, Relaxed);
-        let written = self.write(Write::Gate(gate), |_, _| Ok(None));
+        let written = self.write(Write::Gate(gate.into(), passed_over), |_, _| Ok(None));
         Box::pin(written.map_ok(Verdict::into_gate))
+    }
+
+    fn note_unused(&self, gates: Vec<GateId>) {
+        lock(&self.unused).extend(gates);
     }
 
     fn save_tries(&self, tries: Tries) -> Saving {

@@ -12,7 +12,7 @@ use crate::store::refusals::not_found;
 
 macro_rules! header_columns {
     () => {
-        "runs.run, status, message, failure, driver, lease_id, ready_at, updated, deaths, queued_signals, last_step, draining"
+        "runs.run, status, message, failure, driver, lease_id, ready_at, updated, deaths, queued_signals, last_step, draining, last_message"
     };
 }
 
@@ -30,7 +30,7 @@ pub(super) const HEADER: &str = concat!(
 // The places of some of the columns.
 pub(super) const UPDATED: usize = 8;
 pub(super) const LAST_STEP: usize = 11;
-pub(super) const CREATED: usize = 15;
+pub(super) const CREATED: usize = 16;
 
 pub(super) struct Row {
     pub(super) number: i64,
@@ -93,6 +93,7 @@ impl Db {
             deaths: columns.get(9)?,
             is_draining: columns.get(12)?,
             queued_signals: columns.get(10)?,
+            last_message: columns.get(13)?,
         };
         let liveness = self
             .drivers
@@ -101,7 +102,7 @@ impl Db {
     }
 
     pub(super) fn decode(&self, columns: &rusqlite::Row<'_>) -> Result<Row, Fault> {
-        let key_scheme = match columns.get::<_, i64>(14)? {
+        let key_scheme = match columns.get::<_, i64>(15)? {
             1 => KeyScheme::V1,
             2 => KeyScheme::V2,
             3 => KeyScheme::V3,
@@ -111,7 +112,7 @@ impl Db {
         let run = self.decode_header(columns)?;
         Ok(Row {
             number,
-            key: Key::from_bytes(columns.get(13)?),
+            key: Key::from_bytes(columns.get(14)?),
             key_scheme,
             standing: run.header.standing_at(self.clock.now()),
             run,

@@ -17,7 +17,7 @@ BEGIN
 END $drop$;
 
 -- Every write begins at `receipts`, so one that is under way ends before any table changes.
-LOCK TABLE receipts, runs, gates, signals;
+LOCK TABLE receipts, runs, gates, signals, deliveries;
 
 -- The runs that are already here keep the keys that they have used.
 ALTER TABLE runs ADD COLUMN key_scheme integer NOT NULL DEFAULT 2;
@@ -39,13 +39,46 @@ ALTER TABLE runs ADD COLUMN revision bigint NOT NULL DEFAULT 0, ADD COLUMN saves
 ALTER TABLE runs ADD COLUMN turn_of bigint, ADD COLUMN turn_ends timestamptz;
 
 -- Gates and signals are now numbered within their run, since a sequence can fall behind its rows.
+-- Answers are numbered together with signals.
 ALTER TABLE gates ALTER COLUMN place DROP IDENTITY;
 ALTER TABLE signals ALTER COLUMN signal DROP IDENTITY;
 DO $places$ BEGIN
     EXECUTE format('ALTER TABLE runs ADD COLUMN last_place bigint NOT NULL DEFAULT %s',
-        greatest((SELECT max(place) FROM gates), (SELECT max(signal) FROM signals), 0));
+        coalesce((SELECT max(place) FROM gates), 0));
 END $places$;
-ALTER TABLE runs ALTER COLUMN last_place SET DEFAULT 0;
+ALTER TABLE runs ALTER COLUMN last_place SET DEFAULT 0, ADD COLUMN last_message bigint NOT NULL DEFAULT 0;
+
+-- Each signal and answer has its number, its time, any `once` key and whether its sender could not
+-- check it, in `signals` and in the gate that holds it.
+ALTER TABLE signals ADD COLUMN once text, ADD COLUMN unchecked boolean NOT NULL DEFAULT false;
+ALTER TABLE gates ADD COLUMN number bigint, ADD COLUMN sent bigint, ADD COLUMN once text,
+    ADD COLUMN unchecked boolean NOT NULL DEFAULT false;
+
+-- What gates hold is older than what is queued, and was sent before any deadline.
+UPDATE gates SET number = place - (SELECT max(place) + 1 FROM gates),
+    sent = least((SELECT updated FROM runs WHERE run = gates.run), due - 1)
+WHERE answer IS NOT NULL;
+UPDATE runs SET last_message = 1 + coalesce((SELECT max(signal) FROM signals WHERE run = runs.run), 0)
+WHERE run IN (SELECT run FROM signals UNION SELECT run FROM gates WHERE answer IS NOT NULL);
+
+-- The newest messages that will never be used. Each has the name of a `signal`, as JSON, or the
+-- `path` of the gate that it answered.
+CREATE TABLE set_aside (
+    run bigint,
+    number bigint,
+    signal text,
+    path text,
+    sent bigint NOT NULL,
+    refusal text NOT NULL,
+    value text NOT NULL,
+    PRIMARY KEY (run, number)
+);
+
+-- The number of the step that took the signal, so that forks from there on have its key. If a run
+-- has no signal left, its last step is late enough.
+ALTER TABLE deliveries ADD COLUMN step bigint;
+UPDATE deliveries SET step = last_step FROM runs WHERE runs.run = deliveries.run AND queued_signals = 0
+    AND NOT EXISTS (SELECT FROM gates WHERE run = runs.run AND awaits = 'signal' AND answer IS NOT NULL);
 
 -- The options that a run was enqueued with, as a JSON object, and whether its last driver had begun to shut down.
 ALTER TABLE runs ADD COLUMN options text, ADD COLUMN draining boolean NOT NULL DEFAULT false;
@@ -54,12 +87,6 @@ ALTER TABLE runs ADD COLUMN options text, ADD COLUMN draining boolean NOT NULL D
 
 -- Whose turn it is when a worker takes a run, and the number of its oldest step, if earlier ones have been removed.
 ALTER TABLE runs ADD COLUMN group_name text, ADD COLUMN first_step bigint;
-
--- When its answer or signal was sent.
-ALTER TABLE gates ADD COLUMN answered bigint;
-
--- A signal's `once` key, and why it was set aside.
-ALTER TABLE signals ADD COLUMN once text, ADD COLUMN refusal text;
 
 -- What a run has told, in batches, for those who follow it.
 CREATE TABLE events (
@@ -88,7 +115,7 @@ BEGIN
         SELECT privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS grantee
         FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) WHERE oid = 'runs'::regclass
     LOOP
-        EXECUTE format('GRANT %s ON events, limits TO %s', granted.privilege_type, granted.grantee);
+        EXECUTE format('GRANT %s ON set_aside, events, limits TO %s', granted.privilege_type, granted.grantee);
     END LOOP;
 END $grants$;
 

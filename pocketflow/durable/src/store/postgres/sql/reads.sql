@@ -52,7 +52,8 @@ BEGIN
     IF wants ?| '{gates, open_gates, small_gates}' THEN
         RETURN QUERY SELECT n.place, 'gate', json_build_object(
                 'owner', owner, 'key', key, 'question_id', question_id, 'path', path, 'awaits', awaits, 'due', due,
-                'expired', expired, 'is_answered', answer IS NOT NULL, 'is_whole', is_whole)::text,
+                'expired', expired, 'is_answered', answer IS NOT NULL, 'is_whole', is_whole,
+                'number', g.number, 'sent', sent, 'once', once, 'unchecked', unchecked)::text,
             CASE WHEN is_whole OR awaits = 'signal' THEN textsend(question) END, CASE WHEN is_whole THEN textsend(answer) END
         FROM unnest(numbers) WITH ORDINALITY n (number, place), LATERAL (
             SELECT *, NOT wants ? 'small_gates' OR q->'whole_gates' ? replace(key::text, '-', '')
@@ -61,16 +62,36 @@ BEGIN
             ORDER BY gates.place OFFSET 0) g;
     END IF;
 
-    -- The oldest few of each name. Only the very oldest may be large, and only if it is asked for.
+    -- The oldest few of each name. A run may ask for a name, and then gets those `after` some number,
+    -- of which the first has its value however large that is.
     IF has_signals AND wants ? 'signals' THEN
-        RETURN QUERY SELECT n.place, 'signal', json_build_object('name', s.name, 'sent', s.sent, 'queued', names.queued)::text,
-            CASE WHEN octet_length(s.value) <= small OR s.signal = names.oldest AND q->'whole_signals' ? s.name
-                THEN textsend(s.value) END, NULL::bytea
+        RETURN QUERY SELECT n.place, 'signal', json_build_object('name', names.name, 'newest', names.newest, 'after', names.after,
+                'number', s.signal, 'sent', s.sent, 'once', s.once, 'unchecked', s.unchecked)::text,
+            CASE WHEN octet_length(s.value) <= small OR s.rank = 1 AND names.is_asked THEN textsend(s.value) END, NULL::bytea
         FROM unnest(numbers) WITH ORDINALITY n (number, place),
-            LATERAL (SELECT name_key, count(*) AS queued, min(signal) AS oldest FROM signals
-                     WHERE run = n.number GROUP BY name_key OFFSET 0) names,
-            LATERAL (SELECT * FROM signals WHERE run = n.number AND name_key = names.name_key
-                     ORDER BY signal LIMIT (q->>'signals_of_a_name')::integer) s;
+            LATERAL (SELECT queued.*, asked ? name AS is_asked, (asked->>name)::bigint AS after
+                     FROM (SELECT name_key, min(name) AS name, max(signal) AS newest FROM signals
+                           WHERE run = n.number GROUP BY name_key) queued,
+                         (SELECT q->'names'->(n.place::integer - 1)->3 AS asked) a OFFSET 0) names
+            LEFT JOIN LATERAL (
+                SELECT *, row_number() OVER (ORDER BY signal) AS rank FROM signals
+                WHERE run = n.number AND name_key = names.name_key AND signal > coalesce(names.after, -9223372036854775807)
+                ORDER BY signal LIMIT (q->>'signals_of_a_name')::integer) s ON true;
+    END IF;
+
+    -- The newest messages, newest first.
+    IF wants ? 'inbox' THEN
+        RETURN QUERY SELECT n.place, 'message',
+            json_build_object('signal', m.signal, 'path', m.path, 'sent', m.sent, 'refusal', m.refusal)::text,
+            textsend(m.value), NULL::bytea
+        FROM unnest(numbers) WITH ORDINALITY n (number, place),
+            LATERAL (SELECT run FROM runs WHERE run = n.number AND last_message > 0 OFFSET 0) r,
+            LATERAL (
+                SELECT number, signal, path, sent, refusal, value FROM set_aside WHERE run = r.run
+                UNION ALL SELECT signal, name, NULL, sent, NULL, value FROM signals WHERE run = r.run
+                UNION ALL SELECT number, CASE awaits WHEN 'signal' THEN question END, path, sent, NULL, answer
+                    FROM gates WHERE run = r.run AND answer IS NOT NULL
+                ORDER BY 1 DESC LIMIT (q->>'inbox_length')::integer) m;
     END IF;
 
     IF wants ? 'pieces' THEN

@@ -103,9 +103,9 @@ BEGIN
                               ELSE c.number END AS number, c.was, c.turn
                       FROM jsonb_to_recordset(b->'runs') c (number bigint, was bigint, turn bigint, alive bigint, once text[])) c);
             UPDATE runs r SET turn_of = NULL, turn_ends = NULL, (status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
-                queued_signals, spent, budget, revision, saves, last_place, options, draining, group_name, first_step) = (
+                queued_signals, spent, budget, revision, saves, last_place, last_message, options, draining, group_name, first_step) = (
                 SELECT status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
-                    queued_signals, spent, budget, revision, saves, last_place, options, draining, group_name, first_step
+                    queued_signals, spent, budget, revision, saves, last_place, last_message, options, draining, group_name, first_step
                 FROM jsonb_populate_record(r, b->'runs'->(array_position(numbers, r.run) - 1)->'columns'))
             WHERE run = ANY (numbers);
         END IF;
@@ -171,13 +171,15 @@ BEGIN
         END IF;
         IF b ? 'gates' THEN
             INSERT INTO gates SELECT numbers[call], owner, key, place, question_id, path, awaits,
-                convert_from(blobs[question], 'UTF8'), due, convert_from(blobs[answer], 'UTF8'), expired, answered
+                convert_from(blobs[question], 'UTF8'), due, convert_from(blobs[answer], 'UTF8'), expired, number, sent, once, unchecked
             FROM jsonb_to_recordset(b->'gates') g (call integer, owner uuid, key uuid, place bigint, question_id text, path text,
-                awaits text, question integer, due bigint, answer integer, expired boolean, answered bigint)
+                awaits text, question integer, due bigint, answer integer, expired boolean,
+                number bigint, sent bigint, once text, unchecked boolean)
             WHERE numbers[call] IS NOT NULL
-            ON CONFLICT (run, owner, key) DO UPDATE SET (question_id, path, awaits, question, due, answer, expired, answered) = (
+            ON CONFLICT (run, owner, key) DO UPDATE SET (question_id, path, awaits, question, due, answer, expired,
+                number, sent, once, unchecked) = (
                 excluded.question_id, excluded.path, excluded.awaits, excluded.question, excluded.due, excluded.answer,
-                excluded.expired, excluded.answered);
+                excluded.expired, excluded.number, excluded.sent, excluded.once, excluded.unchecked);
         END IF;
         IF b ? 'tries' THEN
             INSERT INTO tries SELECT numbers[call], owner, key, failed, next_at, pause, message, failure
@@ -187,21 +189,46 @@ BEGIN
             ON CONFLICT (run, owner, key) DO UPDATE SET (failed, next_at, pause, message, failure)
                 = (excluded.failed, excluded.next_at, excluded.pause, excluded.message, excluded.failure);
         END IF;
-        IF b ? 'signals' THEN
-            INSERT INTO signals SELECT numbers[call], digest(name), signal, name, sent, convert_from(blobs[value], 'UTF8'), once, refusal
-            FROM jsonb_to_recordset(b->'signals') s (
-                call integer, signal bigint, name text, sent bigint, value integer, once text, refusal text)
-            WHERE numbers[call] IS NOT NULL;
-        END IF;
         IF b ? 'taken_signals' THEN
             DELETE FROM signals WHERE ctid = ANY (ARRAY(
-                SELECT unnest(ARRAY(
-                    SELECT ctid FROM signals WHERE run = numbers[call] AND name_key = digest(s.name) ORDER BY signal LIMIT s.count))
-                FROM jsonb_to_recordset(b->'taken_signals') s (call integer, name text, count integer)));
+                SELECT (SELECT ctid FROM signals WHERE run = numbers[call] AND name_key = digest(s.name) AND signal = s.number)
+                FROM jsonb_to_recordset(b->'taken_signals') s (call integer, name text, number bigint)));
+        END IF;
+        IF b ? 'signals' THEN
+            INSERT INTO signals SELECT numbers[call], digest(name), number, name, sent, convert_from(blobs[value], 'UTF8'), once, unchecked
+            FROM jsonb_to_recordset(b->'signals') s (
+                call integer, number bigint, name text, sent bigint, value integer, once text, unchecked boolean)
+            WHERE numbers[call] IS NOT NULL;
+        END IF;
+        IF b ? 'set_aside' THEN
+            INSERT INTO set_aside SELECT numbers[call], number, signal, path, sent, refusal, convert_from(blobs[value], 'UTF8')
+            FROM jsonb_to_recordset(b->'set_aside') s (
+                call integer, number bigint, signal text, path text, sent bigint, refusal text, value integer)
+            WHERE numbers[call] IS NOT NULL ON CONFLICT DO NOTHING;
+            DELETE FROM set_aside WHERE ctid = ANY (ARRAY(
+                SELECT unnest(ARRAY(SELECT ctid FROM set_aside WHERE run = numbers[call] ORDER BY number DESC OFFSET s.kept))
+                FROM (SELECT DISTINCT * FROM jsonb_to_recordset(b->'set_aside') s (call integer, kept integer)) s));
+        END IF;
+        IF b ? 'postponed_deliveries' THEN
+            UPDATE deliveries SET step = step + 1 WHERE ctid = ANY (ARRAY(
+                SELECT unnest(ARRAY(SELECT ctid FROM deliveries WHERE run = numbers[call] AND step > d.after))
+                FROM jsonb_to_recordset(b->'postponed_deliveries') d (call integer, after bigint)));
+        END IF;
+        IF b ? 'freed_deliveries' THEN
+            DELETE FROM deliveries WHERE ctid = ANY (ARRAY(
+                SELECT (SELECT ctid FROM deliveries WHERE run = numbers[call] AND delivery_key = digest(d.once))
+                FROM jsonb_to_recordset(b->'freed_deliveries') d (call integer, once text)));
         END IF;
         IF b ? 'deliveries' THEN
-            INSERT INTO deliveries SELECT numbers[call], digest(once)
-            FROM jsonb_to_recordset(b->'deliveries') d (call integer, once text) WHERE numbers[call] IS NOT NULL;
+            INSERT INTO deliveries SELECT numbers[call], digest(once), step
+            FROM jsonb_to_recordset(b->'deliveries') d (call integer, once text, step bigint) WHERE numbers[call] IS NOT NULL
+            ON CONFLICT (run, delivery_key) DO UPDATE SET step = excluded.step;
+        END IF;
+        IF b ? 'forks' THEN
+            INSERT INTO deliveries SELECT numbers[call], d.delivery_key, d.step
+            FROM jsonb_to_recordset(b->'forks') f (call integer, origin bigint, step bigint),
+                LATERAL (SELECT * FROM deliveries WHERE run = f.origin AND step <= f.step OFFSET 0) d
+            WHERE numbers[call] IS NOT NULL;
         END IF;
         IF b ? 'tags' THEN
             INSERT INTO tags SELECT numbers[call], key, value, digest(to_json(ARRAY[flow, key, value])::text)
@@ -245,6 +272,7 @@ BEGIN
                 no_gates AS (DELETE FROM gates WHERE run = ANY (doomed)),
                 no_tries AS (DELETE FROM tries WHERE run = ANY (doomed)),
                 no_signals AS (DELETE FROM signals WHERE run = ANY (doomed)),
+                no_set_aside AS (DELETE FROM set_aside WHERE run = ANY (doomed)),
                 no_deliveries AS (DELETE FROM deliveries WHERE run = ANY (doomed)),
                 no_tags AS (DELETE FROM tags WHERE run = ANY (doomed)),
                 no_tape AS (DELETE FROM tape WHERE run = ANY (doomed)),
