@@ -29,14 +29,6 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    /// The name of an option that is code or memory of this process, and so cannot be saved.
-    pub fn unsavable(&self) -> Option<&'static str> {
-        let observe = (!self.monitor.observers.is_empty()).then_some("observe");
-        let answer_with = self.answering.is_some().then_some("answer_with");
-        let cancel_on = (!self.cancels.is_empty()).then_some("cancel_on");
-        (self.recording_method.or(observe)).or(answer_with.or(cancel_on))
-    }
-
     /// Serves a run's questions with `answer`, one at a time, as a prompt in a terminal must.
     ///
     /// The run polls this beside its work. Gates reach it by a channel, so that it may borrow.

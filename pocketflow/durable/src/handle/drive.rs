@@ -116,7 +116,7 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
     /// pauses. `observe`, `answer_with`, `cancel_on`, `record`, `replay` and `reuse` cannot be
     /// saved, so with any of them it gives `Failed`, and writes nothing.
     pub async fn enqueue(mut self) -> Result<(), Error> {
-        if let Some(option) = self.options().unsavable().filter(|_| !self.is_refused) {
+        if let Some(option) = unsavable(self.options()).filter(|_| !self.is_refused) {
             self.refuse(&format!(
                 "`enqueue` cannot save `{option}` with the run; leave it out, or await the run"
             ));
@@ -160,6 +160,17 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
     pub fn blocking(self) -> Result<Outcome<S, A>, Error> {
         block_on(self)
     }
+}
+
+/// The name of an option that is code or memory of this process, and so cannot be saved.
+fn unsavable(options: &Options<'_>) -> Option<&'static str> {
+    let given = [
+        ("observe", !options.monitor.observers.is_empty()),
+        ("answer_with", options.monitor.answerer.is_some()),
+        ("cancel_on", !options.cancels.is_empty()),
+    ];
+    let first = given.into_iter().find(|(_, is_given)| *is_given);
+    first.map(|(name, _)| name).or(options.recording_method)
 }
 
 impl<'a, S: Send + 'static, A: Action> Future for Drive<'a, S, A> {
