@@ -90,6 +90,8 @@ fn row(info: &RunInfo) -> Value {
         text.chars().take(MAX_SUMMARY_LETTERS).collect::<String>()
     });
     run["question"] = question.into();
+    // Its values may be large, and a list shows none.
+    run["inbox"] = Value::Null;
     run
 }
 

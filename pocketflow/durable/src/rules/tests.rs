@@ -308,17 +308,20 @@ fn after_each_command(mut check: impl FnMut(&Run, &Command, &Changes, &mut World
 fn what_a_command_needs_decides_it_as_the_whole_run_does() {
     let mut refusals = BTreeSet::new();
     after_each_command(|_, _, _, world| {
-        let command = world.command();
-        let least = only_what_is_needed(&world.run, &command.needs());
-        let [by_least, by_all] = [&least, &world.run].map(|run| {
-            apply(&name(), run, &command, world.now, 1).map_err(|error| format!("{error:?}"))
-        });
-        assert_eq!(by_least, by_all);
-        refusals.extend(
-            by_all
-                .err()
-                .filter(|refusal| !refusal.contains("the limit is")),
-        );
+        // A run seldom finishes, so each state gets several commands.
+        for _ in 0..3 {
+            let command = world.command();
+            let least = only_what_is_needed(&world.run, &command.needs());
+            let [by_least, by_all] = [&least, &world.run].map(|run| {
+                apply(&name(), run, &command, world.now, 1).map_err(|error| format!("{error:?}"))
+            });
+            assert_eq!(by_least, by_all);
+            refusals.extend(
+                by_all
+                    .err()
+                    .filter(|refusal| !refusal.contains("the limit is")),
+            );
+        }
     });
     // The commands do reach the rules' corners.
     assert!(refusals.len() >= 12, "{refusals:#?}");

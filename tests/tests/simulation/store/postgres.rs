@@ -111,7 +111,7 @@ impl Tables for Connected {
     }
 
     fn pieces(&self) -> Result<Vec<String>, Breach> {
-        self.query("SELECT encode(data, 'escape') FROM pieces")
+        self.query("SELECT encode(data, 'escape') FROM pieces WHERE stage NOT LIKE '[_items%'")
     }
 
     fn gates(&self, id: &str) -> Result<Vec<String>, Breach> {

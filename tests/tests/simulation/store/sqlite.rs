@@ -69,7 +69,7 @@ impl Tables for File {
     }
 
     fn pieces(&self) -> Result<Vec<String>, Breach> {
-        self.query("SELECT data FROM pieces")
+        self.query("SELECT data FROM pieces WHERE stage NOT LIKE '[_items%'")
     }
 
     fn gates(&self, id: &str) -> Result<Vec<String>, Breach> {
