@@ -22,6 +22,8 @@ pub enum Rule {
     GatesKeepTheirTimesAndValues,
     MessagesAreUsedOnceOrInTheInbox,
     EditsAreKept,
+    NoFieldIsDropped,
+    MisfitsAreLeftAlone,
     RequestsGetTheRightReply,
     ErrorsHaveACause,
     StatusIsTrue,
@@ -56,6 +58,7 @@ impl Rule {
 pub struct Audit {
     work_by_key: HashMap<String, String>,
     keys_by_work: HashMap<String, HashSet<String>>,
+    stamps_by_key: HashMap<String, u64>,
     /// The work that must not run again, with the rule that says so.
     settled: HashMap<String, Rule>,
     question_ids: HashMap<String, String>,
@@ -70,6 +73,20 @@ impl Audit {
     pub fn note_call(&mut self, name: &str, key: &str) {
         let breach = self.check_call(name, key).err();
         self.first_breach = self.first_breach.take().or(breach);
+    }
+
+    pub fn note_stamp(&mut self, name: &str, key: &str, stamp: u64) {
+        let first = *self.stamps_by_key.entry(key.into()).or_insert(stamp);
+        let kept = Rule::OneInputPerKey.require(first == stamp, || {
+            format!("{name} has the stamp {stamp}, and had {first} with the same key")
+        });
+        self.first_breach = self.first_breach.take().or(kept.err());
+    }
+
+    /// Whether any call or question has come from the `step`, or from inside it.
+    pub fn has_heard_of(&self, step: &str) -> bool {
+        let mut names = self.keys_by_work.keys().chain(self.question_ids.keys());
+        names.any(|name| name[1..].starts_with(step))
     }
 
     fn check_call(&mut self, name: &str, key: &str) -> Result<(), Breach> {
@@ -88,7 +105,7 @@ impl Audit {
         self.settle(names, Rule::SavedWorkNeverRunsAgain);
     }
 
-    /// Notes `checkpoint` work whose reply came before its drive stopped in good order.
+    /// Notes work that is to be saved, and whose reply came before its drive stopped in good order.
     pub fn note_arrived(&mut self, names: impl IntoIterator<Item = String>) {
         self.settle(names, Rule::ArrivedRepliesAreSaved);
     }

@@ -3,6 +3,7 @@
 use crate::audit::{Audit, Rule};
 use crate::plan::{Batch, Disturbance, Plan, Quirks, Shape, Task, Work};
 use crate::state::ERROR_MARK;
+use crate::store::HOLDS_INPUTS;
 use crate::trial::Trial;
 use crate::{generate, model};
 
@@ -26,18 +27,27 @@ fn plan(flow: Shape) -> Plan {
     }
 }
 
-/// Fails the last item of a `checkpoint` batch, runs `sql`, and finishes the run.
+/// Fails the last item of a batch, runs `sql`, and finishes the run.
 fn broken_after(sql: &str) -> Option<Rule> {
-    let batch = Shape::Step(Task {
-        batch: Some(Batch {
-            items: 4,
+    broken_in_step(Some(4), Quirks::default(), sql)
+}
+
+/// The same for a batch of so many `items`, or else for a lone call with `checkpoint`.
+fn broken_in_step(items: Option<usize>, quirks: Quirks, sql: &str) -> Option<Rule> {
+    let step = Shape::Step(Task {
+        batch: items.map(|items| Batch {
+            items,
             concurrency: 1,
         }),
-        checkpoint: true,
+        is_saved: true,
         ..Task::call(2)
     });
-    let mut trial = Trial::new(&plan(call(1).then(batch)));
-    trial.drive(Some(Disturbance::Outage(4))).unwrap();
+    let mut trial = Trial::new(&Plan {
+        quirks,
+        ..plan(call(1).then(step))
+    });
+    let outage = Disturbance::Outage(items.unwrap_or(1));
+    trial.drive(Some(outage)).unwrap();
     trial.store.execute(sql).unwrap();
     trial.finish().err().map(|breach| breach.rule)
 }
@@ -60,6 +70,27 @@ fn lost_items_are_noticed() {
         broken_after("DELETE FROM pieces"),
         Some(Rule::SavedWorkNeverRunsAgain)
     );
+}
+
+#[test]
+fn a_step_that_goes_on_with_other_inputs_is_noticed() {
+    let stamped = Quirks {
+        stamped_inputs: true,
+        ..Quirks::default()
+    };
+    let replaced = Quirks {
+        replaced_inputs: true,
+        ..Quirks::default()
+    };
+    let lose_inputs = format!("DELETE FROM pieces WHERE {HOLDS_INPUTS}");
+    for (items, quirks, rule) in [
+        (Some(4), stamped, Rule::OneKeyPerWork),
+        (None, stamped, Rule::OneInputPerKey),
+        (None, replaced, Rule::OneInputPerKey),
+    ] {
+        assert_eq!(broken_in_step(items, quirks, "SELECT 1"), None);
+        assert_eq!(broken_in_step(items, quirks, &lose_inputs), Some(rule));
+    }
 }
 
 #[test]

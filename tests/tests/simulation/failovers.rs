@@ -20,8 +20,8 @@ fn plan(seed: u64) -> Plan {
                 | Disturbance::AfterPolls(_, OtherProcessReads | OtherProcessWrites | ReadFolder)
         )
     });
-    // A batch without `checkpoint` saves which input has which key, and that too may be lost.
-    plan.quirks.shuffled_items = false;
+    // The record of a step's inputs may be lost too, so only their order may change.
+    (plan.quirks.stamped_inputs, plan.quirks.replaced_inputs) = (false, false);
     plan
 }
 

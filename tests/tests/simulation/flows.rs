@@ -15,7 +15,7 @@ enum Round {
 /// A boxed node cannot be a branch or take data, and each pair of types is compiled, so there are only a few.
 enum Branch {
     Gate,
-    Calls,
+    RepeatableCalls,
     SavedCall,
     SavedSubFlow,
     KeptSubFlows,
@@ -24,7 +24,7 @@ enum Branch {
 /// Turns the task `$name` into its node from `$module`, for the `$flow` that uses it.
 macro_rules! with_node {
     ($name:ident in $module:ident, $setting:ident, $flow:expr) => {
-        with_node!(@ $name, $module, $setting, $flow, Gate Calls SavedCall SavedSubFlow KeptSubFlows)
+        with_node!(@ $name, $module, $setting, $flow, Gate RepeatableCalls SavedCall SavedSubFlow KeptSubFlows)
     };
     (@ $name:ident, $module:ident, $setting:ident, $flow:expr, $($kind:ident)*) => {
         match branch($name) {
@@ -52,6 +52,7 @@ pub fn build(shape: &Shape, setting: &Setting) -> BoxNode<State> {
             flow! { body >> count; count - "again" >> body }.boxed()
         }
         Shape::FanOut(left, right) => {
+            let setting = &setting.of_branch();
             with_node!(left in plain, setting, with_node!(right in plain, setting, flow! { [left, right] }.boxed()))
         }
         Shape::Carry(source, taker) => {
@@ -87,6 +88,7 @@ fn catch(body: &Shape, taker: Option<&Task>, setting: &Setting) -> BoxNode<State
     match (body, taker) {
         // Here the edge leaves the fan-out itself, rather than a flow around it.
         (Shape::FanOut(left, right), None) if matches!(left.work, Work::Gate) => {
+            let inside = &inside.of_branch();
             let left = nodes::plain::Gate(parts(left, inside));
             with_node!(right in plain, inside, flow! { [left, right] - Err >> give_up }.boxed())
         }
@@ -114,9 +116,9 @@ fn parts(task: &Task, setting: &Setting) -> Parts {
 
 fn branch(task: &Task) -> Branch {
     use OnFailure::{KeepGoing, Stop};
-    match (&task.work, task.batch, task.checkpoint, task.on_failure) {
+    match (&task.work, task.batch, task.is_saved, task.on_failure) {
         (Work::Gate, ..) => Branch::Gate,
-        (Work::Call { .. }, Some(_), false, Stop) => Branch::Calls,
+        (Work::Call { .. }, Some(_), false, Stop) => Branch::RepeatableCalls,
         (Work::Call { .. }, None, true, Stop) => Branch::SavedCall,
         (Work::SubFlow(_), None, true, Stop) => Branch::SavedSubFlow,
         (Work::SubFlow(_), Some(_), true, KeepGoing) => Branch::KeptSubFlows,

@@ -44,14 +44,14 @@ pub fn plan(seed: u64) -> Plan {
 struct Generator {
     random: Random,
     last_id: u32,
-    /// Gates deep inside batches are otherwise rare, since each level needs `checkpoint`.
+    /// Gates deep inside batches are otherwise rare, since no level may be `repeatable`.
     favours_gates: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Surroundings {
     depth: usize,
-    /// Whether a gate here could pause without losing work.
+    /// Whether a gate here could pause, which it cannot in a `repeatable` sub-flow.
     can_pause: bool,
     /// Whether a `fallback`, `keep_going` or `Err` edge would catch a failure here.
     recovers: bool,
@@ -71,10 +71,7 @@ impl Generator {
             _ if around.depth < 5 && self.random.one_in(6) => self.catch(around),
             0..=3 => self.shape(around).then(self.shape(around)),
             4 => Shape::Loop(self.id(), Box::new(self.shape(around))),
-            5..=7 => {
-                around.can_pause &= !self.random.one_in(4);
-                Shape::FanOut(self.branch(around), self.branch(around))
-            }
+            5..=7 => Shape::FanOut(self.branch(around), self.branch(around)),
             _ => Shape::Step(self.task(around)),
         }
     }
@@ -84,7 +81,7 @@ impl Generator {
             Source::Nested(Box::new(self.shape(around)))
         } else {
             let task = Task {
-                checkpoint: true,
+                is_saved: true,
                 ..Task::call(self.id())
             };
             Source::SubFlow(self.with_sub_flow(task, around))
@@ -121,7 +118,7 @@ impl Generator {
         ];
         let task = Task {
             batch: self.random.one_in(2).then(|| self.batch()),
-            checkpoint: !self.random.one_in(3),
+            is_saved: !self.random.one_in(3),
             on_failure: *self.random.pick(&ways),
             ..Task::call(self.id())
         };
@@ -135,11 +132,11 @@ impl Generator {
     /// One of the kinds of node that `flows::Branch` has a type for. The same kinds can take data.
     fn branch(&mut self, around: Surroundings) -> Task {
         let mut task = Task::call(self.id());
-        task.checkpoint = true;
+        task.is_saved = true;
         match self.random.below(if around.depth < 5 { 6 } else { 4 }) {
-            0 | 1 if around.can_pause => self.gate(),
+            0 | 1 if around.can_pause && !self.random.one_in(4) => self.gate(),
             0 | 1 => {
-                (task.batch, task.checkpoint) = (Some(self.batch()), false);
+                (task.batch, task.is_saved) = (Some(self.batch()), false);
                 self.with_call(task, false, around)
             }
             2 | 3 => self.with_call(task, false, around),
@@ -155,7 +152,7 @@ impl Generator {
         let ways = [OnFailure::Stop, OnFailure::Fallback, OnFailure::KeepGoing];
         let task = Task {
             batch: Some(self.batch()),
-            checkpoint: true,
+            is_saved: true,
             on_failure: *self.random.pick(&ways),
             ..Task::call(self.id())
         };
@@ -179,7 +176,7 @@ impl Generator {
     }
 
     fn with_sub_flow(&mut self, task: Task, mut around: Surroundings) -> Task {
-        around.can_pause &= task.checkpoint;
+        around.can_pause &= task.is_saved;
         around.recovers |= task.on_failure != OnFailure::Stop;
         let work = Work::SubFlow(Box::new(self.shape(around)));
         Task { work, ..task }
@@ -195,6 +192,8 @@ impl Generator {
     fn quirks(&mut self) -> Quirks {
         Quirks {
             shuffled_items: !self.random.one_in(3),
+            stamped_inputs: self.random.one_in(3),
+            replaced_inputs: self.random.one_in(3),
             equal_items: self.random.one_in(5),
             wide_numbers: self.random.one_in(3),
             wide_answers: self.random.one_in(8),

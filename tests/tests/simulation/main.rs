@@ -2,6 +2,7 @@
 //!
 //! A seed gives a `Plan`: a flow, and what disturbs each of its drives. A `Trial` carries it out.
 //! `waits` does the same for timers, signals, operators and workers, with a model of its own.
+//! In `builds`, an older and a newer build take turns at one run.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -16,6 +17,7 @@
 
 mod answers;
 mod audit;
+mod builds;
 mod can_fail;
 mod drive;
 #[cfg(feature = "postgres")]

@@ -12,8 +12,9 @@ use crate::state::{ERROR_MARK, Parcel, Receipt, Request, State};
 pub struct Setting {
     pub world: World,
     pub quirks: Quirks,
-    /// Whether each sub-flow around it has `checkpoint`.
+    /// Whether no sub-flow around it is `repeatable`.
     pub is_saved: bool,
+    pub is_branch: bool,
     /// Whether a sub-flow around it has a `fallback` or `keep_going`, or an `Err` edge would take its failure.
     pub recovers: bool,
 }
@@ -29,8 +30,16 @@ pub struct Parts {
 impl Setting {
     pub fn inside(&self, task: &Task) -> Self {
         Self {
-            is_saved: self.is_saved && task.checkpoint,
+            is_saved: self.is_saved && task.is_saved,
+            is_branch: false,
             recovers: self.recovers || task.on_failure != OnFailure::Stop,
+            ..self.clone()
+        }
+    }
+
+    pub fn of_branch(&self) -> Self {
+        Self {
+            is_branch: true,
             ..self.clone()
         }
     }
@@ -70,11 +79,40 @@ impl Input for State {
 
 impl Parts {
     fn prep<In: Input>(&self, state: &State) -> Vec<In> {
-        let mut items = In::all(state, self);
-        if self.setting.quirks.shuffled_items {
-            self.setting.world.service().random.shuffle(&mut items);
+        let (quirks, mut service) = (self.setting.quirks, self.setting.world.service());
+        let mut state = state.clone();
+        if quirks.stamped_inputs && self.has_fixed_inputs() {
+            state.stamp = service.new_stamp();
+        }
+        let mut items = In::all(&state, self);
+        // Until something outside has heard of the step, a crash may lose its first inputs.
+        if quirks.replaced_inputs
+            && self.has_fixed_inputs()
+            && service.audit.has_heard_of(&state.step(&self.task))
+        {
+            let others = In::all(&state.marked("+other"), self);
+            if self.task.batch.is_some() {
+                items.extend(others);
+                items.retain(|_| service.random.one_in(2));
+            } else {
+                items = others;
+            }
+        }
+        if quirks.shuffled_items {
+            service.random.shuffle(&mut items);
         }
         items
+    }
+
+    /// Whether a resume goes on with the inputs that the step began with, whatever `prep` then gives.
+    fn has_fixed_inputs(&self) -> bool {
+        self.setting.is_saved
+            && match self.task.work {
+                Work::Gate => false,
+                _ if self.task.batch.is_some() => true,
+                Work::Call { .. } => self.task.is_saved && !self.setting.is_branch,
+                Work::SubFlow(_) => self.task.is_saved,
+            }
     }
 
     fn concurrency(&self) -> usize {
@@ -141,6 +179,9 @@ macro_rules! define {
     };
     (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] $work:tt checkpoint $($rest:ident)*) => {
         define!(@ $name, $in, $out, $kept, [$($option)* checkpoint,] $work $($rest)*);
+    };
+    (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] $work:tt repeatable $($rest:ident)*) => {
+        define!(@ $name, $in, $out, $kept, [$($option)* repeatable,] $work $($rest)*);
     };
     (@ $name:ident, $in:ident, $out:ty, $kept:expr, [$($option:tt)*] $work:tt keep_going $($rest:ident)*) => {
         define!(@ $name, $in, Result<$out, Error>, Result::ok, [$($option)* keep_going,] $work $($rest)*);
@@ -218,24 +259,25 @@ macro_rules! define_gate {
     };
 }
 
-/// Defines a module with the few kinds of node that are used without a box.
+/// Defines a module with the few kinds of node that are used without a box. A call needs
+/// `$saving` to be saved, unless it is a branch.
 macro_rules! define_unboxed {
-    ($module:ident $($taking:ident)*) => {
+    ($module:ident [$($saving:ident)?] $($taking:ident)*) => {
         pub mod $module {
             use super::*;
 
             define_gate!(Gate $($taking)*);
-            define!(Calls: call batch $($taking)*);
-            define!(SavedCall: call checkpoint single $($taking)*);
-            define!(SavedSubFlow: sub_flow checkpoint single $($taking)*);
-            define!(KeptSubFlows: sub_flow checkpoint keep_going batch $($taking)*);
+            define!(RepeatableCalls: call repeatable batch $($taking)*);
+            define!(SavedCall: call $($saving)? single $($taking)*);
+            define!(SavedSubFlow: sub_flow single $($taking)*);
+            define!(KeptSubFlows: sub_flow keep_going batch $($taking)*);
         }
     };
 }
 
-define_unboxed!(plain);
-define_unboxed!(of_parcel taking Parcel);
-define_unboxed!(of_error taking Error);
+define_unboxed!(plain []);
+define_unboxed!(of_parcel [checkpoint] taking Parcel);
+define_unboxed!(of_error [checkpoint] taking Error);
 
 /// Gives an error the `mark` that a parcel has.
 trait Mark {
@@ -266,7 +308,7 @@ pub enum Delivery {
 /// A sub-flow that ends with data, which its `post` sends on.
 pub struct Fetch(pub Parts, pub BoxNode<State, Delivery>);
 
-#[node(checkpoint)]
+#[node]
 impl Fetch {
     fn prep(&self, state: &State) -> State {
         self.0.prep(state).remove(0)
@@ -292,26 +334,34 @@ impl Fetch {
 macro_rules! choose {
     ($parts:ident, $work:ident) => {
         match $parts.task.on_failure {
-            OnFailure::Stop => choose!(@checkpoint $parts, $work),
-            OnFailure::Fallback => choose!(@checkpoint $parts, $work fallback),
-            OnFailure::KeepGoing => choose!(@checkpoint $parts, $work keep_going),
-        }
-    };
-    (@checkpoint $parts:ident, $($word:ident)*) => {
-        match $parts.task.checkpoint {
-            true => choose!(@batch $parts, $($word)* checkpoint),
-            false => choose!(@batch $parts, $($word)*),
+            OnFailure::Stop => choose!(@batch $parts, $work),
+            OnFailure::Fallback => choose!(@batch $parts, $work fallback),
+            OnFailure::KeepGoing => choose!(@batch $parts, $work keep_going),
         }
     };
     (@batch $parts:ident, $($word:ident)*) => {
-        if $parts.task.batch.is_some() {
-            define!(Items: $($word)* batch);
-            Items($parts).boxed()
-        } else {
-            define!(Single: $($word)* single);
-            Single($parts).boxed()
+        match ($parts.task.batch.is_some(), $parts.task.is_saved) {
+            (true, true) => choose!(@define $parts, $($word)* batch),
+            (true, false) => choose!(@define $parts, $($word)* repeatable batch),
+            (false, _) => choose!(@single $parts, $($word)*),
         }
     };
+    (@single $parts:ident, sub_flow $($word:ident)*) => {
+        match $parts.task.is_saved {
+            true => choose!(@define $parts, sub_flow $($word)* single),
+            false => choose!(@define $parts, sub_flow $($word)* repeatable single),
+        }
+    };
+    (@single $parts:ident, $($word:ident)*) => {
+        match $parts.task.is_saved {
+            true => choose!(@define $parts, $($word)* checkpoint single),
+            false => choose!(@define $parts, $($word)* single),
+        }
+    };
+    (@define $parts:ident, $($word:ident)*) => {{
+        define!(Chosen: $($word)*);
+        Chosen($parts).boxed()
+    }};
 }
 
 pub fn boxed(parts: Parts) -> BoxNode<State> {

@@ -17,6 +17,10 @@ pub struct Plan {
 pub struct Quirks {
     /// Each call of a `prep` gives its items in another order.
     pub shuffled_items: bool,
+    /// Where inputs are fixed as their step begins, each call of a `prep` puts a new number in them.
+    pub stamped_inputs: bool,
+    /// There, once the service has heard of a step, its `prep` drops inputs and gives others.
+    pub replaced_inputs: bool,
     /// Each batch of calls holds one input twice.
     pub equal_items: bool,
     /// States, inputs and outputs hold numbers of more than 64 bits.
@@ -44,7 +48,7 @@ pub enum Shape {
 #[derive(Clone, Debug)]
 pub enum Source {
     Nested(Box<Shape>),
-    /// A single sub-flow with `checkpoint`, so its ending is saved.
+    /// A single sub-flow, whose ending is saved.
     SubFlow(Task),
 }
 
@@ -54,7 +58,8 @@ pub struct Task {
     pub id: u32,
     pub work: Work,
     pub batch: Option<Batch>,
-    pub checkpoint: bool,
+    /// Batches, sub-flows and branches are saved unless they say `repeatable`, and a lone call if it says `checkpoint`.
+    pub is_saved: bool,
     pub on_failure: OnFailure,
 }
 
@@ -125,7 +130,7 @@ impl Task {
                 refused_one_in: None,
             },
             batch: None,
-            checkpoint: false,
+            is_saved: false,
             on_failure: OnFailure::Stop,
         }
     }
@@ -175,7 +180,7 @@ impl Display for Task {
         if let Some(Batch { items, concurrency }) = self.batch {
             options.push(format!("batch of {items} by {concurrency}"));
         }
-        options.extend(self.checkpoint.then(|| "checkpoint".to_owned()));
+        options.extend(self.is_saved.then(|| "saved".to_owned()));
         if self.on_failure != OnFailure::Stop {
             options.push(format!("{:?}", self.on_failure));
         }

@@ -48,6 +48,7 @@ pub struct Service {
     pub audit: Audit,
     pub random: Random,
     quirks: Quirks,
+    last_stamp: u64,
     receipts_by_key: HashMap<String, Receipt>,
     calls_until_outage: Option<usize>,
     held: Vec<Held>,
@@ -70,6 +71,7 @@ impl World {
             audit: Audit::default(),
             random: Random::new(!seed),
             quirks,
+            last_stamp: 0,
             receipts_by_key: HashMap::new(),
             calls_until_outage: None,
             held: Vec::new(),
@@ -94,6 +96,7 @@ impl Service {
         // The thread of an abandoned try may start late, and must not count against a later drive.
         if !cx.is_cancelled() {
             self.audit.note_call(&request.name, &cx.key());
+            (self.audit).note_stamp(&request.name, &cx.key(), request.stamp);
             let reply = self.reply(request, caller, cx);
             self.held.push(Held {
                 name: request.name.clone(),
@@ -127,6 +130,11 @@ impl Service {
     pub fn answer_in_place(&mut self, name: &str) -> Receipt {
         self.answered_in_place.push(name.to_owned());
         Receipt::of_gate(name, self.quirks)
+    }
+
+    pub fn new_stamp(&mut self) -> u64 {
+        self.last_stamp += 1;
+        self.last_stamp
     }
 
     pub fn fail_after(&mut self, calls: usize) {

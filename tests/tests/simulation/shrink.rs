@@ -50,8 +50,10 @@ fn smaller_plans(plan: &Plan) -> Vec<Plan> {
             plan.disturbances.iter_mut().for_each(bring_forward);
         });
     }
-    let quirks: [fn(&mut Quirks) -> &mut bool; 5] = [
+    let quirks: [fn(&mut Quirks) -> &mut bool; 7] = [
         |quirks| &mut quirks.shuffled_items,
+        |quirks| &mut quirks.stamped_inputs,
+        |quirks| &mut quirks.replaced_inputs,
         |quirks| &mut quirks.equal_items,
         |quirks| &mut quirks.wide_numbers,
         |quirks| &mut quirks.wide_answers,

@@ -15,6 +15,8 @@ pub struct State {
     place: String,
     /// How many `post`s have run, which tells the rounds of a loop apart.
     turn: u32,
+    /// It stands for the time at which a `prep` made this state. The inputs made from it inherit that.
+    pub stamp: u64,
     loops_in_second_round: HashSet<u32>,
     payload: Payload,
     /// What each call and gate gave, by its name.
@@ -23,12 +25,13 @@ pub struct State {
 }
 
 /// The input of a call, or the question of a gate.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub name: String,
+    pub stamp: u64,
     pub is_refused: bool,
     payload: Payload,
-    /// It is empty where inputs must be recognised, since the manual rules out a `HashSet` there.
+    /// It is empty where a key or a question may follow the input's serialised form, which a `HashSet` would change.
     tags: HashSet<u32>,
 }
 
@@ -109,15 +112,21 @@ impl State {
             payload: Payload::of(&place, quirks.wide_numbers),
             place,
             turn: 0,
+            stamp: 0,
             loops_in_second_round: HashSet::new(),
             results: HashMap::new(),
             failures: HashSet::new(),
         }
     }
 
+    /// What the places of all items of this visit to `task` begin with.
+    pub fn step(&self, task: &Task) -> String {
+        format!("{}/{}.{}#", self.place, task.id, self.turn)
+    }
+
     fn places(&self, task: &Task) -> impl Iterator<Item = String> {
         let items = task.batch.map_or(1, |batch| batch.items);
-        (0..items).map(|item| format!("{}/{}.{}#{item}", self.place, task.id, self.turn))
+        (0..items).map(|item| format!("{}{item}", self.step(task)))
     }
 
     pub fn requests(&self, task: &Task, quirks: Quirks) -> Vec<Request> {
@@ -128,13 +137,14 @@ impl State {
         }
         let (refused_one_in, is_wide, is_recognised) = match task.work {
             Work::Call { refused_one_in, .. } => {
-                let is_recognised = task.checkpoint || task.batch.is_some();
+                let is_recognised = task.is_saved || task.batch.is_some();
                 (refused_one_in, quirks.wide_numbers, is_recognised)
             }
             _ => (None, quirks.wide_answers, true),
         };
         let request = |name: String| Request {
             is_refused: refused_one_in.is_some_and(|times| random_for(&name).one_in(times)),
+            stamp: self.stamp,
             payload: Payload::of(&name, is_wide),
             tags: (0..if is_recognised { 0 } else { 4 }).collect(),
             name,
@@ -143,7 +153,11 @@ impl State {
     }
 
     pub fn sub_states(&self, task: &Task, quirks: Quirks) -> Vec<Self> {
-        self.places(task).map(|at| Self::new(at, quirks)).collect()
+        let sub_state = |at| Self {
+            stamp: self.stamp,
+            ..Self::new(at, quirks)
+        };
+        self.places(task).map(sub_state).collect()
     }
 
     /// There is no `receipt` if `keep_going` kept a failure.

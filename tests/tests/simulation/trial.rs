@@ -44,6 +44,7 @@ impl Trial {
             world: World::new(plan.seed, plan.quirks),
             quirks: plan.quirks,
             is_saved: true,
+            is_branch: false,
             recovers: false,
         };
         Self {
@@ -229,7 +230,7 @@ impl Trial {
                 .for_each(|question| self.answers.note_open(name_of(question)));
         }
         self.status = Some(status);
-        let mut saved = self.store.checkpointed_work()?;
+        let mut saved = self.store.saved_work()?;
         saved.extend(state.finished_work());
         self.world.service().audit.note_saved(saved);
         Ok(Some(state))

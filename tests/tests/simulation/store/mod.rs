@@ -15,6 +15,9 @@ use serde::Deserialize;
 use crate::audit::{Breach, Rule};
 use crate::state::State;
 
+/// The condition for a row of `pieces` that holds the inputs of a step, and so no finished work.
+pub const HOLDS_INPUTS: &str = r#"stage = '["items",null]'"#;
+
 pub struct Store {
     tables: Box<dyn Tables>,
     runs_of_others: usize,
@@ -46,7 +49,7 @@ trait Tables {
     /// The first column of each row.
     fn query(&self, sql: &str) -> Result<Vec<String>, Breach>;
 
-    /// The data of each piece, as text.
+    /// The data of each piece that holds work, as text.
     fn pieces(&self) -> Result<Vec<String>, Breach>;
 
     /// Each gate of a run, as the JSON of a [`GateRow`].
@@ -150,11 +153,16 @@ impl Store {
         self.tables.execute(sql)
     }
 
-    /// The work that checkpoints hold, which no public method shows.
-    pub fn checkpointed_work(&self) -> Result<Vec<String>, Breach> {
+    /// The finished work of the step in flight, which no public method shows.
+    pub fn saved_work(&self) -> Result<Vec<String>, Breach> {
         let text = self.tables.pieces()?.concat();
         let names = text.split('"').filter(|word| word.starts_with("</"));
         Ok(names.map(str::to_owned).collect())
+    }
+
+    /// They change with any piece.
+    pub fn piece_checksums(&self) -> Result<Vec<String>, Breach> {
+        (self.tables).query("SELECT checksum || '' FROM pieces ORDER BY checksum")
     }
 
     /// The gates of a run, sorted. No public method shows them while it works.

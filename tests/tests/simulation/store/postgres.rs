@@ -4,7 +4,7 @@ use pocketflow::Store;
 use pocketflow_tests::postgres::{Session, drop_database};
 use pocketflow_tests::{Disk, open_store};
 
-use super::{Clock, Tables, damaged};
+use super::{Clock, HOLDS_INPUTS, Tables, damaged};
 use crate::audit::{Breach, Rule};
 
 /// All but those in which stores keep track of themselves.
@@ -111,7 +111,9 @@ impl Tables for Connected {
     }
 
     fn pieces(&self) -> Result<Vec<String>, Breach> {
-        self.query("SELECT encode(data, 'escape') FROM pieces WHERE stage NOT LIKE '[_items%'")
+        self.query(&format!(
+            "SELECT encode(data, 'escape') FROM pieces WHERE NOT {HOLDS_INPUTS}"
+        ))
     }
 
     fn gates(&self, id: &str) -> Result<Vec<String>, Breach> {

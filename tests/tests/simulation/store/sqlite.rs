@@ -8,7 +8,7 @@ use pocketflow::{__private::open_with_clock, Store};
 use pocketflow_tests::Disk;
 use rusqlite::{Connection, Row};
 
-use super::{Clock, Tables, damaged};
+use super::{Clock, HOLDS_INPUTS, Tables, damaged};
 use crate::audit::{Breach, Rule};
 
 pub struct File {
@@ -69,7 +69,7 @@ impl Tables for File {
     }
 
     fn pieces(&self) -> Result<Vec<String>, Breach> {
-        self.query("SELECT data FROM pieces WHERE stage NOT LIKE '[_items%'")
+        self.query(&format!("SELECT data FROM pieces WHERE NOT {HOLDS_INPUTS}"))
     }
 
     fn gates(&self, id: &str) -> Result<Vec<String>, Breach> {

@@ -154,7 +154,7 @@ impl Payment {
 
 struct Each(u32, usize, BoxNode<Diary>);
 
-#[node(batch, checkpoint, concurrency = 3)]
+#[node(batch, concurrency = 3)]
 impl Each {
     fn prep(&self, diary: &Diary) -> Vec<Diary> {
         Vec::from_iter((0..self.1).map(|item| diary.of_item(self.0, item)))

@@ -269,7 +269,7 @@ impl Trial {
     }
 
     fn note_saved_calls(&self) -> Result<(), Breach> {
-        let mut saved = self.store.checkpointed_work()?;
+        let mut saved = self.store.saved_work()?;
         for run in &self.model {
             saved.extend(run.view(self.world.now()).entries);
         }
