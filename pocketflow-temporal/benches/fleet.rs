@@ -40,7 +40,7 @@ fn count_up() -> impl Node<u32> {
 
 struct Wait;
 
-#[node(batch, checkpoint, concurrency = 100)]
+#[node(batch, concurrency = 100)]
 impl Wait {
     fn prep(_: &u32) -> Vec<u32> {
         (0..ITEMS).collect()

@@ -54,7 +54,7 @@ struct Order {
 
 struct Quote;
 
-#[node(batch, checkpoint, concurrency = 100)]
+#[node(batch, concurrency = 100)]
 impl Quote {
     fn prep(order: &Order) -> Vec<u32> {
         (1..=order.suppliers).collect()

@@ -29,8 +29,8 @@ const CACHED_SNAPSHOTS: usize = 32;
 /// The longest message in an activity's failure. The server cuts the end off a failure over 4 KB.
 const MAX_FAILURE_BYTES: usize = 1_000;
 
-/// The id of a workflow execution, and the number of one of its snapshots.
-type SnapshotName = (String, u64);
+/// The id of a workflow execution, and the number and the revision of one of its snapshots.
+type SnapshotName = (String, u64, u32);
 
 /// Steps that need the same snapshot share a cell, so only one of them fetches it.
 type SnapshotCell = Arc<OnceCell<Arc<Snapshot>>>;
@@ -89,8 +89,9 @@ impl StepRunner {
     async fn run_task(&self, ctx: &ActivityContext, task: &Message) -> Result<Message, Error> {
         let task: Task = read_versioned(task)?;
         let mut owners = Vec::new();
-        for (address, number) in &task.route {
-            owners.push(self.snapshot(ctx, address.owner, *number).await?);
+        for (depth, (address, number)) in task.route.iter().enumerate() {
+            let revision = task.revisions.get(depth).copied().unwrap_or_default();
+            owners.push(self.snapshot(ctx, address.owner, *number, revision).await?);
         }
         let workflow_id = ctx.info().workflow_id.as_deref().unwrap_or_default();
         let run_id = run_id_in(workflow_id).unwrap_or(workflow_id);
@@ -110,14 +111,14 @@ impl StepRunner {
         if is_shutting_down(&self.runtime) {
             return Err(error(ErrorKind::Store, "the worker is stopping"));
         }
-        let report = match joined {
+        let mut report = match joined {
             Ok(report) => task.report(report?)?,
             Err(stopped) => match stopped.try_into_panic() {
                 Ok(panic) => Report::Failed(panicked(label, &*panic)),
                 Err(stopped) => return Err(unavailable("the worker is stopping", &stopped)),
             },
         };
-        let report = Message::of(&report);
+        let report = report.encode();
         if report.len() <= MAX_BYTES {
             return Ok(report);
         }
@@ -135,10 +136,12 @@ impl StepRunner {
         ctx: &ActivityContext,
         key: Id,
         number: u64,
+        revision: u32,
     ) -> Result<Arc<Snapshot>, Error> {
         let cell = self.cache_cell((
             ctx.info().workflow_run_id.clone().unwrap_or_default(),
             number,
+            revision,
         ));
         let fetch = async || {
             let gone = || error(ErrorKind::NotFound, "the run no longer needs this step");

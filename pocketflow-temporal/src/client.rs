@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use pocketflow::__private::remote::{self, Saved};
-use pocketflow::{Action, Error, ErrorKind, Status};
+use pocketflow::{Action, Error, ErrorKind, Message, Status};
 use serde::Serialize;
 
 use crate::delivery::SignalDelivery;
 use crate::drive::{Drive, Intent, stop};
 use crate::execution::{Condition, RunHandle};
 use crate::fault::{Fault, unavailable};
+use crate::mailbox::Entry;
 use crate::names::{run_id_in, task_queue};
 use crate::record::End;
 
@@ -112,9 +113,7 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
             Condition::AtRest(record) => match record.end {
                 None => remote::paused_status(record.waits()?),
                 Some(End::Done(_)) => Status::Finished,
-                Some(End::Failed(fault)) if fault.kind() == ErrorKind::Cancelled => {
-                    Status::Cancelled
-                }
+                Some(end) if end.is_cancelled() => Status::Cancelled,
                 Some(End::Failed(fault)) => remote::failed_status(fault.message),
             },
         })
@@ -125,6 +124,21 @@ impl<S: Saved + Send + 'static, A: Action> Client<S, A> {
         let run = self.run(id);
         let state = run.snapshot().await?.state;
         remote::decode_state(&S::CODEC, state.bytes(), &run)
+    }
+
+    /// The signals and answers that no step has used, in the order sent: those that are queued, and
+    /// the newest hundred that were set aside. While the run is `Running`, this needs a worker.
+    pub async fn inbox(&self, id: impl AsRef<str>) -> Result<Vec<Message>, Error> {
+        let entries = self.run(id).inbox().await?.into_iter();
+        let message = |entry: Entry| {
+            Message::new(
+                entry.name,
+                entry.value.text(),
+                entry.sent.into(),
+                entry.refusal,
+            )
+        };
+        Ok(entries.map(message).collect())
     }
 
     /// Every run of this flow that the server still keeps, with its status, oldest first. A run may

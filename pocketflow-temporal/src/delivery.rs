@@ -27,6 +27,7 @@ impl SignalDelivery {
             name: name.to_owned(),
             value: Json::from_encoded(value.as_bytes()),
             once: None,
+            renews_waits: false,
         });
         Self { run, signal }
     }

@@ -11,7 +11,7 @@ use pocketflow::__private::remote::{self, Saved};
 use pocketflow::{Action, Error, ErrorKind, Outcome};
 
 use crate::execution::{Condition, RunHandle};
-use crate::fault::Fault;
+use crate::fault::{Fault, error};
 use crate::gate::Answer;
 use crate::message::{Id, Json};
 use crate::record::{End, Record};
@@ -34,6 +34,7 @@ pub struct Drive<'a, S, A = ()> {
 /// What the caller wants done with the run.
 pub(crate) enum Intent {
     Start(Vec<u8>),
+    StartOrResume(Vec<u8>),
     Resume,
     Answer { question: String, value: String },
 }
@@ -49,7 +50,7 @@ struct Unsent<'a> {
 
 #[expect(clippy::large_enum_variant, reason = "it is matched at once")]
 enum Submitted {
-    /// There was nothing to send, because the run has finished or is paused.
+    /// There was nothing to send, because the run has finished, is paused or is to stay cancelled.
     AtRest(Record),
     /// The id of the workflow execution to wait for.
     Execution(String),
@@ -69,39 +70,68 @@ impl<'a, S: Saved + Send + 'static, A: Action> Drive<'a, S, A> {
         }
     }
 
+    /// After `start`, goes on with the run if it exists, as `resume` does. But a cancelled run stays
+    /// so, and gives `Cancelled`.
+    pub fn or_resume(self) -> Self {
+        self.with("or_resume", |unsent| {
+            if let Ok(intent) = &mut unsent.intent {
+                unsent.intent = match intent {
+                    Intent::Start(state) | Intent::StartOrResume(state) => {
+                        Ok(Intent::StartOrResume(std::mem::take(state)))
+                    }
+                    _ => Err(error(
+                        ErrorKind::Failed,
+                        "`or_resume` goes only with `start`",
+                    )),
+                };
+            }
+        })
+    }
+
     /// Stops the run with `OutOfTime` once this has waited for `limit`. The clock is this
     /// client's, and stops if the future is dropped.
-    pub fn timeout(mut self, limit: Duration) -> Self {
-        if let Some(unsent) = &mut self.unsent {
-            unsent.timeout = Some(limit);
-        }
-        self
+    pub fn timeout(self, limit: Duration) -> Self {
+        self.with("timeout", |unsent| unsent.timeout = Some(limit))
     }
 
     /// Cancels the run, as [`cancel`](crate::Client::cancel) does, if `signal` finishes while this waits.
-    pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
-        if let Some(unsent) = &mut self.unsent {
-            unsent
-                .stops
-                .push(Box::pin(signal.map(|_| Fault::cancelled())));
-        }
-        self
+    pub fn cancel_on(self, signal: impl Future + Send + 'a) -> Self {
+        let stop = Box::pin(signal.map(|_| Fault::cancelled()));
+        self.with("cancel_on", |unsent| unsent.stops.push(stop))
     }
 
     /// Hands the request to Temporal, and does not wait for the run. Workers take it from there.
-    /// If a gate's `post` then refuses an answer, its question is simply open again.
+    /// If a gate's `post` then refuses an answer, [`inbox`](crate::Client::inbox) says why.
     ///
-    /// # Panics
-    ///
-    /// If this future has already been polled.
+    /// It refuses `timeout` and `cancel_on`, which hold only while a client waits.
     pub async fn enqueue(self) -> Result<(), Error> {
-        let unsent = self
-            .unsent
-            .expect("a request is enqueued instead of being awaited");
+        let unsent = self.unsent.ok_or_else(|| too_late("enqueue"))?;
+        let option =
+            (unsent.timeout.map(|_| "timeout")).or(unsent.stops.first().map(|_| "cancel_on"));
+        if let Some(option) = option {
+            let message = format!(
+                "on Temporal, `{option}` holds only while a client waits, so it cannot go with `enqueue`"
+            );
+            return Err(error(ErrorKind::Failed, message));
+        }
         submit(&unsent.run, unsent.intent?, Id::random())
             .await
             .map(drop)
     }
+
+    /// Sets an `option`. After the first poll, the future gives an error instead.
+    fn with(mut self, option: &str, set: impl FnOnce(&mut Unsent<'a>)) -> Self {
+        match &mut self.unsent {
+            Some(unsent) => set(unsent),
+            None => self.waiting = Some(Box::pin(ready(Err(too_late(option))))),
+        }
+        self
+    }
+}
+
+fn too_late(method: &str) -> Error {
+    let message = format!("`{method}` was called after the request had been polled");
+    error(ErrorKind::Failed, message)
 }
 
 impl<S: Saved + Send + 'static, A: Action> Future for Drive<'_, S, A> {
@@ -144,7 +174,11 @@ async fn submit_and_wait<S: Saved, A: Action>(unsent: Unsent<'_>) -> Result<Outc
     };
     let at_rest = async {
         match submitted.await? {
-            Submitted::AtRest(record) => Ok(record),
+            Submitted::AtRest(mut record) => {
+                // These came before this call.
+                record.refusals.clear();
+                Ok(record)
+            }
             Submitted::Execution(execution) => run.wait_until_at_rest(execution).await,
         }
     };
@@ -158,10 +192,13 @@ async fn submit_and_wait<S: Saved, A: Action>(unsent: Unsent<'_>) -> Result<Outc
 
 async fn submit(run: &RunHandle, intent: Intent, ticket: Id) -> Result<Submitted, Error> {
     Ok(Submitted::Execution(match intent {
-        Intent::Start(state) => {
-            run.start(&Record::new(Id::random(), Json::from_encoded(&state)))
-                .await?
-        }
+        Intent::Start(state) => start(run, &state).await?,
+        Intent::StartOrResume(state) => match start(run, &state).await {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                return go_on(run, Request::Retry).await;
+            }
+            started => started?,
+        },
         Intent::Answer { question, value } => {
             run.answer(
                 &question,
@@ -172,16 +209,28 @@ async fn submit(run: &RunHandle, intent: Intent, ticket: Id) -> Result<Submitted
             )
             .await?
         }
-        Intent::Resume => match run.condition().await? {
-            Condition::AtRest(record) if !matches!(record.end, Some(End::Failed(_))) => {
-                return Ok(Submitted::AtRest(record));
-            }
-            Condition::EndedFromOutside(_, error) => return Err(error),
-            // The run is under way, so nothing is sent. A `Resume` would undo a stop that is still
-            // waiting for the steps in flight.
-            Condition::Running(execution) | Condition::Ready(execution, _) => execution,
-            Condition::AtRest(_) | Condition::Requested(_) => run.control(&Request::Resume).await?,
-        },
+        Intent::Resume => return go_on(run, Request::Resume).await,
+    }))
+}
+
+async fn start(run: &RunHandle, state: &[u8]) -> Result<String, Error> {
+    run.start(&Record::new(Id::random(), Json::from_encoded(state)))
+        .await
+}
+
+/// Sends `request`, which is `Resume` or `Retry`, if the run may have stopped.
+async fn go_on(run: &RunHandle, request: Request) -> Result<Submitted, Error> {
+    let stays = |record: &Record| match &record.end {
+        None | Some(End::Done(_)) => true,
+        Some(end) => end.is_cancelled() && matches!(request, Request::Retry),
+    };
+    Ok(Submitted::Execution(match run.condition().await? {
+        Condition::AtRest(record) if stays(&record) => return Ok(Submitted::AtRest(record)),
+        Condition::EndedFromOutside(_, error) => return Err(error),
+        // The run is under way, so nothing is sent. A `Resume` would undo a stop that is still
+        // waiting for the steps in flight.
+        Condition::Running(execution) | Condition::Ready(execution, _) => execution,
+        Condition::AtRest(_) | Condition::Requested(_) => run.control(&request).await?,
     }))
 }
 
@@ -201,14 +250,17 @@ pub(crate) async fn stop(
 }
 
 /// Turns the record of a run at rest into the caller's result. If a gate refused the answer that
-/// was sent with `ticket`, that refusal is the result.
+/// was sent with `ticket`, that refusal is the result. So is that of a signal, if the run still waits.
 fn outcome<S: Saved, A: Action>(
     run: &RunHandle,
     record: Record,
     ticket: Id,
 ) -> Result<Outcome<S, A>, Error> {
     let state = || remote::decode_state(&S::CODEC, record.own_frame().snapshot.state.bytes(), run);
-    let refusal = record.refusals.iter().find(|refusal| refusal.0 == ticket);
+    let own = record.refusals.iter().find(|refusal| refusal.0 == ticket);
+    let of_signal =
+        || (record.refusals.iter()).rfind(|refusal| record.mailbox.has_ticket(refusal.0));
+    let refusal = own.or_else(|| of_signal().filter(|_| record.end.is_none()));
     match (&record.end, refusal) {
         (_, Some((_, fault))) | (Some(End::Failed(fault)), _) => Err(fault.clone().into()),
         (Some(End::Done(label)), _) => {

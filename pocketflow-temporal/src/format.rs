@@ -15,7 +15,7 @@ impl Format {
     const FIRST: Self = Self(1);
 
     /// The format of new runs.
-    pub(crate) const LATEST: Self = Self(2);
+    pub(crate) const LATEST: Self = Self(3);
 
     pub(crate) fn number(self) -> u32 {
         self.0
@@ -33,10 +33,21 @@ impl Format {
         Err(error(ErrorKind::Incompatible, message))
     }
 
+    /// Whether an endless loop fails. Earlier runs were started with no such limit.
+    pub(crate) fn limits_loops(self) -> bool {
+        self.0 >= 3
+    }
+
+    /// Whether every step saves its inputs, and the position of a first step is saved before its work.
+    pub(crate) fn fixes_steps(self) -> bool {
+        self.0 >= 3
+    }
+
     pub(crate) fn key_scheme(self) -> KeyScheme {
         match self.0 {
             1 => KeyScheme::V1,
-            _ => KeyScheme::V2,
+            2 => KeyScheme::V2,
+            _ => KeyScheme::V3,
         }
     }
 }

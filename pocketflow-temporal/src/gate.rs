@@ -24,6 +24,26 @@ pub(crate) struct Gate {
     /// The answer, or the signal that the gate has taken.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) answer: Option<Answer>,
+    /// How `answer` came. Earlier releases did not keep this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) receipt: Option<Receipt>,
+    /// Whether `wake` has made it due, which holds even if the clock then goes back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_woken: bool,
+}
+
+/// What a run notes of a message as it accepts it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub(crate) sent: Time,
+    /// Its place among all the run's messages, which several sent at one time need.
+    pub(crate) number: u64,
+    /// The digest of its `once` key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) once: Option<Id>,
+    /// The nodes that could not read it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unread_by: Vec<String>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -57,6 +77,10 @@ impl Awaits {
     pub(crate) fn is_answer(&self) -> bool {
         *self == Self::Answer
     }
+
+    pub(crate) fn is_signal(&self, name: &str) -> bool {
+        matches!(self, Self::Signal(awaited) if awaited == name)
+    }
 }
 
 impl Gate {
@@ -75,9 +99,24 @@ impl Gate {
         }
     }
 
-    /// The due time, if it is no later than `now`.
+    /// The due time, if it has come by `now`.
     pub(crate) fn due_by(&self, now: Time) -> Option<Time> {
-        self.due_at().filter(|due| *due <= now)
+        self.due_at().filter(|due| self.is_woken || *due <= now)
+    }
+
+    /// Its path without indices, which the gates of all of a batch's items share.
+    pub(crate) fn node(&self) -> String {
+        Vec::from_iter(NodePath::from_stored(&self.path).names()).join("/")
+    }
+
+    /// Opens it again, and gives it as it was.
+    pub(crate) fn reopen(&mut self) -> Self {
+        let (answer, receipt) = (self.answer.take(), self.receipt.take());
+        Self {
+            answer,
+            receipt,
+            ..self.clone()
+        }
     }
 
     /// Converts it for the library. `owner` is the key of its frame.
@@ -97,7 +136,8 @@ impl Gate {
             due: self.due_at().map(|time| remote::Due::At(time.into())),
             answer: answer.map(|answer| answer.value.text().to_owned()),
             has_expired: self.has_expired(),
-            receipt: None,
+            // The library's own is for a store, and a worker only asks whether there is one.
+            receipt: answer.map(|_| remote::Receipt::default()),
         })
     }
 }
@@ -120,6 +160,8 @@ impl From<remote::Gate> for Gate {
                 remote::Due::At(time) => Due::At(time.into()),
             }),
             answer: None,
+            receipt: None,
+            is_woken: false,
         }
     }
 }

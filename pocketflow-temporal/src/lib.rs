@@ -33,6 +33,7 @@ mod fault;
 mod format;
 mod gate;
 mod heartbeat;
+mod inputs;
 mod mailbox;
 mod message;
 mod names;

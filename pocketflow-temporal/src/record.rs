@@ -1,7 +1,7 @@
 //! All that is known of a run. A record is the workflow's input and its result, so its JSON is a
 //! stored format.
 //!
-//! A *piece* is the work of a `checkpoint` node on one input: a call of `exec`, or a whole
+//! A *piece* is the saved work of a node on one input: a call of `exec`, or a whole
 //! sub-flow. A *frame* holds the progress of the run's own flow, or of a piece that is a sub-flow.
 //! The *owner* of a piece is the frame whose current step needs it. A *route* leads to a piece: it
 //! lists the pieces around it, outermost first, and then the piece itself. The run's own flow has
@@ -16,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use crate::fault::{Fault, error};
 use crate::format::Format;
 use crate::gate::Gate;
-use crate::mailbox::Mailbox;
+use crate::inputs::Inputs;
+use crate::mailbox::{Entry, Mailbox};
 use crate::message::{Id, Json, Message};
 use crate::time::Time;
 
@@ -30,7 +31,7 @@ pub(crate) struct Record {
     pub(crate) snapshot_count: u64,
     pub(crate) frames: BTreeMap<Id, Frame>,
     pub(crate) end: Option<End>,
-    /// The latest answers that a gate's `post` has refused since the run was last at rest. Each is
+    /// The latest answers and signals that have been refused since the run was last at rest. Each is
     /// given as its [`Answer::ticket`] and the reason.
     #[serde(default, skip_serializing_if = "VecDeque::is_empty")]
     pub(crate) refusals: VecDeque<(Id, Fault)>,
@@ -47,6 +48,12 @@ pub(crate) enum End {
     Failed(Fault),
 }
 
+impl End {
+    pub(crate) fn is_cancelled(&self) -> bool {
+        matches!(self, Self::Failed(fault) if fault.kind() == ErrorKind::Cancelled)
+    }
+}
+
 /// The progress of the run's own flow, or of a piece whose sub-flow has begun. All fields after
 /// `snapshot` belong to its current step.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -55,6 +62,9 @@ pub(crate) struct Frame {
     /// The run's own flow has no address.
     #[serde(rename = "seat", skip_serializing_if = "Option::is_none")]
     pub(crate) address: Option<PieceAddress>,
+    /// The visits of `snapshot`'s position when the frame last waited, or was resumed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) counted_from: Vec<u64>,
     pub(crate) snapshot: Snapshot,
     /// The pieces that have ended, by their keys.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -99,18 +109,35 @@ type StoredItem = (Id, Option<usize>, u64);
 /// A flow's state between two steps, and the node that comes next.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Snapshot {
-    /// No two snapshots of a run have the same number, so workers can cache them by it.
+    /// No two snapshots of a run have the same number, so workers cache them by it and `revision`.
     pub(crate) number: u64,
-    /// This is empty until the first step is saved.
+    /// This is empty until a report has named the first step.
     pub(crate) position: Position,
     /// The data for the node at `position`, or once the run has finished, that of its action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) carried: SavedData,
     pub(crate) state: Json,
-    /// The state that a sub-flow began with. A piece's key comes from its input, so the library
-    /// needs this to find the piece again after the state's type has changed.
+    /// The state that a sub-flow began with. In a step that has saved no `inputs`, the library finds
+    /// the piece by this after the state's type has changed.
     #[serde(default, skip_serializing_if = "Json::is_null")]
     pub(crate) input: Json,
+    /// Those that the step at `position` began with, for each of its nodes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) inputs: Vec<Inputs>,
+    /// How often `inputs` have been added or replaced.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) revision: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+impl Snapshot {
+    /// Whether its flow has finished a step. A sub-flow has no `state` until then.
+    pub(crate) fn has_moved(&self) -> bool {
+        self.position.iter().any(|(_, visit)| *visit > 0)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -182,6 +209,18 @@ impl Record {
 
     pub(crate) fn gates(&self) -> impl Iterator<Item = &Gate> {
         self.frames.values().flat_map(|frame| &frame.gates)
+    }
+
+    /// Drops what the run can go on without, which is better than to fail for its size.
+    pub(crate) fn shrink(&mut self) {
+        self.mailbox.limit_set_aside(0);
+        for frame in self.frames.values_mut() {
+            frame.snapshot.inputs.iter_mut().for_each(Inputs::shrink);
+        }
+    }
+
+    pub(crate) fn inbox(&self) -> Vec<Entry> {
+        self.mailbox.entries(self.gates())
     }
 
     /// The open gates, converted for the library.

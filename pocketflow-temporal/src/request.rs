@@ -7,14 +7,21 @@ use crate::gate::Answer;
 use crate::mailbox::Signal;
 use crate::message::Id;
 
-/// `Stop` and `Resume` travel as Temporal's signals. The others travel as updates, which a worker
+/// `Stop`, `Resume` and `Retry` travel as Temporal's signals. The others travel as updates, which a worker
 /// can reject.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Request {
     Stop(Fault),
     Resume,
-    Answer { question: String, answer: Answer },
+    /// As `Resume`, but a cancelled run stays so.
+    Retry,
+    Answer {
+        question: String,
+        answer: Answer,
+    },
     Send(Signal),
-    Wake { ticket: Id },
+    Wake {
+        ticket: Id,
+    },
 }

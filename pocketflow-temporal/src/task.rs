@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use crate::fault::Fault;
 use crate::format::Format;
 use crate::gate::Gate;
-use crate::message::{Id, Json};
+use crate::inputs::Inputs;
+use crate::message::{Id, Json, MAX_BYTES, Message};
 use crate::record::{End, FinishedPiece, Item, PieceAddress, Queue, Record, Snapshot, unreadable};
 
 /// The activity's input. It asks for the next step of the run's own flow or of a piece.
@@ -27,6 +28,9 @@ pub(crate) struct Task {
     run: Id,
     /// The route to the task's piece. Each entry comes with the number of its owner's snapshot.
     pub(crate) route: Vec<(PieceAddress, u64)>,
+    /// The revision of each of those snapshots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) revisions: Vec<u32>,
     /// This is `None` for a piece that has no frame yet.
     snapshot: Option<Snapshot>,
     /// The pieces of this step that have ended.
@@ -39,7 +43,8 @@ pub(crate) struct Task {
 /// The activity's result, which is the stored form of [`remote::Report`].
 ///
 /// `input` is the state that a sub-flow began with. It is `null` unless the sub-flow has just
-/// begun.
+/// begun. `used` names the gates whose messages the step has taken. A worker of an earlier release
+/// does not tell, and all then count as taken.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Report {
@@ -53,6 +58,8 @@ pub(crate) enum Report {
         carried: SavedData,
         state: Json,
         input: Json,
+        #[serde(default)]
+        used: Option<Vec<Id>>,
     },
     /// The run or piece with this `key` has ended. That is usually the one that the task was for.
     /// If the task failed, it may be a piece further out on the route that has dealt with the
@@ -64,29 +71,57 @@ pub(crate) enum Report {
         carried: SavedData,
         data: Json,
         input: Json,
+        #[serde(default)]
+        used: Option<Vec<Id>>,
     },
     /// The step cannot end until these pieces are done and these gates have ended.
     Waits {
         queues: Vec<Queue>,
         gates: Vec<Gate>,
         input: Json,
+        /// Where the flow's first step is, if it has just come to that.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        position: Position,
+        /// Those that the step has just fixed.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        inputs: Vec<Inputs>,
+        /// Whether it waits only until those two are stored. Nothing else in the report then counts.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        goes_on: bool,
     },
-    /// A gate's `post` has refused its answer, so the question is open again.
+    /// A gate's `post` has refused its answer or signal, so the gate is open again.
     Refused {
         gate: Id,
         fault: Fault,
+        /// Whether the gate could not read a signal, which stays for another.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_unread: bool,
     },
     /// `prep` no longer gives the input of the piece `key`, which is on the task's route.
     Missed {
         key: Id,
     },
-    /// The step has failed because the `post` of these gates refused their signals. A resume waits
-    /// for the next ones.
+    /// The step has failed because the `post` of these gates refused their signals. Only the workers
+    /// and histories of earlier releases have this.
     Dropped {
         gates: Vec<Id>,
         fault: Fault,
     },
     Failed(Fault),
+}
+
+impl Report {
+    /// Inputs that would make it too large are kept only to be recognised.
+    pub(crate) fn encode(&mut self) -> Message {
+        let message = Message::of(self);
+        match self {
+            Self::Waits { inputs, .. } if message.len() > MAX_BYTES => {
+                inputs.iter_mut().for_each(Inputs::shrink);
+                Message::of(self)
+            }
+            _ => message,
+        }
+    }
 }
 
 impl Task {
@@ -104,6 +139,9 @@ impl Task {
             label,
             run: record.key,
             route: route.iter().map(numbered).collect(),
+            revisions: (route.iter())
+                .map(|address| record.frames[&address.owner].snapshot.revision)
+                .collect(),
             snapshot: frame.map(|frame| frame.snapshot.clone()),
             results: frame
                 .into_iter()
@@ -151,7 +189,10 @@ impl Task {
                     path: address.path(),
                 },
                 stage: Stage::Before(snapshot.position.clone(), snapshot.carried.clone()),
-                data: snapshot.state.bytes().into(),
+                data: match snapshot.has_moved() {
+                    true => snapshot.state.bytes().into(),
+                    false => Vec::new(),
+                },
                 input: snapshot.input.bytes().into(),
             });
         let finished = self.results.iter().map(|(key, finished)| Piece {
@@ -165,6 +206,11 @@ impl Task {
             input: finished.input.bytes().into(),
         });
         let gates = self.gates.iter().map(|gate| gate.to_remote(owner.into()));
+        let inputs = self.snapshot.iter().flat_map(|snapshot| &snapshot.inputs);
+        let inputs = inputs.map(|inputs| {
+            let (key, path) = (inputs.key.into(), NodePath::from_stored(&inputs.node));
+            (PieceId { key, owner, path }, inputs.to_remote())
+        });
         Ok(Assignment {
             run_id: run_id.into(),
             key: self.run.into(),
@@ -172,7 +218,8 @@ impl Task {
             position: run_snapshot.position.clone(),
             carried: run_snapshot.carried.clone(),
             state: run_snapshot.state.bytes().into(),
-            route: route.clone().map(Waypoint::from).collect(),
+            route: route.clone().zip(owners).map(waypoint).collect(),
+            inputs: inputs.collect(),
             pieces: begun.chain(finished).collect(),
             gates: gates.collect::<Result<_, _>>().map_err(unreadable)?,
             observer,
@@ -192,8 +239,8 @@ impl Task {
         {
             let path = missed.path().to_string();
             let message = format!(
-                "`{path}` has an answer for an input that its `prep` no longer gives; with \
-                 `checkpoint`, `prep` must give the same input whenever it sees the same state"
+                "`{path}` has an answer for an input that its `prep` no longer gives, and \
+                 that cannot be read back"
             );
             return Err(Fault::new(ErrorKind::Incompatible, message)
                 .at(&path)
@@ -208,17 +255,17 @@ impl Task {
     }
 }
 
-impl From<&PieceAddress> for Waypoint {
-    fn from(address: &PieceAddress) -> Self {
-        let Item { key, index, repeat } = address.item;
-        Self {
-            path: NodePath::from_stored(&address.node),
-            item: remote::Item {
-                key: key.into(),
-                index,
-                repeat,
-            },
-        }
+fn waypoint((address, owner): (&PieceAddress, &Arc<Snapshot>)) -> Waypoint {
+    let Item { key, index, repeat } = address.item;
+    let inputs = (owner.inputs.iter()).find(|inputs| inputs.node == address.node);
+    Waypoint {
+        path: NodePath::from_stored(&address.node),
+        item: remote::Item {
+            key: key.into(),
+            index,
+            repeat,
+        },
+        inputs: inputs.map(|inputs| Arc::new(inputs.to_remote())),
     }
 }
 
@@ -245,7 +292,9 @@ impl From<remote::Report> for Report {
                 stage,
                 data,
                 input,
+                used,
             } => {
+                let used = Some(used.into_iter().map(Id::from).collect());
                 let (data, input) = (Json::from_encoded(&data), json(input));
                 let (end, carried) = match stage {
                     Stage::Before(position, carried) => {
@@ -255,10 +304,13 @@ impl From<remote::Report> for Report {
                             carried,
                             state: data,
                             input,
+                            used,
                         };
                     }
                     Stage::Done(label, carried) => (End::Done(label), carried),
-                    Stage::Items => unreachable!("a worker saves no keys of items"),
+                    Stage::Items => {
+                        unreachable!("inputs are reported with the wait for their work")
+                    }
                     Stage::Failed {
                         kind,
                         path,
@@ -275,29 +327,35 @@ impl From<remote::Report> for Report {
                     carried,
                     data,
                     input,
+                    used,
                 }
             }
             remote::Report::Waits {
                 plans,
                 gates,
                 input,
+                position,
+                inputs,
+                goes_on,
             } => Self::Waits {
+                position,
+                inputs: inputs.into_iter().map(Inputs::new).collect(),
+                goes_on,
                 queues: plans.into_iter().map(Queue::from).collect(),
                 gates: gates.into_iter().map(Gate::from).collect(),
                 input: json(input),
             },
-            remote::Report::Refused { gate, error } => Self::Refused {
+            remote::Report::Refused {
+                gate,
+                error,
+                is_unread,
+            } => Self::Refused {
+                is_unread,
                 gate: gate.into(),
                 fault: error.into(),
             },
             remote::Report::Missed { key } => Self::Missed { key: key.into() },
-            remote::Report::Failed { error, dropped } if dropped.is_empty() => {
-                Self::Failed(error.into())
-            }
-            remote::Report::Failed { error, dropped } => Self::Dropped {
-                gates: dropped.into_iter().map(Id::from).collect(),
-                fault: error.into(),
-            },
+            remote::Report::Failed(error) => Self::Failed(error.into()),
         }
     }
 }

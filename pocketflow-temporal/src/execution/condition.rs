@@ -4,12 +4,15 @@ use std::time::SystemTime;
 
 use futures::TryStreamExt;
 use pocketflow::Error;
+use serde::de::DeserializeOwned;
+use temporalio_client::errors::WorkflowQueryError;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 
 use super::closing::Closed;
 use super::handle::{RunHandle, read_record};
 use crate::fault::unavailable;
-use crate::message::Id;
+use crate::mailbox::Entry;
+use crate::message::{Id, Message};
 use crate::record::{Record, Snapshot, unreadable};
 use crate::workflow::RunWorkflow;
 
@@ -83,29 +86,49 @@ impl RunHandle {
         })
     }
 
-    /// The latest snapshot of the run's own flow. Once the last execution has begun a step, only a
-    /// worker can give it.
-    pub(crate) async fn snapshot(&self) -> Result<Snapshot, Error> {
+    /// The run's record, unless its last execution has begun a step. Only a worker then has it.
+    async fn record(&self) -> Result<Option<Record>, Error> {
         let condition = match self.condition().await? {
             Condition::EndedFromOutside(execution, _) => {
                 self.condition_from_history(&execution).await?
             }
             condition => condition,
         };
-        if let Condition::AtRest(record)
-        | Condition::Ready(_, record)
-        | Condition::Requested(record) = condition
-        {
+        Ok(match condition {
+            Condition::AtRest(record)
+            | Condition::Ready(_, record)
+            | Condition::Requested(record) => Some(record),
+            Condition::Running(_) | Condition::EndedFromOutside(..) => None,
+        })
+    }
+
+    /// The latest snapshot of the run's own flow.
+    pub(crate) async fn snapshot(&self) -> Result<Snapshot, Error> {
+        if let Some(record) = self.record().await? {
             return Ok(record.own_frame().snapshot.clone());
         }
-        let reply = self
-            .handle(None)
-            .query(RunWorkflow::snapshot, None::<Id>, Default::default())
-            .await;
-        let what = format_args!("the state of {self} could not be had from a worker");
-        reply
-            .map_err(|cause| unavailable(what, &cause))?
-            .read()
-            .map_err(unreadable)
+        let handle = self.handle(None);
+        let reply = handle.query(RunWorkflow::snapshot, None::<Id>, Default::default());
+        self.read_reply("state", reply.await)
+    }
+
+    pub(crate) async fn inbox(&self) -> Result<Vec<Entry>, Error> {
+        if let Some(record) = self.record().await? {
+            return Ok(record.inbox());
+        }
+        let handle = self.handle(None);
+        let reply = handle.query(RunWorkflow::inbox, (), Default::default());
+        self.read_reply("inbox", reply.await)
+    }
+
+    /// Reads a worker's reply to a query for a `part` of the run.
+    fn read_reply<T: DeserializeOwned>(
+        &self,
+        part: &str,
+        reply: Result<Message, WorkflowQueryError>,
+    ) -> Result<T, Error> {
+        let what = format_args!("the {part} of {self} could not be had from a worker");
+        let reply = reply.map_err(|cause| unavailable(what, &cause))?;
+        reply.read().map_err(unreadable)
     }
 }

@@ -51,13 +51,24 @@ impl RunHandle {
     }
 
     /// Sends a signal for a gate, and waits for a worker to check it.
-    pub(crate) async fn send(&self, signal: Signal) -> Result<(), Error> {
+    pub(crate) async fn send(&self, mut signal: Signal) -> Result<(), Error> {
         signal.check_size()?;
-        let request = Request::Send(signal.clone());
-        let reply = self.update(&request, signal.ticket, "sent the signal");
+        let reply = loop {
+            let request = Request::Send(signal.clone());
+            match self
+                .update(&request, signal.ticket, "sent the signal")
+                .await?
+            {
+                Reply::Refused(fault)
+                    if fault.kind() == ErrorKind::Incompatible && !signal.renews_waits =>
+                {
+                    signal.renews_waits = true;
+                }
+                reply => break reply,
+            }
+        };
         let has_had = |run, mailbox: &Mailbox| mailbox.has_had(run, &signal);
-        self.delivered(reply.await?, has_had, "takes no signal")
-            .await
+        self.delivered(reply, has_had, "takes no signal").await
     }
 
     pub(crate) async fn wake(&self) -> Result<(), Error> {

@@ -2,7 +2,8 @@
 
 use pocketflow::__private::remote::item_indices;
 
-use crate::gate::{Answer, Awaits, Due, Gate};
+use super::inbox::Unused;
+use crate::gate::{Answer, Awaits, Due, Gate, Receipt};
 use crate::message::Id;
 use crate::record::{Frame, Record};
 use crate::time::Time;
@@ -11,12 +12,13 @@ use crate::time::Time;
 type GatePlace = (Id, usize);
 
 impl Record {
-    pub(super) fn answer(&mut self, question: &str, answer: Answer) {
+    pub(super) fn answer(&mut self, question: &str, answer: Answer, now: Time) {
         let asked = self
             .open_gates()
             .find(|(_, gate)| gate.question == question);
         if let Some(place) = asked.map(|(place, _)| place) {
-            self.gate_mut(place).answer = Some(answer);
+            let receipt = self.mailbox.next_receipt(now);
+            self.give(place, (answer, receipt));
             self.unpark(place.0);
         }
     }
@@ -28,7 +30,15 @@ impl Record {
             .in_item_order(|gate| gate.due_at() == Some(due))
             .first()
         {
-            self.gate_mut(place).due = Some(Due::At(due.min(now)));
+            let gate = self.gate_mut(place);
+            (gate.due, gate.is_woken) = (Some(Due::At(due.min(now))), true);
+        }
+    }
+
+    /// Has workers visit the waits again that are not for the signal `name`, as they may be by now.
+    pub(super) fn renew_waits(&mut self, name: &str) {
+        for (frame, _) in self.in_item_order(|gate| !gate.awaits.is_signal(name)) {
+            self.unpark(frame);
         }
     }
 
@@ -43,11 +53,11 @@ impl Record {
             let gate = &self.frames[&frame].gates[index];
             let passed = gate.due_by(now);
             let signal = match &gate.awaits {
-                Awaits::Signal(name) => self.mailbox.take(name, passed),
+                Awaits::Signal(name) => self.mailbox.take(name, &gate.node(), passed),
                 Awaits::Answer | Awaits::Time => None,
             };
             match (signal, passed) {
-                (Some(signal), _) => self.gate_mut(place).answer = Some(signal),
+                (Some(signal), _) => self.give(place, signal),
                 (None, Some(due)) => self.gate_mut(place).due = Some(Due::Passed(due)),
                 (None, None) => continue,
             }
@@ -55,7 +65,13 @@ impl Record {
         }
     }
 
-    fn open_gates(&self) -> impl Iterator<Item = (GatePlace, &Gate)> {
+    /// The gate holds the message until its step is saved.
+    fn give(&mut self, place: GatePlace, (answer, receipt): (Answer, Receipt)) {
+        let gate = self.gate_mut(place);
+        (gate.answer, gate.receipt) = (Some(answer), Some(receipt));
+    }
+
+    pub(super) fn open_gates(&self) -> impl Iterator<Item = (GatePlace, &Gate)> {
         let gates = self.frames.iter().flat_map(|(&key, frame)| {
             let gates = frame.gates.iter().enumerate();
             gates.map(move |(index, gate)| ((key, index), gate))
@@ -76,8 +92,12 @@ impl Record {
 
     /// Lets the frame `key` and all the frames around it run again.
     fn unpark(&mut self, mut key: Id) {
+        let limits_loops = self.format.limits_loops();
         loop {
             let frame = self.frame_mut(key);
+            if limits_loops {
+                frame.count_steps_anew();
+            }
             let was_parked = std::mem::take(&mut frame.is_parked);
             let Some(address) = frame.address.clone() else {
                 return;
@@ -97,26 +117,41 @@ impl Record {
 impl Frame {
     /// Makes `open` the frame's only open gates, and keeps every ending. Returns true if one of the
     /// gates in `open` ended while the worker that reported them was still at work.
-    pub(super) fn merge_gates(&mut self, open: Vec<Gate>, now: Time) -> bool {
+    pub(super) fn merge_gates(
+        &mut self,
+        open: Vec<Gate>,
+        now: Time,
+        unused: &mut Vec<Unused>,
+    ) -> bool {
         let mut known = std::mem::take(&mut self.gates);
         for gate in open {
-            let before = known.extract_if(.., |known| known.key == gate.key).next();
-            let before = before.filter(|before| before.awaits == gate.awaits);
+            let mut before = known.extract_if(.., |known| known.key == gate.key).next();
+            let other_kind = before.take_if(|before| before.awaits != gate.awaits);
+            unused.extend(other_kind.and_then(Unused::left));
+            let is_woken = gate.due.is_some() && before.as_ref().is_some_and(|gate| gate.is_woken);
             // The worker's copy of a due time may be behind, after a `wake`.
             let fixed = before.as_ref().and_then(Gate::due_at);
             let due = gate.due.map(|due| match (fixed, due) {
                 (Some(time), _) | (None, Due::At(time) | Due::Passed(time)) => Due::At(time),
                 (None, Due::After(wait)) => Due::At(now.plus(wait)),
             });
-            let ended =
-                before.filter(|before| before.question == gate.question && !before.is_open());
-            self.gates.push(match ended {
-                Some(ended) => Gate {
-                    path: gate.path,
-                    ..ended
-                },
-                None => Gate { due, ..gate },
+            let other_visit = before.take_if(|before| before.question != gate.question);
+            unused.extend(match other_visit.filter(|other| other.answer.is_some()) {
+                Some(other) if other.awaits.is_answer() => Some(Unused::outdated(other)),
+                other => other.map(Unused::Left),
             });
+            self.gates
+                .push(match before.filter(|before| !before.is_open()) {
+                    Some(ended) => Gate {
+                        path: gate.path,
+                        ..ended
+                    },
+                    None => Gate {
+                        due,
+                        is_woken,
+                        ..gate
+                    },
+                });
         }
         let has_news = self.gates.iter().any(|gate| !gate.is_open());
         self.gates

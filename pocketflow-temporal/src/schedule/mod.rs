@@ -4,6 +4,8 @@
 //! [`Format`](crate::format::Format) that has been released.
 
 mod gates;
+mod inbox;
+mod loops;
 mod reports;
 mod requests;
 
@@ -199,8 +201,14 @@ impl Schedule {
     }
 
     /// Ends a task in flight and applies its report, which is `None` if the task was cancelled. A
-    /// report that would make the record too large stops the run instead.
-    pub(crate) fn take_back(&mut self, key: Id, report: Option<&Message>) {
+    /// report that would make the record too large stops the run instead. `may_put_back` is asked
+    /// only if a signal is to return to the queue.
+    pub(crate) fn take_back(
+        &mut self,
+        key: Id,
+        report: Option<&Message>,
+        may_put_back: impl Fn() -> bool,
+    ) {
         let task = self
             .in_flight
             .remove(&key)
@@ -212,14 +220,21 @@ impl Schedule {
             .read()
             .unwrap_or_else(|cause| Report::Failed(unreadable(cause).into()));
         if matches!(report, Report::Failed(_) | Report::Dropped { .. }) {
-            return self.record.apply(&task.route, report, self.now);
+            return self
+                .record
+                .apply(&task.route, report, self.now, &may_put_back);
         }
 
         self.size_upper_bound += message.len() + 2 * task.label.len() + REPORT_OVERHEAD;
         let before = (self.size_upper_bound > MAX_BYTES).then(|| self.record.clone());
-        self.record.apply(&task.route, report, self.now);
+        self.record
+            .apply(&task.route, report, self.now, &may_put_back);
         let Some(before) = before else { return };
-        let size = Message::of(&self.record).len();
+        let mut size = Message::of(&self.record).len();
+        if size > MAX_BYTES {
+            self.record.shrink();
+            size = Message::of(&self.record).len();
+        }
         self.size_upper_bound = size;
         if size > MAX_BYTES {
             self.record = before;

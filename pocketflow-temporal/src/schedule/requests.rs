@@ -6,8 +6,9 @@ use pocketflow::ErrorKind;
 use super::{InFlight, REPORT_OVERHEAD, Schedule};
 use crate::fault::Fault;
 use crate::gate::Gate;
+use crate::mailbox::Signal;
 use crate::message::{MAX_BYTES, Message};
-use crate::record::End;
+use crate::record::{End, Frame};
 use crate::request::Request;
 
 impl Schedule {
@@ -18,7 +19,7 @@ impl Schedule {
         let (run, mailbox) = (self.record.key, &self.record.mailbox);
         let repeated = || Fault::new(ErrorKind::AlreadyExists, "the run has had this request");
         match request {
-            Request::Stop(_) | Request::Resume => Ok(()),
+            Request::Stop(_) | Request::Resume | Request::Retry => Ok(()),
             Request::Answer { question, answer } => {
                 let path = &self.open_question(question)?.path;
                 self.check_size(request, &format!("the answer to `{path}`"))
@@ -32,7 +33,8 @@ impl Schedule {
                 }
                 self.refuse_if_ended("takes no signal")?;
                 mailbox.check_room(signal)?;
-                self.check_size(request, &format!("the signal {:?}", signal.name))
+                self.check_size(request, &format!("the signal {:?}", signal.name))?;
+                self.check_not_renamed(signal, flow)
             }
             Request::Wake { ticket } if mailbox.has_ticket(*ticket) => Err(repeated()),
             Request::Wake { .. } => {
@@ -40,6 +42,25 @@ impl Schedule {
                 let no_timer = || not_asked("has no sleep or deadline to end");
                 self.record.first_due().map(drop).ok_or_else(no_timer)
             }
+        }
+    }
+
+    /// Refuses a signal that would never reach a wait, since the run has it under another name. The
+    /// client then sends it with `renews_waits`.
+    fn check_not_renamed(&self, signal: &Signal, flow: &dyn Remote) -> Result<(), Fault> {
+        let Signal { name, .. } = signal;
+        let mut gates = self.record.open_gates().map(|(_, gate)| gate);
+        let is_renamed =
+            |gate: &&Gate| !gate.awaits.is_signal(name) && flow.awaits(&gate.path, name);
+        match gates.find(is_renamed) {
+            Some(Gate { path, .. }) if !signal.renews_waits => {
+                let message = format!(
+                    "`{path}` began to wait before it took the signal {name:?}, and this client is \
+                     too old to send it"
+                );
+                Err(Fault::new(ErrorKind::Incompatible, message).at(path))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -56,7 +77,7 @@ impl Schedule {
     fn refuse_if_ended(&self, so: &str) -> Result<(), Fault> {
         let ended = match &self.record.end {
             Some(End::Done(_)) => "has finished",
-            Some(End::Failed(fault)) if fault.kind() == ErrorKind::Cancelled => "was cancelled",
+            Some(end) if end.is_cancelled() => "was cancelled",
             _ => return Ok(()),
         };
         Err(not_asked(&format!("{ended}, and {so}")))
@@ -92,11 +113,20 @@ impl Schedule {
                 }
                 self.record.stop(fault);
             }
-            Request::Resume => {
-                self.record.end.take_if(|end| matches!(end, End::Failed(_)));
+            Request::Retry if self.record.end.as_ref().is_some_and(End::is_cancelled) => {}
+            Request::Resume | Request::Retry => {
+                let stopped = self.record.end.take_if(|end| matches!(end, End::Failed(_)));
+                if stopped.is_some() && self.record.format.limits_loops() {
+                    (self.record.frames.values_mut()).for_each(Frame::count_steps_anew);
+                }
             }
-            Request::Answer { question, answer } => self.record.answer(&question, answer),
-            Request::Send(signal) => self.record.mailbox.push(self.record.key, signal, self.now),
+            Request::Answer { question, answer } => self.record.answer(&question, answer, self.now),
+            Request::Send(signal) => {
+                if signal.renews_waits {
+                    self.record.renew_waits(&signal.name);
+                }
+                self.record.mailbox.push(self.record.key, signal, self.now);
+            }
             Request::Wake { ticket } => {
                 self.record.mailbox.note_ticket(ticket);
                 self.record.wake(self.now);

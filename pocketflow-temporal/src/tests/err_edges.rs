@@ -39,7 +39,7 @@ async fn with_late_reports(flow: impl Node<Vec<String>> + 'static) -> Simulation
     }
     simulation.in_flight.clear();
     for (key, report) in reports {
-        simulation.schedule.take_back(key, Some(&report));
+        simulation.schedule.take_back(key, Some(&report), || true);
     }
     assert!(simulation.schedule.record.own_frame().results.is_empty());
     simulation.run().await;

@@ -140,12 +140,12 @@ async fn its_paused_run_finishes_with_no_work_repeated() {
 
 #[test]
 fn a_later_format_is_refused_by_its_number() {
-    let error = Record::read(&Message::of(&json!({ "format": 3 })))
+    let error = Record::read(&Message::of(&json!({ "format": 4 })))
         .err()
         .unwrap();
     assert_eq!(error.kind(), ErrorKind::Incompatible);
     assert_eq!(
         error.to_string(),
-        "the stored run has format 3, and this build reads formats 1 to 2"
+        "the stored run has format 4, and this build reads formats 1 to 3"
     );
 }

@@ -26,14 +26,16 @@ async fn assert_keeps(record: Record, format: u32, key_scheme: KeyScheme) {
 }
 
 #[tokio::test]
-async fn a_new_run_has_format_2_and_its_keys() {
-    assert_keeps(Record::new(Id(0), Json::default()), 2, KeyScheme::V2).await;
+async fn a_new_run_has_format_3_and_its_keys() {
+    assert_keeps(Record::new(Id(0), Json::default()), 3, KeyScheme::V3).await;
 }
 
 #[tokio::test]
-async fn a_run_of_format_1_keeps_that_format_and_its_keys() {
-    let mut stored = json!(Record::new(Id(0), Json::default()));
-    stored["format"] = json!(1);
-    let record = Record::read(&Message::of(&stored)).unwrap();
-    assert_keeps(record, 1, KeyScheme::V1).await;
+async fn an_older_run_keeps_its_format_and_its_keys() {
+    for (format, key_scheme) in [(1, KeyScheme::V1), (2, KeyScheme::V2)] {
+        let mut stored = json!(Record::new(Id(0), Json::default()));
+        stored["format"] = json!(format);
+        let record = Record::read(&Message::of(&stored)).unwrap();
+        assert_keeps(record, format, key_scheme).await;
+    }
 }

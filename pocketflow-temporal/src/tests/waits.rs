@@ -14,7 +14,6 @@ use crate::gate::Answer;
 use crate::message::{Id, MAX_BYTES, Message};
 use crate::record::{End, Record};
 use crate::request::Request;
-use crate::schedule::Schedule;
 use crate::time::Time;
 
 /// What the gates have had, with 0 for a missed deadline.
@@ -37,13 +36,8 @@ struct Punctual;
 
 #[node(signal = "parcel", deadline = "10s")]
 impl Punctual {
-    fn post(log: &mut Log, parcel: Option<u32>) -> Result<(), &'static str> {
+    fn post(log: &mut Log, parcel: Option<u32>) {
         log.push(parcel.unwrap_or(0));
-        if parcel == Some(13) {
-            Err("unlucky")
-        } else {
-            Ok(())
-        }
     }
 }
 
@@ -80,11 +74,6 @@ fn answer(question: &str, number: u32) -> Request {
 
 fn first_question(simulation: &Simulation) -> String {
     simulation.schedule.record.questions().unwrap().remove(0).id
-}
-
-fn continue_as_new(simulation: &mut Simulation) {
-    let record = Record::read(&Message::of(&simulation.schedule.record));
-    simulation.schedule = Schedule::new(record.unwrap());
 }
 
 #[tokio::test]
@@ -148,17 +137,13 @@ async fn a_wake_of_a_failed_run_outlasts_a_report_with_the_old_time() {
 async fn a_failed_run_judges_a_signal_by_when_it_was_sent() {
     for (sent, expected) in [(9, [1, 2]), (10, [0, 1])] {
         let mut simulation = started(flow! { Punctual >> Parcel }).await;
-        simulation.update(parcel(13)).unwrap();
-        simulation.run().await;
-        assert!(matches!(
-            simulation.schedule.record.end,
-            Some(End::Failed(_))
-        ));
+        let fault = Fault::new(ErrorKind::OutOfTime, "late");
+        simulation.schedule.request(Request::Stop(fault));
         simulation.schedule.set_time(at(sent));
         simulation.update(parcel(1)).unwrap();
         simulation.update(parcel(2)).unwrap();
 
-        continue_as_new(&mut simulation);
+        simulation.continue_as_new();
         simulation.schedule.set_time(at(99));
         simulation.schedule.request(Request::Resume);
         simulation.run().await;
@@ -174,7 +159,7 @@ async fn a_call_that_is_sent_again_after_the_run_has_continued_as_new_counts_onc
     for request in requests() {
         simulation.update(request).unwrap();
     }
-    continue_as_new(&mut simulation);
+    simulation.continue_as_new();
     for request in requests() {
         let repeated = simulation.update(request).unwrap_err();
         assert_eq!(repeated.kind(), ErrorKind::AlreadyExists);
@@ -219,7 +204,7 @@ async fn a_run_with_all_the_keys_that_it_may_have_still_knows_repeats() {
     let record = &mut simulation.schedule.record;
     for key in 0..10_000 {
         record.mailbox.push(record.key, keyed(key), at(0));
-        record.mailbox.take("parcel", None);
+        record.mailbox.take("parcel", "Parcel", None);
     }
     assert!(Message::of(record).len() < MAX_BYTES / 5);
     let mut kind_for = |key| {
@@ -273,7 +258,7 @@ async fn items_take_every_signal_once_in_any_order_of_events() {
         for turn in 0.. {
             assert!(turn < 5_000, "seed {seed} does not end");
             if simulation.in_flight.is_empty() {
-                continue_as_new(&mut simulation);
+                simulation.continue_as_new();
             }
             seconds += random.below(2) as u64;
             simulation.schedule.set_time(at(seconds));
@@ -312,7 +297,7 @@ async fn items_take_every_signal_once_in_any_order_of_events() {
         had.retain(|number| *number > 0);
         had.sort_unstable();
         let mailbox = &mut simulation.schedule.record.mailbox;
-        while let Some(left) = mailbox.take("parcel", None) {
+        while let Some((left, _)) = mailbox.take("parcel", "Parcel", None) {
             had.push(left.value.text().parse().unwrap());
         }
         assert_eq!(had, sent, "seed {seed}");

@@ -20,6 +20,10 @@ use crate::schedule::Handout;
 /// they all started at once, and a replay must do the same.
 const HOLDS_TASKS_BACK: &str = "holds-tasks-back";
 
+/// Marks a history in which a signal that no step has used returns to the queue. In one without the
+/// mark it was dropped.
+const PUTS_SIGNALS_BACK: &str = "puts-signals-back";
+
 /// Starts activities and applies their reports until this execution should close. Gives the encoded
 /// record, and whether the run has finished.
 pub(super) async fn run_until_close(ctx: &WorkflowContext<RunWorkflow>) -> (Message, bool) {
@@ -105,7 +109,7 @@ pub(super) async fn run_until_close(ctx: &WorkflowContext<RunWorkflow>) -> (Mess
                 schedule.request(Request::Stop(Fault::cancelled()));
             }
             for (key, report) in results {
-                schedule.take_back(key, report.as_ref());
+                schedule.take_back(key, report.as_ref(), || ctx.patched(PUTS_SIGNALS_BACK));
             }
             schedule.end_gates();
         });

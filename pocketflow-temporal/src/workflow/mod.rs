@@ -61,7 +61,8 @@ impl RunWorkflow {
 
     #[signal]
     pub(crate) fn control(&mut self, ctx: &mut SyncWorkflowContext<Self>, request: Message) {
-        let Ok(request @ (Request::Stop(_) | Request::Resume)) = request.read() else {
+        let Ok(request @ (Request::Stop(_) | Request::Resume | Request::Retry)) = request.read()
+        else {
             return;
         };
         self.has_news = true;
@@ -108,6 +109,12 @@ impl RunWorkflow {
         let record = self.schedule.as_ref().map(|schedule| &schedule.record);
         let frame = record.and_then(|record| record.frames.get(&key.unwrap_or(record.key)));
         Message::of(&frame.map(|frame| &frame.snapshot))
+    }
+
+    /// The messages that no step has used.
+    #[query]
+    pub(crate) fn inbox(&self, _ctx: &WorkflowContextView) -> Message {
+        Message::of(&(self.schedule.as_ref()).map(|schedule| schedule.record.inbox()))
     }
 }
 

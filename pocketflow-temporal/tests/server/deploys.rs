@@ -202,24 +202,18 @@ impl Order {
 
 #[tokio::test]
 #[ignore = "needs the `temporal` program"]
-async fn an_answer_that_no_input_claims_is_incompatible_and_is_kept() {
+async fn a_sub_flow_goes_on_with_its_first_input_when_prep_gives_another() {
     let (_server, temporal) = server().await;
     let (drafts, runs) = (Calls::default(), temporal.client::<String, ()>("flow"));
     let first = Deployed::new(&temporal, Order("first", drafts.clone()));
     let question = paused(runs.start("run", String::new()).await).remove(0);
     first.stop().await;
 
-    let second = Deployed::new(&temporal, Order("second", drafts.clone()));
-    let error = runs.answer("run", &question.id, " ok").await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Incompatible);
-    assert!(
-        error.to_string().starts_with("`Order` has an answer"),
-        "{error}"
+    serve(&temporal, Order("second", drafts.clone()));
+    assert_eq!(
+        finished(runs.answer("run", &question.id, " ok").await),
+        "first ok"
     );
-    second.stop().await;
-
-    serve(&temporal, Order("first", drafts.clone()));
-    assert_eq!(finished(runs.resume("run").await), "first ok");
     assert_eq!(drafts.all(), ["first"]);
 }
 
@@ -263,4 +257,33 @@ async fn a_saved_failure_of_a_sub_flow_is_tried_again_once_keep_going_is_removed
         r#"["flaky?", "sound!"]"#
     );
     assert_eq!(calls.all(), ["flaky", "sound", "flaky"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_wait_goes_on_when_its_signal_is_renamed() {
+    macro_rules! build {
+        ($name:tt) => {{
+            struct Wait;
+
+            #[node(signal = $name)]
+            impl Wait {
+                fn post(text: &mut String, word: String) {
+                    *text = word;
+                }
+            }
+
+            Wait
+        }};
+    }
+
+    let (_server, temporal) = server().await;
+    let runs = temporal.client::<String, ()>("flow");
+    let old = Deployed::new(&temporal, build!("paid"));
+    paused(runs.start("run", String::new()).await);
+    old.stop().await;
+
+    serve(&temporal, build!("settled"));
+    runs.send("run", "settled", "all").await.unwrap();
+    assert_eq!(finished(runs.resume("run").await), "all");
 }

@@ -4,7 +4,9 @@ use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use pocketflow::{Action, Durable, Error, IntoDurable, Node, Outcome, Question, Status, Store};
+use pocketflow::{
+    Action, Durable, Error, IntoDurable, Message, Node, Outcome, Question, Status, Store,
+};
 use pocketflow_temporal::{Client, Temporal};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -67,6 +69,10 @@ impl<S: State, A: Action> Runs<S, A> {
         on_either!(self, runs => runs.start(id, state).timeout(limit))
     }
 
+    pub async fn start_or_resume(&self, id: &str, state: S) -> Result<Outcome<S, A>, Error> {
+        on_either!(self, runs => runs.start(id, state).or_resume())
+    }
+
     pub async fn enqueue(&self, id: &str, state: S) -> Result<(), Error> {
         on_either!(self, runs => runs.start(id, state).enqueue())
     }
@@ -126,6 +132,16 @@ impl<S: State, A: Action> Runs<S, A> {
 
     pub async fn state(&self, id: &str) -> Result<S, Error> {
         on_either!(self, runs => runs.state(id))
+    }
+
+    /// The name, the value and the refusal of each message.
+    pub async fn inbox(&self, id: &str) -> Vec<(String, serde_json::Value, Option<String>)> {
+        let messages = match self {
+            Self::Sqlite(runs) => runs.info(id).await.unwrap().inbox,
+            Self::Temporal(runs) => runs.inbox(id).await.unwrap(),
+        };
+        let parts = |message: Message| (message.name, message.value, message.refusal);
+        messages.into_iter().map(parts).collect()
     }
 
     pub async fn list(&self) -> Result<Vec<(String, Status)>, Error> {

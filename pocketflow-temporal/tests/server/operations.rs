@@ -154,33 +154,31 @@ async fn a_panic_fails_its_run_once_and_spares_the_worker() {
 
 #[tokio::test]
 #[ignore = "needs the `temporal` program"]
-async fn a_checkpoint_whose_input_keeps_changing_fails_before_any_work() {
+async fn a_batch_whose_items_keep_changing_ends_with_the_first_ones() {
     #[derive(Default)]
     struct Stamp(AtomicU32);
 
-    #[node(checkpoint)]
+    #[node(batch, concurrency = 2)]
     impl Stamp {
-        fn prep(&self, _: &()) -> u32 {
-            self.0.fetch_add(1, Relaxed)
+        fn prep(&self, _: &Vec<u32>) -> Vec<u32> {
+            let now = self.0.fetch_add(10, Relaxed);
+            vec![now, now + 1]
         }
 
-        fn exec(_: &u32) {
-            panic!("no worker has the input that was planned");
+        fn exec(time: &u32) -> u32 {
+            *time
+        }
+
+        fn post(state: &mut Vec<u32>, items: Vec<u32>, results: Vec<u32>) {
+            assert_eq!(items, results);
+            *state = results;
         }
     }
 
     let (_server, temporal) = server().await;
-    let error = serve(&temporal, Stamp::default())
-        .start("run", ())
-        .await
-        .unwrap_err();
-    assert_eq!((error.kind(), error.path()), (ErrorKind::Failed, "Stamp"));
-    assert!(
-        error
-            .to_string()
-            .contains("`prep` must give the same input"),
-        "{error}"
-    );
+    let runs = serve(&temporal, Stamp::default());
+    let times = finished(runs.start("run", Vec::new()).await);
+    assert!(matches!(times[..], [first, second] if second == first + 1));
 }
 
 #[tokio::test]
@@ -235,7 +233,7 @@ async fn a_step_may_miss_five_of_its_worker_s_heartbeats() {
 async fn a_worker_that_could_not_work_says_why() {
     struct Unsaved;
 
-    #[node]
+    #[node(repeatable)]
     impl Unsaved {
         fn prep(_: &()) -> String {
             String::new()
@@ -261,7 +259,7 @@ async fn a_worker_that_could_not_work_says_why() {
         ),
         (
             one().register("other", Unsaved),
-            "add `checkpoint` to `Unsaved`",
+            "`Unsaved` is `repeatable`",
         ),
         (one().register("", Approve), "under an empty name"),
     ] {
@@ -336,4 +334,65 @@ async fn a_run_that_is_paused_in_temporal_in_mid_step_goes_on_afterwards() {
     server.unpause("flow/run").await;
     assert_eq!(finished(started.await.unwrap()), "draft ");
     assert_eq!(calls.count("began"), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn an_option_that_cannot_hold_is_refused_by_name() {
+    let (_server, temporal) = server().await;
+    let runs = temporal.client::<u32, ()>("flow");
+    let hour = Duration::from_secs(60 * 60);
+    let start = || runs.start("run", 0);
+    let mut polled = runs.start("polled", 0);
+    assert!(futures::poll!(&mut polled).is_pending());
+    for (method, result) in [
+        ("`timeout`", start().timeout(hour).enqueue().await),
+        ("`cancel_on`", start().cancel_on(async {}).enqueue().await),
+        (
+            "`or_resume`",
+            runs.resume("run").or_resume().enqueue().await,
+        ),
+        ("`timeout`", polled.timeout(hour).await.map(drop)),
+    ] {
+        let error = result.unwrap_err();
+        assert!(error.to_string().contains(method), "{error}");
+    }
+    assert_eq!(
+        runs.status("run").await.unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs the `temporal` program"]
+async fn a_worker_shows_the_inbox_of_a_run_that_is_working() {
+    struct Work(Calls);
+
+    #[node]
+    impl Work {
+        async fn exec(&self) {
+            self.0.note("began");
+            std::future::pending::<()>().await;
+        }
+    }
+
+    struct Paid;
+
+    #[node(signal = "paid")]
+    impl Paid {
+        fn post(total: &mut u32, amount: u32) {
+            *total += amount;
+        }
+    }
+
+    let (_server, temporal) = server().await;
+    let calls = Calls::default();
+    let work = Work(calls.clone());
+    let runs = serve(&temporal, flow! { work >> Paid });
+    runs.start("run", 0).enqueue().await.unwrap();
+    eventually(async || (calls.count("began") > 0).then_some(())).await;
+    runs.send("run", "paid", 5).await.unwrap();
+    let inbox = runs.inbox("run").await.unwrap();
+    assert_eq!(inbox.len(), 1);
+    assert_eq!((&*inbox[0].name, &inbox[0].value), ("paid", &5.into()));
 }

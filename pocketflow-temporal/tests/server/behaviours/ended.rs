@@ -6,12 +6,13 @@ use pocketflow::prelude::*;
 use pocketflow::{ErrorKind, Question, Status};
 
 use crate::dev_server::eventually;
-use crate::engine::{Engine, Runs, finished, paused};
+use crate::engine::{Calls, Engine, Runs, finished, paused};
 
 on_both_engines!(
     a_finished_run_refuses_every_change,
     a_cancelled_run_refuses_requests_until_it_is_resumed,
     a_failed_run_keeps_signals_until_it_is_cancelled,
+    or_resume_goes_on_with_any_run_but_a_cancelled_one,
 );
 
 type Log = Vec<u32>;
@@ -33,19 +34,31 @@ struct Parcel;
 
 #[node(signal = "parcel", deadline = "2h")]
 impl Parcel {
-    fn post(log: &mut Log, parcel: Option<u32>) -> Result<(), &'static str> {
+    fn post(log: &mut Log, parcel: Option<u32>) {
         log.extend(parcel);
-        if parcel == Some(13) {
-            Err("unlucky")
-        } else {
-            Ok(())
-        }
+    }
+}
+
+struct FailsOnce(Calls);
+
+#[node(checkpoint)]
+impl FailsOnce {
+    fn exec(&self) -> Result<(), &'static str> {
+        (self.0.note("exec") > 1).then_some(()).ok_or("down")
     }
 }
 
 /// A run that has had the signal `parcel` under the key "first", and waits at its question.
 async fn started(engine: &Engine, parcel: u32) -> (Runs<Log>, Question) {
-    let runs = engine.runs(flow! { Approve >> Parcel });
+    started_with(engine, flow! { Approve >> Parcel }, parcel).await
+}
+
+async fn started_with(
+    engine: &Engine,
+    flow: impl Node<Log> + 'static,
+    parcel: u32,
+) -> (Runs<Log>, Question) {
+    let runs = engine.runs(flow);
     let question = paused(runs.start("run", Log::new()).await).remove(0);
     runs.send_once("run", "parcel", parcel, "first")
         .await
@@ -102,7 +115,10 @@ async fn a_cancelled_run_refuses_requests_until_it_is_resumed(engine: &Engine) -
 }
 
 async fn a_failed_run_keeps_signals_until_it_is_cancelled(engine: &Engine) -> Status {
-    let (runs, question) = started(engine, 13).await;
+    let check = FailsOnce(Calls::default());
+    let again = Parcel;
+    let flow = flow! { Approve >> Parcel >> [again, check] };
+    let (runs, question) = started_with(engine, flow, 2).await;
     runs.answer("run", &question, 1).await.unwrap_err();
     assert_eq!(
         refusals(&runs, &question).await,
@@ -110,10 +126,26 @@ async fn a_failed_run_keeps_signals_until_it_is_cancelled(engine: &Engine) -> St
     );
     let failed = runs.rested("run").await;
     assert!(matches!(failed, Status::Failed { .. }), "{failed:?}");
-    assert_eq!(runs.state("run").await.unwrap(), [1]);
+    assert_eq!(runs.state("run").await.unwrap(), [1, 2]);
 
     cancel(&runs).await;
     assert_eq!(refusals(&runs, &question).await, TAKES_NOTHING_NEW);
-    assert_eq!(finished(runs.resume("run").await), [1, 7]);
+    assert_eq!(finished(runs.resume("run").await), [1, 2, 7]);
     failed
+}
+
+async fn or_resume_goes_on_with_any_run_but_a_cancelled_one(engine: &Engine) -> Log {
+    let check = FailsOnce(Calls::default());
+    let runs = engine.runs(flow! { check >> Approve });
+    let go = async |log| runs.start_or_resume("run", log).await;
+    assert_eq!(go(vec![1]).await.unwrap_err().kind(), ErrorKind::Failed);
+    let question = paused(go(vec![9]).await).remove(0);
+    cancel(&runs).await;
+    assert_eq!(go(vec![9]).await.unwrap_err().kind(), ErrorKind::Cancelled);
+    assert_eq!(runs.status("run").await.unwrap(), Status::Cancelled);
+    paused(runs.resume("run").await);
+    finished(runs.answer("run", &question, 2).await);
+    let log = finished(go(vec![9]).await);
+    assert_eq!(log, [1, 2]);
+    log
 }

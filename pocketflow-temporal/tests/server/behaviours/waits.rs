@@ -7,7 +7,7 @@ use pocketflow::prelude::*;
 use pocketflow::{Error, ErrorKind, Status};
 
 use super::seen;
-use crate::engine::{Engine, awaited, finished, paused};
+use crate::engine::{Calls, Engine, awaited, finished, paused};
 
 on_both_engines!(
     wake_ends_the_earliest_wait_and_moves_no_other,
@@ -16,7 +16,9 @@ on_both_engines!(
     signals_are_taken_once_and_in_order,
     a_signal_that_cannot_be_taken_is_refused,
     a_late_signal_stays_queued,
-    a_refused_signal_is_dropped_and_the_deadline_stays,
+    a_refused_signal_is_set_aside_and_the_deadline_stays,
+    a_call_that_waits_hears_of_a_refused_signal,
+    a_signal_outlasts_a_step_that_takes_its_err_edge,
     items_take_signals_and_sleep_on_their_own,
     a_node_knows_its_run_and_its_path,
 );
@@ -242,21 +244,59 @@ async fn a_late_signal_stays_queued(engine: &Engine) -> Log {
     log
 }
 
-async fn a_refused_signal_is_dropped_and_the_deadline_stays(engine: &Engine) -> Status {
+async fn a_refused_signal_is_set_aside_and_the_deadline_stays(
+    engine: &Engine,
+) -> impl PartialEq + Debug + use<> {
     let runs = engine.runs(flow! { Punctual >> Parcel });
     let waits = awaited(runs.start("run", Log::new()).await);
-    runs.send("run", "parcel", 13).await.unwrap();
-    let failed = runs.rested("run").await;
-    assert!(matches!(failed, Status::Failed { .. }), "{failed:?}");
+    runs.send_once("run", "parcel", 13, "a").await.unwrap();
+    let status = runs.rested("run").await;
+    assert!(matches!(status, Status::Paused { .. }), "{status:?}");
     assert_eq!(awaited(runs.resume("run").await), waits);
 
-    runs.send("run", "parcel", 13).await.unwrap();
     runs.send("run", "parcel", 1).await.unwrap();
-    assert_eq!(runs.rested("run").await, failed);
-    runs.send("run", "parcel", 2).await.unwrap();
-    assert_eq!(runs.status("run").await.unwrap(), failed);
+    runs.send_once("run", "parcel", 2, "a").await.unwrap();
     assert_eq!(finished(runs.resume("run").await), [1, 2]);
-    failed
+    let inbox = runs.inbox("run").await;
+    assert!(matches!(&inbox[..], [(_, _, Some(reason))] if reason.ends_with("unlucky")));
+    inbox
+}
+
+async fn a_call_that_waits_hears_of_a_refused_signal(
+    engine: &Engine,
+) -> impl PartialEq + Debug + use<> {
+    let runs = engine.runs(flow! { Approve >> Punctual });
+    let question = paused(runs.start("run", Log::new()).await).remove(0);
+    runs.send("run", "parcel", 13).await.unwrap();
+    let error = seen(runs.answer("run", &question, 1).await.unwrap_err());
+    assert_eq!(error.0, ErrorKind::BadAnswer);
+    assert_eq!(awaited(runs.resume("run").await).1, ["parcel"]);
+    error
+}
+
+async fn a_signal_outlasts_a_step_that_takes_its_err_edge(
+    engine: &Engine,
+) -> impl PartialEq + Debug + use<> {
+    struct Reserve(Calls);
+
+    #[node]
+    impl Reserve {
+        fn post(&self, _: &mut Log) -> Result<(), &'static str> {
+            (self.0.note("post") > 1).then_some(()).ok_or("down")
+        }
+    }
+
+    let (begin, reserve) = (|_: &mut Log| {}, Reserve(Calls::default()));
+    let runs =
+        engine.runs(flow! { Approve >> begin >> [reserve, Paid]; [reserve, Paid] - Err >> begin });
+    let question = paused(runs.start("run", Log::new()).await).remove(0);
+    for amount in [50, 60] {
+        runs.send("run", "paid", amount).await.unwrap();
+    }
+    assert_eq!(finished(runs.answer("run", &question, 1).await), [1, 50]);
+    let inbox = runs.inbox("run").await;
+    assert_eq!(inbox, [("paid".to_owned(), 60.into(), None)]);
+    inbox
 }
 
 async fn items_take_signals_and_sleep_on_their_own(engine: &Engine) -> Vec<Log> {

@@ -77,7 +77,7 @@ impl<'a> Named<'a> {
         matches!(self.outline, Outline::Step { batch: true, .. })
     }
 
-    pub(super) fn is_repeatable(self) -> bool {
+    pub(crate) fn is_repeatable(self) -> bool {
         (self.saves()).is_some_and(|saves| saves.option == SavingOption::Repeatable)
     }
 

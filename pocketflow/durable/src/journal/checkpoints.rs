@@ -9,12 +9,14 @@ use pocketflow_core::runtime::hooks::{
     WorkShape,
 };
 use pocketflow_core::runtime::{SavedPlace, Scope};
+use pocketflow_json::KeyScheme;
 
 use super::in_flight::Journal;
 use super::inputs::{Given, identities};
 use super::item_keys::{Derivation, NewStep};
 use super::progress::{Progress, owner_at};
 use super::share::Candidate;
+use super::sought_input::find_input;
 use crate::saved::{FixedInputs, PieceId, Stage, Writer};
 
 struct Checkpoints {
@@ -24,11 +26,13 @@ struct Checkpoints {
     kind: WorkKind,
     /// If not, the inputs only keep their keys.
     is_saved: bool,
+    /// The index of the first input in the lists below. A share that seeks one input lists no other.
+    first: usize,
     keys: Vec<Key>,
     /// Of the states that sub-flows begin with.
     identities: Vec<Vec<u8>>,
-    /// For a share, what each key is derived from.
-    derivations: Vec<(Key, u64)>,
+    /// For a share, how many equal inputs come before each.
+    repeats: Vec<u64>,
 }
 
 /// Does what [`Hooks::begin_work`](pocketflow_core::runtime::hooks::Hooks::begin_work) describes.
@@ -44,6 +48,32 @@ pub(super) fn begin_work(
         return Ok(None);
     }
     let (step, owner, path) = (at.key(), owner_at(&journal, at), at.place.node_path());
+    let share = journal.share.as_ref();
+    if let Some(sought) = share
+        .filter(|_| is_saved)
+        .and_then(|share| share.sought_piece(owner))
+    {
+        let first =
+            find_input(&sought, &journal, kind, inputs, at)?.ok_or(Suspension::Delegated)?;
+        let identity = kind
+            .has_steps
+            .then(|| inputs.identity(first, journal.key_scheme));
+        let checkpoints = Box::new(Checkpoints {
+            journal: Arc::clone(&journal),
+            owner,
+            kind,
+            is_saved,
+            first,
+            keys: vec![sought.key],
+            identities: Vec::from_iter(identity.map(Result::unwrap_or_default)),
+            repeats: vec![sought.repeat],
+        });
+        let saving = None;
+        return Ok(Some(Begun {
+            checkpoints,
+            saving,
+        }));
+    }
     let identities = identities(inputs, kind, journal.key_scheme, &path)?;
     let mut given = Given {
         journal: &journal,
@@ -68,7 +98,7 @@ pub(super) fn begin_work(
     };
 
     // Where steps are not saved, what came before this one is done anew too, and may give other inputs.
-    let (keys, saving) = if at.progress.is_none() || journal.share.is_some() {
+    let (keys, saving) = if at.progress.is_none() || !fixes_inputs(&journal, kind, step) {
         (first_keys(&given)?.keys, None)
     } else {
         let key = FixedInputs::key(step);
@@ -82,21 +112,27 @@ pub(super) fn begin_work(
         };
         let is_news = match &saved {
             // The order shows only which tries may have begun, which matters only for their keys.
-            Some(saved) if kind.has_steps || !given.inputs.sees_key() => {
+            Some(saved) if share.is_some() || kind.has_steps || !given.inputs.sees_key() => {
                 !has_same_keys(saved, &fixed)
             }
             Some(saved) => *saved != fixed,
             None => !fixed.inputs.is_empty(),
         };
         let saving = is_news.then(|| journal.save_piece(fixed.to_piece(id)));
-        // Writes keep their order, so only a try that can see its key has to wait for this one.
-        let saving = saving.filter(|_| !kind.has_steps && given.inputs.sees_key());
+        // A share's writes are stored only once it has stopped. Its saved work goes to others anyway.
+        if let Some(share) = share.filter(|_| is_news && !is_saved) {
+            share.hold_back_until_stored();
+            return Err(Suspension::Delegated.into());
+        }
+        // Writes keep their order, and a saved sub-flow waits for one of its own. So only other work
+        // that can see its key has to wait for this one.
+        let saving = saving.filter(|_| !(kind.has_steps && is_saved) && given.inputs.sees_key());
         (fixed.inputs.iter().map(|input| input.key).collect(), saving)
     };
 
     let mut derivation = Derivation::new(step);
-    let shared = given.identities.iter().filter(|_| journal.share.is_some());
-    let derivations = shared.map(|input| derivation.count(input)).collect();
+    let shared = given.identities.iter().filter(|_| share.is_some());
+    let repeats = shared.map(|input| derivation.count(input).1).collect();
     let identities = match kind.has_steps {
         true => given.identities,
         false => Vec::new(),
@@ -106,14 +142,29 @@ pub(super) fn begin_work(
         owner,
         kind,
         is_saved,
+        first: 0,
         keys,
         identities,
-        derivations,
+        repeats,
     });
     Ok(Some(Begun {
         checkpoints,
         saving,
     }))
+}
+
+/// Whether the step with this key saves its inputs. A share spares its engine that for a branch, whose
+/// key follows its place, and for work that an older run did without.
+fn fixes_inputs(journal: &Journal, kind: WorkKind, step: Key) -> bool {
+    match journal.share {
+        None => true,
+        Some(_) if kind.shape == WorkShape::Branch => false,
+        Some(_) => {
+            journal.key_scheme == KeyScheme::V3
+                || kind.saving == SavingOption::Default
+                || journal.has_inputs(|| step)
+        }
+    }
 }
 
 fn has_same_keys(saved: &FixedInputs, fixed: &FixedInputs) -> bool {
@@ -123,7 +174,9 @@ fn has_same_keys(saved: &FixedInputs, fixed: &FixedInputs) -> bool {
 
 impl StepCheckpoints for Checkpoints {
     fn open(&self, index: usize, at: &Scope<'_>) -> Result<OpenCheckpoint, Halt> {
-        let (journal, mut key) = (&self.journal, self.keys[index]);
+        let listed = (index.checked_sub(self.first)).filter(|index| *index < self.keys.len());
+        let index = listed.ok_or(Suspension::Delegated)?;
+        let (journal, key) = (&self.journal, self.keys[index]);
         if !self.is_saved {
             return Ok(OpenCheckpoint {
                 place: SavedPlace::new(key, &at.place),
@@ -134,14 +187,14 @@ impl StepCheckpoints for Checkpoints {
         (journal.release.check_not_due()).inspect_err(|_| at.note(Note::Skipped))?;
         let (owner, path) = (self.owner, at.place.node_path());
         if let Some(share) = &journal.share {
-            let (input, repeat) = self.derivations[index];
             let piece = Candidate {
                 key,
-                input,
-                repeat,
+                repeat: self.repeats[index],
                 saved: (journal.stage_of(key)).filter(|stage| self.accepts(stage)),
             };
-            key = (share.runs_piece(owner, &path, piece)).ok_or(Suspension::Delegated)?;
+            if !share.runs_piece(owner, &path, piece) {
+                return Err(Suspension::Delegated.into());
+            }
         }
         if let Some(mut gate) = journal.parked_at(key) {
             gate.path.move_inside(path);

@@ -33,16 +33,20 @@ impl Derivation {
         }
     }
 
-    /// What the keys of all inputs with this `identity` are derived from, and which repeat this is.
+    /// The key of the next input with this `identity`, and how many equal ones came before it.
     pub(super) fn count(&mut self, identity: &[u8]) -> (Key, u64) {
         let input = self.step.derive(identity, 0);
         let repeats = self.repeats.entry(input);
-        (input, *repeats.and_modify(|count| *count += 1).or_default())
+        let repeat = *repeats.and_modify(|count| *count += 1).or_default();
+        (input.derive(b"", repeat), repeat)
     }
 
     pub(super) fn next(&mut self, identity: &[u8]) -> Key {
-        let (input, repeat) = self.count(identity);
-        input.derive(b"", repeat)
+        self.count(identity).0
+    }
+
+    pub(super) fn key(&self, identity: &[u8], repeat: u64) -> Key {
+        self.step.derive(identity, 0).derive(b"", repeat)
     }
 }
 
@@ -86,10 +90,13 @@ impl NewStep<'_> {
     /// Earlier releases saved work only with `checkpoint`, which this build may have left out.
     fn had_checkpoint(&self) -> bool {
         let mut has_work = false;
-        if self.journal.share.is_none() {
-            let note = |piece: &_| has_work |= is_work(piece);
-            (self.journal).read_pieces(self.owner, self.at.place.name(), note);
-        }
+        let step = self.at.key();
+        (self.journal).read_pieces(self.owner, self.at.place.name(), |piece| {
+            // A share saves no list for a branch, so it meets work of this release here too.
+            let by_place =
+                (piece.id.path.item()).map_or(step, |index| step.derive(b"[]", index as u64));
+            has_work |= is_work(piece) && piece.id.key != by_place;
+        });
         has_work || self.kind.saving == SavingOption::Checkpoint
     }
 
@@ -124,7 +131,7 @@ impl NewStep<'_> {
             let is_replaced = unclaimed.contains(&id.path.item().unwrap_or_default());
             journal.holds_answer(id.key) || (is_replaced && self.inputs.sees_key())
         });
-        let Some(stray) = strays.first().filter(|_| journal.share.is_none()) else {
+        let Some(stray) = strays.first() else {
             return Ok(keys);
         };
         let path = &stray.path;

@@ -11,6 +11,7 @@ mod item_keys;
 mod progress;
 mod release;
 mod share;
+mod sought_input;
 mod spent_writes;
 mod waiting;
 
@@ -20,5 +21,5 @@ pub(crate) use self::gates::{Arrivals, OpenGates};
 pub(crate) use self::in_flight::Journal;
 pub(crate) use self::release::Release;
 pub use self::release::is_shutting_down;
-pub(crate) use self::share::{Candidate, Share};
+pub(crate) use self::share::{Candidate, Share, Sought};
 pub(crate) use self::spent_writes::SpentWrites;

@@ -7,41 +7,70 @@ use pocketflow_core::base::{Key, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use tokio::sync::oneshot;
 
-use crate::saved::{Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{
+    FixedInputs, Gate, GateId, Piece, PieceId, Position, RecordingRow, SavedGate, Stage, Step,
+    Tries, Writer,
+};
 
 /// A step of the run, or of the piece, that has this `key`.
 pub(crate) struct FirstSave {
     pub(super) key: Key,
     pub(super) stage: Stage,
     pub(super) data: Vec<u8>,
+    /// The gates that it removes without having used them.
+    pub(super) unused: Vec<GateId>,
+}
+
+/// What work has begun with, which is reported along with what comes of it.
+#[derive(Default)]
+pub(super) struct Begun {
+    /// The state that a sub-flow began with, and the key of its piece.
+    pub(super) input: Option<(Key, Vec<u8>)>,
+    /// That of its first step.
+    pub(super) position: Position,
+    /// Those that the step has fixed.
+    pub(super) inputs: Vec<(PieceId, FixedInputs)>,
 }
 
 pub(crate) struct Capture {
     run: Key,
     first_save: Mutex<Option<oneshot::Sender<FirstSave>>>,
-    input: Mutex<Option<(Key, Vec<u8>)>>,
+    /// Whether the beginning of a sub-flow counts as a save, if it names a first step.
+    stops_at_beginning: bool,
+    begun: Mutex<Begun>,
+    unused: Mutex<Vec<GateId>>,
 }
 
 impl Capture {
-    pub(crate) fn new(run: Key) -> (Arc<Self>, oneshot::Receiver<FirstSave>) {
+    pub(crate) fn new(
+        run: Key,
+        stops_at_beginning: bool,
+    ) -> (Arc<Self>, oneshot::Receiver<FirstSave>) {
         let (sender, first_save) = oneshot::channel();
         let capture = Self {
             run,
             first_save: Mutex::new(Some(sender)),
-            input: Mutex::default(),
+            stops_at_beginning,
+            begun: Mutex::default(),
+            unused: Mutex::default(),
         };
         (Arc::new(capture), first_save)
     }
 
-    /// The state that a sub-flow began with, if one began, and the key of its piece.
-    pub(super) fn take_input(&self) -> Option<(Key, Vec<u8>)> {
-        lock(&self.input).take()
+    pub(super) fn take_begun(&self) -> Begun {
+        std::mem::take(&mut lock(&self.begun))
     }
 
     /// The save never ends, so the next step cannot begin before the worker drops the run.
     fn hand_over(&self, key: Key, stage: Stage, data: Vec<u8>) -> Saving {
         if let Some(sender) = lock(&self.first_save).take() {
-            let _ = sender.send(FirstSave { key, stage, data });
+            let unused = std::mem::take(&mut *lock(&self.unused));
+            let _ = sender.send(FirstSave {
+                key,
+                stage,
+                data,
+                unused,
+            });
         }
         Box::pin(pending())
     }
@@ -53,10 +82,18 @@ impl Writer for Capture {
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
-        if !piece.has_only_input() {
-            return self.hand_over(piece.id.key, piece.stage, piece.data);
+        let mut begun = lock(&self.begun);
+        match (FixedInputs::of(&piece), &piece.stage) {
+            (Some(inputs), _) => begun.inputs.push((piece.id, inputs)),
+            (None, Stage::Before(position, _)) if piece.has_only_input() => {
+                begun.position.clone_from(position);
+                begun.input = Some((piece.id.key, piece.input));
+                if self.stops_at_beginning && !position.is_empty() {
+                    return self.hand_over(piece.id.key, piece.stage, piece.data);
+                }
+            }
+            _ => return self.hand_over(piece.id.key, piece.stage, piece.data),
         }
-        *lock(&self.input) = Some((piece.id.key, piece.input));
         Box::pin(ready(Ok(())))
     }
 
@@ -66,8 +103,9 @@ impl Writer for Capture {
         Box::pin(ready(Ok(SavedGate { gate, time_left })))
     }
 
-    /// The engine keeps the signals and answers.
-    fn note_unused(&self, _: Vec<GateId>) {}
+    fn note_unused(&self, gates: Vec<GateId>) {
+        lock(&self.unused).extend(gates);
+    }
 
     /// All the tries of one `exec` are one task of the engine's.
     fn save_tries(&self, _: Tries) -> Saving {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pocketflow_core::base::{Error, Event, Key, NodePath};
 use pocketflow_json::KeyScheme;
 
-use crate::saved::{Gate, Piece, Position, SavedData, Stage};
+use crate::saved::{FixedInputs, Gate, Piece, PieceId, Position, SavedData, Stage};
 
 pub type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -21,9 +21,23 @@ pub struct Assignment {
     pub route: Vec<Waypoint>,
     /// What is saved of the route's pieces, and of those that the target owns.
     pub pieces: Vec<Piece>,
+    /// The inputs that the target's step began with, for each node that has saved work.
+    pub inputs: Vec<(PieceId, FixedInputs)>,
     /// The target's own gates.
     pub gates: Vec<Gate>,
     pub observer: Option<Observer>,
+}
+
+impl Assignment {
+    /// The pieces as a journal takes them, which has the inputs among them.
+    pub(super) fn all_pieces(&self) -> Vec<Piece> {
+        let inputs = (self.inputs.iter()).map(|(id, inputs)| inputs.to_piece(id.clone()));
+        self.pieces.iter().cloned().chain(inputs).collect()
+    }
+
+    pub(super) fn gate(&self, key: Key) -> Option<&Gate> {
+        self.gates.iter().find(|gate| gate.key == key)
+    }
 }
 
 /// `input` is the state that the target began with, if it is a sub-flow and has just begun.
@@ -34,22 +48,35 @@ pub enum Report {
         stage: Stage,
         data: Vec<u8>,
         input: Option<Vec<u8>>,
+        /// The target's gates whose answers and signals are now part of what is saved.
+        used: Vec<Key>,
     },
     /// The target needs these pieces done and these gates ended first.
     Waits {
         plans: Vec<Plan>,
         gates: Vec<Gate>,
         input: Option<Vec<u8>>,
+        /// Where the target's first step is, if it has just come to that.
+        position: Position,
+        /// The inputs that its step has just fixed.
+        inputs: Vec<(PieceId, FixedInputs)>,
+        /// Whether it has more to do as soon as this is stored.
+        goes_on: bool,
     },
-    /// The answer to this gate of the target is thrown away.
-    Refused { gate: Key, error: Error },
+    /// This gate of the target cannot use its answer or signal. If it `is_unread`, another node can.
+    Refused {
+        gate: Key,
+        error: Error,
+        is_unread: bool,
+    },
     /// `prep` no longer gives the input of this piece of the route.
-    Missed { key: Key },
-    /// The signals that the `dropped` gates of the target had are thrown away.
-    Failed { error: Error, dropped: Vec<Key> },
+    Missed {
+        key: Key,
+    },
+    Failed(Error),
 }
 
-/// A piece of `checkpoint` work, and how to find its input again.
+/// A piece of saved work, and how to find its input again.
 #[derive(Clone, Copy)]
 pub struct Item {
     pub key: Key,
@@ -72,4 +99,6 @@ pub struct Waypoint {
     /// The path of its node, without the item's index.
     pub path: NodePath,
     pub item: Item,
+    /// Those that the piece's step began with.
+    pub inputs: Option<Arc<FixedInputs>>,
 }

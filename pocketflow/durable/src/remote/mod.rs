@@ -19,6 +19,8 @@ pub use self::values::{
 };
 pub use crate::definition::{action, decode_state, encode_state};
 pub use crate::journal::is_shutting_down;
-pub use crate::saved::{Gate, Piece, PieceId, Position, SavedData, Stage};
+pub use crate::saved::{
+    FixedInput, FixedInputs, Gate, Piece, PieceId, Position, Receipt, SavedData, Stage,
+};
 pub use pocketflow_core::base::{Awaits, Due, Key, NodePath, kind_name, named_kind};
 pub use pocketflow_json::{KeyScheme, Saved};

@@ -1,7 +1,7 @@
 //! Keeping a worker to its share of a run.
 //!
 //! A worker gets to its target by resuming each piece on the route there, which repeats their
-//! `prep` and nothing else. At the target, it lists the `checkpoint` work that it comes to, for
+//! `prep` and nothing else. At the target, it lists the saved work that it comes to, for
 //! other workers to do.
 
 use std::collections::HashMap;
@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use pocketflow_core::base::{Key, NodePath, lock};
 
 use super::messages::{Item, Plan, Waypoint};
-use crate::journal::{Candidate, Share};
+use crate::journal::{Candidate, Share, Sought};
 use crate::saved::Stage;
 
 /// How many new pieces one report lists. A longer batch is listed again when these are done.
@@ -34,6 +34,8 @@ pub(super) struct Found {
     pub(super) new_items: usize,
     /// Whether a branch had to wait on account of `saved_first`.
     pub(super) has_held_back: bool,
+    /// Whether some work waits only for this report to be stored.
+    pub(super) goes_on: bool,
     /// The `concurrency` of each of the target's batches.
     concurrency: HashMap<&'static str, usize>,
 }
@@ -65,6 +67,16 @@ impl Share for WorkerShare {
         !holds_back
     }
 
+    fn sought_piece(&self, owner: Key) -> Option<Sought<'_>> {
+        let Waypoint { item, inputs, .. } = self.route.get(&owner)?;
+        Some(Sought {
+            key: item.key,
+            index: item.index.unwrap_or_default(),
+            repeat: item.repeat,
+            inputs: inputs.as_deref(),
+        })
+    }
+
     fn sought_item(&self, owner: Key, name: &'static str, concurrency: usize) -> Option<usize> {
         if let Some(next) = self.route.get(&owner) {
             return Some(next.item.index.unwrap_or_default());
@@ -78,23 +90,25 @@ impl Share for WorkerShare {
         next.is_some_and(|next| lock(&self.found).passed.contains(&next.item.key))
     }
 
-    fn runs_piece(&self, owner: Key, path: &NodePath, piece: Candidate) -> Option<Key> {
+    fn runs_piece(&self, owner: Key, path: &NodePath, piece: Candidate) -> bool {
         let mut found = lock(&self.found);
-        if let Some(&Waypoint { item, .. }) = self.route.get(&owner) {
-            // The search may have begun in mid-batch, and so have miscounted the equal inputs.
-            let is_next = item.key == piece.key || item.key == piece.input.derive(b"", item.repeat);
-            found.passed.extend(is_next.then_some(item.key));
-            return is_next.then_some(item.key);
+        if self.route.contains_key(&owner) {
+            found.passed.push(piece.key);
+            return true;
         }
         match piece.saved {
             // Its result only needs reading.
-            Some(Stage::Done(..) | Stage::Failed { .. }) => return Some(piece.key),
+            Some(Stage::Done(..) | Stage::Failed { .. }) => return true,
             Some(_) => {}
-            None if found.new_items == MAX_NEW_ITEMS => return None,
+            None if found.new_items == MAX_NEW_ITEMS => return false,
             None => found.new_items += 1,
         }
         found.plan(path.clone(), &piece);
-        None
+        false
+    }
+
+    fn hold_back_until_stored(&self) {
+        lock(&self.found).goes_on = true;
     }
 }
 

@@ -68,7 +68,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let mut journal = Journal::new(
             key,
             saved.key_scheme,
-            Capture::new(key).0,
+            Capture::new(key, false).0,
             pieces,
             Vec::new(),
         );

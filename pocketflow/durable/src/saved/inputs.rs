@@ -9,23 +9,23 @@ use super::work::{Piece, PieceId};
 const MARK: &[u8] = b"inputs\n";
 
 #[derive(Clone, Default, PartialEq)]
-pub(crate) struct FixedInputs {
+pub struct FixedInputs {
     /// In the order in which the last driver took them.
-    pub(crate) inputs: Vec<FixedInput>,
+    pub inputs: Vec<FixedInput>,
     /// How many that driver had in flight at most.
-    pub(crate) concurrency: u32,
+    pub concurrency: u32,
     /// Whether each input has all of its JSON, and not only the start.
-    pub(crate) is_whole: bool,
+    pub is_whole: bool,
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) struct FixedInput {
-    pub(crate) key: Key,
+pub struct FixedInput {
+    pub key: Key,
     /// Of its whole identity.
-    pub(crate) digest: Key,
+    pub digest: Key,
     /// Whether a driver before the last may have begun its work.
-    pub(crate) was_begun: bool,
-    pub(crate) json: Vec<u8>,
+    pub was_begun: bool,
+    pub json: Vec<u8>,
 }
 
 impl FixedInputs {

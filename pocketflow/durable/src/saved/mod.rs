@@ -19,7 +19,7 @@ mod writer;
 
 pub(crate) use self::gate::GateId;
 pub use self::gate::{Gate, Waits};
-pub(crate) use self::inputs::{FixedInput, FixedInputs};
+pub use self::inputs::{FixedInput, FixedInputs};
 pub(crate) use self::message::INBOX_LENGTH;
 pub use self::message::{Message, Receipt};
 pub use self::outcome::{Outcome, Status};
