@@ -158,7 +158,7 @@ async fn a_batch_whose_items_keep_changing_ends_with_the_first_ones() {
     #[derive(Default)]
     struct Stamp(AtomicU32);
 
-    #[node(batch, concurrency = 2)]
+    #[node(batch)]
     impl Stamp {
         fn prep(&self, _: &Vec<u32>) -> Vec<u32> {
             let now = self.0.fetch_add(10, Relaxed);
