@@ -32,11 +32,6 @@ pub struct Trial {
     answers: Answers,
     /// The store has refused a value that would not have come back whole, as it should.
     was_refused: bool,
-    /// Answers given in place have let several items go on at once since the run last came to rest.
-    has_moving_items: bool,
-    /// A refused answer has paused the run while those were on their way. Their next questions
-    /// come only with the next drive.
-    is_paused_early: bool,
 }
 
 impl Trial {
@@ -62,8 +57,6 @@ impl Trial {
             status: None,
             answers: Answers::default(),
             was_refused: false,
-            has_moving_items: false,
-            is_paused_early: false,
         }
     }
 
@@ -122,12 +115,7 @@ impl Trial {
         }
         for name in self.world.service().answered_in_place.drain(..) {
             self.answers.note(&name, false, false);
-            self.has_moving_items = true;
         }
-        if matches!(&ending, Ending::Returned(result) if result.is_ok()) {
-            (self.has_moving_items, self.is_paused_early) = (false, false);
-        }
-        self.is_paused_early |= self.has_moving_items && kind == Some(ErrorKind::BadAnswer);
         self.store.tick()?;
         if self.allow_for_failover() {
             // The run may be taken from its driver, or not yet be where the request supposes.
@@ -275,7 +263,7 @@ impl Trial {
         let audit = &mut self.world.service().audit;
         match &self.status {
             Some(Status::Finished) => audit.check_end(state, &self.expected()),
-            Some(Status::Paused { questions, .. }) if !self.is_paused_early => {
+            Some(Status::Paused { questions, .. }) => {
                 audit.check_pause(state, questions, &self.expected())
             }
             _ => Ok(()),

@@ -151,7 +151,7 @@ pub fn begin(task: &Task<'_>) -> Option<TokenStream> {
         let mut __checkpoints = __private::Checkpoints::#new(#codec, (__private::WorkShape::#shape, #option, #keeps_failures));
         let __fixing = {
             let __inputs = #inputs;
-            let __type = __private::stored_inputs(__inputs);
+            let __type = __private::stored_inputs(&*__inputs);
             let __types = __private::InputTypes { identity: __type.probe_identity(), codec: __type.probe_codec() };
             __checkpoints.begin(__inputs, __types, &|| #sees_key, __scope)?
         };

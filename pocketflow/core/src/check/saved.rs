@@ -12,6 +12,7 @@ use crate::base::{Error, SavedError};
 use crate::node::branch::{Encoded, OutputCodec};
 use crate::node::outline::MaybeCodec;
 use crate::runtime::hooks::WorkEnd;
+use crate::work::checkpoint::InputPlace;
 use crate::work::sub_flow::SubFlow;
 
 /// A type that a node stores.
@@ -30,7 +31,7 @@ impl<T> Clone for Stored<T> {
 impl<T> Copy for Stored<T> {}
 
 #[inline]
-pub fn stored_inputs<T>(_: &[T]) -> Stored<T> {
+pub fn stored_inputs<T>(_: &impl InputPlace<T>) -> Stored<T> {
     stored()
 }
 

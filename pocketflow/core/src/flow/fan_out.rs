@@ -145,7 +145,7 @@ fn is_saved(branch: &Outline) -> bool {
 }
 
 /// Lets the `others` save what they have, before they are dropped on account of `error`. If that
-/// is the budget, their tries in flight are paid for, and so they finish first.
+/// is the budget or a refused answer, their tries in flight are paid for, and so they finish first.
 async fn abandon<T>(
     others: Pin<&mut impl Future<Output = Result<T, Error>>>,
     error: Error,
@@ -154,7 +154,7 @@ async fn abandon<T>(
     if error.is_provisional() {
         let failure = others.await.err().filter(|other| !other.is_provisional());
         return failure.unwrap_or(error);
-    } else if error.kind() == ErrorKind::OverBudget {
+    } else if error.kind() == ErrorKind::OverBudget || scope.is_refusal(&error) {
         let _ = others.await;
     } else {
         scope.last_poll(others);

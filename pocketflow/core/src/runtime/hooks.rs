@@ -228,6 +228,9 @@ pub trait Progress: Any + Send + Sync {
     /// Sets aside what has come, since its node cannot use it, and opens the gate again.
     fn reject_value(&self, gate: &Scope<'_>, reason: &Error);
 
+    /// Whether the work beside a gate that has refused its value comes to rest before the run pauses.
+    fn goes_on_after_refusal(&self) -> bool;
+
     /// Whether this driver runs the branch called `name`. `is_saved` tells if its work outlives a wait.
     fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool;
 

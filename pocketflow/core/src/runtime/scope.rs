@@ -12,7 +12,7 @@ use super::hooks::{Hooks, Note, OpenCheckpoint, Progress};
 use super::monitor::Monitor;
 use super::place::{Origin, Place, Role};
 use super::yield_counter::YieldCounter;
-use crate::base::{Error, EventKind, Halt, Key, SavedError, Suspension};
+use crate::base::{Error, ErrorKind, EventKind, Halt, Key, SavedError, Suspension};
 
 pub struct Scope<'a> {
     pub place: Place<'a>,
@@ -218,6 +218,12 @@ impl Scope<'_> {
             true => Err(Suspension::Closing),
             false => Ok(()),
         }
+    }
+
+    /// Whether `error` only opens a gate again, which is no reason to drop the work beside it.
+    pub(crate) fn is_refusal(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::BadAnswer
+            && (self.progress).is_some_and(|progress| progress.goes_on_after_refusal())
     }
 
     /// Lets `work` save what has arrived, if steps are saved here. It must be dropped afterwards.

@@ -39,6 +39,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
         let mut queued = numbered_from(first, items);
         let mut running = FuturesUnordered::new();
         let (mut done, mut over_budget, mut provisional, mut suspended) = (0, None, None, None);
+        let mut refusal = None;
         scope.tell(|| EventKind::Progress { done, total });
         let failure = loop {
             // A new item queues behind those that are awake, so a failure is seen before it starts.
@@ -74,6 +75,9 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
                 Err(Halt::Failed(mut error)) if error.is_recoverable() && over_budget.is_some() => {
                     scope.report_error(&mut error);
                 }
+                Err(Halt::Failed(error)) if scope.is_refusal(&error) => {
+                    refusal = refusal.or(Some(error));
+                }
                 Err(Halt::Failed(error)) if error.is_provisional() => {
                     provisional = provisional.or(Some(error));
                 }
@@ -95,7 +99,9 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
         };
         let in_flight = Pin::new(&mut running).iter_pin_mut();
         (in_flight.filter(|item| item.has_begun)).for_each(|item| scope.last_poll(item));
-        if let Some(error) = failure.or(over_budget).or(provisional) {
+        // Whoever gave the refused value must hear of it, so no `Err` edge may take the step on.
+        let failure = failure.filter(|error| refusal.is_none() || !error.is_recoverable());
+        if let Some(error) = failure.or(refusal).or(over_budget).or(provisional) {
             return Err(error.into());
         }
         let outputs: Option<Vec<Out>> = results.into_iter().collect();

@@ -82,7 +82,9 @@ pub(super) fn begin_work(
         identities,
     };
     if let Some(edit) = &journal.edit {
-        edit.compare(&path, given)?;
+        edit.compare(&path, &given.identities, |id, fixed| {
+            given.fix_again(id, fixed)
+        })?;
         return Err(Suspension::Delegated.into());
     }
     let first_keys = |given: &Given<'_>| {

@@ -9,7 +9,6 @@ use std::sync::Mutex;
 use pocketflow_core::base::{Error, Key, NodePath, lock};
 use serde_json::Value;
 
-use super::inputs::Given;
 use crate::saved::{FixedInput, FixedInputs, Piece, PieceId};
 
 pub(crate) struct Edit {
@@ -59,18 +58,24 @@ impl Edit {
         std::mem::take(&mut lock(&self.passes).to_save)
     }
 
-    pub(super) fn compare(&self, path: &NodePath, given: Given<'_>) -> Result<(), Error> {
+    /// Takes the `identities` that `prep` has given in this pass.
+    pub(super) fn compare(
+        &self,
+        path: &NodePath,
+        identities: &[Vec<u8>],
+        fix_again: impl FnOnce(&PieceId, &FixedInputs) -> Result<FixedInputs, Error>,
+    ) -> Result<(), Error> {
         let passes = &mut *lock(&self.passes);
         let Some((id, fixed)) = self.fixed.get(path) else {
             return Ok(());
         };
         if !passes.is_state_edited {
-            passes.before.insert(path.clone(), given.identities);
+            passes.before.insert(path.clone(), identities.to_vec());
             return Ok(());
         }
         let before = passes.before.get(path);
-        if before.is_none_or(|before| is_changed(fixed, before, &given.identities)) {
-            (passes.to_save).push(given.fix_again(id, fixed)?.to_piece(id.clone()));
+        if before.is_none_or(|before| is_changed(fixed, before, identities)) {
+            (passes.to_save).push(fix_again(id, fixed)?.to_piece(id.clone()));
         }
         Ok(())
     }

@@ -258,6 +258,11 @@ impl hooks::Progress for Progress {
         }
     }
 
+    fn goes_on_after_refusal(&self) -> bool {
+        // With a share, other machines have that work.
+        self.journal.share.is_none()
+    }
+
     fn runs_branch(&self, name: &str, is_saved: Lazy<'_, bool>) -> bool {
         if let Some(edit) = &self.journal.edit {
             return edit.has_branch(name);

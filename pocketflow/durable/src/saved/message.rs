@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 use serde_json::Value;
 
-use super::outcome::unix_seconds;
+use super::seconds::unix_seconds;
 
 /// How many messages a run's inbox shows, and how many it keeps of those that are set aside.
 pub(crate) const INBOX_LENGTH: usize = 100;

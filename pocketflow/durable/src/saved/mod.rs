@@ -13,6 +13,7 @@ mod recorded_entries;
 mod recording_rows;
 #[cfg(feature = "store")]
 mod run_info;
+mod seconds;
 mod stage;
 mod work;
 mod writer;

@@ -6,6 +6,7 @@ use pocketflow_core::base::Question;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::gate::Waits;
+use super::seconds::unix_seconds;
 
 /// Where a durable run came to rest.
 #[derive(Clone, Debug, PartialEq)]
@@ -108,9 +109,4 @@ impl Serialize for Status {
         }
         map.end()
     }
-}
-
-pub(super) fn unix_seconds(time: SystemTime) -> f64 {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH);
-    since.unwrap_or_default().as_secs_f64()
 }

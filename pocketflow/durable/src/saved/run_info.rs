@@ -7,7 +7,8 @@ use pocketflow_core::base::Question;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::message::Message;
-use super::outcome::{Status, unix_seconds};
+use super::outcome::Status;
+use super::seconds::unix_seconds;
 
 /// A stored run without its state, from [`info`](crate::Durable::info) or
 /// [`find`](crate::Durable::find). Its times serialise as the seconds since 1970.

@@ -1,7 +1,7 @@
 //! A flow, or what its `prep` gives, has changed under a stored run.
 
 use pocketflow::prelude::*;
-use pocketflow::{BoxNode, Error, ErrorKind, Status};
+use pocketflow::{BoxNode, Error, ErrorKind};
 
 use crate::durable::fixtures::*;
 

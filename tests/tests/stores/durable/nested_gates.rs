@@ -233,3 +233,20 @@ async fn gates_work_in_a_recursive_sub_flow() {
     assert_eq!(finished(result), ["3", "2", "1", "0"]);
     assert_eq!(calls.count("work"), 4);
 }
+
+#[tokio::test]
+async fn the_items_beside_a_refused_answer_come_to_rest_before_the_run_pauses() {
+    let calls = Calls::default();
+    let (pay, again) = (calls.work("pay"), Note);
+    let runs = for_each(&["x", "y"], flow! { Note >> pay >> again }).durable(in_memory(), "notes");
+    let asked = questions(runs.start("a", trail(&[])).await);
+    let answer = runs.answer("a", &asked[1].id, "fine");
+    answer.enqueue().await.unwrap();
+    fails(
+        runs.answer("a", &asked[0].id, "").await,
+        ErrorKind::BadAnswer,
+    );
+    let asked = open_questions(&runs, "a").await;
+    assert_eq!(paths(&asked), ["Each[0]/Note", "Each[1]/again"]);
+    assert_eq!(calls.names(), ["pay"]);
+}
