@@ -6,7 +6,7 @@ use pocketflow_core::base::{Amounts, Error, Json, Key, SavedError};
 use pocketflow_json::KeyScheme;
 
 use crate::journal::Arrivals;
-use crate::rules::{Answer, Command, Marks, SavedOptions, Seen, Standing};
+use crate::rules::{Answer, Command, Marks, SavedOptions, Seen, Signal, Standing};
 use crate::saved::{Gate, Piece, Stage, Tries};
 
 /// An encoded state, and the version of the flow that wrote it.
@@ -79,6 +79,8 @@ pub(crate) struct Claim {
     /// Whether the run's failed tries and dead drivers are forgotten.
     pub(crate) starts_afresh: bool,
     pub(crate) answer: Option<Answer>,
+    /// It is sent to a new run in the write that makes it. If it is refused, no run is made.
+    pub(crate) first_signal: Option<Signal>,
     pub(crate) marks: Marks,
     /// Of the states that the driver will save.
     pub(crate) version: u32,

@@ -4,10 +4,13 @@ use std::future::IntoFuture;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use pocketflow_core::base::Error;
+use pocketflow_core::base::{Error, ErrorKind};
+use pocketflow_json::to_json;
+use serde::Serialize;
 
 use crate::backend::Backend;
 use crate::rules::{Command, RunName, Signal};
+use crate::runs::Starter;
 
 /// A signal that is about to be saved, from [`send`](crate::Durable::send). Await it.
 #[must_use = "a signal is not sent until it is awaited"]
@@ -16,6 +19,9 @@ pub struct Delivery {
     pub(super) run: RunName,
     /// Or why the flow cannot take it.
     pub(super) signal: Result<Signal, Error>,
+    pub(super) flow: Arc<dyn Starter>,
+    /// The state from `or_start` as JSON text, or why it has none.
+    pub(super) first_state: Option<Result<String, String>>,
 }
 
 impl Delivery {
@@ -28,6 +34,19 @@ impl Delivery {
         }
         self
     }
+
+    /// Makes the run with this `state` if there is none, in the same write as the signal. The run is
+    /// then `Ready`, for a [`worker`](crate::Durable::worker) or a `resume`. Of many first messages
+    /// at once, one makes the run, and all are queued.
+    ///
+    /// A run that exists keeps its state, and one that has finished or was cancelled still gives
+    /// `NotAsked`. A signal that is refused makes no run. Whether or not the run exists, a flow that
+    /// [`start`](crate::Durable::start) would refuse is refused, and so is a `state` that does not
+    /// read as the flow's, with `Incompatible`.
+    pub fn or_start(mut self, state: impl Serialize) -> Self {
+        self.first_state = Some(to_json(&state));
+        self
+    }
 }
 
 impl IntoFuture for Delivery {
@@ -35,7 +54,25 @@ impl IntoFuture for Delivery {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { store, run, signal } = self;
-        Box::pin(async move { store.carry_out(run, Command::Send(signal?)).await })
+        Box::pin(async move {
+            let (run, signal) = (self.run, self.signal?);
+            let send = |signal| self.store.carry_out(run.clone(), Command::Send(signal));
+            let Some(state) = self.first_state else {
+                return send(signal).await;
+            };
+            let state = self.flow.first_state(&run, state)?;
+            // Others may start or delete the run at any moment.
+            loop {
+                match send(signal.clone()).await {
+                    Err(error) if error.kind() == ErrorKind::NotFound => {}
+                    sent => return sent,
+                }
+                let started = self.flow.start_with(&run, state.clone(), signal.clone());
+                match started.await {
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                    started => return started,
+                }
+            }
+        })
     }
 }

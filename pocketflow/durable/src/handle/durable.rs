@@ -80,7 +80,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
     /// [`inbox`](crate::RunInfo::inbox). Nothing is driven.
     ///
     /// A name that the flow lacks, or a finished or cancelled run, gives `NotAsked`. A value that
-    /// does not decode gives `BadAnswer`.
+    /// does not decode gives `BadAnswer`. A run that does not exist gives `NotFound`, unless
+    /// [`or_start`](Delivery::or_start) follows.
     pub fn send(
         &self,
         id: impl AsRef<str>,
@@ -106,6 +107,8 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
             store: Arc::clone(&self.0.store),
             run: self.0.run_name(id),
             signal,
+            flow: Arc::clone(&self.0) as _,
+            first_state: None,
         }
     }
 

@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Action, Error, ErrorKind};
 
 use super::piece_changes::Bases;
@@ -11,7 +12,7 @@ use super::stored_flow::StoredFlow;
 use crate::backend::{Claim, Lease, Loaded, SavedRun, Versioned};
 use crate::definition::{StepInFlight, unreadable_answer};
 use crate::rules::time::to_nanos;
-use crate::rules::{Answer, Command, GateId, Marks, RunName, Standing, gate_for_answer};
+use crate::rules::{Answer, Command, GateId, Marks, RunName, Signal, Standing, gate_for_answer};
 use crate::saved::{Outcome, Stage};
 
 pub(crate) enum Request<S> {
@@ -74,9 +75,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         request: Request<S>,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        self.definition.check_storable(intent.has_answerer)?;
-        self.renaming.check()?;
-        self.migrations.check()?;
+        self.check_build(intent.has_answerer)?;
         match request {
             Request::Start(state) => self.create(run, &mut Some(state), intent).await,
             Request::StartOrResume(state) => self.take_or_create(run, state, intent).await,
@@ -87,6 +86,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             Request::Answer(answer) => self.take(run, Some(answer), Revives::All, intent).await,
             Request::GoOn => self.take(run, None, Revives::None, intent).await,
         }
+    }
+
+    fn check_build(&self, has_answerer: bool) -> Result<(), Error> {
+        self.definition.check_storable(has_answerer)?;
+        self.renaming.check()?;
+        self.migrations.check()
     }
 
     async fn take_or_create(
@@ -133,12 +138,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         const ONCE: &str = "a state starts only one run";
         let Versioned { bytes, version } = self.encode(state.as_ref().expect(ONCE), run)?;
         let first = self.definition.top().first_position();
-        let stage = Stage::Before(self.renaming.pinned(first.clone()), None);
-        let claim = self.claim_of(intent);
-        let lease = self.store.create(run.clone(), stage, bytes, claim).await?;
+        let lease = self.insert(run, bytes, self.claim_of(intent)).await?;
         let mut saved = SavedRun::new(Stage::Before(first, None), version);
         saved.options = intent.marks.options;
-        self.has_saved_graph.store(true, Relaxed);
         Ok(intent.admitted(Claimed {
             run: run.clone(),
             is_new: true,
@@ -149,6 +151,19 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             answered: None,
             moved: Vec::new(),
         }))
+    }
+
+    async fn insert(
+        &self,
+        run: &RunName,
+        state: Vec<u8>,
+        claim: Claim,
+    ) -> Result<Box<dyn Lease>, Error> {
+        let first = self.definition.top().first_position();
+        let stage = Stage::Before(self.renaming.pinned(first), None);
+        let lease = self.store.create(run.clone(), stage, state, claim).await?;
+        self.has_saved_graph.store(true, Relaxed);
+        Ok(lease)
     }
 
     /// Claims a stored run. It leaves a failed or cancelled one as it is, unless it `revives` that.
@@ -236,10 +251,58 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             drives: intent.drives,
             starts_afresh: true,
             answer: None,
+            first_signal: None,
             marks: intent.marks.clone(),
             version: self.migrations.version(),
             graph: (!self.has_saved_graph.load(Relaxed)).then(|| self.definition.graph()),
         }
+    }
+}
+
+/// A flow, without its types, as one who sends it a signal needs it in order to start a run.
+pub(crate) trait Starter: Send + Sync {
+    /// What to save of a state that was given as `json`, if the flow can be started with it.
+    fn first_state(&self, run: &RunName, json: Result<String, String>) -> Result<Vec<u8>, Error>;
+
+    /// Makes a `Ready` run that has this signal queued.
+    fn start_with<'a>(
+        &'a self,
+        run: &'a RunName,
+        state: Vec<u8>,
+        signal: Signal,
+    ) -> BoxFuture<'a, Result<(), Error>>;
+}
+
+impl<S: Send + 'static, A: Action> Starter for StoredFlow<S, A> {
+    fn first_state(&self, run: &RunName, json: Result<String, String>) -> Result<Vec<u8>, Error> {
+        self.check_build(false)?;
+        let json = json.map_err(|cause| {
+            let what = "cannot save the state that `or_start` was given";
+            run.error(ErrorKind::Store, what).because(cause)
+        })?;
+        let state = (self.definition.codec.read_whole)(json.as_bytes()).map_err(|cause| {
+            let what = "has another type of state than `or_start` was given";
+            run.error(ErrorKind::Incompatible, what).because(cause)
+        })?;
+        Ok(self.encode(&state, run)?.bytes)
+    }
+
+    fn start_with<'a>(
+        &'a self,
+        run: &'a RunName,
+        state: Vec<u8>,
+        signal: Signal,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        let intent = Intent {
+            drives: false,
+            has_answerer: false,
+            marks: Marks::default(),
+        };
+        let claim = Claim {
+            first_signal: Some(signal),
+            ..self.claim_of(&intent)
+        };
+        Box::pin(async move { self.insert(run, state, claim).await.map(drop) })
     }
 }
 

@@ -9,7 +9,7 @@ mod piece_changes;
 mod renaming;
 mod stored_flow;
 
-pub(crate) use self::admit::{Admitted, Claimed, GivenAnswer, Intent, Request};
+pub(crate) use self::admit::{Admitted, Claimed, GivenAnswer, Intent, Request, Starter};
 pub(crate) use self::drive::{Driven, DriverSettings};
 pub(crate) use self::panic::catch_panic;
 pub(crate) use self::stored_flow::StoredFlow;

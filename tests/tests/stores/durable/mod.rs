@@ -18,6 +18,7 @@ mod err_edges;
 mod events;
 mod finding;
 mod finished_work;
+mod first_messages;
 mod fixtures;
 mod forks;
 mod inbox;

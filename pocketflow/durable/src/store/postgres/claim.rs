@@ -73,8 +73,12 @@ pub(super) fn create(
         progress: Progress::default(),
     };
     let created = start.claim(&claim, None, |driver| {
-        let marks = claim.marks.clone();
-        let mut job = Job::new(Action::Create { key, driver, marks });
+        let mut job = Job::new(Action::Create {
+            key,
+            driver,
+            marks: claim.marks.clone(),
+            first_signal: claim.first_signal.clone(),
+        });
         job.rows.steps.push(step);
         job
     });
@@ -101,8 +105,12 @@ pub(super) async fn fork(
         budget: amounts_of(read.found.row(), "budget")?,
         options: options_of(read.found.row())?,
     };
-    let (key, driver) = (Key::random(), None);
-    let mut job = Job::new(Action::Create { key, driver, marks });
+    let mut job = Job::new(Action::Create {
+        key: Key::random(),
+        driver: None,
+        marks,
+        first_signal: None,
+    });
     job.rows.origin = Some((read.found.row().number("run")?, number.cast_signed()));
     let (mut tip, stage) = (Tip::at(number.cast_signed()), read.step.stage.clone());
     job.rows.steps.push(tip.advance(read.step, read.version));

@@ -4,7 +4,7 @@ use pocketflow_core::base::{Json, Key};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::rules::{Command, Marks, Verdict, Write};
+use crate::rules::{Command, Marks, Signal, Verdict, Write};
 use crate::saved::{Gate, Piece, RecordingRow, Tries};
 use crate::store::checksum::checksum;
 use crate::store::fault::Fault;
@@ -25,6 +25,7 @@ pub(super) enum Action {
         key: Key,
         driver: Option<i64>,
         marks: Marks,
+        first_signal: Option<Signal>,
     },
     Command(Command),
     Delete,
@@ -122,7 +123,11 @@ impl Job {
         let of_piece =
             |new: &NewPiece| new.stage.len() + new.piece.data.len() + new.piece.input.len();
         let of_command = match &self.action {
-            Action::Command(Command::Send(signal)) => signal.value.len(),
+            Action::Command(Command::Send(signal))
+            | Action::Create {
+                first_signal: Some(signal),
+                ..
+            } => signal.value.len(),
             Action::Command(
                 Command::Answer(answer, _)
                 | Command::Claim {

@@ -9,7 +9,9 @@ use super::job::{Action, Done, Job, Queued};
 use super::known::Known;
 use super::rows::delivery_text;
 use super::time::DatabaseTime;
-use crate::rules::{self, Command, Liveness, Marks, Run, RunName, Totals, Verdict, check_free};
+use crate::rules::{
+    self, Command, Liveness, Marks, Run, RunName, Signal, Totals, Verdict, check_free,
+};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -98,8 +100,14 @@ impl Turn {
         let Some(known) = &mut self.memory.known else {
             let job = &jobs[0].job;
             let result = match &job.action {
-                Action::Create { key, driver, marks } => {
-                    let made = create(name, job, (*key, *driver, marks), batch, time.now());
+                Action::Create {
+                    key,
+                    driver,
+                    marks,
+                    first_signal,
+                } => {
+                    let new = (*key, *driver, marks, first_signal.as_ref());
+                    let made = create(name, job, new, batch, time.now());
                     made.map(|made| self.memory.known = Some(made))
                 }
                 Action::Command(Command::Write(..)) => Err(refusals::lost()),
@@ -154,7 +162,7 @@ impl Turn {
 fn create<'a>(
     name: &RunName,
     job: &'a Job,
-    (key, driver, marks): (Key, Option<i64>, &Marks),
+    (key, driver, marks, first_signal): (Key, Option<i64>, &Marks, Option<&Signal>),
     batch: &mut Batch<'a>,
     now: i64,
 ) -> Result<Known, Fault> {
@@ -172,8 +180,13 @@ fn create<'a>(
     edits.set("key", key.to_string());
     edits.set("created", now);
     edits.set("revision", known.revision);
-    edits.set_header(None, &changes.header);
     edits.add_effects(changes.effects, &mut known);
+    if let Some(send) = first_signal.cloned().map(Command::Send) {
+        let sent = known.apply(name, &send, &send.needs(), now, job.new_lease)?;
+        edits.add_effects(sent.effects, &mut known);
+        known.run.deliveries.clear();
+    }
+    edits.set_header(None, &known.run.header);
     edits.add_rows(&job.rows, &mut known, now);
     batch.add(name, None, edits, &mut known);
     Ok(known)

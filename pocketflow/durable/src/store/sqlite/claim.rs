@@ -108,6 +108,9 @@ pub(super) fn create(
         let driver = db.driver_of(&claim)?;
         let row = db.insert_run(&name, &mut tip, &first, driver, &claim.marks)?;
         db.put_graph(&name, &claim)?;
+        if let Some(signal) = claim.first_signal {
+            db.command(&name, &Command::Send(signal))?;
+        }
         Ok(RunWriter::new(writes, name, &row, tip, claim.version).into_lease(claim.drives))
     })
 }
