@@ -19,6 +19,7 @@ mod report;
 mod safety;
 mod sample;
 mod steps;
+mod trimming;
 mod waiting;
 mod worker;
 
@@ -33,6 +34,7 @@ const SECTIONS: &[Section] = &[
     ("waiting", waiting::measure),
     ("durable", durable::measure),
     ("chats", chats::measure),
+    ("trimming", trimming::measure),
     ("safety", safety::measure),
     ("recording", recording::measure),
     ("worker", worker::measure),

@@ -32,7 +32,7 @@ async fn migrating_process(database: &Database) -> Process {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_migrated_schema_is_like_a_new_one_and_has_a_dozen_functions() {
+async fn a_migrated_schema_is_like_a_new_one_and_has_few_functions() {
     let shape = "
         SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default, is_identity)
         FROM information_schema.columns WHERE table_schema = 'pocketflow'
@@ -46,7 +46,7 @@ async fn a_migrated_schema_is_like_a_new_one_and_has_a_dozen_functions() {
     assert_eq!(old.sql(shape), new.sql(shape));
     let functions = "SELECT proname FROM pg_proc WHERE pronamespace = 'pocketflow'::regnamespace";
     let functions = old.sql(functions);
-    assert!(functions.lines().count() <= 12, "{functions}");
+    assert!(functions.lines().count() <= 13, "{functions}");
 }
 
 #[tokio::test]

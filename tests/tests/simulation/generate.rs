@@ -20,7 +20,7 @@ pub fn plan(seed: u64) -> Plan {
         can_pause: true,
         recovers: false,
     };
-    let (quirks, disturbances) = (generator.quirks(), generator.disturbances());
+    let (quirks, disturbances) = (generator.quirks(seed % 4 == 1), generator.disturbances());
     loop {
         generator.last_id = 0;
         let plan = Plan {
@@ -189,7 +189,7 @@ impl Generator {
         }
     }
 
-    fn quirks(&mut self) -> Quirks {
+    fn quirks(&mut self, trimmed: bool) -> Quirks {
         Quirks {
             shuffled_items: !self.random.one_in(3),
             stamped_inputs: self.random.one_in(3),
@@ -198,6 +198,7 @@ impl Generator {
             wide_numbers: self.random.one_in(3),
             wide_answers: self.random.one_in(8),
             lossy_outputs: self.random.one_in(40),
+            trimmed,
         }
     }
 

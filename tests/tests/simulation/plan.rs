@@ -29,6 +29,8 @@ pub struct Quirks {
     pub wide_answers: bool,
     /// Outputs hold a value that loses a field in JSON, which the store must refuse.
     pub lossy_outputs: bool,
+    /// The run keeps only its last step.
+    pub trimmed: bool,
 }
 
 #[derive(Clone, Debug)]

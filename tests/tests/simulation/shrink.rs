@@ -50,7 +50,7 @@ fn smaller_plans(plan: &Plan) -> Vec<Plan> {
             plan.disturbances.iter_mut().for_each(bring_forward);
         });
     }
-    let quirks: [fn(&mut Quirks) -> &mut bool; 7] = [
+    let quirks: [fn(&mut Quirks) -> &mut bool; 8] = [
         |quirks| &mut quirks.shuffled_items,
         |quirks| &mut quirks.stamped_inputs,
         |quirks| &mut quirks.replaced_inputs,
@@ -58,6 +58,7 @@ fn smaller_plans(plan: &Plan) -> Vec<Plan> {
         |quirks| &mut quirks.wide_numbers,
         |quirks| &mut quirks.wide_answers,
         |quirks| &mut quirks.lossy_outputs,
+        |quirks| &mut quirks.trimmed,
     ];
     for quirk in quirks {
         if *quirk(&mut { plan.quirks }) {

@@ -153,7 +153,11 @@ impl Trial {
 
     fn reopen(&mut self) -> Result<(), Breach> {
         self.runs = None;
-        self.runs = Some(self.store.open(&self.flow)?);
+        let runs = self.store.open(&self.flow)?;
+        self.runs = Some(match self.plan.quirks.trimmed {
+            true => runs.keep_steps(1),
+            false => runs,
+        });
         Ok(())
     }
 

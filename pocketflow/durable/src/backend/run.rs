@@ -7,7 +7,7 @@ use pocketflow_json::KeyScheme;
 
 use crate::journal::Arrivals;
 use crate::rules::{Answer, Command, Marks, SavedOptions, Seen, Signal, Standing};
-use crate::saved::{Gate, Piece, Stage, Tries};
+use crate::saved::{Gate, Piece, Stage, StepSpan, Tries};
 
 /// An encoded state, and the version of the flow that wrote it.
 pub(crate) struct Versioned {
@@ -23,6 +23,7 @@ pub(crate) struct SavedRun {
     pub(crate) is_driven: bool,
     /// How many drivers have died since it last saved some work.
     pub(crate) deaths: u32,
+    pub(crate) steps: StepSpan,
     pub(crate) stage: Stage,
     pub(crate) state: Versioned,
     pub(crate) pieces: Vec<Piece>,
@@ -46,6 +47,7 @@ impl SavedRun {
             standing: Standing::Ready,
             is_driven: false,
             deaths: 0,
+            steps: StepSpan::default(),
             stage,
             state: Versioned {
                 bytes: Vec::new(),

@@ -107,6 +107,14 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         matches!(self.check_stage(stage), Ok(Some(_)))
     }
 
+    /// Whether the end of a history is enough for that.
+    pub(crate) fn reaches_back(&self, stage: &Stage, history: &[NodePath]) -> bool {
+        match self.check_stage(stage) {
+            Ok(Some(fan_out)) => history.iter().any(|step| fan_out.is_here(step)),
+            _ => true,
+        }
+    }
+
     fn check_stage<'a>(&self, stage: &'a Stage) -> Result<Option<GrownFanOut<'a>>, Error> {
         let top = self.top();
         match stage {

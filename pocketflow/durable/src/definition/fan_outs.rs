@@ -73,13 +73,18 @@ impl<'a> GrownFanOut<'a> {
 
     /// Whether `branch` has run since the run was last at this place.
     fn has_run(&self, branch: &str, history: &[NodePath]) -> bool {
-        let ran = |step: &NodePath, name: &str| {
-            let member = step.names().nth(self.flow.names().count());
-            step.is_inside(&self.flow)
-                && member.is_some_and(|member| saved_names(member).any(|ran| ran == name))
-        };
-        let is_here = |step: &NodePath| saved_names(&self.saved.0).any(|name| ran(step, name));
-        let mut since = history.iter().rev().take_while(|step| !is_here(step));
-        since.any(|step| ran(step, branch))
+        let mut since = history.iter().rev().take_while(|step| !self.is_here(step));
+        since.any(|step| self.ran(step, branch))
+    }
+
+    /// Whether a saved step was one at this place.
+    pub(super) fn is_here(&self, step: &NodePath) -> bool {
+        saved_names(&self.saved.0).any(|name| self.ran(step, name))
+    }
+
+    fn ran(&self, step: &NodePath, name: &str) -> bool {
+        let member = step.names().nth(self.flow.names().count());
+        step.is_inside(&self.flow)
+            && member.is_some_and(|member| saved_names(member).any(|ran| ran == name))
     }
 }

@@ -156,9 +156,24 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
         self.0.store.delete(self.0.run_name(id)).await
     }
 
-    /// A run's saved steps, oldest first. The steps of sub-flows are not among them.
+    /// A run's saved steps, oldest first. The steps of sub-flows are not among them, and nor are
+    /// those that [`keep_steps`](Self::keep_steps) has removed.
     pub async fn history(&self, id: impl AsRef<str>) -> Result<Vec<SavedStep>, Error> {
         self.0.history(self.0.run_name(id)).await
+    }
+
+    /// Gives a `Durable` that keeps only the last `steps` steps, or up to an eighth more, of each
+    /// run that it or its worker drives. The last step is always kept, so 0 means the same as 1.
+    ///
+    /// Older states, history, output and recorded entries are removed in the write that saves a
+    /// step, and their space is used again. Step numbers, keys and `once` keys stay.
+    /// [`state_at`](Self::state_at) and [`fork`](Self::fork) give `NotFound` for a step that is gone.
+    #[must_use = "only the `Durable` that this gives removes old steps"]
+    pub fn keep_steps(&self, steps: usize) -> Self {
+        Self(Arc::new(StoredFlow {
+            kept_steps: Some(steps as u64),
+            ..StoredFlow::clone(&self.0)
+        }))
     }
 
     /// Gives a `Durable` that keeps a [`Recording`] of each run that it or its worker drives. The

@@ -15,8 +15,8 @@ use super::share::Share;
 use super::spent_writes::SpentWrites;
 use crate::definition::{Keys, SignalReaders};
 use crate::saved::{
-    FixedInputs, Gate, GateId, Piece, RecordingRow, RowWriter, SavedGate, Stage, Step, Tries,
-    Writer,
+    FixedInputs, Gate, GateId, Piece, RecordingRow, Retention, RowWriter, SavedGate, Stage, Step,
+    Tries, Writer,
 };
 
 pub(crate) struct Journal {
@@ -41,6 +41,8 @@ pub(crate) struct Journal {
     /// The saved step that began last, at any depth, which a panic is put down to.
     pub(crate) last_begun: Mutex<PathText>,
     writer: Arc<dyn Writer>,
+    /// It is `None` if the run keeps all of its steps.
+    retention: Option<Mutex<Retention>>,
     has_written: AtomicBool,
     pieces: Mutex<HashMap<Key, Piece>>,
     /// The keys of the pieces that were in the store, by owner.
@@ -80,6 +82,7 @@ impl Journal {
             gates: Gates::new(gates, pieces.values()),
             signals: None,
             writer,
+            retention: None,
             has_written: AtomicBool::new(false),
             spent_writes: None,
             recording: None,
@@ -104,6 +107,22 @@ impl Journal {
         self.spent_writes.iter().for_each(|spent| spent.catch_up());
         if let Some(mut rows) = self.recording.as_ref().map(lock) {
             rows.next_row().into_iter().for_each(|row| self.attach(row));
+        }
+    }
+}
+
+/// Trimming.
+impl Journal {
+    /// Call this once the journal has its `recording`.
+    pub(crate) fn keep_only(&mut self, retention: Retention) {
+        self.prepare_for_trim(&retention);
+        self.retention = Some(Mutex::new(retention));
+    }
+
+    /// The entries of a step that may become the first must not build on earlier ones.
+    fn prepare_for_trim(&self, retention: &Retention) {
+        if let Some(rows) = self.recording.as_ref().filter(|_| retention.begins_group()) {
+            lock(rows).restart();
         }
     }
 }
@@ -170,12 +189,16 @@ impl Journal {
 
 /// As in the store, a save removes the pieces that it replaces. A loop may come to their node again.
 impl Writer for Journal {
-    fn save_step(&self, step: Step) -> Saving {
+    fn save_step(&self, mut step: Step) -> Saving {
         self.has_written.store(true, Relaxed);
         lock(&self.pieces).clear();
         self.note_unused(self.gates.clear_all(self.run_key));
         self.release.end_quarantine();
         self.catch_up();
+        if let Some(mut retention) = self.retention.as_ref().map(lock) {
+            step.first_kept = retention.add_step();
+            self.prepare_for_trim(&retention);
+        }
         self.writer.save_step(step)
     }
 

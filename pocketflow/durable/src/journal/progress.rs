@@ -98,6 +98,7 @@ impl Progress {
                 action: steps.unsaved.last().map_or("", |last| last.1).to_owned(),
                 stage,
                 state: data,
+                first_kept: None,
             }),
             Some(id) => self.journal.save_piece(Piece {
                 id,

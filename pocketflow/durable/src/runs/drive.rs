@@ -14,7 +14,7 @@ use crate::backend::{Lease, RecordingPart};
 use crate::definition::action;
 use crate::journal::{Driver, Ending, Journal, OpenGates, Release, SpentWrites};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing};
-use crate::saved::{Gate, Outcome, RowWriter, Stage, Waits};
+use crate::saved::{Gate, Outcome, Retention, RowWriter, Stage, Waits};
 
 /// How many steps one flow may take without a wait, in a run that nobody awaits and that has no
 /// `max_steps`. An endless loop would otherwise spend and grow unseen.
@@ -85,6 +85,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let mut journal = Journal::new(key, scheme, writer, saved.pieces, saved.gates);
         journal.parked = parked;
         journal.recording = self.row_writer(&run, is_new, driver).await?.map(Mutex::new);
+        if let Some(steps) = self.kept_steps {
+            journal.keep_only(Retention::new(steps, saved.steps));
+        }
         self.renaming.lead(&mut journal.keys, key, &moved);
         journal.tries = Mutex::new(saved.tries.into_iter().map(|it| (it.key, it)).collect());
         journal.release = settings.release;

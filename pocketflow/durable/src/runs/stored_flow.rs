@@ -27,6 +27,8 @@ pub(crate) struct StoredFlow<S, A> {
     pub(crate) migrations: Migrations,
     pub(crate) renaming: Renaming,
     pub(crate) is_recorded: bool,
+    /// It is `None` if its runs keep all of their steps.
+    pub(crate) kept_steps: Option<u64>,
     /// Whether a claim has given the flow's graph to the store.
     pub(crate) has_saved_graph: Arc<AtomicBool>,
 }
@@ -40,6 +42,7 @@ impl<S, A> Clone for StoredFlow<S, A> {
             migrations: self.migrations.clone(),
             renaming: self.renaming.clone(),
             is_recorded: self.is_recorded,
+            kept_steps: self.kept_steps,
             has_saved_graph: Arc::clone(&self.has_saved_graph),
         }
     }
@@ -54,6 +57,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
             migrations: Migrations::default(),
             renaming: Renaming::default(),
             is_recorded: false,
+            kept_steps: None,
             has_saved_graph: Arc::default(),
         }
     }
@@ -144,6 +148,13 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         } = saved;
         self.definition
             .check_compatible(stage, pieces, gates, history.as_deref())?;
+        // What was trimmed may have held the steps that would tell.
+        if saved.steps.first_kept > 0
+            && history.is_some_and(|kept| !self.definition.reaches_back(stage, &kept))
+        {
+            self.definition
+                .check_compatible(stage, pieces, gates, None)?;
+        }
         self.check_signals(saved)
     }
 

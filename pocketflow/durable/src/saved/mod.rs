@@ -11,6 +11,7 @@ mod message;
 mod outcome;
 mod recorded_entries;
 mod recording_rows;
+mod retention;
 #[cfg(feature = "store")]
 mod run_info;
 mod seconds;
@@ -28,6 +29,7 @@ pub use self::outcome::{Outcome, Status};
 pub(crate) use self::recorded_entries::first_beginning;
 pub(crate) use self::recorded_entries::read_entries;
 pub(crate) use self::recording_rows::{RecordingRow, RowWriter};
+pub(crate) use self::retention::{Retention, StepSpan};
 #[cfg(feature = "store")]
 pub(crate) use self::run_info::Stamp;
 #[cfg(feature = "store")]

@@ -106,6 +106,7 @@ fn long_fields(draft: &mut Draft) -> [(&'static str, &mut Option<Json>); 2] {
 pub(crate) struct RowWriter {
     log: Arc<EntryLog>,
     first_row: i64,
+    must_restart: bool,
     /// As it would be after reading all rows so far.
     reader: Reader,
 }
@@ -124,8 +125,14 @@ impl RowWriter {
         Self {
             log,
             first_row,
+            must_restart: false,
             reader,
         }
+    }
+
+    /// Makes the next row need none before it, so that those can be removed.
+    pub(crate) fn restart(&mut self) {
+        self.must_restart = true;
     }
 
     /// The row for all that has been recorded since the last, if anything has.
@@ -135,8 +142,8 @@ impl RowWriter {
         if drafts.is_empty() {
             return None;
         }
-        let restarts =
-            self.reader.bytes_since_restart >= MAX_READ_FACTOR * self.reader.bases.bytes();
+        let restarts = std::mem::take(&mut self.must_restart)
+            || self.reader.bytes_since_restart >= MAX_READ_FACTOR * self.reader.bases.bytes();
         if restarts {
             (self.reader.bases, self.reader.bytes_since_restart) = Default::default();
         }

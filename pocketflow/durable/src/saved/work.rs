@@ -12,6 +12,8 @@ pub(crate) struct Step {
     pub(crate) action: String,
     pub(crate) stage: Stage,
     pub(crate) state: Vec<u8>,
+    /// If there is one, the write that saves this step removes all those before that number.
+    pub(crate) first_kept: Option<u64>,
 }
 
 impl Step {
@@ -25,6 +27,7 @@ impl Step {
             action: String::new(),
             stage,
             state,
+            first_kept: None,
         }
     }
 

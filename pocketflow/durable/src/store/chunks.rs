@@ -107,6 +107,13 @@ impl Known {
         Ok((Tree { root, depth }, added.unwrap_or_default()))
     }
 
+    /// The numbers of all the chunks that the state needs, at every level.
+    #[cfg(feature = "sqlite")]
+    pub(super) fn chunks(&self) -> impl Iterator<Item = i64> {
+        let chunks = self.0.iter().flat_map(|level| &level.chunks);
+        chunks.filter_map(|chunk| chunk.number)
+    }
+
     /// Reads a state back, and learns its chunks. It may be called for one level at a time.
     pub(super) fn load(
         &mut self,

@@ -9,9 +9,12 @@ pub(super) fn not_found(run: &RunName) -> Fault {
     run.error(ErrorKind::NotFound, "does not exist").into()
 }
 
-pub(super) fn no_step(run: &RunName, number: u64) -> Fault {
-    run.error(ErrorKind::NotFound, format!("has no step {number}"))
-        .into()
+pub(super) fn no_step(run: &RunName, number: u64, first_kept: u64) -> Fault {
+    let mut what = format!("has no step {number}");
+    if number < first_kept {
+        what += &format!("; `keep_steps` has removed those before step {first_kept}");
+    }
+    run.error(ErrorKind::NotFound, what).into()
 }
 
 pub(super) fn exists(run: &RunName) -> Fault {

@@ -150,7 +150,7 @@ impl Tables for Connected {
     fn check_integrity(&self) -> Result<(), Breach> {
         let broken = self.query(
             "SELECT id FROM runs r
-             WHERE last_step + 1 <> (SELECT count(*) FROM steps WHERE run = r.run)
+             WHERE last_step + 1 - coalesce(first_step, 0) <> (SELECT count(*) FROM steps WHERE run = r.run)
                  OR queued_signals <> (SELECT count(*) FROM signals WHERE run = r.run)",
         )?;
         Rule::StoreStaysWhole.require(broken.is_empty(), || format!("{broken:?} lack rows"))

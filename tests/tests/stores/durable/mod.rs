@@ -42,6 +42,7 @@ mod signals;
 mod sleeps;
 mod state_versions;
 mod stops;
+mod trimming;
 mod updates;
 mod values;
 mod waits;

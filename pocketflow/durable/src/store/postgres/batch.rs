@@ -45,7 +45,9 @@ pub(super) struct Edits<'a> {
     postponed_deliveries: Option<i64>,
     origin: Option<(i64, i64)>,
     tags: Tags,
-    recording: Vec<&'a RecordingRow>,
+    /// Each with the step that was in flight.
+    recording: Vec<(&'a RecordingRow, i64)>,
+    first_kept: Option<u64>,
     graph: Option<&'a str>,
     driver: Option<(i64, i64)>,
     /// The `once` keys that were taken to be new.
@@ -124,7 +126,13 @@ impl<'a> Edits<'a> {
             self.clears_work |= rows.clears_work;
             self.cleared_owners.extend(&rows.cleared_owners);
         }
+        let in_flight = known.run.last_step + 1;
+        (self.recording).extend(rows.recording.iter().map(|row| (row, in_flight)));
         for step in &rows.steps {
+            if let Some(first) = step.first_kept {
+                self.first_kept = Some(first);
+                self.set("first_step", first);
+            }
             known.run.last_step = step.number;
             known.run.is_last_step_an_edit = step.path == Step::EDIT;
             self.columns.insert("last_step".into(), step.number.into());
@@ -139,7 +147,6 @@ impl<'a> Edits<'a> {
         if let Some(tries) = &rows.tries {
             self.tries.insert((tries.owner, tries.key), (tries, now));
         }
-        self.recording.extend(&rows.recording);
         self.graph = rows.graph.as_deref().or(self.graph);
         self.origin = rows.origin.or(self.origin);
         self.driver = rows.driver.or(self.driver);
@@ -270,6 +277,9 @@ impl<'a> Batch<'a> {
                 self.push(list, call.into());
             }
         }
+        if let Some(first) = edits.first_kept {
+            self.push("trims", json!({ "call": call, "first_step": first }));
+        }
         for owner in &edits.cleared_owners {
             let row = json!({ "call": call, "owner": owner.to_string() });
             self.push("cleared_owners", row);
@@ -328,9 +338,9 @@ impl<'a> Batch<'a> {
             });
             self.push("tries", keyed(call, id, row));
         }
-        for row in &edits.recording {
+        for (row, step) in &edits.recording {
             let lines = self.blob(&row.lines);
-            let row = json!({ "call": call, "number": row.number, "restarts": row.restarts, "lines": lines });
+            let row = json!({ "call": call, "number": row.number, "restarts": row.restarts, "lines": lines, "step": step });
             self.push("tape", row);
         }
     }

@@ -62,6 +62,8 @@ pub(super) struct NewStep {
     /// Those that are new. They have the numbers just before `next_chunk`.
     pub(super) chunks: Vec<Vec<u8>>,
     pub(super) next_chunk: i64,
+    /// If there is one, the steps before it go.
+    pub(super) first_kept: Option<u64>,
     pub(super) checksum: i64,
 }
 

@@ -56,6 +56,8 @@ pub(super) struct Found {
     pub(super) fields: Value,
     /// Of the state, if that was wanted.
     pub(super) root: Vec<u8>,
+    /// By number, if they were wanted.
+    pub(super) chunks: HashMap<i64, Vec<u8>>,
     gates: Vec<Row>,
     signals: Vec<Row>,
     messages: Vec<Row>,
@@ -73,6 +75,10 @@ impl Reading {
             let place = row.try_get::<_, i64>(0)? as usize;
             let run = runs.get_mut(place - 1).ok_or_else(unreadable)?;
             match (row.try_get(1)?, run) {
+                ("chunk", Some(run)) => {
+                    let number = fields_of(&row)?.as_i64().ok_or_else(unreadable)?;
+                    run.chunks.insert(number, row.try_get(3)?);
+                }
                 ("gate", Some(run)) => run.gates.push(row),
                 ("signal", Some(run)) => run.signals.push(row),
                 ("message", Some(run)) => run.messages.push(row),
@@ -81,6 +87,7 @@ impl Reading {
                     *run = Some(Found {
                         fields: fields_of(&row)?,
                         root: row.try_get::<_, Option<_>>(3)?.unwrap_or_default(),
+                        chunks: HashMap::new(),
                         gates: Vec::new(),
                         signals: Vec::new(),
                         messages: Vec::new(),

@@ -17,7 +17,7 @@ use crate::backend::{RecordingPart, SavedRun, Versioned};
 use crate::journal::Arrivals;
 use crate::rules::time::{between, to_time};
 use crate::rules::{RunName, check_free};
-use crate::saved::{Gate, RecordingRow, SavedStep, Step, Tries};
+use crate::saved::{Gate, RecordingRow, SavedStep, Step, StepSpan, Tries};
 use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
 use crate::store::gate::SMALL;
@@ -48,6 +48,10 @@ pub(super) struct Read {
     asked_at: Instant,
 }
 
+fn first_kept(run: &Value) -> u64 {
+    run["first_step"].as_u64().unwrap_or_default()
+}
+
 fn tries(row: &Value, now: i64) -> Result<Tries, Fault> {
     let next = match row["next_at"].as_i64() {
         // A clock that has been set back must not make a pause longer than it was meant to be.
@@ -72,14 +76,21 @@ impl Client {
         run: &RunName,
         wants: Wants,
     ) -> Result<Read, Fault> {
-        match self.read_once(length, run, wants).await {
-            // A deletion or a failover may have come between the reads of its row and of its chunks.
-            Err(Fault::Damaged(_)) => self.read_once(length, run, wants).await,
+        match self.read_once(length, run, wants, false).await {
+            // A trim, a deletion or a failover may have come between the reads of its row and of
+            // its chunks. Reading them in one snapshot is more work for the server.
+            Err(Fault::Damaged(_)) => self.read_once(length, run, wants, true).await,
             read => read,
         }
     }
 
-    async fn read_once(&self, length: Length, run: &RunName, wants: Wants) -> Result<Read, Fault> {
+    async fn read_once(
+        &self,
+        length: Length,
+        run: &RunName,
+        wants: Wants,
+        in_one_snapshot: bool,
+    ) -> Result<Read, Fault> {
         let parts = [
             "stage", "state", "gates", "signals", "tries", "pieces", "idle",
         ];
@@ -89,7 +100,9 @@ impl Client {
             Wants::AllWork => &parts[..6],
             Wants::AllWorkIfIdle => &parts,
         };
-        let mut query = by_names(vec![name_to_json(run)], parts);
+        let mut parts = parts.to_vec();
+        parts.extend(in_one_snapshot.then_some("chunks"));
+        let mut query = by_names(vec![name_to_json(run)], &parts);
         if let Wants::Step(Some(number)) = wants {
             query["step"] = number.min(i64::MAX as u64).into();
         }
@@ -98,12 +111,15 @@ impl Client {
         check_free(run, reading.is_busy)?;
         let mut found = (reading.runs.pop().flatten()).ok_or_else(|| refusals::not_found(run))?;
         match (wants, found.fields["step"].is_null()) {
-            (Wants::Step(Some(number)), true) => return Err(refusals::no_step(run, number)),
+            (Wants::Step(Some(number)), true) => {
+                return Err(refusals::no_step(run, number, first_kept(found.row())));
+            }
             (_, true) => return Err(Fault::damaged("a saved step is missing")),
             (_, false) => {}
         }
         let root = std::mem::take(&mut found.root);
-        let (step, version, tip) = self.step(length, &found.fields, root).await?;
+        let chunks = std::mem::take(&mut found.chunks);
+        let (step, version, tip) = self.step(length, &found.fields, root, chunks).await?;
         Ok(Read {
             found,
             step,
@@ -217,6 +233,10 @@ impl Read {
             is_driven: found.is_driven(),
             deaths: header.deaths,
             refusal: header.refusal.clone(),
+            steps: StepSpan {
+                first_kept: first_kept(row),
+                last: row.number("last_step")?,
+            },
             stage: step.stage,
             state: Versioned {
                 bytes: step.state,

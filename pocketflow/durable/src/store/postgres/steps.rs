@@ -56,6 +56,7 @@ impl Tip {
             depth,
             chunks,
             next_chunk: self.next_chunk,
+            first_kept: step.first_kept,
             checksum,
         }
     }
@@ -63,11 +64,13 @@ impl Tip {
 
 impl Client {
     /// The step in the `fields` of a run, the version of its state, and the tip that it makes.
+    /// It reads the chunks, unless all of them came `with_root`.
     pub(super) async fn step(
         &self,
         length: Length,
         fields: &Value,
         root: Vec<u8>,
+        with_root: HashMap<i64, Vec<u8>>,
     ) -> Result<(Step, u32, Tip), Fault> {
         let (run, stage): (i64, _) = (fields["row"].number("run")?, fields.text("stage")?);
         let row = &fields["step"];
@@ -76,9 +79,18 @@ impl Client {
             next_chunk: row.number("next_chunk")?,
             known: Known::default(),
         };
-        let mut state = root;
+        let (mut state, mut depth) = (root, row.number::<u32>("depth")?);
+        if !with_root.is_empty() {
+            let tree = Tree {
+                root: state,
+                depth: std::mem::take(&mut depth),
+            };
+            state = tip
+                .known
+                .load(tree, |number| Ok(with_root.get(&number).cloned()))?;
+        }
         // Chunks never change, so each level of the tree may be read on its own.
-        for _ in 0..row.number::<u32>("depth")?.min(MAX_DEPTH) {
+        for _ in 0..depth.min(MAX_DEPTH) {
             let wanted: Vec<i64> = numbers(&state).collect();
             let sql =
                 "SELECT number, bytes FROM pocketflow.chunks WHERE run = $1 AND number = ANY ($2)";
@@ -111,6 +123,7 @@ impl Client {
             action: row.text("action")?.to_owned(),
             stage: stage_from_text(stage)?,
             state,
+            first_kept: None,
         };
         Ok((step, row.number("version")?, tip))
     }

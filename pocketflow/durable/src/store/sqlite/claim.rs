@@ -10,7 +10,7 @@ use crate::backend::{Claim, Lease, Loaded, Reply, SavedRun, Ticket, Versioned};
 use crate::journal::Arrivals;
 use crate::rules::time::to_time;
 use crate::rules::{Command, RunName, Seen, Verdict, check_free};
-use crate::saved::{Piece, Stage, Step};
+use crate::saved::{Piece, Stage, Step, StepSpan};
 use crate::store::fault::Fault;
 
 /// A run that has been read but not claimed.
@@ -46,6 +46,10 @@ impl Db {
             is_driven: row.run.is_driven(),
             deaths: header.deaths,
             refusal: header.refusal.clone(),
+            steps: StepSpan {
+                first_kept: self.first_kept_step(number)?,
+                last: tip.number(),
+            },
             stage: step.stage,
             state: Versioned {
                 bytes: step.state,

@@ -19,12 +19,12 @@ pub(super) struct Deletion {
 }
 
 /// What must be known of a step to remove it.
-struct Doomed {
-    row: i64,
+pub(super) struct Doomed {
+    pub(super) row: i64,
     previous: Option<i64>,
-    number: i64,
-    first_chunk: i64,
-    chunk_count: i64,
+    pub(super) number: i64,
+    pub(super) first_chunk: i64,
+    pub(super) chunk_count: i64,
 }
 
 impl Db {
@@ -66,6 +66,13 @@ impl Db {
                 rows -= self.execute(&sql, (run, rows))? as i64;
             }
         }
+        if self.exists("SELECT 1 FROM inherited_chunks WHERE run = ?", [run])? {
+            let part = "SELECT chunk FROM inherited_chunks WHERE run = ?1 ORDER BY chunk LIMIT ?2";
+            let sql = format!("DELETE FROM chunks WHERE chunk IN ({part})");
+            self.execute(&sql, (run, rows))?;
+            let sql = format!("DELETE FROM inherited_chunks WHERE run = ?1 AND chunk IN ({part})");
+            rows -= self.execute(&sql, (run, rows))? as i64;
+        }
         let last_step = match rows {
             0 => Some(last_step),
             _ => self.delete_steps(last_step, rows)?.map(Some),
@@ -94,15 +101,19 @@ impl Db {
                 return self.execute(sql, (kept, step.row)).map(|_| Some(step.row));
             }
             rows -= self.execute("DELETE FROM steps WHERE step = ?", [step.row])? as i64;
-            // A damaged link may lead into another run, so the walk ends where the numbers jump.
-            let follows = |earlier: &Doomed| earlier.number.checked_add(1) == Some(step.number);
-            next = self.doomed(step.previous)?.filter(follows);
+            next = self.doomed_before(&step)?;
         }
         Ok(None)
     }
 
+    /// A damaged link may lead into another run, so a walk ends where the numbers jump.
+    pub(super) fn doomed_before(&self, step: &Doomed) -> Result<Option<Doomed>, Fault> {
+        let follows = |earlier: &Doomed| earlier.number.checked_add(1) == Some(step.number);
+        Ok(self.doomed(step.previous)?.filter(follows))
+    }
+
     /// Gives `None` for a step that is missing or cannot be read.
-    fn doomed(&self, row: Option<i64>) -> Result<Option<Doomed>, Fault> {
+    pub(super) fn doomed(&self, row: Option<i64>) -> Result<Option<Doomed>, Fault> {
         let sql =
             "SELECT step, previous, number, first_chunk, chunk_count FROM steps WHERE step = ?";
         let found = self

@@ -59,12 +59,22 @@ ALTER TABLE runs ADD COLUMN options TEXT;
 -- Whether its last driver had begun to shut down.
 ALTER TABLE runs ADD COLUMN draining INTEGER NOT NULL DEFAULT 0;
 
+-- If a run has been trimmed, it has no step before this number.
+ALTER TABLE runs ADD COLUMN first_step INTEGER;
+-- The number of the step that was in flight. Older rows do not say, and go with the first that does.
+ALTER TABLE tape ADD COLUMN step INTEGER;
+
+-- The chunks that trimmed steps have added, and that a run's first step still needs.
+CREATE TABLE inherited_chunks (
+    run INTEGER NOT NULL,
+    chunk INTEGER NOT NULL,
+    PRIMARY KEY (run, chunk)
+) STRICT, WITHOUT ROWID;
+
 -- The rest is reserved, and stays empty in this release.
 
 -- Whose turn it is when a worker takes the run.
 ALTER TABLE runs ADD COLUMN group_name TEXT;
--- The number of its oldest step, if earlier ones have been removed.
-ALTER TABLE runs ADD COLUMN first_step INTEGER;
 
 -- What a run has told, in batches, for those who follow it.
 CREATE TABLE events (

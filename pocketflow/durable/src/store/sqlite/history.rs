@@ -46,15 +46,25 @@ impl Db {
     fn step_row(
         &self,
         name: &RunName,
-        Row { run, .. }: &Row,
+        Row {
+            run,
+            number: run_row,
+            ..
+        }: &Row,
         number: Option<u64>,
     ) -> Result<i64, Fault> {
         let Some(number) = number else {
             return Ok(run.last_step);
         };
         let links = self.links(run.last_step)?;
-        let link = links.into_iter().find(|link| link.step.number == number);
-        Ok(link.ok_or_else(|| refusals::no_step(name, number))?.row)
+        match links.into_iter().find(|link| link.step.number == number) {
+            Some(link) => Ok(link.row),
+            None => Err(refusals::no_step(
+                name,
+                number,
+                self.first_kept_step(*run_row)?,
+            )),
+        }
     }
 
     pub(super) fn state(&self, name: &RunName, number: Option<u64>) -> Result<Versioned, Fault> {

@@ -189,13 +189,18 @@ impl Writer for RunWriter {
         let has_work = self.has_work.swap(false, Relaxed);
         self.has_tries.store(false, Relaxed);
         let is_last = matches!(step.stage, Stage::Done(..));
+        let first_kept = step.first_kept;
         let step = lock(&tip).prepare(step, self.version);
         let unused = std::mem::take(&mut *lock(&self.unused));
         let written = self.write(Write::Step { is_last, unused }, move |db, run| {
             if has_work {
                 db.clear_run(run)?;
             }
-            db.insert_step(&mut lock(&tip), &step).map(Some)
+            let row = db.insert_step(&mut lock(&tip), &step)?;
+            if let Some(first) = first_kept {
+                db.trim(run, row, first.cast_signed())?;
+            }
+            Ok(Some(row))
         });
         Box::pin(written.map_ok(drop))
     }

@@ -32,6 +32,7 @@ mod signals;
 mod steps;
 mod thread;
 mod tries;
+mod trim;
 #[cfg(feature = "inspect")]
 mod untouched;
 #[cfg(feature = "inspect")]

@@ -70,9 +70,11 @@ impl Db {
             bookmarks.0.clear();
         }
         let key = run.key.to_bytes();
+        // The bookmarks of trimmed steps lead nowhere.
+        let first_kept = self.first_kept_step(run.number)?.cast_signed();
         let nearest = bookmarks
             .0
-            .range((key, numbers.end - 1)..=(key, i64::MAX))
+            .range((key, first_kept.max(numbers.end - 1))..=(key, i64::MAX))
             .next();
         let mut next = Some(nearest.map_or(run.run.last_step, |(_, row)| *row));
         let sql = "SELECT previous, number FROM steps WHERE step = ?";
@@ -129,10 +131,15 @@ impl Db {
         bookmarks: &mut Bookmarks,
     ) -> Result<Versioned, Fault> {
         let at = number.try_into().unwrap_or(i64::MAX).min(i64::MAX - 1);
-        let row = self
-            .step_rows(&self.run(name)?, at..at + 1, bookmarks)?
-            .pop();
-        let (step, version, _) = self.step(row.ok_or_else(|| refusals::no_step(name, number))?)?;
+        let run = self.run(name)?;
+        let Some(row) = self.step_rows(&run, at..at + 1, bookmarks)?.pop() else {
+            return Err(refusals::no_step(
+                name,
+                number,
+                self.first_kept_step(run.number)?,
+            ));
+        };
+        let (step, version, _) = self.step(row)?;
         let bytes = step.state;
         Ok(Versioned { bytes, version })
     }

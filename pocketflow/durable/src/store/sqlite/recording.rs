@@ -8,7 +8,8 @@ use crate::store::fault::Fault;
 
 impl Db {
     pub(super) fn put_recording_row(&self, run: i64, row: &RecordingRow) -> Result<(), Fault> {
-        let sql = "INSERT INTO tape (run, number, restarts, lines) VALUES (?, ?, ?, ?)";
+        let sql = "INSERT INTO tape (run, number, restarts, lines, step)
+                   VALUES (?1, ?2, ?3, ?4, (SELECT number + 1 FROM runs JOIN steps ON step = last_step WHERE run = ?1))";
         self.execute(sql, (run, row.number, row.restarts, &row.lines))
             .map(drop)
     }

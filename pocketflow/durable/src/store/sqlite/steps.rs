@@ -28,6 +28,14 @@ impl Tip {
         }
     }
 
+    pub(super) fn number(&self) -> u64 {
+        (self.next_number - 1).cast_unsigned()
+    }
+
+    pub(super) fn chunks(&self) -> impl Iterator<Item = i64> {
+        self.known.chunks()
+    }
+
     /// Does all the work on the next step that needs no database. The last one must be stored.
     pub(super) fn prepare(&mut self, step: Step, version: u32) -> NewStep {
         let stage = stage_to_text(&step.stage);
@@ -109,6 +117,7 @@ impl Db {
                 action,
                 stage: stage_from_text(&stage)?,
                 state,
+                first_kept: None,
             },
             version,
             tip,

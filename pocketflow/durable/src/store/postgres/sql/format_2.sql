@@ -83,10 +83,15 @@ UPDATE deliveries SET step = last_step FROM runs WHERE runs.run = deliveries.run
 -- The options that a run was enqueued with, as a JSON object, and whether its last driver had begun to shut down.
 ALTER TABLE runs ADD COLUMN options text, ADD COLUMN draining boolean NOT NULL DEFAULT false;
 
+-- If a run has been trimmed, it has no step before this number.
+ALTER TABLE runs ADD COLUMN first_step bigint;
+-- The number of the step that was in flight. Older rows do not say, and go with the first that does.
+ALTER TABLE tape ADD COLUMN step bigint;
+
 -- The rest is reserved, and stays empty in this release.
 
--- Whose turn it is when a worker takes a run, and the number of its oldest step, if earlier ones have been removed.
-ALTER TABLE runs ADD COLUMN group_name text, ADD COLUMN first_step bigint;
+-- Whose turn it is when a worker takes a run.
+ALTER TABLE runs ADD COLUMN group_name text;
 
 -- What a run has told, in batches, for those who follow it.
 CREATE TABLE events (

@@ -1,5 +1,35 @@
 -- Reading runs. `OFFSET 0` keeps a subquery a lookup by its key, whatever the planner believes.
 
+-- The numbers of all the chunks in a state's tree. It is null if any of them is missing.
+CREATE FUNCTION chunks_of(run_ bigint, list bytea, depth integer) RETURNS bigint[] LANGUAGE plpgsql STABLE STRICT AS $$
+DECLARE
+    tree bigint[] := '{}';
+    numbers bigint[];
+    number_ bigint := 0;
+    shift integer := 0;
+    is_whole boolean;
+BEGIN
+    FOR round IN 1 .. least(depth, 32) LOOP
+        numbers := '{}';
+        FOR place IN 0 .. coalesce(length(list), 0) - 1 LOOP
+            number_ := number_ | ((get_byte(list, place) & 127)::bigint << shift);
+            shift := shift + 7;
+            IF get_byte(list, place) < 128 THEN
+                numbers := array_append(numbers, number_);
+                number_ := 0;
+                shift := 0;
+            END IF;
+        END LOOP;
+        SELECT string_agg(CASE WHEN round < depth THEN c.bytes END, ''::bytea ORDER BY n.place), count(*) = cardinality(numbers)
+        INTO list, is_whole
+        FROM unnest(numbers) WITH ORDINALITY n (number, place),
+            LATERAL (SELECT bytes FROM chunks WHERE run = run_ AND chunks.number = n.number OFFSET 0) c;
+        IF NOT is_whole THEN RETURN NULL; END IF;
+        tree := tree || numbers;
+    END LOOP;
+    RETURN tree;
+END $$;
+
 -- One snapshot of the runs that `q` has the `names` of, or that match its query `find`. The first
 -- row is about the store. Each other row is a run or a part of one, with that run's place in the
 -- list. What may be large has a row of its own, since a row can hold only so much.
@@ -48,6 +78,14 @@ BEGIN
         LEFT JOIN LATERAL (
             SELECT * FROM steps WHERE run = n.number AND steps.number = coalesce((q->>'step')::bigint, r.last_step)
             OFFSET 0) s ON true;
+
+    IF wants ? 'chunks' THEN
+        RETURN QUERY SELECT n.place, 'chunk', c.number::text, c.bytes, NULL::bytea
+        FROM unnest(numbers) WITH ORDINALITY n (number, place),
+            LATERAL (SELECT chunks_of(run, root, depth) AS tree FROM steps WHERE run = n.number AND steps.number = coalesce(
+                (q->>'step')::bigint, (SELECT last_step FROM runs WHERE run = n.number)) OFFSET 0) s,
+            LATERAL (SELECT * FROM chunks WHERE run = n.number AND chunks.number = ANY (s.tree) OFFSET 0) c;
+    END IF;
 
     IF wants ?| '{gates, open_gates, small_gates}' THEN
         RETURN QUERY SELECT n.place, 'gate', json_build_object(

@@ -22,6 +22,7 @@ DECLARE
     page bigint[];
     doomed bigint[];
     setting text;
+    trimmed record;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
         COMMIT;
@@ -236,8 +237,8 @@ BEGIN
             ON CONFLICT (run, key) DO UPDATE SET (value, tag_key) = (excluded.value, excluded.tag_key);
         END IF;
         IF b ? 'tape' THEN
-            INSERT INTO tape SELECT numbers[call], number, restarts, blobs[lines]
-            FROM jsonb_to_recordset(b->'tape') t (call integer, number bigint, restarts boolean, lines integer)
+            INSERT INTO tape SELECT numbers[call], number, restarts, blobs[lines], step
+            FROM jsonb_to_recordset(b->'tape') t (call integer, number bigint, restarts boolean, lines integer, step bigint)
             WHERE numbers[call] IS NOT NULL;
         END IF;
         -- Looking first takes no lock, so that only a new graph can make batches wait for each other.
@@ -247,6 +248,35 @@ BEGIN
             WHERE EXISTS (SELECT FROM unnest(calls) call WHERE numbers[call] IS NOT NULL)
                 AND f.graph IS DISTINCT FROM (SELECT graph FROM flows WHERE flow_key = digest(f.flow))
             ORDER BY digest(f.flow) ON CONFLICT (flow_key) DO UPDATE SET graph = excluded.graph;
+        END IF;
+
+        -- A step shares chunks only with the one before it. So of the chunks that earlier steps have
+        -- added, those which the first kept step lacks are needed by no later one either.
+        IF b ? 'trims' THEN
+            FOR trimmed IN
+                SELECT numbers[call] AS run, first_step, s.next_chunk, chunks_of(numbers[call], s.root, s.depth) AS needed, (
+                    SELECT number FROM tape WHERE run = numbers[call] AND step < first_step ORDER BY number DESC LIMIT 1) AS last_old_row
+                FROM jsonb_to_recordset(b->'trims') t (call integer, first_step bigint)
+                    LEFT JOIN LATERAL (SELECT * FROM steps WHERE run = numbers[call] AND number = first_step OFFSET 0) s ON true
+                WHERE numbers[call] IS NOT NULL
+            LOOP
+                DELETE FROM steps WHERE run = trimmed.run AND number < trimmed.first_step;
+                DELETE FROM events WHERE run = trimmed.run AND step < trimmed.first_step;
+                -- If that step is damaged, or older than a fork, the chunks are left to a later trim.
+                IF trimmed.needed IS NOT NULL THEN
+                    DELETE FROM chunks WHERE run = trimmed.run AND number = ANY (ARRAY(
+                        SELECT number FROM chunks WHERE run = trimmed.run AND number < trimmed.next_chunk
+                        EXCEPT SELECT unnest(trimmed.needed)));
+                END IF;
+                -- A row may build on those before it, back to one that restarts, so those stay with it.
+                IF trimmed.last_old_row IS NOT NULL THEN
+                    DELETE FROM tape WHERE run = trimmed.run AND number < CASE
+                        WHEN EXISTS (SELECT FROM tape WHERE run = trimmed.run AND number > trimmed.last_old_row)
+                        THEN (SELECT number FROM tape WHERE run = trimmed.run AND number <= trimmed.last_old_row + 1 AND restarts
+                              ORDER BY number DESC LIMIT 1)
+                        ELSE trimmed.last_old_row + 1 END;
+                END IF;
+            END LOOP;
         END IF;
 
         doomed := NULL;
