@@ -120,15 +120,20 @@ pub(super) fn begin_work(
             Some(saved) => *saved != fixed,
             None => !fixed.inputs.is_empty(),
         };
-        let saving = is_news.then(|| journal.save_piece(fixed.to_piece(id)));
+        let mut saving = is_news.then(|| journal.save_piece(fixed.to_piece(id)));
         // A share's writes are stored only once it has stopped. Its saved work goes to others anyway.
         if let Some(share) = share.filter(|_| is_news && !is_saved) {
             share.hold_back_until_stored();
             return Err(Suspension::Delegated.into());
         }
-        // Writes keep their order, and a saved sub-flow waits for one of its own. So only other work
-        // that can see its key has to wait for this one.
-        let saving = saving.filter(|_| !(kind.has_steps && is_saved) && given.inputs.sees_key());
+        // Writes keep their order, and a saved sub-flow waits for one of its own. A branch's key
+        // follows its place. So only other work that can see its key has to wait for this one.
+        let waits = kind.shape != WorkShape::Branch && !(kind.has_steps && is_saved);
+        if let Some(saving) = saving.take_if(|_| !(waits && given.inputs.sees_key()))
+            && share.is_none()
+        {
+            journal.check_with_next_write(saving);
+        }
         (fixed.inputs.iter().map(|input| input.key).collect(), saving)
     };
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::join_all;
 use pocketflow_core::base::{Key, PathText, lock};
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
@@ -44,6 +45,8 @@ pub(crate) struct Journal {
     /// It is `None` if the run keeps all of its steps.
     retention: Option<Mutex<Retention>>,
     has_written: AtomicBool,
+    /// The writes that no work has waited for.
+    unchecked: Mutex<Vec<Saving>>,
     pieces: Mutex<HashMap<Key, Piece>>,
     /// The keys of the pieces that were in the store, by owner.
     owned: HashMap<Key, Vec<Key>>,
@@ -84,6 +87,7 @@ impl Journal {
             writer,
             retention: None,
             has_written: AtomicBool::new(false),
+            unchecked: Mutex::default(),
             spent_writes: None,
             recording: None,
             tries: Mutex::default(),
@@ -124,6 +128,26 @@ impl Journal {
         if let Some(rows) = self.recording.as_ref().filter(|_| retention.begins_group()) {
             lock(rows).restart();
         }
+    }
+}
+
+/// Writes that the run hears of only later.
+impl Journal {
+    /// Makes the next write of a piece fail if this one has. A saved step replaces both.
+    pub(super) fn check_with_next_write(&self, write: Saving) {
+        lock(&self.unchecked).push(write);
+    }
+
+    fn after_unchecked(&self, write: Saving) -> Saving {
+        let earlier = std::mem::take(&mut *lock(&self.unchecked));
+        if earlier.is_empty() {
+            return write;
+        }
+        Box::pin(async move {
+            let earlier = join_all(earlier).await;
+            let written = write.await;
+            earlier.into_iter().collect::<Result<(), _>>().and(written)
+        })
     }
 }
 
@@ -199,6 +223,7 @@ impl Writer for Journal {
             step.first_kept = retention.add_step();
             self.prepare_for_trim(&retention);
         }
+        lock(&self.unchecked).clear();
         self.writer.save_step(step)
     }
 
@@ -213,7 +238,7 @@ impl Writer for Journal {
             self.release.end_quarantine();
         }
         self.catch_up();
-        self.writer.save_piece(piece)
+        self.after_unchecked(self.writer.save_piece(piece))
     }
 
     fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate> {

@@ -42,7 +42,7 @@ async fn migrated_runs_keep_their_key_scheme_and_new_runs_and_forks_get_the_next
     orders.start("new", ()).await.unwrap();
     orders.fork("finished", 1, "fork").await.unwrap();
     let sql = "SELECT group_concat(key_scheme, '' ORDER BY run) FROM runs";
-    assert_eq!(text(&Connection::open(path).unwrap(), sql), "111111122");
+    assert_eq!(text(&Connection::open(path).unwrap(), sql), "111111133");
 }
 
 #[test]

@@ -65,5 +65,6 @@ async fn saving_a_piece_removes_what_it_owns_at_any_depth() {
     let sql = "SELECT group_concat(path) FROM pieces";
     let db = Connection::open(path).unwrap();
     let paths: String = db.query_row(sql, [], |row| row.get(0)).unwrap();
-    assert_eq!(paths, "Outer[0]");
+    // The first holds the inputs of the batch.
+    assert_eq!(paths, "Outer,Outer[0]");
 }
