@@ -20,7 +20,7 @@ pub fn graph(graph: &Graph, errors: &mut Errors) {
 
 fn wired_twice(node: &Node, errors: &mut Errors) {
     let name = &node.operand.name;
-    let (mut seen, mut has_err_edge) = (BTreeSet::new(), false);
+    let (mut seen, mut signals, mut has_err_edge) = (BTreeSet::new(), BTreeSet::new(), false);
     for edge in node.all_edges() {
         match &edge.labels {
             Labels::Bare(arrow) if !seen.insert(Some(label::DEFAULT.to_owned())) => errors.add(
@@ -33,6 +33,10 @@ fn wired_twice(node: &Node, errors: &mut Errors) {
             Labels::Err(keyword) if std::mem::replace(&mut has_err_edge, true) => errors.add(
                 keyword,
                 format!("`{name}` already has an `Err` edge; let the node that it leads to look at the error, and pick an action"),
+            ),
+            Labels::Signal(signal) if !signals.insert(signal.value()) => errors.add(
+                signal,
+                format!("`{name}` already has an edge for the signal {:?}", signal.value()),
             ),
             Labels::Named(labels) => {
                 for label in labels

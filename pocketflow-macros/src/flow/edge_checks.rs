@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Span, TokenStream};
 use quote::format_ident;
-use syn::Ident;
 use syn::spanned::Spanned;
+use syn::{Ident, LitStr};
 
 use super::graph::{Edge, Graph, Node};
 use super::parse::Labels;
@@ -21,6 +21,12 @@ pub fn local(number: usize, span: Span) -> Ident {
 fn label_local(number: usize, text: &str, span: Span) -> Ident {
     let span = Span::mixed_site().located_at(span);
     format_ident!("__label{number}_{}", label::id(text), span = span)
+}
+
+/// The variable that holds the type which a `Signal` edge from the node with this number carries.
+pub fn signal_local(number: usize, name: &LitStr) -> Ident {
+    let span = Span::mixed_site().located_at(name.span());
+    format_ident!("__signal{number}_{}", label::id(&name.value()), span = span)
 }
 
 /// Checks that each label exists, and that each action has an edge.
@@ -45,7 +51,7 @@ pub fn labels(number: usize, node: &Node, ends_loop: bool, shape_is_sound: bool)
                     check(label.span(), at!(label.span()=> label), &label.value());
                 }
             }
-            Labels::Rest(_) | Labels::Err(_) => {}
+            Labels::Rest(_) | Labels::Err(_) | Labels::Signal(_) => {}
         }
     }
     // A mistake in the shape, such as a label given twice, often leaves an action unwired too.
@@ -96,6 +102,11 @@ fn data_on(edge: &Edge, from: usize) -> Option<TokenStream> {
         }
         Labels::Rest(rest) => on(rest.span(), "gets_nothing"),
         Labels::Err(keyword) => on(keyword.span, "gets_error"),
+        Labels::Signal(name) => {
+            let span = name.span();
+            let (data_type, to) = (signal_local(from, name), local(to, span));
+            at!(span=> let #data_type = #to.gets_signal();)
+        }
         Labels::Named(labels) => labels
             .iter()
             .map(|text| {

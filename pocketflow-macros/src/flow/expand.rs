@@ -6,7 +6,7 @@ use syn::Ident;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-use super::edge_checks::{self, local};
+use super::edge_checks::{self, local, signal_local};
 use super::graph::{Edge, Graph, Node};
 use super::parse::{Labels, Operand, Target, Value};
 use crate::errors::Errors;
@@ -29,10 +29,11 @@ pub fn flow(library: &TokenStream, graph: &Graph, errors: Errors) -> TokenStream
         ));
         let (site, edges) = (site(node, ends_loop), edges(node, ends_loop));
         let member = code!(#local.member(__exit, &#site, #edges));
-        members.push(match node.err_edges.first().map(err_edge) {
+        let member = match node.err_edges.first().map(err_edge) {
             Some(edge) => code!(__exit.with_err_edge(#member, #edge)),
             None => member,
-        });
+        };
+        members.push(with_signal_edges(member, number, node));
     }
 
     let result = if errors.is_empty() {
@@ -137,6 +138,21 @@ fn err_edge(edge: &Edge) -> TokenStream {
     }
 }
 
+/// Gives the `member` the type on each of its `Signal` edges, and a function from an edge's number to its end.
+fn with_signal_edges(member: TokenStream, number: usize, node: &Node) -> TokenStream {
+    let Some((last, others)) = node.signal_edges.split_last() else {
+        return member;
+    };
+    let data_types = node.signal_edges.iter().map(|edge| {
+        let name = edge.target().and(edge.signal());
+        let local = name.map(|name| signal_local(number, name));
+        local.map_or(code!(::core::option::Option::None), |local| code!(#local))
+    });
+    let (numbers, ends, last) = (0..others.len(), others.iter().map(follow), follow(last));
+    let edges = code!(move |__edge| match __edge { #(#numbers => #ends,)* _ => #last });
+    code!(__exit.with_signal_edges(#member, [#(#data_types),*], #edges))
+}
+
 /// An expression for the edge that `__action` takes.
 fn choice(node: &Node, ends_loop: bool) -> TokenStream {
     let mut edges: Vec<&Edge> = node.edges.iter().collect();
@@ -186,6 +202,11 @@ fn site(node: &Node, ends_loop: bool) -> TokenStream {
         .first()
         .map(|edge| describe(None, Some(edge)));
     let on_error = option(on_error.map(|edge| code!(&#edge)));
+    let on_signal = node.signal_edges.iter().filter_map(|edge| {
+        let name = edge.signal()?.value();
+        let edge = describe(Some(format!("Signal({name})")), Some(edge));
+        Some(code!(__private::OnSignal { name: #name, edge: #edge }))
+    });
     let mut edges = Vec::new();
     let mut add = |label, edge| edges.push(describe(label, edge));
     for edge in &node.edges {
@@ -209,7 +230,7 @@ fn site(node: &Node, ends_loop: bool) -> TokenStream {
         .iter()
         .filter(|_| *is_fan_out)
         .map(|value| &value.name);
-    code!(__private::Site { name: #name, branches: &[#(#branches),*], edges: &[#(#edges),*], on_error: #on_error })
+    code!(__private::Site { name: #name, branches: &[#(#branches),*], edges: &[#(#edges),*], on_error: #on_error, on_signal: &[#(#on_signal),*] })
 }
 
 fn returned_name(edge: &Edge) -> Option<String> {

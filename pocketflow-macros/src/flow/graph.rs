@@ -17,6 +17,7 @@ pub struct Node {
     pub edges: Vec<Edge>,
     /// More than one is a mistake.
     pub err_edges: Vec<Edge>,
+    pub signal_edges: Vec<Edge>,
 }
 
 pub struct Edge {
@@ -43,6 +44,7 @@ impl Graph {
                 };
                 let edges = match labels {
                     Labels::Err(_) => &mut graph.nodes[source].err_edges,
+                    Labels::Signal(_) => &mut graph.nodes[source].signal_edges,
                     _ => &mut graph.nodes[source].edges,
                 };
                 edges.push(Edge {
@@ -97,19 +99,20 @@ impl Graph {
             operand: operand.clone(),
             edges: Vec::new(),
             err_edges: Vec::new(),
+            signal_edges: Vec::new(),
         });
         number
     }
 
     /// Whether the flow has a `return`, or a node without edges.
     pub fn has_way_out(&self) -> bool {
-        let returns = |node: &Node| node.err_edges.iter().any(|edge| edge.target().is_none());
+        let returns = |node: &Node| node.all_edges().any(|edge| edge.target().is_none());
         self.nodes
             .iter()
             .any(|node| node.may_end() || returns(node))
     }
 
-    /// For each node, whether the start leads to it with no failure on the way.
+    /// For each node, whether the start leads to it with no failure or signal on the way.
     fn reached_by_actions(&self) -> Vec<bool> {
         let (mut reached, mut pending) = (vec![false; self.nodes.len()], vec![0]);
         while let Some(number) = pending.pop() {
@@ -121,7 +124,7 @@ impl Graph {
     }
 
     /// In a flow that has no way out and just one label, the node whose edge has that label. The
-    /// flow ends when that node takes its other action. Nodes that only failures reach do not count.
+    /// flow ends when that node takes its other action. Nodes that no action reaches do not count.
     pub fn simple_loop(&self) -> Option<usize> {
         let (mut written, reached) = (Vec::new(), self.reached_by_actions());
         for (number, node) in self.nodes.iter().enumerate().filter(|node| reached[node.0]) {
@@ -167,7 +170,7 @@ impl Node {
     }
 
     pub fn all_edges(&self) -> impl Iterator<Item = &Edge> {
-        self.edges.iter().chain(&self.err_edges)
+        (self.edges.iter().chain(&self.err_edges)).chain(&self.signal_edges)
     }
 
     pub fn has_rest(&self) -> bool {
@@ -180,11 +183,18 @@ impl Edge {
         matches!(self.labels, Labels::Rest(_))
     }
 
+    pub fn signal(&self) -> Option<&syn::LitStr> {
+        match &self.labels {
+            Labels::Signal(name) => Some(name),
+            _ => None,
+        }
+    }
+
     pub fn label_texts(&self) -> Vec<String> {
         match &self.labels {
             Labels::Bare(_) => vec![label::DEFAULT.to_owned()],
             Labels::Named(labels) => labels.iter().map(syn::LitStr::value).collect(),
-            Labels::Rest(_) | Labels::Err(_) => Vec::new(),
+            Labels::Rest(_) | Labels::Err(_) | Labels::Signal(_) => Vec::new(),
         }
     }
 

@@ -11,6 +11,7 @@ use crate::errors::Errors;
 
 mod keyword {
     syn::custom_keyword!(Err);
+    syn::custom_keyword!(Signal);
 }
 
 #[derive(Default)]
@@ -41,13 +42,14 @@ pub struct Value {
     pub span: Span,
 }
 
-/// The labels of an edge: none in `>>`, some in `- "a" | "b" >>`, all the rest in `- _ >>`, or a
-/// failure in `- Err >>`.
+/// The labels of an edge: none in `>>`, some in `- "a" | "b" >>`, all the rest in `- _ >>`, a
+/// failure in `- Err >>`, or a signal's name in `- Signal("stop") >>`.
 pub enum Labels {
     Bare(Token![>>]),
     Named(Vec<LitStr>),
     Rest(Token![_]),
     Err(keyword::Err),
+    Signal(LitStr),
 }
 
 pub enum Target<Node> {
@@ -118,6 +120,8 @@ fn labels(input: ParseStream<'_>) -> syn::Result<Labels> {
         Labels::Rest(input.parse()?)
     } else if input.peek(keyword::Err) && (input.peek2(Token![>>]) || input.peek2(Token![->])) {
         Labels::Err(input.parse()?)
+    } else if input.peek(keyword::Signal) && input.peek2(token::Paren) {
+        Labels::Signal(signal(input)?)
     } else {
         let mut labels = vec![label(input)?];
         while input.parse::<Option<Token![|]>>()?.is_some() {
@@ -129,6 +133,24 @@ fn labels(input: ParseStream<'_>) -> syn::Result<Labels> {
     Ok(labels)
 }
 
+const SIGNAL_ALONE: &str =
+    "`Signal` stands alone, with a name in quotes, as in `- Signal(\"stop\") >> next`";
+
+fn signal(input: ParseStream<'_>) -> syn::Result<LitStr> {
+    input.parse::<keyword::Signal>()?;
+    let content;
+    syn::parenthesized!(content in input);
+    let inside: TokenStream = content.parse()?;
+    let name = syn::parse2(inside.clone()).map_err(|_| match inside.is_empty() {
+        true => content.error(SIGNAL_ALONE),
+        false => syn::Error::new_spanned(inside, SIGNAL_ALONE),
+    })?;
+    match input.peek(Token![|]) {
+        true => Err(input.error(SIGNAL_ALONE)),
+        false => Ok(name),
+    }
+}
+
 fn label(input: ParseStream<'_>) -> syn::Result<LitStr> {
     if input.peek(LitStr) {
         return input.parse();
@@ -137,6 +159,9 @@ fn label(input: ParseStream<'_>) -> syn::Result<LitStr> {
         return Err(input.error(
             "`Err` stands alone, as in `- Err >> next`; the next node takes the error after the state",
         ));
+    }
+    if input.peek(keyword::Signal) && !input.peek2(Token![::]) {
+        return Err(input.error(SIGNAL_ALONE));
     }
     let variant = input
         .fork()

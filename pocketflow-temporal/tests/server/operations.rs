@@ -261,6 +261,10 @@ async fn a_worker_that_could_not_work_says_why() {
             one().register("other", Unsaved),
             "`Unsaved` is `repeatable`",
         ),
+        (
+            one().register("other", flow! { draft - Signal("stop") >> return }),
+            "`draft` has the edge `Signal(stop)`, and Temporal has no `Signal` edges",
+        ),
         (one().register("", Approve), "under an empty name"),
     ] {
         let error = worker.run().await.unwrap_err();

@@ -20,7 +20,9 @@ pub use crate::node::blocking::{blocking, blocking_with_permit, unshare};
 pub use crate::node::branch::{MaybeBranch, OutputCodec};
 pub use crate::node::data_node::DataNode;
 pub use crate::node::futures::{at_once, now};
-pub use crate::node::outline::{Edge, MaybeCodec, Outline, Outliner, Saves, Site, Wait, Work};
+pub use crate::node::outline::{
+    Edge, MaybeCodec, OnSignal, Outline, Outliner, Saves, Site, Wait, Work,
+};
 pub use crate::node::permit::{Permit, may_try, permit};
 pub use crate::node::policy::{Policy, Retry};
 pub use crate::node::returns::{IntoCause, PostResult, failed};
@@ -34,4 +36,5 @@ pub use crate::work::checkpoint::{Checkpoints, InputTypes};
 pub use crate::work::gate::{
     Missable, WakeTime, question, receive, receive_within, refused, signal, sleep, wake_time,
 };
+pub use crate::work::interruption::{hold, interruptible, unless_interrupted};
 pub use crate::work::recorded::{recall_call, record_call};

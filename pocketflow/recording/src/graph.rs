@@ -76,12 +76,10 @@ fn edges(from: usize, member: &MemberOutline) -> impl Iterator<Item = Value> {
         let (taken, data) = own.or_else(|| Some((with(None)?, None)))?;
         Some(edge(taken, label, data.map(|data| data.name)))
     });
-    labelled.chain(
-        member
-            .site
-            .on_error
-            .map(|taken| edge(taken, ON_ERROR, Some("Error"))),
-    )
+    let on_error = (member.site.on_error).map(|taken| edge(taken, ON_ERROR, Some("Error")));
+    let on_signal =
+        (member.signal_edges.iter()).map(move |it| edge(&it.site.edge, it.label(), None));
+    labelled.chain(on_error).chain(on_signal)
 }
 
 /// The names that lead to each node of a `graph`, outermost first.

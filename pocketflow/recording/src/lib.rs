@@ -8,6 +8,7 @@ mod entry;
 mod entry_log;
 mod file;
 mod graph;
+mod interruptions;
 mod line;
 mod playback;
 mod recorder;

@@ -8,13 +8,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Amounts, DynError, Error, ErrorKind, Json, NodePath, lock};
 use pocketflow_core::runtime::Scope;
-use pocketflow_core::runtime::hooks::{Hooks, Lazy, Note, Overrun};
+use pocketflow_core::runtime::hooks::{Heard, Hooks, Lazy, Listener, Note, Overrun};
 use serde_json::Value;
 
 use crate::difference::Lack;
 use crate::draft::{Call, Draft, Ended, Status, node_at, paths_around};
+use crate::interruptions::{Interruptions, is_signal_edge};
 use crate::unfinished::{Dropper, Unfinished};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +36,7 @@ pub(crate) struct Playback {
     broken_off: HashSet<(NodePath, u32)>,
     /// The visits of nodes that a budget did not stop, though it was reached before they ended.
     overruns: HashMap<(NodePath, u32), Vec<Overrun>>,
+    interruptions: Interruptions,
     used: Mutex<Use>,
 }
 
@@ -94,6 +97,18 @@ impl Hooks for Playback {
             }
             _ => {}
         }
+    }
+
+    fn listen(&self, edges: Vec<Heard>, at: &Scope<'_>) -> Option<Box<dyn Listener>> {
+        self.interruptions.listen(&edges, at)
+    }
+
+    fn cuts_off(&self, step: &Scope<'_>) -> bool {
+        self.interruptions.cuts_off(step)
+    }
+
+    fn interruption(&self, at: &Scope<'_>) -> Option<BoxFuture<'static, ()>> {
+        (self.interruptions.has_cut_short(at)).then(|| Box::pin(std::future::ready(())) as _)
     }
 
     fn recall_call(
@@ -202,8 +217,9 @@ impl Playback {
         let mode = if reuses { Mode::Reuse } else { Mode::Replay };
         let (mut by_node, mut groups) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         let (mut broken_off, mut used) = (HashSet::new(), Use::default());
-        let mut overruns = HashMap::new();
+        let (mut overruns, mut interruptions) = (HashMap::new(), Interruptions::default());
         if mode == Mode::Replay {
+            interruptions = Interruptions::of(&entries);
             used.unfinished = Unfinished::of(&entries);
             let with_step = |entry: &Draft| entry.overruns.clone().map(|all| (entry.step(), all));
             overruns.extend(entries.iter().filter_map(with_step));
@@ -214,7 +230,7 @@ impl Playback {
             if mode == Mode::Replay && (holds_failure || entry.status == Some(Status::CutShort)) {
                 broken_off.insert((node.clone(), visit));
             }
-            let Some(input) = entry.input.clone() else {
+            let Some(input) = entry.input.clone().filter(|_| !is_signal_edge(entry)) else {
                 continue;
             };
             by_node.entry(node.clone()).or_default().push(at);
@@ -236,6 +252,7 @@ impl Playback {
             groups,
             broken_off,
             overruns,
+            interruptions,
             used: Mutex::new(used),
         }
     }

@@ -109,6 +109,22 @@ impl Hooks for Recorder {
                     self.begin(path, at, at.progress.is_some());
                 }
             }
+            Note::Interrupted => {
+                self.close_inside(path, Status::CutShort);
+                self.change(path, |open, draft| {
+                    open.rest(draft);
+                    draft.status = Some(Status::CutShort);
+                });
+            }
+            // The edge has an entry of its own, as if it were a wait for its label.
+            Note::LeavesBySignal { label, json } => {
+                let flow = path.rsplit_once('/').map_or("", |(flow, _)| flow);
+                self.close_inside(flow, Status::CutShort);
+                self.begin(path, at, at.progress.is_some());
+                self.begin_call(path, Draft::input_text(label.into()));
+                self.end_call(path, Ended::Waited, Some(one_line(json.as_bytes())));
+                self.finish(path, Some(label));
+            }
             Note::Ended(action) => self.finish(path, action),
         }
     }

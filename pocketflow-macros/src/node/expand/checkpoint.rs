@@ -67,7 +67,10 @@ pub fn outline(node: &Node<'_>, prep_arguments: impl FnOnce() -> [TokenStream; 2
     let (task, option) = (node.task(), saving_option(node.task()));
     let work_takes_context = task.is_some_and(Task::takes_context);
     let takes_context = (node.prep.iter().chain(node.post_phase())).any(|it| it.takes_context);
-    let saves = code!(__private::Saves::new(#option, #work_takes_context, #takes_context));
+    let mut saves = code!(__private::Saves::new(#option, #work_takes_context, #takes_context));
+    if task.is_some_and(|task| task.keep_going) {
+        saves = code!(#saves.keeping_failures());
+    }
     let Some(task) = task.filter(|task| task.has_checkpoints()) else {
         return saves;
     };

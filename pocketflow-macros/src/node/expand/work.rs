@@ -18,7 +18,7 @@ pub fn body(node: &Node<'_>) -> TokenStream {
     let work = match &node.work {
         Work::None => code!(let __output = __input;),
         Work::Gate(gate) => gate::wait(gate, prep),
-        Work::Task(task) => run_task(task, node.post_takes()),
+        Work::Task(task) => run_task(task, node.post_takes(), node.work.can_wait()),
     };
     let for_post = values_for_post(node);
     let work = code!({ #work ::core::result::Result::<_, __private::Halt>::Ok(#for_post) });
@@ -60,7 +60,7 @@ pub fn prep_arguments(node: &Node<'_>, prep: &Phase<'_>) -> Vec<TokenStream> {
 }
 
 /// Statements that declare what all inputs share, and then run the task on each.
-fn run_task(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
+fn run_task(task: &Task<'_>, post_takes: &PostTakes, can_wait: bool) -> TokenStream {
     let shared = match &task.worker {
         Worker::Exec(exec) => tries::policy(exec),
         Worker::SubFlow(flow) => {
@@ -75,13 +75,13 @@ fn run_task(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
     let checkpoints = checkpoint::begin(task);
     let run = match &task.batch {
         Some(_) => each_item(task, post_takes),
-        None => one_input(task, post_takes),
+        None => one_input(task, post_takes, can_wait),
     };
     code!(#shared #concurrency #checkpoints #run)
 }
 
 /// Statements that turn `__input` into `__output`, and keep `__input` if `post` takes both.
-fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
+fn one_input(task: &Task<'_>, post_takes: &PostTakes, can_wait: bool) -> TokenStream {
     let (before, state_as_output, after) = match &task.worker {
         Worker::SubFlow(flow) => (
             Some(code!(let mut __input = __input;)),
@@ -100,7 +100,12 @@ fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
         }
         Worker::Exec(_) => (None, None, None),
     };
-    let result = checkpoint::around(record::around(tries::result(task), task), task);
+    let mut result = record::around(tries::result(task), task);
+    if task.keep_going {
+        result = interruptible(&result, can_wait);
+    }
+    let step = (task.keep_going).then(|| code!(let mut __input = __input; let __step = __scope;));
+    let result = checkpoint::around(result, task);
     let output = if task.keep_going {
         code!(__private::keep(__result, __scope)?)
     } else {
@@ -114,10 +119,21 @@ fn one_input(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
     };
     code! {
         #before
+        #step
         let __result = #result;
         #state_as_output
         let __output = #output;
         #after
+    }
+}
+
+/// Lets a `Signal` edge end the work with an error that `post` gets. `__step` is the scope outside any checkpoint.
+fn interruptible(result: &TokenStream, can_wait: bool) -> TokenStream {
+    // A future that borrows the input mutably does not need it to be `Sync`.
+    let work = code!({ __private::hold(&mut __input); #result });
+    match can_wait {
+        true => code!(__private::interruptible(async #work, __step).await),
+        false => code!(__private::unless_interrupted(|| #work, __step)),
     }
 }
 
@@ -147,7 +163,7 @@ fn take_input_back(exec: &Exec<'_>) -> TokenStream {
 
 /// Like [`one_input`], but `__input` and `__output` are `Vec`s with an entry for each item.
 fn each_item(task: &Task<'_>, post_takes: &PostTakes) -> TokenStream {
-    let one_input = one_input(task, post_takes);
+    let one_input = one_input(task, post_takes, true);
     let (item, unzip) = if post_takes.is_input_and_output() {
         (
             code!((__input, __output)),

@@ -1,11 +1,11 @@
-//! The data that an edge carries: the field of an action, or the error on an `Err` edge.
+//! The data that an edge carries: the field of an action, an error, or the value of a signal.
 //!
 //! `flow!` has proved that a node gets the type that it takes, so from here on the type is erased.
 
 use std::any::Any;
 use std::marker::PhantomData;
 
-use pocketflow_json::{Codec, Decoder};
+use pocketflow_json::{Answer, Codec, Decoder};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -22,9 +22,12 @@ pub struct DataType {
     json: Option<Json>,
 }
 
+type Encode = fn(&Data) -> Result<String, String>;
+
 #[derive(Clone, Copy)]
 struct Json {
-    encode: fn(&Data) -> Result<String, String>,
+    /// A signal has none, since it is saved as it was sent.
+    encode: Option<Encode>,
     decode: fn(&str) -> Result<Box<Data>, String>,
     fits: Decoder,
 }
@@ -34,7 +37,7 @@ impl DataType {
     pub const ERROR: Self = Self {
         name: "Error",
         json: Some(Json {
-            encode: |data| Ok(SavedError::of(of_type(data)).to_json().to_string()),
+            encode: Some(|data| Ok(SavedError::of(of_type(data)).to_json().to_string())),
             decode: |json| {
                 Ok(Box::new(
                     SavedError::from_json(json.as_bytes())?.into_error(),
@@ -43,6 +46,34 @@ impl DataType {
             fits: |json| SavedError::from_json(json).map(drop),
         }),
     };
+
+    /// Like a wait, a `Signal` edge reads what it needs of a value, and leaves the rest.
+    pub fn of_signal<T: Answer + Send + Sync + 'static>() -> Self {
+        let json = Some(Json {
+            encode: None,
+            decode: |json| Ok(Box::new(T::from_json(json)?)),
+            fits: |json| T::from_json(&String::from_utf8_lossy(json)).map(drop),
+        });
+        let name = std::any::type_name::<T>();
+        Self { name, json }
+    }
+
+    /// What reads the saved data of a node that all these edges lead to. A signal's type goes
+    /// first, since the others would refuse the fields that it leaves.
+    pub fn among(edges: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        edges
+            .into_iter()
+            .flatten()
+            .min_by_key(|data| !data.is_signal())
+    }
+
+    fn is_signal(self) -> bool {
+        self.json.is_some_and(|json| json.encode.is_none())
+    }
+
+    pub fn decoder(self) -> Option<Decoder> {
+        Some(self.json?.fits)
+    }
 
     pub fn has_serde(self) -> bool {
         self.json.is_some()
@@ -54,7 +85,8 @@ impl DataType {
     }
 
     pub fn encode(self, data: &Data) -> Result<String, String> {
-        (self.json()?.encode)(data)
+        let encode = self.json()?.encode;
+        encode.ok_or_else(|| format!("`{}` is only read", self.name))?(data)
     }
 
     /// Reads what a stored run has `saved`, which may be nothing.
@@ -75,16 +107,36 @@ fn of_type<T: 'static>(data: &Data) -> &T {
 }
 
 /// Data on its way to the next node. It is boxed again so that a flow needs only a word for it.
-pub struct Carried(Box<(Box<Data>, DataType)>);
+pub struct Carried(Box<(Box<Data>, Form)>);
+
+/// How data is saved.
+enum Form {
+    Encoded(DataType),
+    AsSent(String),
+}
 
 impl Carried {
     pub fn new(data: Box<Data>, data_type: DataType) -> Self {
-        Self(Box::new((data, data_type)))
+        Self(Box::new((data, Form::Encoded(data_type))))
+    }
+
+    pub fn of_signal(json: String, data_type: DataType) -> Result<Self, String> {
+        let data = data_type.decode(Some(&json))?;
+        Ok(Self(Box::new((data, Form::AsSent(json)))))
+    }
+
+    pub(crate) fn is_signal(&self) -> bool {
+        match self.0.1 {
+            Form::Encoded(data_type) => data_type.is_signal(),
+            Form::AsSent(_) => true,
+        }
     }
 
     pub fn encode(&self) -> Result<String, String> {
-        let (data, data_type) = &*self.0;
-        data_type.encode(&**data)
+        match &*self.0 {
+            (data, Form::Encoded(data_type)) => data_type.encode(&**data),
+            (_, Form::AsSent(json)) => Ok(json.clone()),
+        }
     }
 
     pub fn into_inner<T: 'static>(self) -> T {
@@ -109,10 +161,10 @@ impl<T> Field<T> {
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Field<T> {
     pub fn data_type(self, name: &'static str) -> DataType {
         let json = Some(Json {
-            encode: |data| {
+            encode: Some(|data| {
                 let bytes = (Codec::<T>::JSON.encode)(of_type(data))?;
                 String::from_utf8(bytes).map_err(|error| error.to_string())
-            },
+            }),
             decode: |json| Ok(Box::new((Codec::<T>::PLAIN.decode)(json.as_bytes())?)),
             fits: Codec::<T>::PLAIN.reading.fits,
         });

@@ -275,9 +275,11 @@ pub enum ErrorKind {
     Stopped,
     /// A [`replay`](crate::Run::replay) came to a call or a wait that its recording lacks.
     NotRecorded,
+    /// A `Signal` edge has dropped this work. Only the `post` of a `keep_going` node gets it.
+    Interrupted,
 }
 
-const STORED_NAMES: [(ErrorKind, &str); 16] = [
+const STORED_NAMES: [(ErrorKind, &str); 17] = [
     (ErrorKind::Failed, "failed"),
     (ErrorKind::TimedOut, "timed_out"),
     (ErrorKind::OutOfTime, "out_of_time"),
@@ -294,6 +296,7 @@ const STORED_NAMES: [(ErrorKind, &str); 16] = [
     (ErrorKind::OverBudget, "over_budget"),
     (ErrorKind::Stopped, "stopped"),
     (ErrorKind::NotRecorded, "not_recorded"),
+    (ErrorKind::Interrupted, "interrupted"),
 ];
 
 pub fn kind_name(kind: ErrorKind) -> &'static str {

@@ -2,8 +2,11 @@
 //!
 //! For a node that takes none, each check is a method without bounds.
 
+use pocketflow_json::Answer;
+
 use super::graph::{Both, Wired};
 use crate::base::Error;
+use crate::base::edge_data::DataType;
 use crate::base::label::KnownLabel;
 
 /// Declares a trait that never holds, for the sake of its message.
@@ -62,12 +65,32 @@ pub trait CarriesError<Wanted> {}
 #[diagnostic::do_not_recommend]
 impl<Any> CarriesError<Error> for Any {}
 
+#[diagnostic::on_unimplemented(
+    message = "a `Signal` edge carries JSON, but the node it leads to takes `{Wanted}`, which is not `Deserialize`",
+    label = "carries the signal's value",
+    note = "derive `serde::Deserialize` for `{Wanted}`, or take nothing"
+)]
+pub trait CarriesSignal<Wanted> {
+    fn data_type() -> DataType;
+}
+
+#[diagnostic::do_not_recommend]
+impl<Any, T: Answer + Send + Sync + 'static> CarriesSignal<T> for Any {
+    fn data_type() -> DataType {
+        DataType::of_signal::<T>()
+    }
+}
+
 impl<N, S, A> Wired<N, S, A> {
     pub fn starts(&self) {}
 
     pub fn gets_nothing(&self) {}
 
     pub fn gets_error(&self) {}
+
+    pub fn gets_signal(&self) -> Option<DataType> {
+        None
+    }
 }
 
 impl<N, S, A, T> Wired<N, S, A, (T,)> {
@@ -87,6 +110,13 @@ impl<N, S, A, T> Wired<N, S, A, (T,)> {
     where
         (): CarriesError<T>,
     {
+    }
+
+    pub fn gets_signal(&self) -> Option<DataType>
+    where
+        (): CarriesSignal<T>,
+    {
+        Some(<()>::data_type())
     }
 }
 

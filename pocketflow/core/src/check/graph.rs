@@ -3,8 +3,9 @@
 use std::marker::PhantomData;
 
 use super::threads::SentState;
+use crate::base::edge_data::DataType;
 use crate::base::{Action, Error};
-use crate::flow::{DataMember, Flow, Member, Next, WithErrEdge};
+use crate::flow::{DataMember, Flow, Member, Next, WithErrEdge, WithSignalEdges};
 use crate::node::Node;
 use crate::node::outline::Site;
 
@@ -145,6 +146,19 @@ impl<X> Exit<X> {
         err_edge: E,
     ) -> WithErrEdge<M, E> {
         WithErrEdge { member, err_edge }
+    }
+
+    pub fn with_signal_edges<M, E: Fn(usize) -> Next<X>, const N: usize>(
+        self,
+        member: M,
+        data: [Option<DataType>; N],
+        edges: E,
+    ) -> WithSignalEdges<M, E, N> {
+        WithSignalEdges {
+            member,
+            data,
+            edges,
+        }
     }
 }
 

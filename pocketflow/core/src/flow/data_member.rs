@@ -98,6 +98,7 @@ where
             site: self.0.site,
             actions: Variants::of::<A>(),
             takes_data: true,
+            signal_edges: Vec::new(),
             outline: self.0.node.__outline(outliner.at(self.0.name)),
         });
     }

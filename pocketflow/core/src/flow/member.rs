@@ -186,6 +186,7 @@ where
             site: self.site,
             actions: Variants::of::<A>(),
             takes_data: false,
+            signal_edges: Vec::new(),
             outline: outline_of(self.name, &self.node, outliner),
         });
     }

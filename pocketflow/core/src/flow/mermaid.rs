@@ -97,8 +97,11 @@ impl Chart {
                 };
                 Some((edge, arrow))
             });
-            let dotted = |edge| (edge, format!("-.->|{}|", quoted(ON_ERROR)));
-            for (edge, arrow) in arrows.chain(member.site.on_error.map(dotted)) {
+            let dotted = |edge, label| (edge, format!("-.->|{}|", quoted(label)));
+            let on_error = member.site.on_error.map(|edge| dotted(edge, ON_ERROR));
+            let on_signal =
+                (member.signal_edges.iter()).map(|it| dotted(&it.site.edge, it.label()));
+            for (edge, arrow) in arrows.chain(on_error).chain(on_signal) {
                 let to = match edge.to {
                     Some(index) => &ids[index],
                     None => ends

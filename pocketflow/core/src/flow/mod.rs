@@ -6,6 +6,7 @@ mod fan_out;
 mod member;
 pub(crate) mod mermaid;
 mod run_loop;
+mod signal_edges;
 mod sync_loop;
 mod tree;
 
@@ -14,4 +15,5 @@ pub use self::err_edge::{WithErrEdge, lead_error};
 pub use self::fan_out::{Branch, FanOut, Pair};
 pub use self::member::{Member, Next, always};
 pub use self::run_loop::Flow;
+pub use self::signal_edges::WithSignalEdges;
 pub use self::tree::Tree;

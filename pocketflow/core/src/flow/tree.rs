@@ -99,7 +99,7 @@ macro_rules! tree {
             }
 
             fn data_for(&self, to: usize) -> Option<DataType> {
-                None$(.or(self.$field.data_for(to)))*
+                DataType::among([$(self.$field.data_for(to)),*])
             }
 
             #[inline]

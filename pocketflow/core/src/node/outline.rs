@@ -16,6 +16,37 @@ pub struct Site {
     pub edges: &'static [Edge],
     /// Its `Err` edge, which has no label.
     pub on_error: Option<&'static Edge>,
+    pub on_signal: &'static [OnSignal],
+}
+
+pub struct OnSignal {
+    pub name: &'static str,
+    /// Its label is `Signal(name)`.
+    pub edge: Edge,
+}
+
+/// A `Signal` edge, with the type that the node at its end takes.
+#[derive(Clone, Copy)]
+pub struct SignalEdge {
+    pub site: &'static OnSignal,
+    pub data: Option<DataType>,
+}
+
+impl SignalEdge {
+    pub fn label(&self) -> &'static str {
+        self.site.edge.label.unwrap_or_default()
+    }
+
+    /// What reads the signal's value.
+    pub fn decoder(&self) -> Decoder {
+        (self.data.and_then(DataType::decoder)).unwrap_or(|_| Ok(()))
+    }
+
+    /// The type that one of these carries to the node numbered `to`.
+    pub fn data_for(edges: &[Self], to: usize) -> Option<DataType> {
+        let edge = edges.iter().find(|edge| edge.site.edge.to == Some(to));
+        edge?.data
+    }
 }
 
 impl Site {
@@ -85,7 +116,9 @@ pub struct Saves {
     pub has_identity: bool,
     /// What reads them back.
     pub input: Option<Reading>,
-    /// Whether `exec` or `fallback` does.
+    /// Whether it is `keep_going`.
+    pub keeps_failures: bool,
+    /// Whether `exec` or `fallback` takes a context.
     work_takes_context: bool,
     /// Whether any of its functions does.
     takes_context: bool,
@@ -98,9 +131,15 @@ impl Saves {
             output: None,
             has_identity: false,
             input: None,
+            keeps_failures: false,
             work_takes_context,
             takes_context,
         }
+    }
+
+    pub fn keeping_failures(mut self) -> Self {
+        self.keeps_failures = true;
+        self
     }
 
     pub fn with_types<In, Out>(
@@ -145,6 +184,7 @@ pub struct MemberOutline {
     pub site: &'static Site,
     pub actions: Variants,
     pub takes_data: bool,
+    pub signal_edges: Vec<SignalEdge>,
     pub outline: Outline,
 }
 

@@ -15,7 +15,7 @@ use super::place::Role;
 use super::scope::Scope;
 use crate::base::edge_data::Carried;
 use crate::base::label::ON_ERROR;
-use crate::base::{Action, Error, ErrorKind, EventKind, Halt, NodePath};
+use crate::base::{Action, Error, ErrorKind, EventKind, Halt, NodePath, Suspension};
 
 /// Whether the next step must wait for [`begin_step`]. A run with no options does so only when it
 /// is time to yield.
@@ -41,10 +41,14 @@ pub(crate) fn begin_step<'a, S>(
     }
     // The state is encoded outside the future, which would otherwise need it to be `Sync`.
     let queued = save_previous_step(state, scope, saver, carried);
+    let takes_signal = carried.is_some_and(Carried::is_signal);
     Either::Right(async move {
         queued?;
         if let Some(progress) = scope.progress {
             poll_fn(|task| progress.poll_saved(task)).await?;
+            if let Some(look) = progress.look_for_signals(scope, takes_signal) {
+                look.await?;
+            }
         }
         if yields {
             tokio::task::yield_now().await;
@@ -108,6 +112,10 @@ fn check_and_announce_start(
         return Err(error.into());
     }
     progress.map_or(Ok(()), |progress| progress.check_may_begin())?;
+    let is_cut_off = |step: &Scope<'_>| scope.hooks().iter().any(|hooks| hooks.cuts_off(step));
+    if is_cut_off(&scope.branch(branches.first().unwrap_or(&scope.place.name()))) {
+        return Err(Suspension::Closing.into());
+    }
     check_loops(scope, monitor)?;
     each_step(scope, branches, |step| {
         if progress.is_some_and(|progress| progress.still_waits(step)) {
@@ -167,6 +175,16 @@ pub(crate) fn end_failed_node(scope: &Scope<'_>, mut error: Error) -> Result<Err
     scope.report_error(&mut error);
     announce_finish(scope, None)?;
     Ok(scope.error_to_route(error))
+}
+
+/// Ends the node at `scope`, so that the flow can take the `Signal` edge with this `label`.
+pub(crate) fn end_interrupted_node(scope: &Scope<'_>, label: &'static str, json: &str) {
+    scope.note(Note::LeavesBySignal { label, json });
+    (scope.monitor).inspect(|monitor| monitor.note_wait(|| scope.place.path()));
+    match scope.progress {
+        Some(progress) => progress.step_interrupted(scope, label),
+        None => scope.tell(|| EventKind::Finished { action: label }),
+    }
 }
 
 /// A node that has failed has no `action`.

@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use pocketflow_json::KeyScheme;
+use pocketflow_json::{Decoder, KeyScheme};
 use serde_json::Value;
 
 use super::place::{Place, SavedPlace};
@@ -112,6 +112,21 @@ pub trait Hooks: Any + Send + Sync {
         None
     }
 
+    /// Begins to listen for the signals on these `edges` of the member `at` some place.
+    fn listen(&self, edges: Vec<Heard>, at: &Scope<'_>) -> Option<Box<dyn Listener>> {
+        None
+    }
+
+    /// Whether a signal keeps this `step`, or branch, from beginning.
+    fn cuts_off(&self, step: &Scope<'_>) -> bool {
+        false
+    }
+
+    /// Finishes once a signal has interrupted the `keep_going` step or item `at` some place.
+    fn interruption(&self, at: &Scope<'_>) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
     /// What to report in place of a node's failure, if that may not be the node's fault.
     fn overriding_error(&self) -> Option<Error> {
         None
@@ -147,8 +162,41 @@ pub enum Note<'a> {
     Failed(&'a dyn Display),
     /// The node has failed, and its `Err` edge will be taken.
     LeavesByErrEdge,
+    /// A signal has dropped the work on one input, and `post` will get an error for it.
+    Interrupted,
+    /// A signal with this JSON has interrupted the node, and the edge with this label is taken.
+    LeavesBySignal {
+        label: &'static str,
+        json: &'a str,
+    },
     /// A step has ended with this action, or an item with none.
     Ended(Option<&'static str>),
+}
+
+/// A `Signal` edge, as far as a [`Listener`] needs it.
+#[derive(Clone, Copy)]
+pub struct Heard {
+    pub name: &'static str,
+    pub label: &'static str,
+    pub decoder: Decoder,
+}
+
+/// Listens for the `Signal` edges of one visit of a member, until it is dropped.
+pub trait Listener: Send + Sync {
+    /// Finishes once a signal has come, unless the step in flight must first run its `post`.
+    fn until_dropped(&self) -> BoxFuture<'_, ()>;
+
+    /// Looks for a signal that has come as the member was ending.
+    fn look_again(&self) -> BoxFuture<'_, ()>;
+
+    /// Whether an edge is to be taken now.
+    fn is_interrupted(&self) -> bool;
+
+    /// Gives the number of that edge, and the signal's value as JSON.
+    fn take(&self) -> BoxFuture<'_, Result<(usize, String), Error>>;
+
+    /// Lets these signals end the pause that the run is coming to.
+    fn wait_on(&self);
 }
 
 /// One call of `spend`.
@@ -210,7 +258,18 @@ pub trait Progress: Any + Send + Sync {
     /// Whether an earlier driver has begun the work of `step`, which may all be paid for by now.
     fn has_begun(&self, step: &Scope<'_>) -> bool;
 
+    /// Looks for signals before this `step`, if a `Signal` edge leaves it or a node around it.
+    /// One that `takes_signal` from its edge gets to begin, or that value would be lost.
+    fn look_for_signals(
+        &self,
+        step: &Scope<'_>,
+        takes_signal: bool,
+    ) -> Option<BoxFuture<'_, Result<(), Halt>>>;
+
     fn step_began(&self, step: &Scope<'_>);
+
+    /// The member at `step` is left by the `Signal` edge with this `label`.
+    fn step_interrupted(&self, step: &Scope<'_>, label: &'static str);
 
     /// `action` is `None` if the node has failed, and its `Err` edge is taken.
     fn step_ended(&self, step: &Scope<'_>, action: Option<&'static str>);

@@ -411,7 +411,7 @@ impl Monitor {
     }
 
     #[inline]
-    pub(super) fn is_closing(&self) -> bool {
+    pub(crate) fn is_closing(&self) -> bool {
         self.stopping.is_in_last_poll.load(Relaxed)
     }
 

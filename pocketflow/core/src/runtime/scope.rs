@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::{Either, select, select_all};
 
-use super::hooks::{Hooks, Note, OpenCheckpoint, Progress};
+use super::hooks::{Heard, Hooks, Listener, Note, OpenCheckpoint, Progress};
 use super::monitor::Monitor;
 use super::place::{Origin, Place, Role};
 use super::yield_counter::YieldCounter;
@@ -100,6 +100,11 @@ impl Scope<'_> {
     #[inline]
     pub(crate) fn ask_hooks<T>(&self, mut ask: impl FnMut(&dyn Hooks) -> Option<T>) -> Option<T> {
         self.hooks().iter().rev().find_map(|hooks| ask(&**hooks))
+    }
+
+    /// What listens for the `Signal` edges of the member here. A replay comes before a store.
+    pub(crate) fn listen(&self, edges: impl Fn() -> Vec<Heard>) -> Option<Box<dyn Listener>> {
+        (self.hooks().iter()).find_map(|hooks| hooks.listen(edges(), self))
     }
 
     #[inline]

@@ -148,6 +148,7 @@ fn numbered_from<In>(first: usize, mut items: Vec<In>) -> impl Iterator<Item = (
 pub fn keep<Out>(result: Result<Out, Halt>, scope: &Scope<'_>) -> Result<Result<Out, Error>, Halt> {
     match result {
         Ok(output) => Ok(Ok(output)),
+        Err(Halt::Failed(error)) if error.kind() == ErrorKind::Interrupted => Ok(Err(error)),
         Err(halt) => {
             let mut error = halt.recover()?;
             scope.report_error(&mut error);

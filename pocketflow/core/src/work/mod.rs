@@ -3,6 +3,7 @@
 pub mod batch;
 pub mod checkpoint;
 pub mod gate;
+pub mod interruption;
 mod nesting;
 pub mod recorded;
 pub mod sub_flow;

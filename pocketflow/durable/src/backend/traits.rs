@@ -63,6 +63,9 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
     /// Carries out a command of someone who has not claimed the run.
     fn command(&self, run: RunName, command: Command) -> Reply<Verdict>;
 
+    /// Waits until the run has accepted a signal or an answer whose number comes `after` this one.
+    fn until_message(&self, run: RunName, after: i64) -> Reply<()>;
+
     /// Waits for the driver of a cancelled run to let go, but no longer than [`LET_GO_WITHIN`].
     fn until_let_go(&self, run: RunName) -> Reply<()>;
 

@@ -20,14 +20,15 @@ pub(crate) struct Definition<S, A> {
     pub(crate) flow: BoxNode<S, A>,
     pub(crate) codec: Codec<S>,
     pub(crate) signals: Arc<SignalReaders>,
-    outline: Outline,
+    outline: Arc<Outline>,
 }
 
 impl<S: Send + 'static, A: Action> Definition<S, A> {
     pub(crate) fn new(flow: BoxNode<S, A>, codec: Codec<S>) -> Self {
         let outline = outline_of(flow.__name(), &flow, &mut Outliner::default());
+        let outline = Arc::new(outline);
         Self {
-            signals: Arc::new(SignalReaders::of(Named::new(flow.__name(), &outline))),
+            signals: Arc::new(SignalReaders::of(flow.__name(), Arc::clone(&outline))),
             flow,
             codec,
             outline,
@@ -82,7 +83,8 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
         if let Some(fan_out) = self.check_stage(stage)? {
             fan_out.check(history)?;
         }
-        for Gate { path, .. } in gates {
+        // A signal that an edge has taken goes back into the queue if that edge is gone.
+        for Gate { path, .. } in gates.iter().filter(|gate| !gate.is_edge()) {
             if top.find(path)?.is_some_and(|node| node.gate().is_none()) {
                 return Err(missing_node(path));
             }

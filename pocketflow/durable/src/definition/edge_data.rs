@@ -2,7 +2,7 @@
 
 use pocketflow_core::base::edge_data::DataType;
 use pocketflow_core::base::{Error, ErrorKind, Variants};
-use pocketflow_core::node::outline::{Site, Work};
+use pocketflow_core::node::outline::{SignalEdge, Site, Work};
 
 use super::lookup::Named;
 
@@ -38,8 +38,10 @@ impl Named<'_> {
     pub(super) fn data_taken_at(self, site: &Site) -> Option<DataType> {
         let members = self.members();
         let to = members.iter().position(|to| to.site.name == site.name)?;
-        let mut edges = members.iter().filter(|_| members[to].takes_data);
-        edges.find_map(|from| from.site.data_for(to, from.actions))
+        let sources = members.iter().filter(|_| members[to].takes_data);
+        DataType::among(sources.map(|from| {
+            SignalEdge::data_for(&from.signal_edges, to).or(from.site.data_for(to, from.actions))
+        }))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pocketflow_core::base::{Key, NodePath};
-use pocketflow_core::node::outline::Wait;
+use pocketflow_core::node::outline::{SignalEdge, Wait};
 
 use super::lookup::Named;
 use crate::saved::{Gate, Piece, PieceId};
@@ -15,6 +15,16 @@ impl<'a> Named<'a> {
             Some(gate) => vec![(self.name, gate)],
             None => self.children().into_iter().flat_map(Self::gates).collect(),
         }
+    }
+
+    /// Every `Signal` edge at any depth, with the name of the node that it leaves.
+    pub(crate) fn signal_edges(self) -> Vec<(&'a str, SignalEdge)> {
+        let own = self
+            .members()
+            .iter()
+            .flat_map(|member| (member.signal_edges.iter()).map(|edge| (member.site.name, *edge)));
+        let inner = self.children().into_iter().flat_map(Self::signal_edges);
+        own.chain(inner).collect()
     }
 
     /// The key of each piece whose step is nothing but one open gate, with that of the gate.
@@ -36,6 +46,12 @@ impl<'a> Named<'a> {
             {
                 (owner, path) = (id.owner, &id.path);
             }
+        }
+        // A piece must also look for the signals of any edges inside it.
+        for edge in gates.iter().filter(|gate| gate.is_edge()) {
+            let owners =
+                std::iter::successors(Some(edge.owner), |owner| Some(ids.get(owner)?.owner));
+            owners.for_each(|owner| _ = parked.remove(&owner));
         }
         parked
     }

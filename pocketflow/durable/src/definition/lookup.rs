@@ -1,7 +1,7 @@
 //! Finding nodes in a flow's outline.
 
 use pocketflow_core::base::{Error, NodePath};
-use pocketflow_core::node::outline::{MemberOutline, Outline, Saves, Site, Wait, Work};
+use pocketflow_core::node::outline::{MemberOutline, Outline, Saves, SignalEdge, Site, Wait, Work};
 use pocketflow_core::runtime::boundary::missing_node;
 use pocketflow_core::runtime::hooks::SavingOption;
 
@@ -159,6 +159,35 @@ impl<'a> Named<'a> {
             };
         }
         Ok(Some(node).filter(|node| !matches!(node.work(), Some(Work::Recursion(_)))))
+    }
+
+    /// The nodes on the way to `path`, each with its `Signal` edges. This goes through recursions,
+    /// takes a fan-out's own name too, and ends early if a name is missing.
+    pub(super) fn way_to(self, path: &NodePath) -> Vec<(Self, &'a [SignalEdge])> {
+        let (mut way, mut sub_flows) = (Vec::new(), Vec::new());
+        let (mut inside, mut is_whole) = (self, true);
+        for name in path.names() {
+            let is_it = |site: &Site| site.name == name || site.branches.contains(&name);
+            let found = match inside.members().iter().find(|member| is_it(member.site)) {
+                _ if is_whole && !inside.name.is_empty() => {
+                    (inside.name == name).then_some((inside, &[][..]))
+                }
+                Some(member) => {
+                    let whole = Self::new(member.site.name, &member.outline);
+                    Some((inside.member(name).unwrap_or(whole), &*member.signal_edges))
+                }
+                None => None,
+            };
+            let Some((node, edges)) = found else { break };
+            way.push((node, edges));
+            if let Some(&Work::Recursion(depth)) = node.work() {
+                sub_flows.truncate(depth + 1);
+            }
+            sub_flows.extend(node.sub_flow());
+            is_whole = matches!(node.work(), Some(Work::SubFlow { .. } | Work::Recursion(_)));
+            inside = *sub_flows.last().filter(|_| is_whole).unwrap_or(&node);
+        }
+        way
     }
 
     fn member(self, name: &str) -> Option<Self> {

@@ -14,6 +14,6 @@ mod values;
 pub(crate) use self::compatibility::Definition;
 pub(crate) use self::former_names::{Keys, Renames, StepInFlight};
 pub(crate) use self::lookup::Named;
-pub(crate) use self::signals::SignalReaders;
+pub(crate) use self::signals::{SignalReaders, StepTraits};
 pub(crate) use self::values::unreadable_answer;
 pub use self::values::{action, decode_state, encode_state, read_state_whole};

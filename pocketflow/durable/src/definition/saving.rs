@@ -50,6 +50,12 @@ impl<'a> Named<'a> {
             return Some("can see its items' keys, which a durable run can keep only for items that have serde; derive `Serialize` for them".to_owned());
         }
         if self.is_repeatable() {
+            if let Some((node, edge)) = self.signal_edges().first() {
+                let label = edge.label();
+                return Some(format!(
+                    "is `repeatable`, so nothing in it is saved, and `{node}` cannot take its edge `{label}`; remove `repeatable`"
+                ));
+            }
             let gate = self.first_gate(enclosing, pauses)?;
             return Some(format!(
                 "is `repeatable`, so nothing in it is saved, and its gate `{gate}` cannot pause; remove `repeatable`"

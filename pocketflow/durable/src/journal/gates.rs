@@ -1,7 +1,7 @@
 //! The gates of a stored run: those in its store, and those that this driver has left waiting.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use pocketflow_core::base::{Awaits, Error, Key, NodePath, lock};
@@ -20,7 +20,7 @@ pub(crate) struct Gates {
     passed_over: Mutex<HashMap<GateId, i64>>,
     /// A gate holds this while it tries signals that may be for another node. That node would else
     /// find the queue empty, on every drive.
-    pub(super) turn_at_queue: tokio::sync::Mutex<()>,
+    pub(super) turn_at_queue: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// The stored gates that may hold a signal or an answer, whether or not this driver has heard of it.
@@ -60,7 +60,7 @@ impl Gates {
             holders: Mutex::default(),
             refused: Mutex::default(),
             passed_over: Mutex::default(),
-            turn_at_queue: tokio::sync::Mutex::default(),
+            turn_at_queue: Arc::default(),
         };
         pieces.for_each(|piece| gates.note_piece(piece));
         stored.iter().for_each(|gate| gates.note_saving(gate));
@@ -112,6 +112,32 @@ impl Gates {
     pub(super) fn refuse(&self, gate: Gate, reason: &Error) {
         lock(&self.refused).insert(gate.id(), reason.to_string());
         self.wait_at(gate);
+    }
+
+    /// Leaves open the gate of a `Signal` edge, which cannot read the queued signals up to some number.
+    pub(super) fn wait_at_edge(&self, gate: Gate, passed_over: Option<i64>) {
+        lock(&self.passed_over).extend(passed_over.map(|number| (gate.id(), number)));
+        self.wait_at(gate);
+    }
+
+    /// The gates inside a `flow` whose step has yet to end, each with whether this driver has left it waiting.
+    pub(super) fn pending_inside(&self, flow: &NodePath) -> Vec<(Gate, bool)> {
+        let waiting = lock(&self.waiting);
+        let left = waiting.values().map(|(_, gate)| gate);
+        let left = HashMap::<_, _>::from_iter(left.map(|gate| (gate.key, gate)));
+        let (stored, holders) = (lock(&self.stored), lock(&self.holders));
+        let is_pending = |gate: &&Gate| match gate.awaits {
+            _ if left.contains_key(&gate.key) => false,
+            Awaits::Time => gate.is_open(),
+            _ => (holders.gates.get(&gate.owner))
+                .is_some_and(|its| its.get(&gate.key) == Some(&false)),
+        };
+        let others = stored.values().filter(is_pending).map(|gate| (gate, false));
+        let all = left.values().map(|gate| (*gate, true)).chain(others);
+        let inside = all.filter(|(gate, _)| gate.path.is_inside(flow));
+        inside
+            .map(|(gate, is_left)| (gate.clone(), is_left))
+            .collect()
     }
 
     pub(crate) fn take_refused(&self) -> Vec<(GateId, String)> {

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Error, Halt, Key, lock};
 use pocketflow_core::node::blocking::shutdown_error;
 use pocketflow_core::runtime::hooks::{
-    Begun, FailedTries, Hooks, Inputs, Lazy, Saving, Spending, WorkKind,
+    Begun, FailedTries, Heard, Hooks, Inputs, Lazy, Listener, Saving, Spending, WorkKind,
 };
 use pocketflow_core::runtime::{Place, Scope};
 
@@ -15,6 +15,7 @@ use super::checkpoints::begin_work;
 use super::in_flight::Journal;
 use super::progress::owner_at;
 use super::release::is_runtime_shutting_down;
+use super::signal_edges;
 use super::spent_writes::SpentWrites;
 use crate::saved::{Tries, Writer};
 
@@ -104,6 +105,17 @@ impl Hooks for JournalHooks {
 
     fn release_signal(&self, pause: Option<Duration>) -> Option<BoxFuture<'static, ()>> {
         self.own_journal()?.release.signal(pause)
+    }
+
+    fn listen(&self, edges: Vec<Heard>, at: &Scope<'_>) -> Option<Box<dyn Listener>> {
+        let journal = self.own_journal()?;
+        let owner = owner_at(&journal, at);
+        signal_edges::listen(journal, edges, owner, at)
+    }
+
+    fn interruption(&self, at: &Scope<'_>) -> Option<BoxFuture<'static, ()>> {
+        let journal = self.own_journal()?;
+        signal_edges::interruption(&journal, owner_at(&journal, at), at)
     }
 
     fn overriding_error(&self) -> Option<Error> {

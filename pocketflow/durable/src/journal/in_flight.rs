@@ -11,13 +11,14 @@ use pocketflow_json::KeyScheme;
 
 use super::edit::Edit;
 use super::gates::Gates;
+use super::listeners::Listeners;
 use super::release::Release;
 use super::share::Share;
 use super::spent_writes::SpentWrites;
 use crate::definition::{Keys, SignalReaders};
 use crate::saved::{
-    FixedInputs, Gate, GateId, Piece, RecordingRow, Retention, RowWriter, SavedGate, Stage, Step,
-    Tries, Writer,
+    FixedInputs, Gate, GateId, Inbox, Piece, RecordingRow, Retention, RowWriter, SavedGate, Stage,
+    Step, Tries, Writer,
 };
 
 pub(crate) struct Journal {
@@ -26,6 +27,9 @@ pub(crate) struct Journal {
     pub(crate) gates: Gates,
     /// It is `None` unless a store has the queue of signals, to which one can be given back.
     pub(crate) signals: Option<Arc<SignalReaders>>,
+    /// The same goes for this.
+    pub(crate) inbox: Option<Box<dyn Inbox>>,
+    pub(super) listeners: Listeners,
     /// It is `None` unless the driver does only a part of the run.
     pub(crate) share: Option<Arc<dyn Share>>,
     pub(crate) release: Release,
@@ -84,6 +88,8 @@ impl Journal {
             key_scheme,
             gates: Gates::new(gates, pieces.values()),
             signals: None,
+            inbox: None,
+            listeners: Listeners::default(),
             writer,
             retention: None,
             has_written: AtomicBool::new(false),
@@ -203,7 +209,10 @@ impl Journal {
     /// The gate at which the piece with this key waits, if it has nothing else to do.
     pub(crate) fn parked_at(&self, key: Key) -> Option<Gate> {
         let gate = self.gates.stored(*self.parked.get(&key)?);
-        gate.filter(|gate| !self.gates.may_end(gate))
+        // A `keep_going` node that is interrupted needs an ending for each of its items.
+        gate.filter(|gate| {
+            !self.gates.may_end(gate) && !self.listeners.has_fired_around(&gate.path)
+        })
     }
 
     pub(crate) fn has_written(&self) -> bool {

@@ -14,6 +14,7 @@ use pocketflow_core::runtime::hooks::{self, Lazy, Saving, WorkEnd};
 use pocketflow_core::runtime::{Monitor, Place, Role, Scope};
 
 use super::in_flight::Journal;
+use super::signal_edges::{look_before_step, note_step_began, note_step_ended};
 use super::waiting::{holding_gate, wait_at_gate};
 use crate::saved::{Piece, PieceId, Position, SavedData, Stage, Step, Writer};
 
@@ -215,13 +216,34 @@ impl hooks::Progress for Progress {
         self.journal.has_inputs(|| step.key())
     }
 
+    fn look_for_signals(
+        &self,
+        step: &Scope<'_>,
+        takes_signal: bool,
+    ) -> Option<BoxFuture<'_, Result<(), Halt>>> {
+        look_before_step(&self.journal, self.key(), step, takes_signal)
+    }
+
+    fn step_interrupted(&self, step: &Scope<'_>, label: &'static str) {
+        let (mut steps, path) = (lock(&self.steps), step.place.path());
+        (self.journal.gates).withdraw_inside(&step.place.node_path().parent());
+        // The edge takes the place of an action that the node has just picked.
+        steps
+            .unsaved
+            .pop_if(|(ended, _)| ended.as_str() == path.as_str());
+        steps.current.clone_from(&path);
+        steps.unsaved.push((path, label));
+    }
+
     fn step_began(&self, step: &Scope<'_>) {
+        note_step_began(&self.journal, self.key(), step);
         let path = step.place.path();
         lock(&self.journal.last_begun).clone_from(&path);
         lock(&self.steps).current = path;
     }
 
     fn step_ended(&self, step: &Scope<'_>, action: Option<&'static str>) {
+        note_step_ended(&self.journal, self.key(), step);
         let (mut steps, path) = (lock(&self.steps), step.place.path());
         if action.is_none() {
             // A fan-out's branches have paths beside its own, and nothing else in this flow is waiting.

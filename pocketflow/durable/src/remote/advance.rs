@@ -51,6 +51,13 @@ pub fn remote<S: Saved + Send + 'static, A: Action>(
 
 impl<S: Send + 'static, A: Action> Remote for Definition<S, A> {
     fn check_storable(&self) -> Result<(), Error> {
+        if let Some((node, edge)) = self.top().signal_edges().first() {
+            let label = edge.label();
+            let summary = format!(
+                "`{node}` has the edge `{label}`, and Temporal has no `Signal` edges; use SQLite or Postgres, or wait for the signal in a node"
+            );
+            return Err(Error::of(ErrorKind::Incompatible, summary).at(node));
+        }
         self.check_storable(false)
     }
 

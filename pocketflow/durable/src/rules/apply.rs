@@ -9,7 +9,7 @@ use super::command::{Answer, Command, GateChanges, Marks, Seen, Signal, Write};
 use super::limits;
 use super::run::{Header, Liveness, QueuedSignal, Run, RunName, Standing};
 use super::time::{between, later, to_nanos, to_time};
-use crate::saved::{Gate, GateId, Receipt, SavedGate, Stamp};
+use crate::saved::{Gate, GateId, Peek, Peeked, Receipt, SavedGate, Stamp};
 
 // Why an answer is set aside that no `post` has refused.
 const QUESTION_CHANGED: &str = "its question has changed";
@@ -163,6 +163,7 @@ impl Decision<'_> {
                 }
             }
             Command::Send(signal) => self.send(signal)?,
+            Command::Peek(peek) => return Ok(Verdict::Peeked(Box::new(self.peek(peek)))),
             Command::Wake(stamp) => {
                 self.check_unchanged(stamp)?;
                 self.wake()?;
@@ -412,6 +413,22 @@ impl<'a> Decision<'a> {
             receipt,
             value,
         }));
+    }
+
+    fn peek(&self, peek: &Peek) -> Peeked {
+        let mut peeked = Peeked {
+            last_message: self.header.last_message,
+            ..Peeked::default()
+        };
+        let mut queued = self.run.signals.iter();
+        match peek {
+            Peek::Names => peeked.names.extend(queued.map(|it| it.name.clone())),
+            Peek::Oldest(name, after) => {
+                let oldest = queued.find(|it| it.is_for(name, *after));
+                peeked.oldest = oldest.map(|it| (it.receipt.number, it.value.clone()));
+            }
+        }
+        peeked
     }
 
     fn next_signal(&self, gate: &Gate, passed_over: Option<i64>) -> Option<&'a QueuedSignal> {

@@ -7,7 +7,7 @@ use pocketflow_core::base::{Amounts, Due};
 use super::command::Marks;
 use super::run::{Header, QueuedSignal, Run};
 use super::time::to_time;
-use crate::saved::{Gate, GateId, Receipt, SavedGate};
+use crate::saved::{Gate, GateId, Peeked, Receipt, SavedGate};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Changes {
@@ -75,6 +75,7 @@ pub(crate) enum Verdict {
     StillDriven,
     Gate(Box<SavedGate>),
     Released(Released),
+    Peeked(Box<Peeked>),
 }
 
 impl Verdict {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use pocketflow_core::base::{Amounts, Key, NodePath, SavedError};
 
 use super::run::{Header, Standing};
-use crate::saved::{Gate, GateId, Stamp};
+use crate::saved::{Gate, GateId, Peek, Stamp};
 
 #[derive(Clone)]
 pub(crate) enum Command {
@@ -33,6 +33,8 @@ pub(crate) enum Command {
     /// Saves an answer, whether or not the run has a driver.
     Answer(Answer, Marks),
     Send(Signal),
+    /// Reads the queue of signals, and changes nothing.
+    Peek(Peek),
     /// Makes the earliest sleep or deadline due. This and `Cancel` refuse a run that has lost any
     /// stamp that they are given.
     Wake(Option<Stamp>),
@@ -222,6 +224,8 @@ impl Command {
                 needs.gate_awaiting = Some(name);
                 needs.delivery = once.as_deref().map(|once| (name.as_str(), once));
             }
+            Self::Peek(Peek::Names) => needs.signal_names = true,
+            Self::Peek(Peek::Oldest(name, after)) => needs.oldest_signal = Some((name, *after)),
             Self::Wake(_) => (needs.open_waits, needs.signal_names) = (true, true),
             Self::NoteMisfit(_) => needs.kind_of_last_step = true,
             Self::Write(..) | Self::Abandon(_) | Self::Cancel(_) | Self::TryAgain => {}

@@ -7,6 +7,7 @@ use futures_util::TryFutureExt;
 use pocketflow_core::base::{Action, Error, ErrorKind, Key, SavedError, Suspension, lock};
 
 use super::admit::Claimed;
+use super::inbox::StoredInbox;
 use super::panic::catch_panic;
 use super::piece_changes::ChangeWriter;
 use super::stored_flow::StoredFlow;
@@ -93,6 +94,10 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         journal.release = settings.release;
         journal.spent_writes = Some(Arc::new(self.spent_writes(&run, key)));
         journal.signals = Some(Arc::clone(&self.definition.signals));
+        journal.inbox = Some(Box::new(StoredInbox {
+            store: Arc::clone(&self.store),
+            run: run.clone(),
+        }));
         let known_signals = self.definition.signals.names();
         let known_signals = known_signals
             .chain(&saved.arrivals.signals)

@@ -3,6 +3,7 @@
 mod admit;
 mod drive;
 mod edit;
+mod inbox;
 mod migrations;
 mod panic;
 mod piece_changes;

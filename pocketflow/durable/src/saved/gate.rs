@@ -45,6 +45,12 @@ impl Gate {
         self.awaits == Awaits::Answer
     }
 
+    /// Whether it stands for a `Signal` edge of the node around it. Such a gate ends a pause as any
+    /// other does, but the run is not said to wait for it. Stores know it by its empty id too.
+    pub(crate) fn is_edge(&self) -> bool {
+        self.question_id.is_empty() && self.signal().is_some()
+    }
+
     /// The name of the signal that it waits for, or has had.
     pub(crate) fn signal(&self) -> Option<&str> {
         match &self.awaits {
@@ -94,7 +100,7 @@ pub struct Waits {
 impl Waits {
     /// What the open ones among `gates` wait for.
     pub fn at(mut gates: Vec<Gate>) -> Self {
-        gates.retain(Gate::is_open);
+        gates.retain(|gate| gate.is_open() && !gate.is_edge());
         gates.sort_by(Gate::by_item);
         let mut waits = Self {
             wake_at: gates.iter().filter_map(Gate::due_at).min(),

@@ -6,6 +6,7 @@
 pub(crate) mod cuts;
 pub(crate) mod delta;
 mod gate;
+mod inbox;
 mod inputs;
 mod message;
 mod outcome;
@@ -21,6 +22,7 @@ mod writer;
 
 pub(crate) use self::gate::GateId;
 pub use self::gate::{Gate, Waits};
+pub(crate) use self::inbox::{Inbox, Peek, Peeked};
 pub use self::inputs::{FixedInput, FixedInputs};
 pub(crate) use self::message::INBOX_LENGTH;
 pub use self::message::{Message, Receipt};

@@ -38,6 +38,7 @@ mod renames;
 mod runs;
 mod saved_tries;
 mod shutdown;
+mod signal_edges;
 mod signals;
 mod sleeps;
 mod state_versions;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
-use pocketflow_core::base::{Awaits, Error};
+use pocketflow_core::base::{Awaits, Error, ErrorKind};
 
 use super::address::Address;
 use super::claim;
@@ -64,7 +64,8 @@ impl fmt::Debug for PostgresStore {
 }
 
 fn is_at_rest(saved: &SavedRun) -> bool {
-    let needs_input = |gate: &Gate| gate.is_open() && gate.awaits != Awaits::Time;
+    let needs_input =
+        |gate: &Gate| gate.is_open() && gate.awaits != Awaits::Time && !gate.is_edge();
     match saved.standing {
         Standing::Ready => false,
         Standing::Paused => saved.gates.iter().any(needs_input),
@@ -171,12 +172,17 @@ impl Backend for PostgresStore {
         let news = match command {
             Command::Cancel(_) => News::Cancel,
             Command::Mark(_) | Command::NoteMisfit(_) => News::None,
-            Command::Spend(..) | Command::NoteShutdown(_) => News::None,
+            Command::Spend(..) | Command::NoteShutdown(_) | Command::Peek(_) => News::None,
             _ => News::Queue,
         };
         let job = Job::new(Action::Command(command));
         let written = self.client.write(&run, job, None, news);
         self.client.reply("write to", written)
+    }
+
+    fn until_message(&self, run: RunName, after: i64) -> Reply<()> {
+        let came = self.client.watches.add(run, Want::Message(after));
+        Box::pin(came.map_err(|_| Error::of(ErrorKind::Store, "the store has been closed")))
     }
 
     fn until_let_go(&self, run: RunName) -> Reply<()> {

@@ -119,7 +119,7 @@ impl Lane {
                 if let Some((name, passed_over)) = needs.oldest_signal {
                     signals.entry(as_json(name)).or_insert(passed_over.into());
                 }
-                wants_signals |= needs.signal_names;
+                wants_signals |= needs.signal_names || needs.oldest_signal.is_some();
                 deliveries.extend(needs.delivery.map(|(name, once)| delivery_text(name, once)));
             }
             // A driver will soon need its signals, whatever it writes now.

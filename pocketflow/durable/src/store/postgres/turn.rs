@@ -249,7 +249,10 @@ impl<'a> Decision<'a, '_> {
         // since a standby may not have confirmed the first.
         let is_acknowledged = !matches!(
             command,
-            Command::Abandon(_) | Command::NoteMisfit(_) | Command::NoteShutdown(_)
+            Command::Abandon(_)
+                | Command::NoteMisfit(_)
+                | Command::NoteShutdown(_)
+                | Command::Peek(_)
         );
         self.writes |= changes.header != before || (holds && is_acknowledged);
         self.edits.add_effects(changes.effects, known);

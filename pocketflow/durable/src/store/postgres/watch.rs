@@ -21,6 +21,8 @@ pub(super) enum Want {
     LetGo,
     /// The run is cancelled, while this is its lease token.
     Cancel(i64),
+    /// The run has accepted a signal or an answer with a higher number than this.
+    Message(i64),
 }
 
 impl Want {
@@ -32,6 +34,7 @@ impl Want {
             Self::Rest => !is_driven && standing != "ready",
             Self::LetGo => !(is_driven && standing == "cancelled"),
             Self::Cancel(token) => standing == "cancelled" && run["lease_token"] == token,
+            Self::Message(after) => run["last_message"].as_i64() > Some(after),
         }
     }
 }

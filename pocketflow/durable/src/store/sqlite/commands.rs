@@ -122,6 +122,9 @@ impl Db {
                 ),
             )?;
         }
+        if last_message != old.header.last_message {
+            self.note_changed(Topic::Run(run));
+        }
         if *new != counted {
             let (status, message, failure) = new.standing.columns(new.refusal.as_ref());
             let failure = failure.map(failure_details);

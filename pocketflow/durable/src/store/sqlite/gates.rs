@@ -112,7 +112,9 @@ impl Db {
 
     /// Whether any open gate waits for more than a time.
     pub(super) fn needs_input(&self, run: i64) -> Result<bool, Fault> {
-        let sql = format!("SELECT 1 FROM gates WHERE run = ? AND awaits != 'time' AND {IS_OPEN}");
+        let sql = format!(
+            "SELECT 1 FROM gates WHERE run = ? AND awaits != 'time' AND question_id != '' AND {IS_OPEN}"
+        );
         self.exists(&sql, [run])
     }
 }

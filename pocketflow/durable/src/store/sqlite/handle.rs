@@ -130,6 +130,21 @@ impl Backend for SqliteStore {
         (self.queue()).write_repeatable(kind, move |db| db.command(&run, &command))
     }
 
+    fn until_message(&self, name: RunName, after: i64) -> Reply<()> {
+        let queue = self.queue().clone();
+        let found = queue.read(move |db| Ok(db.run(&name)?.number));
+        Box::pin(async move {
+            let number = found.await?;
+            // A store that fails shows in the run's next write.
+            let look = move |db: &Db| {
+                let run = db.header(number).ok().flatten();
+                Ok(run.filter(|run| run.header.last_message > after).map(drop))
+            };
+            let came = queue.watch(Topic::Run(number), FirstLook::AtOnce, look);
+            came.await
+        })
+    }
+
     fn until_let_go(&self, name: RunName) -> Reply<()> {
         let (queue, began) = (self.queue().clone(), Instant::now());
         let found = queue.read(move |db| Ok(db.run(&name)?.number));

@@ -140,7 +140,7 @@ BEGIN
     END IF;
 END $$;
 
--- How each of the named runs stands, in their order. It is as in version 1, so that a `wait` in a
+-- How each of the named runs stands, in their order. It gives all that version 1 did, so that a `wait` in a
 -- process of that release ends with an error, and does not hang.
 CREATE FUNCTION look(q jsonb, clock bigint) RETURNS SETOF text
 LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off AS $$
@@ -150,9 +150,9 @@ BEGIN
     RETURN QUERY SELECT coalesce((
         SELECT json_build_object(
             'standing', CASE WHEN status = 'paused' AND ready_at <= now THEN 'ready' ELSE status END,
-            'is_driven', is_alive(driver), 'lease_token', lease_token,
+            'is_driven', is_alive(driver), 'lease_token', lease_token, 'last_message', last_message,
             'needs_input', status = 'paused' AND EXISTS (
-                SELECT FROM gates WHERE run = r.run AND awaits <> 'time' AND answer IS NULL AND NOT expired))::text
+                SELECT FROM gates WHERE run = r.run AND awaits <> 'time' AND question_id <> '' AND answer IS NULL AND NOT expired))::text
         FROM runs r WHERE name_key = digest(to_json(ARRAY[name->>0, name->>1])::text)), 'null')
     FROM jsonb_array_elements(q) WITH ORDINALITY AS names (name, place) ORDER BY place;
 END $$;
