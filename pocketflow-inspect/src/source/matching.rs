@@ -38,7 +38,8 @@ pub(super) fn share_out(entries: Vec<Entry>, steps: &mut [Step], units: &[Vec<u1
 
 fn by_time(entry: &Entry, steps: &[Step]) -> Option<usize> {
     steps.iter().position(|step| {
-        step.since.is_some_and(|since| since < entry.began)
+        // The first step that a trimmed run has kept has no step before it.
+        (step.since).map_or(step.number > 0, |since| since < entry.began)
             && step.saved.is_none_or(|saved| entry.began <= saved)
     })
 }

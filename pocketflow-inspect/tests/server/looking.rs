@@ -109,6 +109,24 @@ async fn any_part_of_a_long_run_has_its_own_entries_even_by_a_clock_that_is_off(
 }
 
 #[tokio::test]
+async fn a_run_that_is_trimmed_while_it_is_looked_at_begins_at_its_first_kept_step() {
+    let (_folder, path) = folder();
+    let runs = counting(&path);
+    runs.start("a", 200).max_steps(150).await.unwrap_err();
+    let inspector = Inspector::start(&path, &[]);
+    assert_has_own_item(&inspector, 200, 2);
+    runs.keep_steps(10).resume("a").await.unwrap();
+
+    let steps = |to| inspector.get(&format!("timeline?flow=counting&id=a&to={to}"))["steps"].take();
+    assert_eq!(each(&steps(200), "number"), Value::from_iter(191..=200));
+    assert_eq!(steps(100), json!([]));
+    (191..=200).for_each(|number| assert_has_own_item(&inspector, 200, number));
+    let (status, reply) = inspector.send("GET", "value?flow=counting&id=a&of=state&step=2", "");
+    assert_eq!(status, 404);
+    assert!(reply.contains("removed those before step 191"), "{reply}");
+}
+
+#[tokio::test]
 async fn the_entries_of_a_renamed_node_are_found_by_their_time() {
     let (_folder, path) = folder();
     let flow = flow! { Count - "again" >> Count; Count - "done" >> return };
