@@ -37,13 +37,13 @@
 #![warn(missing_docs)]
 
 pub use pocketflow_core::{
-    Action, BoxNode, Error, ErrorKind, Event, EventKind, Node, NodeContext, Question, Retry, Run,
-    RunStream,
+    Action, BoxNode, Ending, Error, ErrorKind, Event, EventKind, Node, NodeContext, Question,
+    Retry, Run, RunStream,
 };
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use pocketflow_durable::{
-    Delivery, Drive, Durable, DurableWorker, Find, Intervention, IntoDurable, RunInfo, SavedStep,
-    Store,
+    Delivery, Drive, Durable, DurableWorker, Find, Follow, Intervention, IntoDurable, RunInfo,
+    SavedStep, Store,
 };
 #[cfg(feature = "__durable")]
 pub use pocketflow_durable::{Message, Outcome, Status};

@@ -15,6 +15,8 @@ mod orders;
 mod postgres_worker;
 #[path = "../tests/simulation/child.rs"]
 mod simulation;
+#[path = "../tests/stores/durable/speaker.rs"]
+mod speaker;
 
 fn main() -> Result<ExitCode, pocketflow::Error> {
     let mut arguments = std::env::args();
@@ -26,6 +28,7 @@ fn main() -> Result<ExitCode, pocketflow::Error> {
         "postgres-worker" => postgres_worker::run(arguments)?,
         "orders" => orders::run(arguments),
         "simulation" => simulation::run(arguments)?,
+        "speaker" => speaker::run(arguments)?,
         role => panic!("there is no role {role:?}"),
     }
     Ok(ExitCode::SUCCESS)

@@ -27,6 +27,9 @@ mod events {}
 #[doc = include_str!("../../docs/flows.md")]
 mod flows {}
 
+#[doc = include_str!("../../docs/following.md")]
+mod following {}
+
 #[doc = include_str!("../../docs/gates.md")]
 mod gates {}
 

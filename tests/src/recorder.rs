@@ -28,6 +28,20 @@ impl Recorder {
         })
     }
 
+    /// Each event as JSON, without the fields that come from a clock.
+    pub fn timeless_json(&self) -> Vec<serde_json::Value> {
+        self.select(|event| {
+            let mut json = serde_json::to_value(event).unwrap();
+            let fields = json.as_object_mut().unwrap();
+            assert!(fields.remove("time").unwrap().is_f64());
+            assert_eq!(
+                fields.remove("took_seconds").is_some(),
+                event.took().is_some()
+            );
+            Some(json)
+        })
+    }
+
     /// The path of each step that began.
     pub fn started(&self) -> Vec<String> {
         self.select(|event| (*event.kind() == EventKind::Started).then(|| event.path().to_owned()))

@@ -21,7 +21,7 @@ mod check;
 
 pub mod for_macros;
 
-pub use base::{Action, Error, ErrorKind, Event, EventKind, Question};
+pub use base::{Action, Ending, Error, ErrorKind, Event, EventKind, Question};
 pub use node::{BoxNode, Node, Retry};
 pub use run::{Run, RunStream};
 pub use runtime::NodeContext;

@@ -122,6 +122,7 @@ fn the_guide_names_every_durable_method() {
         "handle/drive",
         "handle/delivery",
         "handle/find",
+        "handle/follow",
         "worker/builder",
     ];
     let source = files.map(|file| read(&format!("pocketflow/durable/src/{file}.rs")));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::Value;
@@ -12,12 +12,45 @@ use super::path_text::PathText;
 use super::wait::Question;
 
 /// Something that happened in a run. It displays as one line, and serialises as a flat object
-/// with `kind`, `path`, `run_id` and the fields of its kind.
+/// with `kind`, `path`, `run_id`, `time`, the fields of its kind, and whichever of `flow`,
+/// `took_seconds`, `ending` and `cursor` it has.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub(crate) run_id: Option<Arc<str>>,
     pub(crate) path: PathText,
     pub(crate) kind: EventKind,
+    pub(crate) flow: Option<Arc<str>>,
+    pub(crate) time: SystemTime,
+    pub(crate) took: Option<Duration>,
+    pub(crate) ending: Option<Ending>,
+    pub(crate) cursor: Option<Box<str>>,
+}
+
+/// How a run stands once it has [`Ended`](EventKind::Ended).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The flow ended well.
+    Finished,
+    /// A durable run waits, or is left for a later driver.
+    Paused,
+    /// An error or a limit stopped it.
+    Failed,
+    /// It was cancelled.
+    Cancelled,
+}
+
+impl Ending {
+    /// What it is called in an event's JSON.
+    #[doc(hidden)]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Paused => "paused",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
 }
 
 /// What happened.
@@ -53,11 +86,14 @@ pub enum EventKind {
     /// A node called [`emit`](crate::NodeContext::emit).
     #[non_exhaustive]
     Output {
-        /// The try that it came from, so that a reader can drop the text of a failed one.
+        /// The try that it came from.
         attempt: u32,
         /// What was emitted.
         value: Value,
     },
+    /// What this path has emitted since its last `Finished` no longer counts, because that work
+    /// has failed, was dropped, or died with its process. A node's `Finished` covers its items too.
+    Discarded,
     /// A node called [`spend`](crate::NodeContext::spend).
     #[non_exhaustive]
     Spent {
@@ -80,20 +116,88 @@ pub enum EventKind {
         /// The error's message.
         message: String,
     },
-    /// The run is over, well or not. No event follows.
+    /// The run is over, well or not, or has paused. [`Event::ending`] says which.
     Ended,
 }
 
 impl Event {
-    /// The event that tells of `error`.
-    #[doc(hidden)]
-    pub fn of_failure(run_id: Option<Arc<str>>, error: &Error) -> Self {
-        let message = error.to_string();
+    #[inline]
+    pub(crate) fn new(flow: Option<Arc<str>>, run_id: Option<Arc<str>>, kind: EventKind) -> Self {
         Self {
             run_id,
-            path: PathText::of(error.path()),
-            kind: EventKind::Failed { message },
+            path: PathText::default(),
+            kind,
+            flow,
+            time: SystemTime::now(),
+            took: None,
+            ending: None,
+            cursor: None,
         }
+    }
+
+    /// The event that tells of `error`.
+    #[doc(hidden)]
+    pub fn of_failure(flow: Option<Arc<str>>, run_id: Option<Arc<str>>, error: &Error) -> Self {
+        let message = error.to_string();
+        let mut event = Self::new(flow, run_id, EventKind::Failed { message });
+        event.path = PathText::of(error.path());
+        event
+    }
+
+    /// An event that a store has kept as `fields`, which are named as in its JSON. `label` makes
+    /// the text of an action last.
+    #[doc(hidden)]
+    pub fn from_stored(
+        (flow, run_id): (Arc<str>, Arc<str>),
+        mut fields: Value,
+        time: SystemTime,
+        cursor: String,
+        label: fn(&str) -> &'static str,
+    ) -> Option<Self> {
+        let value = fields.get_mut("value").map(Value::take);
+        let text = |name: &str| fields[name].as_str();
+        let seconds = |name: &str| Duration::try_from_secs_f64(fields[name].as_f64()?).ok();
+        let attempt = || u32::try_from(fields["attempt"].as_u64()?).ok();
+        let path = text("path")?;
+        let kind = match text("kind")? {
+            "finished" => EventKind::Finished {
+                action: label(text("action")?),
+            },
+            "retrying" => EventKind::Retrying {
+                attempt: attempt()?,
+                wait: seconds("wait_seconds").unwrap_or(Duration::MAX),
+                message: text("message")?.to_owned(),
+            },
+            "output" => EventKind::Output {
+                attempt: attempt()?,
+                value: value?,
+            },
+            "discarded" => EventKind::Discarded,
+            "asked" => EventKind::Asked {
+                question: Question::new(text("id")?.to_owned(), path.to_owned(), value?),
+            },
+            "failed" => EventKind::Failed {
+                message: text("message")?.to_owned(),
+            },
+            "ended" => EventKind::Ended,
+            _ => return None,
+        };
+        let endings = [
+            Ending::Finished,
+            Ending::Paused,
+            Ending::Failed,
+            Ending::Cancelled,
+        ];
+        Some(Self {
+            run_id: Some(run_id),
+            path: PathText::of(path),
+            kind,
+            flow: Some(flow),
+            time,
+            took: seconds("took_seconds"),
+            ending: (endings.into_iter()).find(|ending| text("ending") == Some(ending.name())),
+            cursor: Some(cursor.into()),
+        })
     }
 
     /// The node that it happened in, such as `research/Fetch`.
@@ -109,6 +213,32 @@ impl Event {
     /// The id of a durable run. A plain run has none.
     pub fn run_id(&self) -> Option<&str> {
         self.run_id.as_deref()
+    }
+
+    /// The name under which a durable run's flow is stored. A plain run has none.
+    pub fn flow(&self) -> Option<&str> {
+        self.flow.as_deref()
+    }
+
+    /// When it happened.
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
+    /// How long the step took, if this event ends one. Only its last start counts.
+    pub fn took(&self) -> Option<Duration> {
+        self.took
+    }
+
+    /// How the run stands, if this is `Ended`.
+    pub fn ending(&self) -> Option<Ending> {
+        self.ending
+    }
+
+    /// Where a follower goes on after this event. It is short ASCII text that fits the id of a
+    /// server-sent event. Only the events of `follow` have one.
+    pub fn cursor(&self) -> Option<&str> {
+        self.cursor.as_deref()
     }
 }
 
@@ -129,6 +259,7 @@ impl fmt::Display for Event {
             }
             EventKind::Progress { done, total } => write!(f, "{done} of {total} done"),
             EventKind::Output { value, .. } => write!(f, "output {value}"),
+            EventKind::Discarded => f.write_str("output discarded"),
             EventKind::Spent {
                 name,
                 amount,
@@ -191,7 +322,21 @@ impl Serialize for Event {
                 map.serialize_entry("kind", "failed")?;
                 map.serialize_entry("message", message)?;
             }
+            EventKind::Discarded => map.serialize_entry("kind", "discarded")?,
             EventKind::Ended => map.serialize_entry("kind", "ended")?,
+        }
+        let time = self.time.duration_since(SystemTime::UNIX_EPOCH);
+        map.serialize_entry("time", &time.unwrap_or_default().as_secs_f64())?;
+        if let Some(took) = self.took {
+            map.serialize_entry("took_seconds", &took.as_secs_f64())?;
+        }
+        let texts = [
+            ("flow", self.flow()),
+            ("ending", self.ending.map(Ending::name)),
+            ("cursor", self.cursor()),
+        ];
+        for (name, text) in texts {
+            text.map_or(Ok(()), |text| map.serialize_entry(name, text))?;
         }
         map.end()
     }

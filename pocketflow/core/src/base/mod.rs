@@ -1,6 +1,7 @@
 //! The plain values that every other module uses.
 
 mod action;
+mod drafts;
 pub mod edge_data;
 mod error;
 mod event;
@@ -15,10 +16,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::action::{Action, Variants, decode_action, encode_action_data};
+pub use self::drafts::{Drafts, Part};
 pub use self::error::{
     Cause, DynError, Error, ErrorKind, Phase, SavedError, chain_text, kind_name, named_kind,
 };
-pub use self::event::{Event, EventKind};
+pub use self::event::{Ending, Event, EventKind};
 pub use self::halt::{Halt, Suspension};
 pub use self::key::Key;
 pub use self::node_path::{NodePath, saved_names};

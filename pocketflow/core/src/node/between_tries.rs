@@ -22,6 +22,7 @@ pub(super) fn pause_before_retry<'a>(
     Box::pin(async move {
         error.note(scope)?;
         scope.check_may_try()?;
+        (scope.hooks().iter()).for_each(|hooks| hooks.note_retry(attempt, pause, &error, scope));
         save(attempt, Ok(pause), scope).await?;
         scope.tell(move || EventKind::Retrying {
             attempt,

@@ -78,7 +78,7 @@ pub fn end_try<Out>(
     tried: Result<Out, TryError>,
 ) -> Result<Out, TryError> {
     context.check_stop()?;
-    tried.inspect(|_| context.keep_try())
+    tried.inspect(|_| context.succeed())
 }
 
 /// Lets `fallback` stand in for work that has failed. It gets the node's own failures and

@@ -116,7 +116,7 @@ impl<'a> Driver<'a> {
                 monitor.report(error);
                 monitor.pass_on(error);
             }
-            monitor.end();
+            monitor.end(result.as_ref().err());
         }
         result
     }

@@ -172,6 +172,7 @@ pub(crate) fn end_step<A: Action>(scope: &Scope<'_>, posted: Result<A, Halt>) ->
 #[cold]
 pub(crate) fn end_failed_node(scope: &Scope<'_>, mut error: Error) -> Result<Error, Halt> {
     scope.note(Note::LeavesByErrEdge);
+    scope.discard_output_in_flow();
     scope.report_error(&mut error);
     announce_finish(scope, None)?;
     Ok(scope.error_to_route(error))

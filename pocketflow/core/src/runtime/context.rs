@@ -9,7 +9,7 @@ use super::call::Call;
 use super::monitor::{Caller, Monitor};
 use super::place::{Origin, add_visit};
 use super::scope::Scope;
-use crate::base::{Error, EventKind, Halt, Key, PathText, Phase};
+use crate::base::{Error, EventKind, Halt, Key, Part, PathText, Phase};
 
 /// A node's view of its run. Any of a node's functions may take `cx: &NodeContext` last.
 ///
@@ -32,18 +32,18 @@ enum Role {
     /// Nothing, since it is a clone itself.
     Copy,
     /// That the run has stopped waiting for the call.
-    Original,
-    /// That too, and that the call was a try which has not succeeded.
-    Try,
+    Succeeded,
+    /// That too, and that the call has failed or was dropped, so that its output does not count.
+    Unfinished,
 }
 
 /// Drops the context of a call that has given `result`. If a run `within` the call has stopped
 /// this run too, that error takes the place of whatever the node made of it.
 #[doc(hidden)]
 #[inline]
-pub fn end_call<T>(context: NodeContext, result: Result<T, Halt>) -> Result<T, Halt> {
+pub fn end_call<T>(mut context: NodeContext, result: Result<T, Halt>) -> Result<T, Halt> {
     context.check_stop()?;
-    result
+    result.inspect(|_| context.succeed())
 }
 
 /// The context for one call of a node's function at `scope`.
@@ -56,10 +56,7 @@ pub fn context(scope: &Scope<'_>, phase: Phase, attempt: u32) -> NodeContext {
         phase,
         attempt,
         call: OnceLock::new(),
-        role: match phase {
-            Phase::Exec => Role::Try,
-            _ => Role::Original,
-        },
+        role: Role::Unfinished,
     }
 }
 
@@ -79,10 +76,11 @@ impl NodeContext {
         self.path.as_str()
     }
 
-    /// Streams `value` to the run's observers at once, as [`EventKind::Output`].
+    /// Streams `value` to the run's observers at once, as [`EventKind::Output`]. A durable run also
+    /// saves it for its followers, and blocks here if megabytes of output are waiting for its store.
     ///
-    /// With no observer it is not serialised. If it has no JSON form, observers get
-    /// `{"error": "…"}` in its place. Once a try has failed or timed out, its clones tell nothing.
+    /// A plain run with no observer does not serialise it. If it has no JSON form, readers get
+    /// `{"error": "…"}` in its place. Once a call has failed or was dropped, its clones tell nothing.
     pub fn emit(&self, value: impl Serialize) {
         let kind = || {
             let value = serde_json::to_value(value)
@@ -91,7 +89,7 @@ impl NodeContext {
             EventKind::Output { attempt, value }
         };
         let call = self.call.get().map(Arc::as_ref);
-        (self.monitor).tell(|path| path.clone_from(&self.path), kind, call);
+        self.monitor.tell_output(&self.path, kind, call);
     }
 
     /// Adds `amount` to what the run has spent of `name`, such as `"tokens"`, and tells observers.
@@ -145,10 +143,10 @@ impl NodeContext {
         self.call.get().map_or(Ok(()), |call| call.check_stop())
     }
 
-    /// Notes that this try has succeeded, so that its clones may go on emitting.
+    /// Notes that this call has succeeded, so that its clones may go on emitting.
     #[inline]
-    pub(crate) fn keep_try(&mut self) {
-        self.role = Role::Original;
+    pub(crate) fn succeed(&mut self) {
+        self.role = Role::Succeeded;
     }
 
     /// Tells the clones that this try has failed, before its context is dropped.
@@ -191,8 +189,11 @@ impl Default for NodeContext {
 impl Drop for NodeContext {
     fn drop(&mut self) {
         match (self.role, self.call.get()) {
-            (Role::Original, Some(call)) => call.end(false),
-            (Role::Try, Some(call)) => call.end(true),
+            (Role::Succeeded, Some(call)) => call.end(false),
+            (Role::Unfinished, call) => {
+                call.inspect(|call| call.end(true));
+                self.monitor.discard(Part::At(self.path()));
+            }
             _ => {}
         }
     }

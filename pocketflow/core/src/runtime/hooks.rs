@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::place::{Place, SavedPlace};
 use super::scope::Scope;
-use crate::base::{Error, Halt, Json, Key, SavedError, Wanted};
+use crate::base::{Error, Event, Halt, Json, Key, Part, SavedError, Wanted};
 
 /// Something that takes part in a run. A run may have several: all of them hear each note, and a
 /// question goes to the newest that has an answer. Every method does nothing by default.
@@ -60,6 +60,20 @@ pub trait Hooks: Any + Send + Sync {
     fn note(&self, note: &Note<'_>, at: &Scope<'_>) {}
 
     fn note_spending(&self, spending: &Spending<'_>) {}
+
+    /// Whether this wants output and failures, even if the run has no observers.
+    fn keeps_events(&self) -> bool {
+        false
+    }
+
+    /// Hears what is told. Output `is_draft` unless the call that it comes from is over.
+    fn note_event(&self, event: &Event, is_draft: bool) {}
+
+    /// Hears that whatever this `part` of the work has emitted no longer counts.
+    fn note_discard(&self, part: Part<'_>) {}
+
+    /// Hears that try number `attempt` has failed, before that is saved, and of the `pause` to come.
+    fn note_retry(&self, attempt: u32, pause: Duration, error: &dyn Display, at: &Scope<'_>) {}
 
     /// Hears that all work which has not ended is dropped, for a pause or for good.
     fn note_stop(&self, is_paused: bool) {}

@@ -1,5 +1,6 @@
 //! What surrounds a step while it runs: its place, and the run's observers, limits and hooks.
 
+mod audience;
 pub mod boundary;
 mod call;
 mod context;

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 
+use super::audience::{Audience, Observer};
 use super::call::Call;
 use super::hooks::{Hooks, Overrun, Spending};
 use super::ledger::Ledger;
 use super::loop_guard::LoopGuard;
-use crate::base::{Amounts, Error, ErrorKind, Event, EventKind, PathText, Question, lock};
-
-type Observer = Box<dyn FnMut(&Event) + Send>;
+use crate::base::{
+    Amounts, Ending, Error, ErrorKind, Event, EventKind, Part, PathText, Question, lock,
+};
 
 /// Takes a question, and where to send its answer as JSON text.
 pub type Answerer = mpsc::UnboundedSender<(Question, oneshot::Sender<Result<String, String>>)>;
@@ -21,6 +22,7 @@ pub type Answerer = mpsc::UnboundedSender<(Question, oneshot::Sender<Result<Stri
 #[derive(Default)]
 pub struct MonitorSettings {
     pub(crate) caller: Option<Caller>,
+    pub flow: Option<Arc<str>>,
     pub run_id: Option<Arc<str>>,
     pub observers: Vec<Observer>,
     pub answerer: Option<Answerer>,
@@ -39,11 +41,15 @@ pub(crate) struct Caller {
 #[derive(Default)]
 pub struct Monitor {
     caller: Option<Caller>,
+    flow: Option<Arc<str>>,
     run_id: Option<Arc<str>>,
     hooks: Vec<Arc<dyn Hooks>>,
-    observers: Mutex<Vec<Observer>>,
+    audience: Mutex<Audience>,
     /// Whether this run or a caller has observers.
     is_observed: bool,
+    /// Whether it has those, or a store keeps its events.
+    is_heard: bool,
+    is_paused: AtomicBool,
     /// Whether it has no caller, budget or hooks, so that a step need only be counted and told.
     only_watches: bool,
     answerer: Option<Answerer>,
@@ -93,12 +99,18 @@ impl Monitor {
         let only_watches = outer.is_none() && settings.budget.is_empty() && hooks.is_empty();
         let ledger = Ledger::default();
         ledger.restore(Amounts::new(), settings.budget);
+        let is_observed =
+            !settings.observers.is_empty() || outer.is_some_and(|outer| outer.is_observed);
         Self {
+            is_heard: is_observed
+                || outer.is_some_and(Self::is_heard)
+                || hooks.iter().any(|hooks| hooks.keeps_events()),
+            is_paused: AtomicBool::new(false),
+            flow: settings.flow.or_else(|| outer?.flow.clone()),
             run_id: settings.run_id.or_else(|| outer?.run_id.clone()),
             hooks,
-            is_observed: !settings.observers.is_empty()
-                || outer.is_some_and(|outer| outer.is_observed),
-            observers: Mutex::new(settings.observers),
+            is_observed,
+            audience: Mutex::new(Audience::new(settings.observers)),
             only_watches,
             answerer: settings.answerer.or_else(|| outer?.answerer.clone()),
             step_limit: (settings.max_steps)
@@ -151,66 +163,133 @@ impl Caller {
 
 /// Events.
 impl Monitor {
-    /// Tells the observers of this run and of its callers, unless the `call` that the event comes
-    /// from is discarded. The path is written in place, since it is large to move.
+    /// Tells the observers of this run and of its callers. The path is written in place, since it
+    /// is large to move.
     #[inline]
     pub(super) fn tell(
         &self,
         write_path: impl FnOnce(&mut PathText),
         kind: impl FnOnce() -> EventKind,
-        call: Option<&Call>,
     ) {
         if self.is_observed {
             let mut event = self.event(kind());
             write_path(&mut event.path);
-            self.send(&event, call);
+            self.send(&mut event, None);
         }
     }
 
-    pub fn tell_finished(&self, at: PathText, action: &'static str) {
-        self.tell(|path| *path = at, || EventKind::Finished { action }, None);
+    /// The same for output, which a store keeps too, unless the `call` that it comes from is discarded.
+    #[inline]
+    pub(super) fn tell_output(
+        &self,
+        path: &PathText,
+        kind: impl FnOnce() -> EventKind,
+        call: Option<&Call>,
+    ) {
+        if self.is_heard {
+            let mut event = self.event(kind());
+            event.path.clone_from(path);
+            self.send(&mut event, call);
+        }
+    }
+
+    pub fn tell_finished(&self, at: PathText, action: &'static str, took: Duration) {
+        if self.is_observed {
+            let mut event = self.event(EventKind::Finished { action });
+            (event.path, event.took) = (at, Some(took));
+            self.send(&mut event, None);
+        }
     }
 
     pub fn tell_asked(&self, question: Question) {
         let at = PathText::of(&question.path);
-        self.tell(|path| *path = at, || EventKind::Asked { question }, None);
+        self.tell(|path| *path = at, || EventKind::Asked { question });
     }
 
     /// Tells the observers of `error`, unless they have heard of it.
     pub(crate) fn report(&self, error: &mut Error) {
-        if error.take_unreported() && self.is_observed {
-            self.send(&Event::of_failure(self.run_id.clone(), error), None);
+        if error.take_unreported() && self.is_heard {
+            let mut event = Event::of_failure(self.flow.clone(), self.run_id.clone(), error);
+            self.send(&mut event, None);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_heard(&self) -> bool {
+        self.is_heard
+    }
+
+    /// Tells that the output of this `part` of the work no longer counts, if it has any.
+    pub fn discard(&self, part: Part<'_>) {
+        // An observer that has panicked must not be called again on the way out.
+        if !self.is_heard || std::thread::panicking() {
+            return;
+        }
+        for monitor in self.with_callers() {
+            let mut audience = lock(&monitor.audience);
+            (monitor.hooks.iter()).for_each(|hooks| hooks.note_discard(part));
+            monitor.tell_discarded(part, &mut audience);
+        }
+    }
+
+    fn tell_discarded(&self, part: Part<'_>, audience: &mut Audience) {
+        for path in audience.drafts.discard(part) {
+            let mut event = self.event(EventKind::Discarded);
+            event.path = PathText::Heap(path);
+            audience.tell(&mut event, false);
+        }
+    }
+
+    /// Notes that the work at `path` is saved, so that observers keep its output.
+    pub fn keep_output(&self, path: &str) {
+        if self.is_observed {
+            lock(&self.audience).drafts.note_saved(path);
         }
     }
 
     #[inline]
     fn event(&self, kind: EventKind) -> Event {
-        Event {
-            run_id: self.run_id.clone(),
-            path: PathText::default(),
-            kind,
-        }
+        Event::new(self.flow.clone(), self.run_id.clone(), kind)
     }
 
-    fn send<'a>(&'a self, event: &Event, mut call: Option<&'a Call>) {
+    fn send<'a>(&'a self, event: &mut Event, mut call: Option<&'a Call>) {
+        let mut is_draft = true;
         for monitor in self.with_callers() {
             // Under the lock, so that the event cannot come after that of the next try.
-            let mut observers = lock(&monitor.observers);
+            let mut audience = lock(&monitor.audience);
             if call.is_some_and(Call::is_discarded) {
                 return;
             }
-            observers.iter_mut().for_each(|observer| observer(event));
+            is_draft &= !call.is_some_and(Call::is_over);
+            audience.tell(event, is_draft);
+            (monitor.hooks.iter()).for_each(|hooks| hooks.note_event(event, is_draft));
             call = monitor.call();
         }
     }
 
+    /// Notes whether a stored run has come to a pause.
+    pub fn note_pause(&self, is_paused: bool) {
+        self.is_paused.store(is_paused, Relaxed);
+    }
+
     /// Tells this run's hooks and its own observers that it is over, and drops the observers.
-    pub(crate) fn end(&self) {
+    pub(crate) fn end(&self, error: Option<&Error>) {
         self.hooks.iter().for_each(|hooks| hooks.note_stop(false));
-        let observers = std::mem::take(&mut *lock(&self.observers));
-        for mut observer in observers {
-            observer(&self.event(EventKind::Ended));
+        if !self.is_observed {
+            return;
         }
+        let mut audience = std::mem::take(&mut *lock(&self.audience));
+        if error.is_some() {
+            self.tell_discarded(Part::ALL, &mut audience);
+        }
+        let mut event = self.event(EventKind::Ended);
+        event.ending = Some(match error.map(Error::kind) {
+            None | Some(ErrorKind::BadAnswer) if self.is_paused.load(Relaxed) => Ending::Paused,
+            None => Ending::Finished,
+            Some(ErrorKind::Cancelled) => Ending::Cancelled,
+            Some(_) => Ending::Failed,
+        });
+        audience.tell(&mut event, false);
     }
 }
 
@@ -330,8 +409,7 @@ impl Monitor {
             });
             event.path.clone_from(path);
             for monitor in self.with_callers() {
-                let mut observers = lock(&monitor.observers);
-                observers.iter_mut().for_each(|observer| observer(&event));
+                lock(&monitor.audience).tell(&mut event, false);
             }
         }
     }

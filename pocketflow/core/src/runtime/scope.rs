@@ -12,7 +12,7 @@ use super::hooks::{Heard, Hooks, Listener, Note, OpenCheckpoint, Progress};
 use super::monitor::Monitor;
 use super::place::{Origin, Place, Role};
 use super::yield_counter::YieldCounter;
-use crate::base::{Error, ErrorKind, EventKind, Halt, Key, SavedError, Suspension};
+use crate::base::{Error, ErrorKind, EventKind, Halt, Key, Part, SavedError, Suspension};
 
 pub struct Scope<'a> {
     pub place: Place<'a>,
@@ -141,7 +141,7 @@ impl Scope<'_> {
     #[inline]
     pub(crate) fn tell(&self, kind: impl FnOnce() -> EventKind) {
         if let Some(monitor) = self.monitor {
-            monitor.tell(|path| self.place.write_path(path), kind, None);
+            monitor.tell(|path| self.place.write_path(path), kind);
         }
     }
 
@@ -154,10 +154,22 @@ impl Scope<'_> {
         halt
     }
 
+    /// Tells that the unfinished output of the flow around this step no longer counts. That takes in
+    /// the branches of a fan-out, whose paths lie beside its own.
+    #[cold]
+    pub(crate) fn discard_output_in_flow(&self) {
+        if let Some(monitor) = self.monitor.filter(|monitor| monitor.is_heard())
+            && let Role::Member(flow) = self.place.role()
+        {
+            monitor.discard(Part::Inside(flow.path().as_str()));
+        }
+    }
+
     pub(crate) fn report_error(&self, error: &mut Error) {
         // A provisional error is told only if it turns out to be the run's.
         if let Some(monitor) = self.monitor.filter(|_| !error.is_provisional()) {
             self.note(Note::Failed(error));
+            monitor.discard(Part::At(self.place.path().as_str()));
             monitor.report(error);
         }
     }

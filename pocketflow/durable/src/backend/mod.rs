@@ -3,6 +3,7 @@
 mod query;
 mod queue;
 mod run;
+mod story;
 mod traits;
 #[cfg(feature = "inspect")]
 pub(crate) mod viewer;
@@ -10,4 +11,5 @@ pub(crate) mod viewer;
 pub(crate) use self::query::Query;
 pub(crate) use self::queue::{Likeness, QueuePlace, QueueSum, ReadyRun};
 pub(crate) use self::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
+pub(crate) use self::story::{StoryPage, StoryRow, StoryStep};
 pub(crate) use self::traits::{Backend, LET_GO_WITHIN, Lease, Loaded, Reply, Ticket};

@@ -10,8 +10,9 @@ use pocketflow_core::base::{Error, Key};
 use super::query::Query;
 use super::queue::{QueuePlace, QueueSum, ReadyRun};
 use super::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
+use super::story::StoryPage;
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
-use crate::saved::{Piece, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
+use crate::saved::{EventWriter, Piece, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
 
 /// The result of a request that is already queued, and is carried out even if this is dropped.
 pub(crate) type Reply<T> = BoxFuture<'static, Result<T, Error>>;
@@ -48,6 +49,12 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
 
     /// Rows of the run's recording, in order.
     fn recording_rows(&self, run: RunName, part: RecordingPart) -> Reply<Vec<RecordingRow>>;
+
+    /// What the run has told after the step `after_step`, leaving out rows before `from_row`.
+    fn story(&self, run: RunName, after_step: i64, from_row: i64) -> Reply<StoryPage>;
+
+    /// Finishes once the run's story may no longer have this `revision`, or the run is gone.
+    fn until_story_changes(&self, run: RunName, revision: i64) -> Reply<()>;
 
     fn info(&self, run: RunName) -> Reply<RunInfo>;
 
@@ -143,6 +150,8 @@ pub(crate) trait Lease: Send {
     fn key(&self) -> Key;
 
     fn writer(&self) -> Arc<dyn Writer>;
+
+    fn event_writer(&self) -> Arc<dyn EventWriter>;
 
     /// Finishes when someone cancels the run, or with an error when the lease is about to run out.
     fn interruption(&self) -> BoxFuture<'static, Option<Error>>;

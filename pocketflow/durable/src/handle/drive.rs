@@ -209,6 +209,9 @@ impl<S: Send + 'static, A: Action> Plan<S, A> {
         let intent = self.intent(&options, true);
         let mut driver = self.flow.driver(&self.run, options);
         let result = self.drive_until_it_rests(intent, &mut driver).await;
+        if let Ok(outcome) = &result {
+            (driver.monitor()).note_pause(matches!(outcome, Outcome::Paused { .. }));
+        }
         driver.end(result)
     }
 

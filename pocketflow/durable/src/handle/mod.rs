@@ -4,6 +4,7 @@ mod delivery;
 mod drive;
 mod durable;
 mod find;
+mod follow;
 mod intervention;
 mod operate;
 
@@ -11,4 +12,5 @@ pub use self::delivery::Delivery;
 pub use self::drive::Drive;
 pub use self::durable::{Durable, IntoDurable};
 pub use self::find::Find;
+pub use self::follow::Follow;
 pub use self::intervention::Intervention;

@@ -253,6 +253,11 @@ impl Checkpoints {
         });
         let place = SavedPlace::new(id.key, &at.place);
         let monitor = Arc::clone(at.monitor.expect("a stored run has options"));
+        if matches!(saved, Some((_, Some(_)))) {
+            let path = at.place.path();
+            monitor.keep_output(path.as_str());
+            (self.journal.events.iter()).for_each(|events| events.note_recalled(path.as_str()));
+        }
         let progress = Progress::new(Arc::clone(&self.journal), monitor, Some(id), from);
         OpenCheckpoint {
             place,

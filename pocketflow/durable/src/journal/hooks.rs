@@ -1,10 +1,11 @@
 //! The hooks of a stored run, which reach all of its work, whether that is saved or not.
 
+use std::fmt::Display;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use pocketflow_core::base::{Error, Halt, Key, lock};
+use pocketflow_core::base::{Error, Event, Halt, Key, Part, lock};
 use pocketflow_core::node::blocking::shutdown_error;
 use pocketflow_core::runtime::hooks::{
     Begun, FailedTries, Heard, Hooks, Inputs, Lazy, Listener, Saving, Spending, WorkKind,
@@ -12,6 +13,7 @@ use pocketflow_core::runtime::hooks::{
 use pocketflow_core::runtime::{Place, Scope};
 
 use super::checkpoints::begin_work;
+use super::event_log::EventLog;
 use super::in_flight::Journal;
 use super::progress::owner_at;
 use super::release::is_runtime_shutting_down;
@@ -39,6 +41,15 @@ impl JournalHooks {
         lock(&self.journal).upgrade()
     }
 
+    fn events(&self) -> Option<Arc<EventLog>> {
+        self.journal()?.events.clone()
+    }
+
+    /// What a run `within` a node tells also reaches the hooks of its caller.
+    fn own_events(&self) -> Option<Arc<EventLog>> {
+        self.events().filter(|_| !self.is_inherited)
+    }
+
     fn own_journal(&self) -> Option<Arc<Journal>> {
         self.journal().filter(|_| !self.is_inherited)
     }
@@ -56,6 +67,26 @@ impl Hooks for JournalHooks {
 
     fn saves_errors(&self) -> bool {
         !self.is_inherited
+    }
+
+    fn keeps_events(&self) -> bool {
+        true
+    }
+
+    fn note_event(&self, event: &Event, is_draft: bool) {
+        self.own_events()
+            .inspect(|events| events.note_event(event, is_draft));
+    }
+
+    fn note_discard(&self, part: Part<'_>) {
+        self.own_events()
+            .inspect(|events| events.note_discard(part));
+    }
+
+    fn note_retry(&self, attempt: u32, pause: Duration, error: &dyn Display, at: &Scope<'_>) {
+        if let Some(events) = self.events() {
+            events.note_retry(at.place.path().as_str(), attempt, pause, error.to_string());
+        }
     }
 
     fn note_spending(&self, spending: &Spending<'_>) {

@@ -10,6 +10,7 @@ use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
 use super::edit::Edit;
+use super::event_log::EventLog;
 use super::gates::Gates;
 use super::listeners::Listeners;
 use super::release::Release;
@@ -41,6 +42,8 @@ pub(crate) struct Journal {
     /// What earlier drivers have saved of failed tries, by the key of the work.
     pub(crate) tries: Mutex<HashMap<Key, Tries>>,
     pub(crate) recording: Option<Mutex<RowWriter>>,
+    /// It is `None` unless the run can be followed.
+    pub(crate) events: Option<Arc<EventLog>>,
     /// It is `None` if the run's engine keeps no totals.
     pub(crate) spent_writes: Option<Arc<SpentWrites>>,
     /// The saved step that began last, at any depth, which a panic is put down to.
@@ -96,6 +99,7 @@ impl Journal {
             unchecked: Mutex::default(),
             spent_writes: None,
             recording: None,
+            events: None,
             tries: Mutex::default(),
             last_begun: Mutex::default(),
             share: None,
@@ -110,13 +114,21 @@ impl Journal {
     }
 }
 
-/// Spending and recording, which the run does not wait for.
+/// Spending, recording and events, which the run does not wait for.
 impl Journal {
     /// Makes sure that all that is spent or recorded so far is saved no later than the next write.
     pub(crate) fn catch_up(&self) {
         self.spent_writes.iter().for_each(|spent| spent.catch_up());
         if let Some(mut rows) = self.recording.as_ref().map(lock) {
             rows.next_row().into_iter().for_each(|row| self.attach(row));
+        }
+    }
+
+    /// Queues a `write`, with the events so far.
+    fn with_events<T>(&self, write: impl FnOnce() -> T) -> T {
+        match &self.events {
+            Some(events) => events.along_with(write),
+            None => write(),
         }
     }
 }
@@ -233,7 +245,7 @@ impl Writer for Journal {
             self.prepare_for_trim(&retention);
         }
         lock(&self.unchecked).clear();
-        self.writer.save_step(step)
+        self.with_events(|| self.writer.save_step(step))
     }
 
     fn save_piece(&self, piece: Piece) -> Saving {
@@ -247,14 +259,14 @@ impl Writer for Journal {
             self.release.end_quarantine();
         }
         self.catch_up();
-        self.after_unchecked(self.writer.save_piece(piece))
+        self.after_unchecked(self.with_events(|| self.writer.save_piece(piece)))
     }
 
     fn save_gate(&self, gate: Gate, passed_over: Option<i64>) -> Saving<SavedGate> {
         self.gates.note_saving(&gate);
         self.has_written.store(true, Relaxed);
         self.catch_up();
-        self.writer.save_gate(gate, passed_over)
+        self.with_events(|| self.writer.save_gate(gate, passed_over))
     }
 
     fn note_unused(&self, gates: Vec<GateId>) {
@@ -265,7 +277,7 @@ impl Writer for Journal {
 
     fn save_tries(&self, tries: Tries) -> Saving {
         self.catch_up();
-        self.writer.save_tries(tries)
+        self.with_events(|| self.writer.save_tries(tries))
     }
 
     fn attach(&self, row: RecordingRow) {

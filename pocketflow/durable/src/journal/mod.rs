@@ -3,6 +3,7 @@
 mod checkpoints;
 mod driver;
 mod edit;
+mod event_log;
 mod gates;
 mod hooks;
 mod in_flight;
@@ -20,6 +21,7 @@ mod waiting;
 
 pub(crate) use self::driver::{Driver, Ending};
 pub(crate) use self::edit::Edit;
+pub(crate) use self::event_log::EventLog;
 pub(crate) use self::gates::{Arrivals, OpenGates};
 pub(crate) use self::in_flight::Journal;
 pub(crate) use self::release::Release;

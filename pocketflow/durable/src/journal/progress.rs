@@ -6,12 +6,16 @@ use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::label::ON_ERROR;
-use pocketflow_core::base::{Error, ErrorKind, Halt, Key, PathText, SavedError, Wanted, lock};
+use pocketflow_core::base::{
+    Error, ErrorKind, Halt, Key, Part, PathText, SavedError, Wanted, lock,
+};
 use pocketflow_core::runtime::hooks::{self, Lazy, Saving, WorkEnd};
 use pocketflow_core::runtime::{Monitor, Place, Role, Scope};
+use tokio::time::Instant;
 
 use super::in_flight::Journal;
 use super::signal_edges::{look_before_step, note_step_began, note_step_ended};
@@ -34,11 +38,21 @@ struct Steps {
     resume_data: SavedData,
     /// The step that began last.
     current: PathText,
+    began: Option<Instant>,
     /// The finished step, or branches of a fan-out, that observers hear of once it is saved.
-    unsaved: Vec<(PathText, &'static str)>,
+    unsaved: Vec<(PathText, &'static str, Duration)>,
+    /// The path of the piece, once the write with which it ends is queued.
+    ended: Option<PathText>,
     saving: Option<Saving>,
     /// The state that a new sub-flow begins with, until that is saved with its first step's place.
     input: Option<Vec<u8>>,
+}
+
+impl Steps {
+    /// A signal may interrupt a step before it has begun.
+    fn took(&self) -> Duration {
+        self.began.map_or(Duration::ZERO, |began| began.elapsed())
+    }
 }
 
 impl Progress {
@@ -93,6 +107,13 @@ impl Progress {
                 let summary = format!("the result of `{path}` cannot be saved");
                 Error::of(ErrorKind::Store, summary).at(path).because(cause)
             })?;
+        if let Some(events) = &self.journal.events {
+            for (step, action, took) in &steps.unsaved {
+                let is_in_history = self.piece.is_none() && step.as_str() == path.as_str();
+                events.note_finished(step.as_str(), action, *took, is_in_history);
+            }
+            (steps.ended.iter()).for_each(|path| events.note_saved(path.as_str()));
+        }
         steps.saving = Some(match self.piece.clone() {
             None => self.journal.save_step(Step {
                 path: path.to_string(),
@@ -100,6 +121,7 @@ impl Progress {
                 stage,
                 state: data,
                 first_kept: None,
+                took: steps.unsaved.last().map(|last| last.2),
             }),
             Some(id) => self.journal.save_piece(Piece {
                 id,
@@ -170,6 +192,7 @@ impl hooks::Progress for Progress {
         // A sub-flow that has failed may have left gates waiting beside the failure.
         if let Some(id) = &self.piece {
             self.journal.gates.withdraw_inside(&id.path);
+            lock(&self.steps).ended = Some(PathText::of(&id.path));
         }
         let stage = end.map(|end| match end {
             WorkEnd::Done(label, held) => Stage::Done(label, held),
@@ -194,13 +217,15 @@ impl hooks::Progress for Progress {
             return Poll::Ready(Ok(()));
         };
         let result = ready!(saving.as_mut().poll(task));
-        steps.saving = None;
+        (steps.saving, steps.began) = (None, None);
         let finished = std::mem::take(&mut steps.unsaved);
         result.map_err(|error| error.at(&steps.current))?;
+        let ended = steps.ended.take();
         drop(steps);
-        for (path, action) in finished {
-            self.monitor.tell_finished(path, action);
+        for (path, action, took) in finished {
+            self.monitor.tell_finished(path, action, took);
         }
+        ended.inspect(|path| self.monitor.keep_output(path.as_str()));
         Poll::Ready(Ok(()))
     }
 
@@ -225,21 +250,28 @@ impl hooks::Progress for Progress {
     }
 
     fn step_interrupted(&self, step: &Scope<'_>, label: &'static str) {
+        let flow = step.place.node_path().parent();
+        // Unless a `post` has run, even the work that was done is lost with the node.
+        if lock(&self.steps).unsaved.is_empty() {
+            self.monitor.discard(Part::Inside(&flow.to_string()));
+        }
         let (mut steps, path) = (lock(&self.steps), step.place.path());
-        (self.journal.gates).withdraw_inside(&step.place.node_path().parent());
+        self.journal.gates.withdraw_inside(&flow);
         // The edge takes the place of an action that the node has just picked.
         steps
             .unsaved
-            .pop_if(|(ended, _)| ended.as_str() == path.as_str());
+            .pop_if(|(ended, ..)| ended.as_str() == path.as_str());
         steps.current.clone_from(&path);
-        steps.unsaved.push((path, label));
+        let took = steps.took();
+        steps.unsaved.push((path, label, took));
     }
 
     fn step_began(&self, step: &Scope<'_>) {
         note_step_began(&self.journal, self.key(), step);
         let path = step.place.path();
         lock(&self.journal.last_begun).clone_from(&path);
-        lock(&self.steps).current = path;
+        let mut steps = lock(&self.steps);
+        (steps.current, steps.began) = (path, Some(Instant::now()));
     }
 
     fn step_ended(&self, step: &Scope<'_>, action: Option<&'static str>) {
@@ -254,7 +286,8 @@ impl hooks::Progress for Progress {
         } else {
             self.journal.gates.note_used(self.key(), || step.key());
         }
-        steps.unsaved.push((path, action.unwrap_or(ON_ERROR)));
+        let took = steps.took();
+        steps.unsaved.push((path, action.unwrap_or(ON_ERROR), took));
     }
 
     fn wait<'a>(

@@ -48,6 +48,9 @@ pub(super) async fn wait_at_gate(
         }
         // A new question is told at once, since it can be answered while other branches work.
         None if is_new || journal.gates.may_end(&gate) => {
+            if is_new && gate.is_question() {
+                (journal.events.iter()).for_each(|events| events.note_asked(&gate.question()));
+            }
             let gate = save(gate, None, journal).await?.gate;
             if is_new && gate.is_question() && !gate.has_expired {
                 monitor.tell_asked(gate.question());

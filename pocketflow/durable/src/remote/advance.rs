@@ -219,14 +219,16 @@ impl<S: Send + 'static, A: Action> Definition<S, A> {
     }
 }
 
-/// The observer hears only of output, spending and retries. Other events would come again from each worker
-/// that passes by, or before their step is stored.
+/// The observer hears only of output and its discarding, spending and retries. Other events would come again from
+/// each worker that passes by, or before their step is stored.
 fn options(assignment: &Assignment) -> Box<Options<'static>> {
     let mut options = Box::<Options<'_>>::default();
     if let Some(observer) = assignment.observer.clone() {
         options.monitor.observers.push(Box::new(move |event| {
-            if let EventKind::Output { .. } | EventKind::Spent { .. } | EventKind::Retrying { .. } =
-                event.kind()
+            if let EventKind::Output { .. }
+            | EventKind::Discarded
+            | EventKind::Spent { .. }
+            | EventKind::Retrying { .. } = event.kind()
             {
                 observer(event);
             }

@@ -61,7 +61,7 @@ pub(crate) enum Write {
     },
     /// See `Writer::save_gate`.
     Gate(Box<Gate>, Option<i64>),
-    /// Failed tries.
+    /// Failed tries, or only events.
     Other,
     /// Frees the run, with this standing unless it has been cancelled meanwhile.
     Release(Standing, Box<GateChanges>),

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures_util::TryFutureExt;
-use pocketflow_core::base::{Action, Error, ErrorKind, Key, SavedError, Suspension, lock};
+use pocketflow_core::base::{
+    self, Action, Error, ErrorKind, Key, Part, SavedError, Suspension, lock,
+};
 
 use super::admit::Claimed;
 use super::inbox::StoredInbox;
@@ -13,7 +15,7 @@ use super::piece_changes::ChangeWriter;
 use super::stored_flow::StoredFlow;
 use crate::backend::{Lease, RecordingPart};
 use crate::definition::action;
-use crate::journal::{Driver, Ending, Journal, OpenGates, Release, SpentWrites};
+use crate::journal::{Driver, Ending, EventLog, Journal, OpenGates, Release, SpentWrites};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing};
 use crate::saved::{Gate, Outcome, Retention, RowWriter, Stage, Waits};
 
@@ -85,6 +87,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let writer = ChangeWriter::around(lease.writer(), bases);
         let mut journal = Journal::new(key, scheme, writer, saved.pieces, saved.gates);
         journal.parked = parked;
+        let events = EventLog::new(lease.event_writer(), lease.id());
+        journal.events = Some(Arc::clone(&events));
         journal.recording = self.row_writer(&run, is_new, driver).await?.map(Mutex::new);
         if let Some(steps) = self.kept_steps {
             journal.keep_only(Retention::new(steps, saved.steps));
@@ -125,7 +129,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let ending = ending.unwrap_or_else(|panic| Ending::Failed(panicked(&journal, panic)));
         let pauses = matches!(ending, Ending::Suspended(..) | Ending::Refused(..));
         (driver.monitor().hooks().iter()).for_each(|hooks| hooks.note_stop(pauses));
+        driver.monitor().note_pause(pauses);
         if !matches!(ending, Ending::Finished(_)) {
+            driver.monitor().discard(Part::ALL);
             journal.catch_up();
         }
         let mut changes = GateChanges {
@@ -145,7 +151,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     _ => Visited::Some(Standing::Ready),
                 };
                 changes.refusal = refused.and_then(|refused| refused.if_still_among(&gates.open));
-                let (waits, is_ready) = pause(lease, gates, visited, changes, driver).await?;
+                let (waits, is_ready) =
+                    pause(lease, gates, visited, changes, &events, driver).await?;
                 let outcome = waits.into_outcome(state);
                 Ok(Driven { outcome, is_ready })
             }
@@ -155,7 +162,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     false => Visited::Some(Standing::Paused),
                 };
                 changes.refusal = Some(SavedError::of(&error));
-                let paused = pause(lease, gates, visited, changes, driver);
+                let paused = pause(lease, gates, visited, changes, &events, driver);
                 paused.await.and(Err(error))
             }
             // Dropping the lease leaves the run as a crash does.
@@ -171,6 +178,12 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     ErrorKind::Cancelled => Standing::Cancelled { by_request: false },
                     _ => Standing::Failed(SavedError::of(&error)),
                 };
+                // Followers learn of a cancel from the run's status, since that needs no driver.
+                let has_failed = matches!(standing, Standing::Failed(_));
+                if has_failed && !events.has_failure(&error.to_string()) {
+                    events.note_failure(error.path(), &error.to_string());
+                }
+                events.close(has_failed.then_some(base::Ending::Failed));
                 // If the status cannot be saved the run is left `Ready`, and its own error says more.
                 let _ = driver
                     .wait_for_store(lease.release(standing, changes))
@@ -261,6 +274,7 @@ async fn pause(
     OpenGates { open, mut stored }: OpenGates,
     visited: Visited,
     mut changes: GateChanges,
+    events: &EventLog,
     driver: &mut Driver<'_>,
 ) -> Result<(Waits, bool), Error> {
     let mut new = Vec::new();
@@ -282,6 +296,8 @@ async fn pause(
             Standing::Paused
         }
     };
+    new.iter().for_each(|question| events.note_asked(question));
+    events.close((standing == Standing::Paused).then_some(base::Ending::Paused));
     let released = lease.release(standing, changes);
     let Released { wake_at, is_ready } = driver.wait_for_store(released).await?;
     for question in new {

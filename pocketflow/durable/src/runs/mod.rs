@@ -9,8 +9,10 @@ mod panic;
 mod piece_changes;
 mod renaming;
 mod stored_flow;
+mod story;
 
 pub(crate) use self::admit::{Admitted, Claimed, GivenAnswer, Intent, Request, Starter};
 pub(crate) use self::drive::{Driven, DriverSettings};
 pub(crate) use self::panic::catch_panic;
 pub(crate) use self::stored_flow::StoredFlow;
+pub(crate) use self::story::{Next, StoryReader};

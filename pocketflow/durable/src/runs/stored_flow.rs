@@ -69,7 +69,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         }
     }
 
-    pub(crate) fn driver<'a>(&self, run: &RunName, options: Box<Options<'a>>) -> Driver<'a> {
+    pub(crate) fn driver<'a>(&self, run: &RunName, mut options: Box<Options<'a>>) -> Driver<'a> {
+        options.monitor.flow = Some(Arc::clone(&run.flow));
         Driver::new(Arc::clone(&run.id), options, self.is_recorded)
     }
 

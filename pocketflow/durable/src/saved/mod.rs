@@ -5,6 +5,7 @@
 
 pub(crate) mod cuts;
 pub(crate) mod delta;
+mod event_rows;
 mod gate;
 mod inbox;
 mod inputs;
@@ -20,6 +21,7 @@ mod stage;
 mod work;
 mod writer;
 
+pub(crate) use self::event_rows::{EventRow, RowHead};
 pub(crate) use self::gate::GateId;
 pub use self::gate::{Gate, Waits};
 pub(crate) use self::inbox::{Inbox, Peek, Peeked};
@@ -40,4 +42,4 @@ pub use self::stage::{Position, SavedData, Stage};
 pub(crate) use self::stage::{pin, unpin};
 pub use self::work::{Piece, PieceId};
 pub(crate) use self::work::{Step, Tries};
-pub(crate) use self::writer::{SavedGate, Writer};
+pub(crate) use self::writer::{EventWriter, SavedGate, Writer};

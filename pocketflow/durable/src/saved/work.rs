@@ -14,6 +14,8 @@ pub(crate) struct Step {
     pub(crate) state: Vec<u8>,
     /// If there is one, the write that saves this step removes all those before that number.
     pub(crate) first_kept: Option<u64>,
+    /// It is only written, for followers to read.
+    pub(crate) took: Option<Duration>,
 }
 
 impl Step {
@@ -28,6 +30,7 @@ impl Step {
             stage,
             state,
             first_kept: None,
+            took: None,
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use pocketflow_core::runtime::hooks::Saving;
 
+use super::event_rows::EventRow;
 use super::gate::{Gate, GateId};
 use super::recording_rows::RecordingRow;
 use super::work::{Piece, Step, Tries};
@@ -40,4 +41,13 @@ pub(crate) trait Writer: Send + Sync {
 
     /// Makes `row` part of the next write, which may be the one that frees the run.
     fn attach(&self, row: RecordingRow);
+}
+
+/// Writes the events of one stored run, in order with the writes of its [`Writer`].
+pub(crate) trait EventWriter: Send + Sync {
+    /// Makes `row` part of the next write. If that fails, no later work of this driver is saved.
+    fn attach_events(&self, row: EventRow);
+
+    /// Writes what is attached, and nothing else.
+    fn flush(&self) -> Saving;
 }

@@ -191,7 +191,7 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
             return;
         }
         if let (Some(error), Duration::ZERO) = (error, self.last_pause) {
-            self.settings.tell(None, error);
+            self.settings.tell(&self.flow.name, None, error);
         }
         self.last_pause = (self.last_pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
         self.pause = Some(Box::pin(tokio::time::sleep(self.last_pause)));

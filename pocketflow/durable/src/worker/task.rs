@@ -30,8 +30,8 @@ impl Settings {
     }
 
     /// Tells of an error that no driver has reported.
-    pub(super) fn tell(&self, run_id: Option<Arc<str>>, error: &Error) {
-        let event = Event::of_failure(run_id, error);
+    pub(super) fn tell(&self, flow: &Arc<str>, run_id: Option<Arc<str>>, error: &Error) {
+        let event = Event::of_failure(Some(Arc::clone(flow)), run_id, error);
         for observer in &self.observers {
             notify(observer, &event);
         }
@@ -111,7 +111,8 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
                             .command(self.run.clone(), Command::NoteMisfit(refusal)),
                     );
                 }
-                self.settings.tell(Some(self.run.id), &error);
+                self.settings
+                    .tell(&self.run.flow, Some(self.run.id), &error);
                 return TaskEnd::Misfit;
             }
         };

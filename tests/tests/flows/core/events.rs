@@ -56,6 +56,7 @@ async fn events_display_as_lines() {
         [
             "chat/Stream: started",
             "chat/Stream: output \"Hel\"",
+            "chat/Stream: output discarded",
             "chat/Stream: try 1 failed, retrying in 1.5s: status 503",
             "chat/Stream: output \"Hel\"",
             "chat/Stream: output \"lo\"",
@@ -74,6 +75,7 @@ async fn events_serialise_as_flat_objects() {
     let expected = json!([
         { "run_id": null, "path": stream, "kind": "started" },
         { "run_id": null, "path": stream, "kind": "output", "attempt": 1, "value": "Hel" },
+        { "run_id": null, "path": stream, "kind": "discarded" },
         { "run_id": null, "path": stream, "kind": "retrying", "attempt": 1,
           "wait_seconds": 1.5, "message": "status 503" },
         { "run_id": null, "path": stream, "kind": "output", "attempt": 2, "value": "Hel" },
@@ -81,9 +83,9 @@ async fn events_serialise_as_flat_objects() {
         { "run_id": null, "path": stream, "kind": "finished", "action": "looks_good" },
         { "run_id": null, "path": save, "kind": "started" },
         { "run_id": null, "path": save, "kind": "failed", "message": message },
-        { "run_id": null, "path": "", "kind": "ended" },
+        { "run_id": null, "path": "", "kind": "ended", "ending": "failed" },
     ]);
-    assert_eq!(json!(every_kind().await.events()), expected);
+    assert_eq!(json!(every_kind().await.timeless_json()), expected);
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,6 +3,7 @@
 mod actions;
 mod cancellation;
 mod context;
+mod discards;
 mod edge_data;
 mod err_edges;
 mod errors;

@@ -81,7 +81,7 @@ async fn observers_hear_of_spending() {
     let event = &recorder.events()[1];
     assert_eq!(event.to_string(), "Call: spent 10 tokens, 10 in all");
     let fields = json!({ "run_id": null, "path": "Call", "kind": "spent", "name": "tokens", "amount": 10, "total": 10 });
-    assert_eq!(json!(event), fields);
+    assert_eq!(recorder.timeless_json()[1], fields);
 }
 
 #[tokio::test(start_paused = true)]

@@ -34,7 +34,7 @@ async fn a_batch_tells_its_progress_from_zero() {
         ]
     );
     assert_eq!(
-        serde_json::to_value(&events.events()[2]).unwrap(),
+        events.timeless_json()[2],
         json!({ "run_id": null, "path": "Naps", "kind": "progress", "done": 1, "total": 2 })
     );
 }

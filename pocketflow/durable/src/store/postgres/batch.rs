@@ -12,7 +12,7 @@ use super::known::Known;
 use super::rows::delivery_text;
 use crate::rules::time::{later, to_nanos, to_time};
 use crate::rules::{Effect, GateId, Header, KeyUse, QueuedSignal, RunName, SetAside, Tags};
-use crate::saved::{Gate, INBOX_LENGTH, Receipt, RecordingRow, Step, Tries};
+use crate::saved::{EventRow, Gate, INBOX_LENGTH, Receipt, RecordingRow, Step, Tries};
 use crate::store::amounts::{amounts_to_text, options_to_text};
 use crate::store::failure::failure_details;
 use crate::store::gate::{as_json, awaits_name};
@@ -48,6 +48,8 @@ pub(super) struct Edits<'a> {
     /// Each with the step that was in flight.
     recording: Vec<(&'a RecordingRow, i64)>,
     first_kept: Option<u64>,
+    /// Each with the step that was in flight.
+    events: Vec<(&'a EventRow, i64)>,
     graph: Option<&'a str>,
     driver: Option<(i64, i64)>,
     /// The `once` keys that were taken to be new.
@@ -128,6 +130,7 @@ impl<'a> Edits<'a> {
         }
         let in_flight = known.run.last_step + 1;
         (self.recording).extend(rows.recording.iter().map(|row| (row, in_flight)));
+        (self.events).extend(rows.events.iter().map(|row| (row, in_flight)));
         for step in &rows.steps {
             if let Some(first) = step.first_kept {
                 self.first_kept = Some(first);
@@ -307,6 +310,7 @@ impl<'a> Batch<'a> {
                 "depth": step.depth,
                 "next_chunk": step.next_chunk,
                 "checksum": step.checksum,
+                "took": step.took,
             });
             self.push("steps", row);
             if let count @ 1.. = step.chunks.len() {
@@ -337,6 +341,11 @@ impl<'a> Batch<'a> {
                 "failure": failure.map(failure_details),
             });
             self.push("tries", keyed(call, id, row));
+        }
+        for (place, &(row, step)) in edits.events.iter().enumerate() {
+            let (least, lines) = (EventRow::first_number(step), self.blob(&row.0[..]));
+            let row = json!({ "call": call, "place": place, "least_number": least, "step": step, "lines": lines });
+            self.push("events", row);
         }
         for (row, step) in &edits.recording {
             let lines = self.blob(&row.lines);

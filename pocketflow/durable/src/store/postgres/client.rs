@@ -31,6 +31,9 @@ use crate::store::fault::Fault;
 /// How often watched runs are looked at. With very many it is longer, up to a second.
 const TICK: Duration = Duration::from_millis(200);
 
+/// The same while a run is followed.
+const FOLLOWED_TICK: Duration = Duration::from_millis(80);
+
 /// How often to try again to free an abandoned run while that fails.
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
@@ -294,10 +297,15 @@ impl Client {
 
     async fn look_at_watched_runs(self: Arc<Self>) {
         let mut next_tick = Instant::now();
+        // How long to wait for the next tick, after a look that `took` so long.
+        let tick = |took: Duration| match self.watches.has_followers() {
+            true => (took * 2).clamp(FOLLOWED_TICK, TICK * 5),
+            false => (took * 10).clamp(TICK, TICK * 5),
+        };
         loop {
             if self.watches.is_empty() {
                 self.watches.news.notified().await;
-                next_tick = Instant::now() + TICK;
+                next_tick = Instant::now() + tick(Duration::ZERO);
             } else {
                 let _ = timeout_at(next_tick, self.watches.news.notified()).await;
             }
@@ -316,7 +324,7 @@ impl Client {
                     .for_each(|(run, found)| self.watches.settle(run, found));
             }
             if is_tick {
-                next_tick = Instant::now() + (began.elapsed() * 10).clamp(TICK, TICK * 5);
+                next_tick = Instant::now() + tick(began.elapsed());
             }
         }
     }

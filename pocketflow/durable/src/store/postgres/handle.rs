@@ -17,7 +17,7 @@ use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
     Backend, Claim, ForkEdit, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, SavedRun, Versioned,
+    RecordingPart, Reply, SavedRun, StoryPage, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -148,6 +148,17 @@ impl Backend for PostgresStore {
         self.after_writes("read", Some(&run.clone()), async move |client| {
             client.recording_rows(&run, part).await
         })
+    }
+
+    fn story(&self, run: RunName, after_step: i64, from_row: i64) -> Reply<StoryPage> {
+        self.after_writes("read", Some(&run.clone()), async move |client| {
+            client.story(&run, after_step, from_row).await
+        })
+    }
+
+    fn until_story_changes(&self, run: RunName, revision: i64) -> Reply<()> {
+        let changed = self.client.watches.add(run, Want::Story(revision));
+        Box::pin(changed.map(|_| Ok(())))
     }
 
     fn info(&self, run: RunName) -> Reply<RunInfo> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::rules::{Command, Marks, Signal, Verdict, Write};
-use crate::saved::{Gate, Piece, RecordingRow, Tries};
+use crate::saved::{EventRow, Gate, Piece, RecordingRow, Tries};
 use crate::store::checksum::checksum;
 use crate::store::fault::Fault;
 use crate::store::stage::stage_to_text;
@@ -44,6 +44,7 @@ pub(super) struct Rows {
     pub(super) pieces: Vec<NewPiece>,
     pub(super) tries: Option<Tries>,
     pub(super) recording: Vec<RecordingRow>,
+    pub(super) events: Vec<EventRow>,
     pub(super) graph: Option<Json>,
     /// The numbers of the run and of the step that a new run is forked from.
     pub(super) origin: Option<(i64, i64)>,
@@ -55,6 +56,7 @@ pub(super) struct NewStep {
     pub(super) number: i64,
     pub(super) path: String,
     pub(super) action: String,
+    pub(super) took: Option<i64>,
     pub(super) stage: String,
     pub(super) version: u32,
     pub(super) root: Vec<u8>,
@@ -146,7 +148,8 @@ impl Job {
         let rows = &self.rows;
         let sizes = (rows.steps.iter().map(of_step))
             .chain(rows.pieces.iter().map(of_piece))
-            .chain(rows.recording.iter().map(|row| row.lines.len()));
+            .chain(rows.recording.iter().map(|row| row.lines.len()))
+            .chain(rows.events.iter().map(|row| row.0.len()));
         of_command + sizes.sum::<usize>()
     }
 }

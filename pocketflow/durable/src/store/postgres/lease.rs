@@ -18,7 +18,9 @@ use super::steps::Tip;
 use super::watch::Want;
 use crate::backend::{Lease, Reply, SavedRun};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict, Write};
-use crate::saved::{Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{
+    EventRow, EventWriter, Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer,
+};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -47,6 +49,7 @@ pub(super) struct Progress {
     owners: HashMap<Key, HashSet<Key>>,
     /// Rows of the recording that go with the next write.
     attached: Vec<RecordingRow>,
+    events: Vec<EventRow>,
     /// The gates that the next step or piece removes unused.
     unused: Vec<GateId>,
 }
@@ -93,6 +96,7 @@ impl Progress {
             _ => {}
         }
         rows.recording = std::mem::take(&mut self.attached);
+        rows.events = std::mem::take(&mut self.events);
         self.saves += 1;
     }
 }
@@ -131,6 +135,10 @@ impl Lease for Held {
     }
 
     fn writer(&self) -> Arc<dyn Writer> {
+        Arc::clone(&self.writer) as _
+    }
+
+    fn event_writer(&self) -> Arc<dyn EventWriter> {
         Arc::clone(&self.writer) as _
     }
 
@@ -283,5 +291,15 @@ impl Writer for RunWriter {
 
     fn attach(&self, row: RecordingRow) {
         lock(&self.progress).attached.push(row);
+    }
+}
+
+impl EventWriter for RunWriter {
+    fn attach_events(&self, row: EventRow) {
+        lock(&self.progress).events.push(row);
+    }
+
+    fn flush(&self) -> Saving {
+        self.write_rows(Write::Other, Rows::default())
     }
 }

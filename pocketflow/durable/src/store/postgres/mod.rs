@@ -21,6 +21,7 @@ mod runs;
 mod schema;
 mod session;
 mod steps;
+mod story;
 mod thread;
 mod time;
 mod trouble;

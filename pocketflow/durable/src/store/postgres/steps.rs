@@ -50,6 +50,7 @@ impl Tip {
             number: self.next_number - 1,
             path: step.path,
             action: step.action,
+            took: step.took.map(|took| took.as_micros() as i64),
             stage,
             version,
             root,
@@ -124,6 +125,7 @@ impl Client {
             stage: stage_from_text(stage)?,
             state,
             first_kept: None,
+            took: None,
         };
         Ok((step, row.number("version")?, tip))
     }

@@ -5,12 +5,16 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use pocketflow_core::base::lock;
 use serde_json::Value;
 use tokio::sync::{Notify, oneshot};
 
 use crate::rules::RunName;
+
+/// A follower has no watch while it reads a page, but still counts for this long.
+const FOLLOWER_RETURNS_WITHIN: Duration = Duration::from_secs(2);
 
 /// What a watch waits for.
 #[derive(Clone, Copy)]
@@ -23,6 +27,13 @@ pub(super) enum Want {
     Cancel(i64),
     /// The run has accepted a signal or an answer with a higher number than this.
     Message(i64),
+    /// The run is gone, or its story no longer has this revision.
+    Story(i64),
+}
+
+/// A driver can die with no write, so the revision of a story also says whether the run has one.
+pub(super) fn story_revision(of_run: i64, is_driven: bool) -> i64 {
+    of_run ^ i64::from(is_driven)
 }
 
 impl Want {
@@ -35,6 +46,8 @@ impl Want {
             Self::LetGo => !(is_driven && standing == "cancelled"),
             Self::Cancel(token) => standing == "cancelled" && run["lease_token"] == token,
             Self::Message(after) => run["last_message"].as_i64() > Some(after),
+            Self::Story(seen) => (run["revision"].as_i64())
+                .is_none_or(|revision| story_revision(revision, is_driven) != seen),
         }
     }
 }
@@ -50,12 +63,17 @@ pub(super) struct Watches {
 struct State {
     by_run: HashMap<RunName, Vec<(Want, oneshot::Sender<()>)>>,
     changed: HashSet<RunName>,
+    /// When a follower was last seen to wait.
+    last_follower: Option<Instant>,
 }
 
 impl Watches {
     pub(super) fn add(&self, run: RunName, want: Want) -> oneshot::Receiver<()> {
         let (met, receiver) = oneshot::channel();
         let mut state = lock(&self.state);
+        if let Want::Story(_) = want {
+            state.last_follower = Some(Instant::now());
+        }
         if state.by_run.is_empty() {
             self.news.notify_one();
         }
@@ -65,7 +83,10 @@ impl Watches {
             .or_default()
             .push((want, met));
         drop(state);
-        self.note_changed(&run, false);
+        // Followers come back after every page, so they share the look of the next tick.
+        if !matches!(want, Want::Story(_)) {
+            self.note_changed(&run, false);
+        }
         receiver
     }
 
@@ -83,6 +104,11 @@ impl Watches {
         lock(&self.state).by_run.is_empty()
     }
 
+    pub(super) fn has_followers(&self) -> bool {
+        let last = lock(&self.state).last_follower;
+        last.is_some_and(|last| last.elapsed() < FOLLOWER_RETURNS_WITHIN)
+    }
+
     /// The runs to look at.
     pub(super) fn due(&self, is_tick: bool) -> Vec<RunName> {
         let mut state = lock(&self.state);
@@ -94,6 +120,9 @@ impl Watches {
             watches.retain(|(_, met)| !met.is_closed());
             !watches.is_empty()
         });
+        if (state.by_run.values().flatten()).any(|(want, _)| matches!(want, Want::Story(_))) {
+            state.last_follower = Some(Instant::now());
+        }
         state.by_run.keys().cloned().collect()
     }
 

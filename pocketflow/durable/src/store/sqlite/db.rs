@@ -27,6 +27,8 @@ pub(super) enum Topic {
     Queue,
     /// How the run with this row stands.
     Run(i64),
+    /// What runs have told. It changes with nearly every write, so only the tick looks at it.
+    Stories,
 }
 
 /// What requests leave for `watch.rs`.

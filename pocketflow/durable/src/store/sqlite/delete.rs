@@ -58,6 +58,7 @@ impl Db {
             "deliveries",
             "tags",
             "tape",
+            "events",
         ] {
             // Most of these are empty, and looking costs far less than deleting nothing.
             if self.exists(&format!("SELECT 1 FROM {table} WHERE run = ?"), [run])? {

@@ -71,11 +71,6 @@ CREATE TABLE inherited_chunks (
     PRIMARY KEY (run, chunk)
 ) STRICT, WITHOUT ROWID;
 
--- The rest is reserved, and stays empty in this release.
-
--- Whose turn it is when a worker takes the run.
-ALTER TABLE runs ADD COLUMN group_name TEXT;
-
 -- What a run has told, in batches, for those who follow it.
 CREATE TABLE events (
     run INTEGER NOT NULL,
@@ -84,6 +79,14 @@ CREATE TABLE events (
     lines BLOB NOT NULL,
     UNIQUE (run, number)
 ) STRICT;
+
+-- How long the step took, in microseconds.
+ALTER TABLE steps ADD COLUMN took INTEGER;
+
+-- The rest is reserved, and stays empty in this release.
+
+-- Whose turn it is when a worker takes the run.
+ALTER TABLE runs ADD COLUMN group_name TEXT;
 
 -- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its own.
 CREATE TABLE limits (

@@ -14,7 +14,7 @@ use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
     Backend, Claim, ForkEdit, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, SavedRun, Versioned,
+    RecordingPart, Reply, SavedRun, StoryPage, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -104,6 +104,17 @@ impl Backend for SqliteStore {
             RecordingPart::All => self.queue().read_aside(read),
             RecordingPart::SinceRestart => self.queue().read(read),
         }
+    }
+
+    fn story(&self, run: RunName, after_step: i64, from_row: i64) -> Reply<StoryPage> {
+        (self.queue()).read_aside(move |db| db.story(&run, after_step, from_row))
+    }
+
+    fn until_story_changes(&self, run: RunName, revision: i64) -> Reply<()> {
+        let look =
+            move |db: &Db| Ok((db.story_revision(&db.run(&run)?)? != revision).then_some(()));
+        self.queue()
+            .watch(Topic::Stories, FirstLook::OnChange, look)
     }
 
     fn info(&self, run: RunName) -> Reply<RunInfo> {

@@ -16,7 +16,9 @@ use super::steps::Tip;
 use super::work::PieceRows;
 use crate::backend::{Lease, Reply};
 use crate::rules::{Command, GateChanges, Header, Released, RunName, Standing, Verdict, Write};
-use crate::saved::{Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer};
+use crate::saved::{
+    EventRow, EventWriter, Gate, GateId, Piece, RecordingRow, SavedGate, Stage, Step, Tries, Writer,
+};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 
@@ -35,7 +37,15 @@ pub(super) struct RunWriter {
     tip: Arc<Mutex<Tip>>,
     piece_rows: Arc<Mutex<PieceRows>>,
     attached: Mutex<Vec<RecordingRow>>,
+    events: Mutex<Events>,
     unused: Mutex<Vec<GateId>>,
+}
+
+#[derive(Default)]
+struct Events {
+    attached: Vec<EventRow>,
+    /// The last row of the previous write, which nobody may have waited for.
+    unconfirmed: Option<EventRow>,
 }
 
 struct Held {
@@ -54,6 +64,10 @@ impl Lease for Held {
     }
 
     fn writer(&self) -> Arc<dyn Writer> {
+        Arc::clone(&self.writer) as _
+    }
+
+    fn event_writer(&self) -> Arc<dyn EventWriter> {
         Arc::clone(&self.writer) as _
     }
 
@@ -126,6 +140,7 @@ impl RunWriter {
             tip: Arc::new(Mutex::new(tip)),
             piece_rows: Arc::default(),
             attached: Mutex::default(),
+            events: Mutex::default(),
             unused: Mutex::default(),
         }
     }
@@ -151,16 +166,29 @@ impl RunWriter {
         add_rows: impl Fn(&Db, i64) -> Result<Option<i64>, Fault> + Send + 'static,
     ) -> Saving<Verdict> {
         let (name, number) = (self.name.clone(), self.run);
+        let is_release = matches!(write, Write::Release(..));
         let command = Command::Write(self.lease, write);
         // The lock is held until the write is queued, so that rows are written in order.
         let mut attached = lock(&self.attached);
         let rows = std::mem::take(&mut *attached);
+        let (events, unconfirmed) = {
+            let events = &mut *lock(&self.events);
+            let last = events.attached.last().cloned();
+            let unconfirmed = std::mem::replace(&mut events.unconfirmed, last);
+            (std::mem::take(&mut events.attached), unconfirmed)
+        };
         let written = self.queue.write_repeatable(JobKind::Repeatable, move |db| {
+            let run = db.header(number)?.ok_or_else(refusals::lost)?;
+            let last_step = run.last_step;
             let add_rows = || {
+                // No work is saved without its output, but a run can always be let go.
+                if let Some(row) = unconfirmed.as_ref().filter(|_| !is_release) {
+                    db.check_events_saved(number, row)?;
+                }
+                db.put_events(number, last_step, &events)?;
                 (rows.iter()).try_for_each(|row| db.put_recording_row(number, row))?;
                 add_rows(db, number)
             };
-            let run = db.header(number)?.ok_or_else(refusals::lost)?;
             match db.carry_out(&name, number, run, &command, add_rows)? {
                 (_, Verdict::Lost) => Err(refusals::lost()),
                 (_, verdict) => Ok(verdict),
@@ -202,6 +230,8 @@ impl Writer for RunWriter {
             }
             Ok(Some(row))
         });
+        // The run waits for this write, and the rows of a saved step may be removed.
+        lock(&self.events).unconfirmed = None;
         Box::pin(written.map_ok(drop))
     }
 
@@ -240,5 +270,15 @@ impl Writer for RunWriter {
 
     fn attach(&self, row: RecordingRow) {
         lock(&self.attached).push(row);
+    }
+}
+
+impl EventWriter for RunWriter {
+    fn attach_events(&self, row: EventRow) {
+        lock(&self.events).attached.push(row);
+    }
+
+    fn flush(&self) -> Saving {
+        self.write_rows(Write::Other, |_, _| Ok(()))
     }
 }

@@ -30,6 +30,7 @@ mod runs;
 mod schedule;
 mod signals;
 mod steps;
+mod story;
 mod thread;
 mod tries;
 mod trim;

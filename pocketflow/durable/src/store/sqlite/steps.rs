@@ -44,6 +44,7 @@ impl Tip {
             number: self.next_number,
             path: step.path,
             action: step.action,
+            took: step.took.map(|took| took.as_micros() as i64),
             version,
             sum: checksum(&[stage.as_bytes(), &step.state]),
             stage,
@@ -57,6 +58,7 @@ pub(super) struct NewStep {
     number: i64,
     path: String,
     action: String,
+    took: Option<i64>,
     version: u32,
     stage: String,
     sum: i64,
@@ -80,9 +82,9 @@ impl Db {
             .store(&step.state, |chunk| insert.insert([chunk]))?;
         let time = self.clock.now() / 1000;
         self.execute(
-            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![step.previous, step.number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version],
+            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version, took)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![step.previous, step.number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version, step.took],
         )?;
         let row = self.connection.last_insert_rowid();
         (tip.row, tip.next_number) = (Some(row), step.number.saturating_add(1));
@@ -118,6 +120,7 @@ impl Db {
                 stage: stage_from_text(&stage)?,
                 state,
                 first_kept: None,
+                took: None,
             },
             version,
             tip,

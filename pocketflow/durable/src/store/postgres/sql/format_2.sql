@@ -88,11 +88,6 @@ ALTER TABLE runs ADD COLUMN first_step bigint;
 -- The number of the step that was in flight. Older rows do not say, and go with the first that does.
 ALTER TABLE tape ADD COLUMN step bigint;
 
--- The rest is reserved, and stays empty in this release.
-
--- Whose turn it is when a worker takes a run.
-ALTER TABLE runs ADD COLUMN group_name text;
-
 -- What a run has told, in batches, for those who follow it.
 CREATE TABLE events (
     run bigint,
@@ -101,6 +96,14 @@ CREATE TABLE events (
     lines bytea NOT NULL,
     PRIMARY KEY (run, number)
 );
+
+-- How long the step took, in microseconds.
+ALTER TABLE steps ADD COLUMN took bigint;
+
+-- The rest is reserved, and stays empty in this release.
+
+-- Whose turn it is when a worker takes a run.
+ALTER TABLE runs ADD COLUMN group_name text;
 
 -- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its
 -- own, and `name_key` is a digest of both names.

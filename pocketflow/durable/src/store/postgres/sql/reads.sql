@@ -150,7 +150,7 @@ BEGIN
     RETURN QUERY SELECT coalesce((
         SELECT json_build_object(
             'standing', CASE WHEN status = 'paused' AND ready_at <= now THEN 'ready' ELSE status END,
-            'is_driven', is_alive(driver), 'lease_token', lease_token, 'last_message', last_message,
+            'is_driven', is_alive(driver), 'lease_token', lease_token, 'last_message', last_message, 'revision', revision,
             'needs_input', status = 'paused' AND EXISTS (
                 SELECT FROM gates WHERE run = r.run AND awaits <> 'time' AND question_id <> '' AND answer IS NULL AND NOT expired))::text
         FROM runs r WHERE name_key = digest(to_json(ARRAY[name->>0, name->>1])::text)), 'null')

@@ -112,10 +112,17 @@ BEGIN
         END IF;
         numbers := numbers || made;
 
+        -- Each row comes after its run's newest, and has at least the number that it asks for.
+        IF b ? 'events' THEN
+            INSERT INTO events SELECT numbers[call], place + greatest(least_number, (
+                SELECT number + 1 FROM events WHERE run = numbers[call] ORDER BY number DESC LIMIT 1)), step, blobs[lines]
+            FROM jsonb_to_recordset(b->'events') e (call integer, place bigint, least_number bigint, step bigint, lines integer)
+            WHERE numbers[call] IS NOT NULL;
+        END IF;
         IF b ? 'steps' THEN
-            INSERT INTO steps SELECT numbers[call], number, path, action, "time", stage, version, blobs[root], depth, next_chunk, checksum
+            INSERT INTO steps SELECT numbers[call], number, path, action, "time", stage, version, blobs[root], depth, next_chunk, checksum, took
             FROM jsonb_to_recordset(b->'steps') s (call integer, number bigint, path text, action text, "time" bigint,
-                stage text, version bigint, root integer, depth integer, next_chunk bigint, checksum bigint)
+                stage text, version bigint, root integer, depth integer, next_chunk bigint, checksum bigint, took bigint)
             WHERE numbers[call] IS NOT NULL;
         END IF;
         IF b ? 'chunks' THEN
