@@ -15,3 +15,7 @@ pub mod terminal;
 pub mod text;
 #[cfg(feature = "agents")]
 pub mod tools;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/chat.md")]
+mod manual {}

@@ -7,6 +7,7 @@ mod callgrind;
 mod chart;
 mod chats;
 mod command;
+mod conversations;
 mod counter;
 mod durable;
 mod folders;
@@ -34,6 +35,7 @@ const SECTIONS: &[Section] = &[
     ("waiting", waiting::measure),
     ("durable", durable::measure),
     ("chats", chats::measure),
+    ("conversations", conversations::measure),
     ("trimming", trimming::measure),
     ("safety", safety::measure),
     ("recording", recording::measure),

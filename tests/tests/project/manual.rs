@@ -49,8 +49,13 @@ fn quoted_errors(page: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn every_page_is_compiled_as_a_doctest() {
     assert!(read("tests/src/lib.rs").contains("#[cfg(doctest)]\nmod manual;"));
-    // The page on Temporal is compiled with that crate, which is slow to build.
-    let included = read("tests/src/manual.rs") + &read("pocketflow-temporal/src/lib.rs");
+    // The pages that need Temporal or a web server are compiled with crates that have those.
+    let roots = [
+        "tests/src/manual.rs",
+        "pocketflow-temporal/src/lib.rs",
+        "examples/src/lib.rs",
+    ];
+    let included = roots.map(read).concat();
     for page in readme_and_manual() {
         let attribute = format!("#[doc = include_str!(\"../../{page}\")]");
         assert!(

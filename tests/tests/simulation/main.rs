@@ -2,7 +2,8 @@
 //!
 //! A seed gives a `Plan`: a flow, and what disturbs each of its drives. A `Trial` carries it out.
 //! `waits` does the same for timers, signals, operators and workers, with a model of its own.
-//! In `builds`, an older and a newer build take turns at one run.
+//! In `builds`, an older and a newer build take turns at one run. In `chats`, signals interrupt a run
+//! that others follow.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -19,6 +20,7 @@ mod answers;
 mod audit;
 mod builds;
 mod can_fail;
+mod chats;
 mod drive;
 #[cfg(feature = "postgres")]
 mod failovers;

@@ -13,13 +13,14 @@ use anyhow::Result;
 pub use self::process::{PROCESS_FLAG, serve};
 use self::server::Server;
 use crate::report::Row;
-use crate::trimming;
+use crate::{conversations, trimming};
 
 pub fn measure() -> Result<Vec<Row>> {
     let server = Server::start()?;
     tokio::runtime::Runtime::new()?.block_on(async {
         let mut rows = steps::measure(&server).await?;
         rows.push(workers::measure(&server).await?);
+        rows.extend(conversations::on_postgres(&server.fresh_database()?).await?);
         rows.push(trimming::on_postgres(&server.fresh_database()?).await?);
         Ok(rows)
     })

@@ -6,7 +6,6 @@ use std::sync::{Arc, OnceLock};
 
 use pocketflow::prelude::*;
 use pocketflow::{BoxNode, Durable, Error, ErrorKind, EventKind, Recording, Status};
-use pocketflow_tests::Random;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -519,68 +518,4 @@ async fn an_edge_where_nothing_is_saved_is_refused_but_a_plain_run_never_takes_o
         chart.contains("n1 -.->|\"Signal#40;stop#41;\"| n2"),
         "{chart}"
     );
-}
-
-/// Takes a few turns of the runtime for each call, so that a signal or a crash can come anywhere.
-struct Errands(Calls);
-
-#[node(batch, keep_going, concurrency = 2)]
-impl Errands {
-    fn prep(trail: &Trail) -> Trail {
-        Vec::from_iter((0..3).map(|item| format!("errand {} {item}", trail.len())))
-    }
-
-    async fn exec(&self, item: &str, cx: &NodeContext) -> Result<String, String> {
-        for _ in 0..20 {
-            tokio::task::yield_now().await;
-        }
-        self.0.call(item, cx)
-    }
-
-    fn post(trail: &mut Trail, results: Vec<Result<String, Error>>) {
-        trail.extend(results.into_iter().map(shown));
-    }
-}
-
-#[tokio::test]
-async fn whatever_is_sent_or_killed_each_message_is_taken_once_and_in_order() {
-    for seed in 0..12 {
-        let (mut random, calls) = (Random::new(seed), Calls::default());
-        let (think, errands) = (calls.work("think"), Errands(calls.clone()));
-        let hear = |trail: &mut Trail, word: String| trail.push(word);
-        let stop = hear;
-        let agent = flow! { think >> errands; think - Signal("parcel") >> hear - _ >> think };
-        let chat = flow! {
-            Parcel >> agent;
-            agent - _ >> Parcel;
-            agent - Signal("stop") >> stop >> Parcel;
-            Parcel - Signal("stop") >> stop;
-        };
-        let runs = queued(chat, &[]).await;
-        let (mut worker, mut sent) = (Working::on(&runs), [Vec::new(), Vec::new()]);
-        for number in 0..20 {
-            let kind = usize::from(random.one_in(3));
-            let name = ["parcel", "stop"][kind];
-            sent[kind].push(format!("{name} {number}"));
-            runs.send("a", name, sent[kind].last()).await.unwrap();
-            for _ in 0..random.below(8) {
-                runs.status("a").await.unwrap();
-            }
-            if random.one_in(4) {
-                worker.crash().await;
-                worker = Working::on(&runs);
-            }
-        }
-        until(async || unused(&runs).await.is_empty()).await;
-        until_paused(&runs, "a").await;
-        let words = runs.state("a").await.unwrap();
-        for (name, sent) in ["parcel", "stop"].into_iter().zip(sent) {
-            let taken = words.iter().filter(|word| word.starts_with(name));
-            assert_eq!(Vec::from_iter(taken.cloned()), sent, "seed {seed}");
-        }
-        for errand in words.iter().filter(|word| word.starts_with("errand")) {
-            assert!(calls.count(errand) > 0, "seed {seed}: {errand}");
-        }
-        assert!(worker.failures().is_empty(), "seed {seed}");
-    }
 }
