@@ -66,7 +66,7 @@ fn pieces(text: &str) -> (Vec<&str>, Vec<&str>) {
 
 async fn chat(seed: u64) {
     let (disk, world, mut random) = (Disk::new(), World::new(seed), Random::new(!seed));
-    let open = |store| flow(&world, seed % 2 == 0).durable(store, "chat");
+    let open = |store| flow(&world, seed.is_multiple_of(2)).durable(store, "chat");
     let (home, away) = (open(disk.open()), open(disk.open()));
     let (mut worker, mut deaths) = (Worker::start(home.clone()), 0);
     let (mut sent, mut events) = ([Vec::new(), Vec::new()], Vec::new());
@@ -79,7 +79,7 @@ async fn chat(seed: u64) {
         delivery.or_start(Chat::new()).await.unwrap();
         let time = Duration::from_millis(random.below(25) as u64);
         follow(&away, &mut events, time, |_| false).await;
-        if seed % 3 > 0 && random.one_in(4) {
+        if !seed.is_multiple_of(3) && random.one_in(4) {
             drop(worker);
             (worker, deaths) = (Worker::start(home.clone()), deaths + 1);
         }
