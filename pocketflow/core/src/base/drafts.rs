@@ -47,6 +47,12 @@ impl Drafts {
         }
     }
 
+    /// The same for work that an earlier driver has saved, which may have emitted then.
+    pub fn note_recalled(&mut self, path: &str) {
+        self.finish(path);
+        (self.0).insert(path.to_owned(), Draft::Saved { has_output: true });
+    }
+
     /// Notes that the step at `path` has finished, and gives whether anything in it had emitted.
     #[inline]
     pub fn finish(&mut self, path: &str) -> bool {

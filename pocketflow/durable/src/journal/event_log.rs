@@ -113,7 +113,7 @@ impl EventLog {
     /// Notes that the work at `path` was saved by an earlier driver.
     pub(super) fn note_recalled(&self, path: &str) {
         let mut state = lock(&self.state);
-        state.drafts.note_saved(path);
+        state.drafts.note_recalled(path);
         state.is_open_stale = true;
     }
 

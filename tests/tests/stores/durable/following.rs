@@ -329,6 +329,20 @@ async fn a_retry_in_a_loop_leaves_the_earlier_turns_of_branches_and_sub_flows() 
 }
 
 #[tokio::test]
+async fn a_retry_in_a_later_turn_leaves_the_output_of_a_branch_that_was_read_back() {
+    let calls = Calls::default();
+    let (say, start) = (Say(calls.clone(), "a"), |_: &mut Trail| {});
+    let flow = flow! { start >> [say, Note] - _ >> start };
+    let runs = flow.durable(in_memory(), "f");
+    let asked = question(runs.start("r", vec![]).await);
+    calls.fail_once("a");
+    question(runs.answer("r", asked.id, "fine").await);
+    runs.cancel("r").await.unwrap();
+    let events = to_the_end(runs.follow("r")).await.unwrap();
+    assert_eq!((calls.count("a"), transcript(&events)), (3, "a.a.".into()));
+}
+
+#[tokio::test]
 async fn a_bad_or_foreign_cursor_is_refused() {
     let runs = Say(Calls::default(), "a").durable(in_memory(), "f");
     fails(to_the_end(runs.follow("r")).await, ErrorKind::NotFound);
