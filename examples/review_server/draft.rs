@@ -2,26 +2,14 @@
 
 use pocketflow::prelude::*;
 use pocketflow_examples::llm::{self, Finish, Llm, Message, Reply};
-use tokio::sync::Semaphore;
 
-use crate::task::{Task, Text, Update};
+use crate::task::{Task, Text};
 
 const INSTRUCTIONS: &str = "Write a short, polite reply to the user's message.";
 const REJECTED: &str = "That reply was rejected. Write a different one to my first message.";
 
-/// Emits its progress as [`Update`]s.
-pub struct Draft {
-    llm: Llm,
-    /// Every run shares this node, so this bounds the calls of the whole server.
-    turns: Semaphore,
-}
-
-impl Draft {
-    pub fn new(llm: Llm, calls_at_once: u16) -> Self {
-        let turns = Semaphore::new(calls_at_once.into());
-        Self { llm, turns }
-    }
-}
+/// Emits its progress as [`Text`].
+pub struct Draft(pub Llm);
 
 pub struct Prompt {
     messages: Vec<Message>,
@@ -43,20 +31,10 @@ impl Draft {
     }
 
     async fn exec(&self, prompt: &Prompt, cx: &NodeContext) -> Result<Reply, llm::Error> {
-        let _turn = match self.turns.try_acquire() {
-            Ok(turn) => turn,
-            Err(_) => {
-                cx.emit(Update::Pending);
-                self.turns.acquire().await.expect("it is never closed")
-            }
-        };
-        cx.emit(Update::blank_draft());
+        cx.emit(Text::blank());
         // Without a new seed, the model could answer a rejection with the same words.
-        let llm = self
-            .llm
-            .paid_by(cx)
-            .on_try(prompt.rejections + cx.attempt());
-        let show = |piece: &str| cx.emit(Update::Running(Text::Token(piece.to_owned())));
+        let llm = self.0.paid_by(cx).on_try(prompt.rejections + cx.attempt());
+        let show = |piece: &str| cx.emit(Text::Token(piece.to_owned()));
         let reply = llm.stream(&prompt.messages, show).await?;
         if reply.text.trim().is_empty() {
             return Err(llm::Error::Invalid {

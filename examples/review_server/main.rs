@@ -1,7 +1,6 @@
 //! A web server where a model drafts replies and a person approves them. Each task is a durable
 //! run, so one that waits costs no thread, and none is lost when the server dies.
 
-mod board;
 mod cli;
 mod desk;
 mod draft;
@@ -36,7 +35,7 @@ fn review_flow(draft: Draft) -> impl Node<Task> {
 }
 
 async fn run(args: Args) -> anyhow::Result<()> {
-    let flow = review_flow(Draft::new(args.options.llm()?, args.model_calls));
+    let flow = review_flow(Draft(args.options.llm()?));
     if args.options.drew(&flow)? {
         return Ok(());
     }

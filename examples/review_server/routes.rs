@@ -58,8 +58,8 @@ fn file(kind: &str, text: &'static str) -> MethodRouter<Desk> {
     get(([(header::CONTENT_TYPE, content_type)], text))
 }
 
-async fn tasks(State(desk): State<Desk>) -> Json<Value> {
-    Json(json!({ "tasks": desk.unfinished() }))
+async fn tasks(State(desk): State<Desk>) -> Result<Json<Value>, Failure> {
+    Ok(Json(json!({ "tasks": desk.unfinished().await? })))
 }
 
 async fn submit(State(desk): State<Desk>, body: Object) -> Result<impl IntoResponse, Failure> {
@@ -89,14 +89,14 @@ async fn feedback(
     body: Object,
 ) -> Result<Json<Value>, Failure> {
     let body: Feedback = read(body)?;
-    desk.answer(id?.0, body.question_id, body.feedback).await?;
+    desk.answer(&id?.0, body.question_id, body.feedback).await?;
     Ok(Json(json!({ "message": "The feedback is saved." })))
 }
 
 // These two need nothing from their bodies, but a form cannot send JSON.
 async fn retry(State(desk): State<Desk>, id: TaskId, body: Object) -> Result<Json<Value>, Failure> {
     read::<IgnoredAny>(body)?;
-    desk.retry(id?.0).await?;
+    desk.retry(&id?.0).await?;
     Ok(Json(json!({ "message": "The task goes on." })))
 }
 
@@ -106,7 +106,7 @@ async fn cancel(
     body: Object,
 ) -> Result<Json<Value>, Failure> {
     read::<IgnoredAny>(body)?;
-    desk.cancel(id?.0).await?;
+    desk.cancel(&id?.0).await?;
     Ok(Json(json!({ "message": "The task is cancelled." })))
 }
 

@@ -1,8 +1,6 @@
 //! Takes the port and the store, and serves.
 
-use std::fs::{File, TryLockError};
 use std::net::SocketAddr;
-use std::path::Path;
 
 use anyhow::anyhow;
 use axum::serve::ListenerExt;
@@ -20,7 +18,7 @@ pub struct Server {
     pub desk: Desk,
     listener: TcpListener,
     trace: bool,
-    _lock: File,
+    model_calls: u16,
 }
 
 impl Server {
@@ -30,13 +28,13 @@ impl Server {
             .await
             .map_err(|error| anyhow!("cannot listen on {wanted}: {error}"))?;
         let store = Store::open(&args.db)?;
-        let lock = lock(&args.db)?;
+        let runs = flow.durable(store, "reviews");
         Ok(Self {
             address: listener.local_addr()?,
-            desk: Desk::open(flow.durable(store, "reviews")).await?,
+            desk: Desk { runs },
             trace: args.options.trace,
             listener,
-            _lock: lock,
+            model_calls: args.model_calls,
         })
     }
 
@@ -52,22 +50,8 @@ impl Server {
         // Otherwise the kernel holds tokens back, to send several at once.
         let listener = self.listener.tap_io(|tcp| drop(tcp.set_nodelay(true)));
         tokio::select! {
-            worked = self.desk.clone().work(self.trace) => Ok(worked?),
+            worked = self.desk.clone().work(self.model_calls, self.trace) => Ok(worked?),
             served = axum::serve(listener, routes::router(self.desk)) => Ok(served?),
         }
-    }
-}
-
-/// Two servers could share the store, but neither would hear of the other's tasks.
-fn lock(db: &Path) -> anyhow::Result<File> {
-    let mut path = db.canonicalize()?.into_os_string();
-    path.push("-server");
-    let cannot = |error| anyhow!("cannot lock {}: {error}", path.display());
-    let file = File::options().create(true).append(true).open(&path);
-    let file = file.map_err(cannot)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => Err(anyhow!("another server is using {}", db.display())),
-        Err(TryLockError::Error(error)) => Err(cannot(error)),
     }
 }

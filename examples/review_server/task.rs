@@ -17,7 +17,7 @@ pub struct Task {
 }
 
 /// One event of a task's stream.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Update {
     Pending,
@@ -39,13 +39,19 @@ pub enum Update {
     Cancelled,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Text {
     /// The whole text so far, which replaces what the reader has.
     Draft(String),
     /// The next piece.
     Token(String),
+}
+
+impl Text {
+    pub fn blank() -> Self {
+        Self::Draft(String::new())
+    }
 }
 
 impl Update {
@@ -67,12 +73,9 @@ impl Update {
                 draft,
             },
             Status::Cancelled => Self::Cancelled,
+            Status::Running => Self::Running(Text::blank()),
             _ => Self::Pending,
         }
-    }
-
-    pub fn blank_draft() -> Self {
-        Self::Running(Text::Draft(String::new()))
     }
 
     pub fn status(&self) -> &'static str {
@@ -88,10 +91,9 @@ impl Update {
     }
 
     pub fn is_last(&self) -> bool {
-        matches!(self, Self::Failed { .. }) || self.leaves_the_queue()
-    }
-
-    pub fn leaves_the_queue(&self) -> bool {
-        matches!(self, Self::Completed { .. } | Self::Cancelled)
+        matches!(
+            self,
+            Self::Completed { .. } | Self::Failed { .. } | Self::Cancelled
+        )
     }
 }

@@ -141,6 +141,18 @@ impl Response {
         assert_eq!(self.event().await, Some(event));
     }
 
+    /// Reads until the draft that a page would show is `wanted`.
+    pub async fn draft(&mut self, wanted: &str) {
+        let mut text = String::new();
+        while text != wanted {
+            let event = self.until("running").await;
+            match event["draft"].as_str() {
+                Some(whole) => text = whole.to_owned(),
+                None => text += event["token"].as_str().unwrap(),
+            }
+        }
+    }
+
     pub async fn until(&mut self, status: &str) -> Value {
         loop {
             let event = self.event().await.expect("the stream ended first");

@@ -17,7 +17,7 @@ pub fn args(folder: &Path, options: &[&str]) -> Args {
 }
 
 pub async fn open(llm: Llm, args: &Args) -> anyhow::Result<Server> {
-    Server::open(review_flow(Draft::new(llm, args.model_calls)), args).await
+    Server::open(review_flow(Draft(llm)), args).await
 }
 
 /// It stops with the test's runtime.

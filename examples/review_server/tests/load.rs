@@ -18,9 +18,7 @@ async fn of_twenty_simultaneous_approvals_one_succeeds() {
         let responses = join_all((0..20).map(|_| client.feedback(&id, "approved"))).await;
         let count = |status| responses.iter().filter(|one| one.status == status).count();
         assert_eq!((count(200), count(409)), (1, 19));
-        for status in ["processing_feedback", "completed"] {
-            assert_eq!(stream.event().await.unwrap()["status"], status);
-        }
+        stream.until("completed").await;
     }
 }
 
@@ -72,11 +70,10 @@ async fn no_more_drafts_are_written_at_once_than_allowed() {
     assert_eq!(model.most_calls_at_once(), 3);
 }
 
-/// Opens a stream, and leaves it unread while the model writes more than the socket and the
-/// backlog can hold. Gives the stream and the text.
+/// Opens a stream, and leaves it unread while the model writes more than the socket can
+/// hold. Gives the stream and the text.
 async fn stall(client: Client, id: &str, call: &Call) -> (Response, String) {
-    let mut stream = client.stream(id).await;
-    stream.until("running").await;
+    let stream = client.stream(id).await;
     let mut text = String::new();
     for number in 0..2000 {
         let piece = format!("{number:.>4096}");
@@ -98,13 +95,7 @@ async fn a_stalled_reader_does_not_hold_up_its_run() {
     client.until(&id, "waiting_for_review").await;
     assert_eq!(client.approve(&id).await, "Hello");
 
-    // Going from tokens straight to the end shows that it did fall behind.
-    let mut statuses = Vec::new();
-    while let Some(mut event) = stalled.event().await {
-        statuses.push(event["status"].take());
-    }
-    statuses.dedup();
-    assert_eq!(statuses, ["running", "completed"]);
+    assert_eq!(stalled.until("completed").await["final_result"], "Hello");
 }
 
 #[tokio::test]
@@ -115,11 +106,7 @@ async fn a_reader_that_fell_behind_gets_the_whole_draft_and_goes_on() {
     let call = model.call().await;
     let (mut stalled, text) = stall(client, &id, &call).await;
 
-    let mut event = stalled.until("running").await;
-    while event["token"].is_string() {
-        event = stalled.until("running").await;
-    }
-    assert!(event["draft"] == text, "it is not the whole draft");
+    stalled.draft(&text).await;
     call.say("The end").await;
     assert_eq!(stalled.until("running").await["token"], "The end");
 }

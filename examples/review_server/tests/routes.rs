@@ -1,6 +1,5 @@
 //! What each route accepts and refuses.
 
-use futures_util::FutureExt;
 use pocketflow_examples::llm::Message;
 use serde_json::json;
 
@@ -9,7 +8,6 @@ use super::fixture::{args, echo, open, serve, spawn};
 use super::model::Model;
 use super::scripted::Scripted;
 use crate::failure::MAX_BODY_BYTES;
-use crate::review::Verdict;
 
 #[tokio::test]
 async fn the_page_is_served_under_a_strict_policy() {
@@ -142,26 +140,33 @@ async fn unfinished_tasks_are_listed_oldest_first_with_200_characters() {
 }
 
 #[tokio::test]
-async fn a_client_that_hangs_up_during_the_save_strands_no_task() {
-    let folder = tempfile::tempdir().unwrap();
+async fn two_servers_share_the_tasks_of_one_store() {
+    let (first, folder) = serve(echo(), &[]).await;
+    let second = spawn(open(echo(), &args(folder.path(), &[])).await.unwrap());
+    let id = first.submit("Hi").await;
+    let mut stream = second.stream(&id).await;
+    stream.until("waiting_for_review").await;
+    assert_eq!(first.approve(&id).await, "Re: Hi");
+    assert_eq!(stream.until("completed").await["final_result"], "Re: Hi");
+}
+
+#[tokio::test]
+async fn an_approval_does_not_wait_for_the_model_and_a_rejection_shows_that_it_does() {
     let (mut model, llm) = Model::new();
-    let server = open(llm, &args(folder.path(), &[])).await.unwrap();
-    let desk = server.desk.clone();
-    let client = spawn(server);
+    let (client, _folder) = serve(llm, &["--model-calls", "1"]).await;
+    let mut ids = Vec::new();
+    for text in ["One", "Two"] {
+        ids.push(client.submit(text).await);
+        model.call().await.say(text).await;
+        client
+            .until(ids.last().unwrap(), "waiting_for_review")
+            .await;
+    }
+    client.submit("Three").await;
+    let _silent = model.call().await;
+    assert_eq!(client.approve(&ids[0]).await, "One");
 
-    // Polled once and dropped, as its handler would be.
-    assert!(
-        desk.clone()
-            .submit(None, "Hi".into())
-            .now_or_never()
-            .is_none()
-    );
-    model.call().await.say("Hello").await;
-    let tasks = client.tasks().await;
-    let id = tasks[0]["task_id"].as_str().unwrap();
-    client.until(id, "waiting_for_review").await;
-
-    let answer = desk.answer(id.into(), None, Verdict::Approved);
-    assert!(answer.now_or_never().is_none());
-    assert_eq!(client.until(id, "completed").await["final_result"], "Hello");
+    let mut stream = client.stream(&ids[1]).await;
+    assert_eq!(client.feedback(&ids[1], "rejected").await.status, 200);
+    stream.until("pending").await;
 }

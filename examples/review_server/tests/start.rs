@@ -20,13 +20,6 @@ async fn a_port_in_use_is_named() {
 }
 
 #[tokio::test]
-async fn a_second_server_on_one_store_is_refused() {
-    let (_, folder) = serve(echo(), &[]).await;
-    let error = error(&args(folder.path(), &[])).await;
-    assert!(error.starts_with("another server is using"), "{error}");
-}
-
-#[tokio::test]
 async fn a_file_that_is_not_a_store_is_left_alone() {
     let folder = tempfile::tempdir().unwrap();
     let args = args(folder.path(), &[]);

@@ -43,8 +43,7 @@ async fn a_reader_hears_every_status_in_order_and_then_the_end() {
         assert_eq!(waiting["status"], "waiting_for_review");
         assert_eq!(waiting["output_to_review"], reply);
         assert_eq!(client.feedback(&id, feedback).await.status, 200);
-        let processing = json!({ "status": "processing_feedback" });
-        stream.expect(processing).await;
+        stream.until("processing_feedback").await;
     }
     let completed = json!({ "status": "completed", "final_result": "One\n\ndata: two" });
     stream.expect(completed).await;
@@ -52,7 +51,7 @@ async fn a_reader_hears_every_status_in_order_and_then_the_end() {
 }
 
 #[tokio::test]
-async fn a_late_reader_first_gets_the_present() {
+async fn a_late_reader_gets_the_present_and_the_whole_draft() {
     let (mut model, llm) = Model::new();
     let (client, _folder) = serve(llm, &[]).await;
     let data = "x".repeat(300);
@@ -60,14 +59,16 @@ async fn a_late_reader_first_gets_the_present() {
     let call = model.call().await;
     call.say("Good ").await;
     let mut early = client.stream(&id).await;
-    early.expect(first(draft("Good "), &data)).await;
+    early.expect(first(draft(""), &data)).await;
     call.say("day").await;
     let mut late = client.stream(&id).await;
-    late.expect(first(draft("Good day"), &data)).await;
+    late.expect(first(draft(""), &data)).await;
     call.say("!").await;
-    early.expect(token("day")).await;
-    early.expect(token("!")).await;
-    late.expect(token("!")).await;
+    for stream in [&mut early, &mut late] {
+        for event in [draft(""), token("Good "), token("day"), token("!")] {
+            stream.expect(event).await;
+        }
+    }
     drop(call);
 
     let waiting = early.until("waiting_for_review").await;
@@ -88,7 +89,7 @@ async fn a_new_try_replaces_the_text_of_the_failed_one() {
     let call = model.call().await;
     call.say("Goodb").await;
     let mut stream = client.stream(&id).await;
-    stream.expect(first(draft("Goodb"), "Hi")).await;
+    stream.draft("Goodb").await;
     let busy = Error::Status {
         status: 503,
         message: "busy".into(),
@@ -100,7 +101,7 @@ async fn a_new_try_replaces_the_text_of_the_failed_one() {
     let call = model.call().await;
     call.say("Hello").await;
     let mut late = client.stream(&id).await;
-    late.expect(first(draft("Hello"), "Hi")).await;
+    late.draft("Hello").await;
 }
 
 #[tokio::test]
