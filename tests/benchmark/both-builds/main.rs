@@ -114,6 +114,11 @@ async fn main() {
             .run(&mut count)
             .await
             .unwrap(),
+        "observed steps" => flow! { Step - "again" >> Step }
+            .run(&mut count)
+            .observe(|event| _ = std::hint::black_box(event))
+            .await
+            .unwrap(),
         "items" => Items.run(&mut count).await.unwrap(),
         "resumes" => began = resumes(store.clone()).await,
         #[cfg(feature = "checkout")]

@@ -48,6 +48,11 @@ pub fn measure() -> Result<Vec<Row>> {
             1.1,
         )?,
         ratio(
+            &format!("A plain run's steps with an observer, against {RELEASE}"),
+            [(new, "observed steps"), (old, "observed steps")],
+            1.1,
+        )?,
+        ratio(
             &format!("A plain run's items, against {RELEASE}"),
             [(new, "items"), (old, "items")],
             1.1,
