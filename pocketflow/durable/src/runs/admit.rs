@@ -88,7 +88,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         }
     }
 
-    fn check_build(&self, has_answerer: bool) -> Result<(), Error> {
+    /// Refuses a flow that cannot save its work, or whose renames or migrations do not fit it.
+    pub(crate) fn check_build(&self, has_answerer: bool) -> Result<(), Error> {
         self.definition.check_storable(has_answerer)?;
         self.renaming.check()?;
         self.migrations.check()

@@ -76,9 +76,7 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
             let summary = "a worker needs `slots` to be at least 1";
             return Err(Error::of(ErrorKind::Failed, summary));
         }
-        self.flow.definition.check_storable(false)?;
-        self.flow.renaming.check()?;
-        self.flow.migrations.check()?;
+        self.flow.check_build(false)?;
         let dispatcher = Dispatcher::new(self.flow, self.slots, self.settings);
         dispatcher.work_until(shutdown).await;
         Ok(())

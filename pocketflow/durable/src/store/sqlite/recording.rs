@@ -1,6 +1,7 @@
 //! The rows of a run's recording, and the graph of its flow.
 
 use super::db::Db;
+use super::signals::LAST_STEP;
 use crate::backend::{Claim, RecordingPart};
 use crate::rules::RunName;
 use crate::saved::RecordingRow;
@@ -8,9 +9,10 @@ use crate::store::fault::Fault;
 
 impl Db {
     pub(super) fn put_recording_row(&self, run: i64, row: &RecordingRow) -> Result<(), Fault> {
-        let sql = "INSERT INTO tape (run, number, restarts, lines, step)
-                   VALUES (?1, ?2, ?3, ?4, (SELECT number + 1 FROM runs JOIN steps ON step = last_step WHERE run = ?1))";
-        self.execute(sql, (run, row.number, row.restarts, &row.lines))
+        let sql = format!(
+            "INSERT INTO tape (run, number, restarts, lines, step) VALUES (?1, ?2, ?3, ?4, {LAST_STEP} + 1)"
+        );
+        self.execute(&sql, (run, row.number, row.restarts, &row.lines))
             .map(drop)
     }
 

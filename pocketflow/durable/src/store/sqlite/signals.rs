@@ -14,7 +14,7 @@ use crate::store::gate::{SIGNALS_OF_A_NAME, SMALL, as_json, message_from, signal
 pub(super) const IS_OPEN: &str = "answer IS NULL AND expired = 0";
 
 /// The number of the last saved step of the run `?1`.
-const LAST_STEP: &str =
+pub(super) const LAST_STEP: &str =
     "(SELECT number FROM runs JOIN steps ON steps.step = last_step WHERE run = ?1)";
 
 /// Reads the columns `number`, `sent`, `once` and `unchecked`, from the `first` on.
