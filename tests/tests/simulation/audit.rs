@@ -25,6 +25,7 @@ pub enum Rule {
     NoFieldIsDropped,
     MisfitsAreLeftAlone,
     RequestsGetTheRightReply,
+    FollowersHearWhatIsSaved,
     ErrorsHaveACause,
     StatusIsTrue,
     StoreStaysWhole,

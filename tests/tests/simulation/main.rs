@@ -34,6 +34,7 @@ mod service;
 mod shrink;
 mod state;
 mod store;
+mod story;
 mod trial;
 mod values;
 mod waits;

@@ -15,6 +15,7 @@ use crate::plan::{Disturbance, Incident, Plan};
 use crate::service::World;
 use crate::state::{Receipt, State};
 use crate::store::Store;
+use crate::story::check_story;
 use crate::values::random_for;
 
 const RUN: &str = "run";
@@ -277,6 +278,8 @@ impl Trial {
     fn check_reopened(&mut self) -> Result<(), Breach> {
         self.reopen()?;
         let state = self.look()?.unwrap();
+        let story = check_story(self.runs.as_ref().unwrap(), RUN, self.plan.seed);
+        self.runtime.block_on(story)?;
         self.store.check_at_rest(1)?;
         self.check_rest(&state)
     }

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use self::action::{Action, Variants, decode_action, encode_action_data};
-pub use self::drafts::{Drafts, Part};
+pub use self::drafts::{Drafts, Part, SavedChange};
 pub use self::error::{
     Cause, DynError, Error, ErrorKind, Phase, SavedError, chain_text, kind_name, named_kind,
 };

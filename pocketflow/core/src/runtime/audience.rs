@@ -11,7 +11,7 @@ pub(super) type Observer = Box<dyn FnMut(&Event) + Send>;
 #[derive(Default)]
 pub(super) struct Audience {
     observers: Vec<Observer>,
-    pub(super) drafts: Drafts,
+    pub(super) drafts: Drafts<Event>,
     /// The step that began last. Most runs take one at a time, and then need no allocation.
     newest_step: Option<(PathText, Instant)>,
     other_steps: HashMap<String, Instant>,
@@ -40,7 +40,9 @@ impl Audience {
                 }
             }
             EventKind::Finished { .. } => {
-                self.drafts.finish(path);
+                for held in self.drafts.finish(path).into_iter().flatten() {
+                    (self.observers.iter_mut()).for_each(|observer| observer(&held));
+                }
                 let began = match (self.newest_step).take_if(|step| step.0.as_str() == path) {
                     Some((_, began)) => Some(began),
                     None => self.other_steps.remove(path),
@@ -53,7 +55,11 @@ impl Audience {
                 let began = newest.map(|step| &step.1).or(self.other_steps.get(path));
                 event.took = began.map(Instant::elapsed);
             }
-            EventKind::Output { .. } if is_draft => self.drafts.note_output(path),
+            EventKind::Output { .. } if is_draft => {
+                if let Some(held) = self.drafts.note_output(path) {
+                    return held.push(event.clone());
+                }
+            }
             _ => {}
         }
         (self.observers.iter_mut()).for_each(|observer| observer(event));

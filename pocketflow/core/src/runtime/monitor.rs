@@ -13,7 +13,8 @@ use super::hooks::{Hooks, Overrun, Spending};
 use super::ledger::Ledger;
 use super::loop_guard::LoopGuard;
 use crate::base::{
-    Amounts, Ending, Error, ErrorKind, Event, EventKind, Part, PathText, Question, lock,
+    Amounts, Ending, Error, ErrorKind, Event, EventKind, Part, PathText, Question, SavedChange,
+    lock,
 };
 
 /// Takes a question, and where to send its answer as JSON text.
@@ -228,22 +229,27 @@ impl Monitor {
         for monitor in self.with_callers() {
             let mut audience = lock(&monitor.audience);
             (monitor.hooks.iter()).for_each(|hooks| hooks.note_discard(part));
-            monitor.tell_discarded(part, &mut audience);
+            monitor.tell_discarded(audience.drafts.discard(part), &mut audience);
         }
     }
 
-    fn tell_discarded(&self, part: Part<'_>, audience: &mut Audience) {
-        for path in audience.drafts.discard(part) {
+    fn tell_discarded(&self, paths: Vec<String>, audience: &mut Audience) {
+        for path in paths {
             let mut event = self.event(EventKind::Discarded);
             event.path = PathText::Heap(path);
             audience.tell(&mut event, false);
         }
     }
 
-    /// Notes that the work at `path` is saved, so that observers keep its output.
-    pub fn keep_output(&self, path: &str) {
+    /// Tells the observers what a `change` in the saved work means for its output.
+    pub fn note_saved_change(&self, change: SavedChange<'_>) {
         if self.is_observed {
-            lock(&self.audience).drafts.note_saved(path);
+            let mut audience = lock(&self.audience);
+            let (discarded, held) = audience.drafts.apply(change);
+            self.tell_discarded(discarded, &mut audience);
+            for mut output in held {
+                audience.tell(&mut output, false);
+            }
         }
     }
 
@@ -280,7 +286,7 @@ impl Monitor {
         }
         let mut audience = std::mem::take(&mut *lock(&self.audience));
         if error.is_some() {
-            self.tell_discarded(Part::ALL, &mut audience);
+            self.tell_discarded(audience.drafts.discard(Part::ALL), &mut audience);
         }
         let mut event = self.event(EventKind::Ended);
         event.ending = Some(match error.map(Error::kind) {

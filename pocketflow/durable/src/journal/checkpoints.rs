@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use pocketflow_core::base::{Halt, Key, SavedError, Suspension};
+use pocketflow_core::base::{Halt, Key, SavedChange, SavedError, Suspension};
 use pocketflow_core::runtime::hooks::{
     Begun, Inputs, Note, OpenCheckpoint, SavingOption, StepCheckpoints, WorkEnd, WorkKind,
     WorkShape,
@@ -253,10 +253,13 @@ impl Checkpoints {
         });
         let place = SavedPlace::new(id.key, &at.place);
         let monitor = Arc::clone(at.monitor.expect("a stored run has options"));
-        if matches!(saved, Some((_, Some(_)))) {
+        if self.journal.began_with_pieces() {
             let path = at.place.path();
-            monitor.keep_output(path.as_str());
-            (self.journal.events.iter()).for_each(|events| events.note_recalled(path.as_str()));
+            let change = match saved {
+                Some((_, Some(_))) => SavedChange::SavedEarlier(path.as_str()),
+                _ => SavedChange::DoneAgain(path.as_str()),
+            };
+            self.journal.note_saved_change(change, &monitor);
         }
         let progress = Progress::new(Arc::clone(&self.journal), monitor, Some(id), from);
         OpenCheckpoint {

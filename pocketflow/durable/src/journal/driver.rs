@@ -90,6 +90,7 @@ impl<'a> Driver<'a> {
         self.hooks.set_journal(journal);
         self.core.origin = Origin::new(PathText::default(), journal.run_key, 0);
         let monitor = Arc::clone(self.monitor());
+        journal.note_earlier_work(&monitor);
         let progress = Arc::new(Progress::new(Arc::clone(journal), monitor, None, from));
         let erased: Arc<dyn hooks::Progress> = progress.clone();
 

@@ -7,7 +7,9 @@ use std::sync::{Arc, LazyLock, Mutex, Weak, mpsc};
 use std::time::{Duration, SystemTime};
 
 use futures_util::FutureExt;
-use pocketflow_core::base::{Drafts, Ending, ErrorKind, Event, EventKind, Part, Question, lock};
+use pocketflow_core::base::{
+    Drafts, Ending, ErrorKind, Event, EventKind, Part, Question, SavedChange, lock,
+};
 use pocketflow_core::runtime::hooks::Saving;
 use serde_json::{Value, json};
 
@@ -34,7 +36,7 @@ pub(crate) struct EventLog {
 #[derive(Default)]
 struct State {
     /// Only a saved step finishes these, unlike those of observers, since any other may run again.
-    drafts: Drafts,
+    drafts: Drafts<Value>,
     /// The lines of the next row, and the rows that are complete before it.
     lines: Vec<u8>,
     rows: Vec<EventRow>,
@@ -67,10 +69,10 @@ impl EventLog {
         match event.kind() {
             EventKind::Output { attempt, value, .. } => {
                 let mut state = lock(&self.state);
-                if is_draft {
-                    state.drafts.note_output(path);
-                }
                 let fields = json!({ "attempt": attempt, "value": readable(value) });
+                if is_draft && let Some(held) = state.drafts.note_output(path) {
+                    return held.push(fields);
+                }
                 self.push(&mut state, "output", path, fields);
                 self.schedule(&mut state);
                 let is_full = state.unwritten_bytes > MAX_UNWRITTEN_BYTES;
@@ -110,11 +112,18 @@ impl EventLog {
         self.push(&mut lock(&self.state), "retrying", path, fields);
     }
 
-    /// Notes that the work at `path` was saved by an earlier driver.
-    pub(super) fn note_recalled(&self, path: &str) {
+    pub(super) fn note_saved_change(self: &Arc<Self>, change: SavedChange<'_>) {
         let mut state = lock(&self.state);
-        state.drafts.note_recalled(path);
         state.is_open_stale = true;
+        state.awaits_write |= matches!(change, SavedChange::Saved(_) | SavedChange::LostInside(_));
+        let (discarded, held) = state.drafts.apply(change);
+        for path in &discarded {
+            self.push(&mut state, "discarded", path, json!({}));
+            self.schedule(&mut state);
+        }
+        if let SavedChange::DoneAgain(path) = change {
+            (held.into_iter()).for_each(|fields| self.push(&mut state, "output", path, fields));
+        }
     }
 
     fn push(&self, state: &mut State, kind: &str, path: &str, mut fields: Value) {
@@ -168,16 +177,14 @@ impl EventLog {
     ) {
         let mut state = lock(&self.state);
         (state.awaits_write, state.is_open_stale) = (true, true);
-        if state.drafts.finish(path) && !is_in_history {
+        let Some(held) = state.drafts.finish(path) else {
+            return;
+        };
+        (held.into_iter()).for_each(|fields| self.push(&mut state, "output", path, fields));
+        if !is_in_history {
             let fields = json!({ "action": action, "took_seconds": took.as_secs_f64() });
             self.push(&mut state, "finished", path, fields);
         }
-    }
-
-    pub(super) fn note_saved(&self, path: &str) {
-        let mut state = lock(&self.state);
-        (state.awaits_write, state.is_open_stale) = (true, true);
-        state.drafts.note_saved(path);
     }
 
     pub(crate) fn note_asked(&self, question: &Question) {

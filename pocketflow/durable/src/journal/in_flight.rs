@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use pocketflow_core::base::{Key, PathText, lock};
+use pocketflow_core::base::{Key, PathText, SavedChange, lock};
+use pocketflow_core::runtime::Monitor;
 use pocketflow_core::runtime::hooks::Saving;
 use pocketflow_json::KeyScheme;
 
@@ -124,6 +125,20 @@ impl Journal {
         }
     }
 
+    /// Tells of the work that earlier drivers have finished, before any `prep` can emit again.
+    pub(super) fn note_earlier_work(&self, monitor: &Monitor) {
+        for Piece { id, stage, .. } in lock(&self.pieces).values() {
+            if matches!(stage, Stage::Done(..) | Stage::Failed { .. }) {
+                self.note_saved_change(SavedChange::SavedEarlier(&id.path.to_string()), monitor);
+            }
+        }
+    }
+
+    pub(super) fn note_saved_change(&self, change: SavedChange<'_>, monitor: &Monitor) {
+        monitor.note_saved_change(change);
+        (self.events.iter()).for_each(|events| events.note_saved_change(change));
+    }
+
     /// Queues a `write`, with the events so far.
     fn with_events<T>(&self, write: impl FnOnce() -> T) -> T {
         match &self.events {
@@ -185,6 +200,10 @@ impl Journal {
         found.retain(|piece| piece.id.path.node() == name);
         found.sort_by_key(|piece| &piece.id.path);
         found.into_iter().for_each(read);
+    }
+
+    pub(super) fn began_with_pieces(&self) -> bool {
+        !self.owned.is_empty()
     }
 
     pub(super) fn holds_answer(&self, piece: Key) -> bool {

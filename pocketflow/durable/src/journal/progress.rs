@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::label::ON_ERROR;
 use pocketflow_core::base::{
-    Error, ErrorKind, Halt, Key, Part, PathText, SavedError, Wanted, lock,
+    Error, ErrorKind, Halt, Key, Part, PathText, SavedChange, SavedError, Wanted, lock,
 };
 use pocketflow_core::runtime::hooks::{self, Lazy, Saving, WorkEnd};
 use pocketflow_core::runtime::{Monitor, Place, Role, Scope};
@@ -43,6 +43,8 @@ struct Steps {
     unsaved: Vec<(PathText, &'static str, Duration)>,
     /// The path of the piece, once the write with which it ends is queued.
     ended: Option<PathText>,
+    /// The flow whose step the last of the `unsaved` has left without a `post`.
+    lost: Option<String>,
     saving: Option<Saving>,
     /// The state that a new sub-flow begins with, until that is saved with its first step's place.
     input: Option<Vec<u8>>,
@@ -108,11 +110,18 @@ impl Progress {
                 Error::of(ErrorKind::Store, summary).at(path).because(cause)
             })?;
         if let Some(events) = &self.journal.events {
-            for (step, action, took) in &steps.unsaved {
+            for (index, (step, action, took)) in steps.unsaved.iter().enumerate() {
+                if let Some(flow) =
+                    (steps.lost.as_ref()).filter(|_| index + 1 == steps.unsaved.len())
+                {
+                    events.note_saved_change(SavedChange::LostInside(flow));
+                }
                 let is_in_history = self.piece.is_none() && step.as_str() == path.as_str();
                 events.note_finished(step.as_str(), action, *took, is_in_history);
             }
-            (steps.ended.iter()).for_each(|path| events.note_saved(path.as_str()));
+            if let Some(path) = &steps.ended {
+                events.note_saved_change(SavedChange::Saved(path.as_str()));
+            }
         }
         steps.saving = Some(match self.piece.clone() {
             None => self.journal.save_step(Step {
@@ -220,12 +229,17 @@ impl hooks::Progress for Progress {
         (steps.saving, steps.began) = (None, None);
         let finished = std::mem::take(&mut steps.unsaved);
         result.map_err(|error| error.at(&steps.current))?;
-        let ended = steps.ended.take();
+        let (ended, lost, count) = (steps.ended.take(), steps.lost.take(), finished.len());
         drop(steps);
-        for (path, action, took) in finished {
+        for (index, (path, action, took)) in finished.into_iter().enumerate() {
+            if let Some(flow) = lost.as_ref().filter(|_| index + 1 == count) {
+                (self.monitor).note_saved_change(SavedChange::LostInside(flow));
+            }
             self.monitor.tell_finished(path, action, took);
         }
-        ended.inspect(|path| self.monitor.keep_output(path.as_str()));
+        if let Some(path) = ended {
+            (self.monitor).note_saved_change(SavedChange::Saved(path.as_str()));
+        }
         Poll::Ready(Ok(()))
     }
 
@@ -258,9 +272,8 @@ impl hooks::Progress for Progress {
         let (mut steps, path) = (lock(&self.steps), step.place.path());
         self.journal.gates.withdraw_inside(&flow);
         // The edge takes the place of an action that the node has just picked.
-        steps
-            .unsaved
-            .pop_if(|(ended, ..)| ended.as_str() == path.as_str());
+        let posted = (steps.unsaved).pop_if(|(ended, ..)| ended.as_str() == path.as_str());
+        steps.lost = posted.is_none().then(|| flow.to_string());
         steps.current.clone_from(&path);
         let took = steps.took();
         steps.unsaved.push((path, label, took));
@@ -281,6 +294,7 @@ impl hooks::Progress for Progress {
             // A fan-out's branches have paths beside its own, and nothing else in this flow is waiting.
             let flow = step.place.node_path().parent();
             self.journal.gates.withdraw_inside(&flow);
+            steps.lost = Some(flow.to_string());
             // This node's step is the one to be saved, wherever inside it the run was.
             steps.current.clone_from(&path);
         } else {

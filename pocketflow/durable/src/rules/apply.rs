@@ -321,12 +321,11 @@ impl Decision<'_> {
         }
         self.refuse_if_ended("takes no signal")?;
         limits::check_queued_signals(self.name, self.header.queued_signals as usize + 1)?;
-        // A gate that was saved under another name may wait for this one in the sender's build.
+        // Another build may have paused the run. In the sender's, that gate may wait for this name,
+        // or have an edge for it.
         let would_take = |gate: &Gate| {
             let is_awaited_at = signal.is_awaited_at.as_ref();
-            gate.signal().is_some_and(|awaited| {
-                awaited == name || is_awaited_at.is_some_and(|test| test(&gate.path))
-            })
+            gate.signal() == Some(name) || is_awaited_at.is_some_and(|test| test(&gate.path))
         };
         if (self.run.gates.values()).any(|gate| gate.is_open() && would_take(gate)) {
             self.unpause();
@@ -650,16 +649,18 @@ impl Decision<'_> {
             }
         }
         let has_signal = |gate: &Gate| {
-            gate.signal().is_some_and(|name| {
-                has_unknown_signal || newest.get(name) > changes.passed_over.get(&gate.id())
-            })
+            let is_new = |name| newest.get(name) > changes.passed_over.get(&gate.id());
+            gate.signal().is_some_and(is_new)
         };
         let wake_at = open.clone().filter_map(Gate::due_at).min();
         let has_answer = self.header.ready_at.is_some();
         let is_due = wake_at.is_some_and(|due| to_nanos(due) <= self.now);
         Released {
             wake_at,
-            is_ready: has_answer || is_due || open.into_iter().any(has_signal),
+            is_ready: has_answer
+                || is_due
+                || has_unknown_signal
+                || open.into_iter().any(has_signal),
         }
     }
 }

@@ -175,7 +175,7 @@ pub(crate) struct Needs<'a> {
     pub(crate) gates: Vec<GateId>,
     /// Every open gate that has a due time or waits for a signal. What it `asked` may be left out.
     pub(crate) open_waits: bool,
-    /// Any one open gate that waits for this signal, or if none does, all that wait for another.
+    /// Any one open gate that waits for this signal, or if none does, all that are open.
     pub(crate) gate_awaiting: Option<&'a str>,
     /// Any one gate that has an answer.
     pub(crate) answered_gate: bool,

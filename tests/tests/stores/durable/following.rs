@@ -270,6 +270,78 @@ async fn saved_items_and_branches_keep_their_output_and_their_siblings_do_not() 
     }
 }
 
+/// Emits in each phase. Its `post` fails whenever that call is to.
+struct Chatty(Calls);
+
+#[node(checkpoint)]
+impl Chatty {
+    fn prep(_: &Trail, cx: &NodeContext) {
+        cx.emit("prep ");
+    }
+
+    fn exec(cx: &NodeContext) {
+        cx.emit("exec ");
+    }
+
+    fn post(&self, _: &mut Trail, cx: &NodeContext) -> Result<(), String> {
+        cx.emit("post");
+        self.0.call("post", cx).map(drop)
+    }
+}
+
+#[tokio::test]
+async fn prep_and_post_around_saved_work_are_heard_once_however_often_they_run() {
+    let (calls, recorder) = (Calls::default(), Recorder::default());
+    let (lone, branch) = (Chatty(calls.clone()), Chatty(calls.clone()));
+    let runs = flow! { lone >> [branch, Note] }.durable(in_memory(), "f");
+    calls.fail_once("post");
+    let start = runs.start("r", vec![]).observe(recorder.observer());
+    fails(start.await, ErrorKind::Failed);
+    let asked = question(runs.resume("r").observe(recorder.observer()).await);
+    calls.fail_once("post");
+    let answer = runs.answer("r", asked.id, "fine");
+    fails(answer.observe(recorder.observer()).await, ErrorKind::Failed);
+    finished(runs.resume("r").observe(recorder.observer()).await);
+    assert_eq!(calls.count("post"), 4);
+    for events in [
+        to_the_end(runs.follow("r")).await.unwrap(),
+        recorder.events(),
+    ] {
+        assert_eq!(transcript(&events), "prep exec post".repeat(2));
+    }
+}
+
+#[tokio::test]
+async fn saved_work_that_an_err_edge_drops_has_its_output_discarded() {
+    let (calls, recorder) = (Calls::default(), Recorder::default());
+    let (say, other) = (Say(calls.clone(), "a"), calls.work("other"));
+    let (start, both) = (|_: &mut Trail| {}, |_: &mut Trail| {});
+    let both = flow! { both >> [say, other] };
+    let runs = flow! { start >> both; both - Err >> start }.durable(in_memory(), "f");
+    calls.fail_once("other");
+    finished(runs.start("r", vec![]).observe(recorder.observer()).await);
+    assert_eq!(calls.count("a"), 2);
+    for events in [
+        to_the_end(runs.follow("r")).await.unwrap(),
+        recorder.events(),
+    ] {
+        assert_eq!(transcript(&events), "a.");
+    }
+}
+
+#[tokio::test]
+async fn saved_work_that_a_signal_drops_after_a_pause_has_its_output_discarded() {
+    let (calls, start) = (Calls::default(), |_: &mut Trail| {});
+    let (say, again) = (Say(calls.clone(), "a"), Say(calls, "b"));
+    let both = flow! { start >> [say, Note] };
+    let runs = flow! { both - Signal("stop") >> again }.durable(in_memory(), "f");
+    question(runs.start("r", vec![]).await);
+    runs.send("r", "stop", ()).await.unwrap();
+    let state = finished(runs.resume("r").await);
+    let events = to_the_end(runs.follow("r")).await.unwrap();
+    assert_eq!(transcript(&events), state.concat());
+}
+
 #[tokio::test]
 async fn output_whose_step_was_not_saved_is_discarded_though_its_exec_succeeded() {
     struct Fussy(Calls);
@@ -418,10 +490,10 @@ async fn a_long_history_and_a_fork_of_it_give_each_step_once() {
 
     let count = |turns: &mut u32, cx: &NodeContext| {
         *turns += 1;
-        if *turns > 1050 {
+        if *turns > 4050 {
             cx.emit("x");
         }
-        if *turns < 1100 {
+        if *turns < 4100 {
             Turn::Again
         } else {
             Turn::Done
@@ -429,7 +501,7 @@ async fn a_long_history_and_a_fork_of_it_give_each_step_once() {
     };
     let runs = flow! { count - "again" >> count }.durable(in_memory(), "f");
     finished(runs.start("r", 0).await);
-    let mut expected = vec!["finished count"; 1050];
+    let mut expected = vec!["finished count"; 4050];
     expected.extend(["output count", "finished count"].repeat(50));
     expected.push("ended finished");
     assert_eq!(
@@ -437,7 +509,7 @@ async fn a_long_history_and_a_fork_of_it_give_each_step_once() {
         expected
     );
 
-    runs.fork("r", 1099, "fork").await.unwrap();
+    runs.fork("r", 4099, "fork").await.unwrap();
     finished(runs.resume("fork").await);
     let events = to_the_end(runs.follow("fork")).await.unwrap();
     assert_eq!(outline(&events), expected[expected.len() - 4..]);

@@ -519,3 +519,22 @@ async fn an_edge_where_nothing_is_saved_is_refused_but_a_plain_run_never_takes_o
         "{chart}"
     );
 }
+
+#[tokio::test]
+async fn an_edge_interrupts_a_question_that_a_build_without_it_has_asked() {
+    let (disk, calls) = (Disk::new(), Calls::default());
+    let (old, new, stopped) = (
+        calls.work("first"),
+        calls.work("first"),
+        calls.work("stopped"),
+    );
+    let (first, asks) = (old, Note);
+    let before = flow! { first >> asks }.durable(disk.open(), "f");
+    question(before.start("r", vec![]).await);
+
+    let (first, asks) = (new, Note);
+    let after = flow! { first >> asks; asks - Signal("stop") >> stopped };
+    let after = after.durable(disk.open(), "f");
+    after.send("r", "stop", ()).await.unwrap();
+    assert_eq!(finished(after.resume("r").await), ["first", "stopped"]);
+}

@@ -1,6 +1,7 @@
 //! A connection, as the store's threads lend it to each request.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::FromSql;
@@ -18,6 +19,8 @@ pub(super) struct Db {
     pub(super) drivers: Drivers,
     pub(super) clock: Clock,
     pub(super) news: RefCell<News>,
+    /// The rows of a few steps of long histories, by run and number.
+    pub(super) waypoints: RefCell<BTreeMap<(i64, i64), i64>>,
 }
 
 /// Something that a task may be waiting to see changed.
@@ -46,6 +49,7 @@ impl Db {
             drivers,
             clock,
             news: RefCell::default(),
+            waypoints: RefCell::default(),
         }
     }
 

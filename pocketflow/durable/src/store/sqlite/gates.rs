@@ -57,7 +57,7 @@ impl Db {
             let awaits = format!("question = ? AND awaits = 'signal' AND {IS_OPEN} LIMIT 1");
             let mut found = self.gates_where(&awaits, (run, as_json(name)))?;
             if found.is_empty() {
-                found = self.gates_where(&format!("awaits = 'signal' AND {IS_OPEN}"), [run])?;
+                found = self.gates_where(IS_OPEN, [run])?;
             }
             gates.extend(found);
         }

@@ -13,6 +13,8 @@ use crate::rules::time::to_time;
 use crate::saved::EventRow;
 use crate::store::fault::Fault;
 
+const MAX_WAYPOINTS: usize = 1 << 14;
+
 impl Db {
     /// Adds `rows` to the step that comes after the one at `last_step`.
     pub(super) fn put_events(
@@ -87,16 +89,27 @@ impl Db {
             lease: header.driver.map(|_| header.lease),
             is_driven: found.run.is_driven(),
             last_step: self.step_number(found.run.last_step)?,
-            steps: self.steps_after(found.run.last_step, after_step)?,
+            steps: self.steps_after(&found, after_step)?,
             rows,
             revision: self.story_revision(&found)?,
         })
     }
 
-    /// Steps link only backwards, so this goes from the `last`, and keeps the oldest that it comes to.
-    fn steps_after(&self, last: i64, after: i64) -> Result<Vec<StoryStep>, Fault> {
+    /// Steps link only backwards, so this goes from a later one, and keeps the oldest that it comes
+    /// to. It leaves waypoints, or each page of a long history would walk all the rest of it.
+    fn steps_after(&self, run: &Row, after: i64) -> Result<Vec<StoryStep>, Fault> {
         let sql = "SELECT previous, number, path, action, time, took FROM steps WHERE step = ?";
-        let (mut steps, mut next) = (VecDeque::<StoryStep>::new(), Some(last));
+        let first_kept = self.first_kept_step(run.number)?.cast_signed();
+        let page_end = after
+            .max(first_kept)
+            .saturating_add(StoryPage::STEPS as i64);
+        let mut waypoints = self.waypoints.borrow_mut();
+        if waypoints.len() > MAX_WAYPOINTS {
+            waypoints.clear();
+        }
+        let later = (waypoints.range((run.number, page_end)..=(run.number, i64::MAX))).next();
+        let mut next = Some(later.map_or(run.run.last_step, |(_, row)| *row));
+        let mut steps = VecDeque::<StoryStep>::new();
         while let Some(row) = next {
             let (previous, number, path, action, time, took): (
                 Option<i64>,
@@ -114,6 +127,9 @@ impl Db {
                 .is_some_and(|later| later.number - 1 != number)
             {
                 return Err(missing_step());
+            }
+            if steps.len() == StoryPage::STEPS && number % StoryPage::STEPS as i64 == 0 {
+                waypoints.insert((run.number, number), row);
             }
             steps.truncate(StoryPage::STEPS - 1);
             steps.push_front(StoryStep {
