@@ -11,15 +11,13 @@ use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use pocketflow_core::base::lock;
+use pocketflow_core::runtime::LONG_PAUSE;
 use tokio::sync::watch;
 
 const DEATHS_TO_QUARANTINE: u32 = 2;
 /// From this many on, no other run starts beside it, so that none of them can be its end.
 const DEATHS_TO_RUN_ALONE: u32 = 3;
 pub(crate) const DEATHS_TO_SET_ASIDE: u32 = 5;
-
-/// A shorter pause is sat out, since letting go costs the work of the step that is not yet saved.
-const LONG_PAUSE: Duration = Duration::from_secs(1);
 
 /// The deaths of the run that is in quarantine, or 0.
 static OCCUPANT: LazyLock<watch::Sender<u32>> = LazyLock::new(|| watch::Sender::new(0));
@@ -61,6 +59,7 @@ impl Quarantine {
 
     /// Gives true if the run is to be let go for this pause between tries, and taken up after it.
     pub(crate) fn postpones_for(&self, pause: Duration) -> bool {
+        // A shorter one is sat out, since letting go costs the work of the step that is not yet saved.
         let is_long = pause > LONG_PAUSE;
         if is_long {
             let Self(Postponement(shortest)) = self;

@@ -172,7 +172,10 @@ impl<L: Branches<S>, R: Branches<S>, S: Send + Sync> Branches<S> for Pair<L, R> 
             pin!(self.0.work(state, scope)),
             pin!(self.1.work(state, scope)),
         );
-        let (left, right) = match select(left, right).await {
+        let both = scope.strands(1);
+        let first = select(left, right).await;
+        drop(both);
+        let (left, right) = match first {
             Either::Left((Ok(left), right)) => (left, right.await?),
             Either::Right((Ok(right), left)) => (left.await?, right),
             Either::Left((Err(error), right)) => return Err(abandon(right, error, scope).await),

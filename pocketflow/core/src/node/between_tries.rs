@@ -3,13 +3,13 @@
 
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, Either};
+use futures_util::future::{BoxFuture, Either, OptionFuture};
 
 use super::policy::Policy;
 use super::try_error::TryError;
 use crate::base::{Error, EventKind, Halt, SavedError};
-use crate::runtime::Scope;
 use crate::runtime::hooks::{FailedTries, Note};
+use crate::runtime::{LONG_PAUSE, Scope};
 
 /// Tells observers that try number `attempt` has failed, and waits for the next.
 #[cold]
@@ -82,6 +82,11 @@ async fn wait_for_try(attempt: u32, pause: Duration, scope: &Scope<'_>) -> Resul
     let wait = match pause.is_zero() {
         true => Either::Left(tokio::task::yield_now()),
         false => Either::Right(tokio::time::sleep(pause)),
+    };
+    let wait = async {
+        let _idle = (pause > LONG_PAUSE).then(|| scope.strands(-1));
+        wait.await;
+        OptionFuture::from(scope.ask_hooks(|hooks| hooks.until_slot())).await;
     };
     scope.idle(wait, Some(pause)).await?;
     scope.check_not_closing()?;

@@ -9,6 +9,7 @@ use super::call::Call;
 use super::monitor::{Caller, Monitor};
 use super::place::{Origin, add_visit};
 use super::scope::Scope;
+use super::strands::Strands;
 use crate::base::{Error, EventKind, Halt, Key, Part, PathText, Phase};
 
 /// A node's view of its run. Any of a node's functions may take `cx: &NodeContext` last.
@@ -69,6 +70,17 @@ impl NodeContext {
     /// The id of the durable run that this call is part of. A plain run has none.
     pub fn run_id(&self) -> Option<&str> {
         self.monitor.run_id()
+    }
+
+    /// The group that the durable run was given, such as its tenant.
+    pub fn group(&self) -> Option<&str> {
+        self.monitor.group()
+    }
+
+    /// Counts this call as only waiting, until what this gives is dropped.
+    #[doc(hidden)]
+    pub fn __idle(&self) -> impl Send + Sync {
+        Strands::new(Some(&self.monitor), -1)
     }
 
     /// Where this call is, such as `Review[2]/Approve`, as events and errors show it.

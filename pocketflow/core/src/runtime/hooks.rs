@@ -126,6 +126,15 @@ pub trait Hooks: Any + Send + Sync {
         None
     }
 
+    /// Hears that so many more parts of the run are at work side by side, or fewer. A run begins
+    /// with one, and has none while it only waits for a shared limit or through a long pause.
+    fn note_strands(&self, change: isize) {}
+
+    /// Finishes when a run that has only waited may go back to work.
+    fn until_slot(&self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+
     /// Begins to listen for the signals on these `edges` of the member `at` some place.
     fn listen(&self, edges: Vec<Heard>, at: &Scope<'_>) -> Option<Box<dyn Listener>> {
         None

@@ -10,6 +10,7 @@ mod loop_guard;
 mod monitor;
 mod place;
 mod scope;
+mod strands;
 pub mod trace;
 mod yield_counter;
 
@@ -18,4 +19,5 @@ pub use self::monitor::{Answerer, Monitor, MonitorSettings};
 pub use self::place::{Origin, Place, Role, SavedPlace};
 pub use self::scope::Scope;
 pub(crate) use self::scope::last_poll;
+pub use self::strands::LONG_PAUSE;
 pub(crate) use self::yield_counter::YieldCounter;

@@ -44,6 +44,7 @@ pub struct Monitor {
     caller: Option<Caller>,
     flow: Option<Arc<str>>,
     run_id: Option<Arc<str>>,
+    group: OnceLock<Arc<str>>,
     hooks: Vec<Arc<dyn Hooks>>,
     audience: Mutex<Audience>,
     /// Whether this run or a caller has observers.
@@ -109,6 +110,7 @@ impl Monitor {
             is_paused: AtomicBool::new(false),
             flow: settings.flow.or_else(|| outer?.flow.clone()),
             run_id: settings.run_id.or_else(|| outer?.run_id.clone()),
+            group: OnceLock::new(),
             hooks,
             is_observed,
             audience: Mutex::new(Audience::new(settings.observers)),
@@ -141,6 +143,16 @@ impl Monitor {
 
     pub(super) fn run_id(&self) -> Option<&str> {
         self.run_id.as_deref()
+    }
+
+    /// A stored run's group is known only once the run has been read.
+    pub fn set_group(&self, group: &str) {
+        self.group.get_or_init(|| group.into());
+    }
+
+    pub(super) fn group(&self) -> Option<&str> {
+        let group = self.with_callers().find_map(|monitor| monitor.group.get());
+        group.map(|group| &**group)
     }
 
     #[inline]

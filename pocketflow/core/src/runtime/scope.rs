@@ -11,6 +11,7 @@ use futures_util::future::{Either, select, select_all};
 use super::hooks::{Heard, Hooks, Listener, Note, OpenCheckpoint, Progress};
 use super::monitor::Monitor;
 use super::place::{Origin, Place, Role};
+use super::strands::Strands;
 use super::yield_counter::YieldCounter;
 use crate::base::{Error, ErrorKind, EventKind, Halt, Key, Part, SavedError, Suspension};
 
@@ -267,6 +268,12 @@ impl Scope<'_> {
         // A hook may allow the work all the same.
         self.check_may_try()?;
         Ok(wait.await)
+    }
+
+    /// Counts so many more parts of the run as being at work, until what this gives is dropped.
+    #[inline]
+    pub(crate) fn strands(&self, added: isize) -> Strands<'_> {
+        Strands::new(self.monitor.map(Arc::as_ref), added)
     }
 
     /// Whether anything could cut an [`idle`](Self::idle) wait short.

@@ -39,7 +39,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
         let mut queued = numbered_from(first, items);
         let mut running = FuturesUnordered::new();
         let (mut done, mut over_budget, mut provisional, mut suspended) = (0, None, None, None);
-        let mut refusal = None;
+        let (mut refusal, mut strands) = (None, scope.strands(0));
         scope.tell(|| EventKind::Progress { done, total });
         let failure = loop {
             // A new item queues behind those that are awake, so a failure is seen before it starts.
@@ -53,6 +53,7 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
                     future: trace::item(scope, index, future),
                 });
             }
+            strands.set(running.len().saturating_sub(1).cast_signed());
             let next = poll_fn(|task| match scope.check_not_closing() {
                 Ok(()) => running.poll_next_unpin(task),
                 Err(_) => Poll::Ready(None),

@@ -12,6 +12,8 @@ pub(crate) struct Query {
     pub(crate) conditions: Vec<Condition>,
     /// A run must have all of these.
     pub(crate) tags: Vec<(String, String)>,
+    /// An empty name stands for the runs that have no group.
+    pub(crate) group: Option<String>,
     pub(crate) updated_before: Option<SystemTime>,
     pub(crate) limit: Option<usize>,
     /// A run's number. Runs are numbered as they are made, and no number is used twice.

@@ -3,15 +3,24 @@
 use std::sync::Arc;
 
 /// A place in the queue of `Ready` runs. The default is its front.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct QueuePlace {
     pub(crate) ready_at: i64,
     pub(crate) number: i64,
 }
 
+impl QueuePlace {
+    pub(crate) const END: Self = Self {
+        ready_at: i64::MAX,
+        number: i64::MAX,
+    };
+}
+
 /// A run that a worker could drive.
 pub(crate) struct ReadyRun {
     pub(crate) id: Arc<str>,
+    /// It is empty for a run with no group.
+    pub(crate) group: Arc<str>,
     /// It is the front for a run whose driver has died.
     pub(crate) place: QueuePlace,
     /// It differs once the run has saved a step, or has been deleted and started again.
@@ -21,6 +30,20 @@ pub(crate) struct ReadyRun {
     pub(crate) likeness: Likeness,
     /// Whether its last step is an edit.
     pub(crate) is_edited: bool,
+}
+
+/// Asks for the runs that have been ready longest in each of some groups.
+#[derive(Clone)]
+pub(crate) struct GroupHeads {
+    /// The groups are those with ready runs whose names come first, from this one on.
+    pub(crate) from: String,
+    pub(crate) groups: usize,
+    pub(crate) runs_each: usize,
+}
+
+/// The least text that sorts after `group`.
+pub(crate) fn name_after(group: &str) -> String {
+    format!("{group}\0")
 }
 
 /// Hashes of what the queue shows of a run without reading it. Runs that share one tend to fit the

@@ -38,6 +38,7 @@ pub(crate) struct SavedRun {
     pub(crate) spent: Amounts,
     pub(crate) budget: Amounts,
     pub(crate) options: SavedOptions,
+    pub(crate) group: Option<String>,
 }
 
 impl SavedRun {
@@ -63,6 +64,7 @@ impl SavedRun {
             spent: Amounts::new(),
             budget: Amounts::new(),
             options: Default::default(),
+            group: None,
         }
     }
 }

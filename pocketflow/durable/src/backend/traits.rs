@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Error, Key};
 
 use super::query::Query;
-use super::queue::{QueuePlace, QueueSum, ReadyRun};
+use super::queue::{GroupHeads, QueuePlace, QueueSum, ReadyRun};
 use super::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
 use super::story::StoryPage;
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
@@ -97,6 +97,10 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         limit: usize,
         patience: Duration,
     ) -> Reply<Vec<ReadyRun>>;
+
+    /// At least the runs that `heads` asks for, in any order, leaving out those whose driver has died.
+    /// Runs that are ready and runs that are due may each fill the limits.
+    fn group_heads(&self, flow: Arc<str>, heads: GroupHeads) -> Reply<Vec<ReadyRun>>;
 
     /// Sums up the queue as far as `through`. It gives back the `last` sum through that place,
     /// without reading any run, if the store's stamp is still the same.

@@ -22,6 +22,7 @@ pub struct Delivery {
     pub(super) flow: Arc<dyn Starter>,
     /// The state from `or_start` as JSON text, or why it has none.
     pub(super) first_state: Option<Result<String, String>>,
+    pub(super) group: Option<String>,
 }
 
 impl Delivery {
@@ -47,6 +48,13 @@ impl Delivery {
         self.first_state = Some(to_json(&state));
         self
     }
+
+    /// The [`group`](crate::Drive::group) of the run that [`or_start`](Self::or_start) makes. A run
+    /// that exists keeps its own. Without `or_start`, the delivery gives `Failed`.
+    pub fn group(mut self, name: impl AsRef<str>) -> Self {
+        self.group = Some(name.as_ref().to_owned());
+        self
+    }
 }
 
 impl IntoFuture for Delivery {
@@ -58,6 +66,10 @@ impl IntoFuture for Delivery {
             let (run, signal) = (self.run, self.signal?);
             let send = |signal| self.store.carry_out(run.clone(), Command::Send(signal));
             let Some(state) = self.first_state else {
+                if self.group.is_some() {
+                    let summary = "`group` on a signal needs `or_start`";
+                    return Err(Error::of(ErrorKind::Failed, summary));
+                }
                 return send(signal).await;
             };
             let state = self.flow.first_state(&run, state)?;
@@ -67,7 +79,9 @@ impl IntoFuture for Delivery {
                     Err(error) if error.kind() == ErrorKind::NotFound => {}
                     sent => return sent,
                 }
-                let started = self.flow.start_with(&run, state.clone(), signal.clone());
+                let started =
+                    self.flow
+                        .start_with(&run, state.clone(), signal.clone(), self.group.clone());
                 match started.await {
                     Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                     started => return started,

@@ -37,6 +37,7 @@ struct Plan<S, A> {
     run: RunName,
     request: Request<S>,
     tags: Tags,
+    group: Option<String>,
 }
 
 impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
@@ -52,6 +53,7 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
                 run,
                 request,
                 tags: Tags::new(),
+                group: None,
             })),
             options: Box::default(),
             driving: None,
@@ -104,6 +106,15 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
         if let Some(plan) = self.plan() {
             let (key, value) = (key.as_ref(), value.as_ref());
             plan.tags.insert(key.to_owned(), value.to_owned());
+        }
+        self
+    }
+
+    /// Puts the run in a group, such as its tenant. Workers take runs from the groups in turn, and
+    /// the runs that have none are one group. The name has at most 256 bytes, and an empty one is none.
+    pub fn group(mut self, name: impl AsRef<str>) -> Self {
+        if let Some(plan) = self.plan() {
+            plan.group = Some(name.as_ref().to_owned());
         }
         self
     }
@@ -198,6 +209,7 @@ impl<S: Send + 'static, A: Action> Plan<S, A> {
                 tags: std::mem::take(&mut self.tags),
                 budget: options.monitor.budget.clone(),
                 options: SavedOptions::default(),
+                group: self.group.take(),
             },
         }
     }

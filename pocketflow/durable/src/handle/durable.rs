@@ -109,6 +109,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
             signal,
             flow: Arc::clone(&self.0) as _,
             first_state: None,
+            group: None,
         }
     }
 

@@ -77,6 +77,12 @@ impl<S: Send + 'static, A: Action> Find<S, A> {
         self
     }
 
+    /// Runs in this [group](crate::Drive::group). An empty name gives those that have none.
+    pub fn group(mut self, name: impl AsRef<str>) -> Self {
+        self.query.group = Some(name.as_ref().to_owned());
+        self
+    }
+
     /// Runs that have neither saved a step nor changed their status since `time`.
     pub fn updated_before(mut self, time: SystemTime) -> Self {
         self.query.updated_before = Some(time);

@@ -306,6 +306,7 @@ impl Decision<'_> {
     fn mark(&mut self, marks: &Marks) -> Result<(), Error> {
         if !marks.is_empty() {
             limits::check_tags(self.name, &marks.tags, &self.run.tag_keys)?;
+            limits::check_group(self.name, marks.group.as_deref())?;
             self.effects.push(Effect::PutMarks(marks.clone()));
         }
         Ok(())

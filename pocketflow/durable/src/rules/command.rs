@@ -117,6 +117,8 @@ pub(crate) struct Marks {
     pub(crate) budget: Amounts,
     /// The same goes for these.
     pub(crate) options: SavedOptions,
+    /// An empty name is no group.
+    pub(crate) group: Option<String>,
 }
 
 /// What a run was enqueued with. Each holds for any driver that has none of its own.
@@ -134,7 +136,7 @@ impl SavedOptions {
 
 impl Marks {
     pub(crate) fn is_empty(&self) -> bool {
-        self.tags.is_empty() && self.budget.is_empty() && self.options.is_empty()
+        *self == Self::default()
     }
 
     /// The marks to write to a run, which keeps those of its `budget` and `options` that these do not name.

@@ -1,4 +1,4 @@
-//! The limits on a run's signals and tags. `docs/storage.md` lists them.
+//! The limits on a run's signals, tags and group. `docs/storage.md` lists them.
 
 use std::collections::HashSet;
 
@@ -13,6 +13,7 @@ const MAX_ONCE_KEY_BYTES: usize = 1024;
 pub(crate) const MAX_TAGS: usize = 64;
 const MAX_TAG_KEY_BYTES: usize = 256;
 const MAX_TAG_VALUE_BYTES: usize = 1024;
+const MAX_GROUP_BYTES: usize = 256;
 
 fn check(run: &RunName, amount: usize, limit: usize, what: &str) -> Result<(), Error> {
     match amount <= limit {
@@ -56,4 +57,9 @@ pub(crate) fn check_tags(run: &RunName, tags: &Tags, had: &HashSet<String>) -> R
 
 pub(crate) fn check_tag_count(run: &RunName, count: usize) -> Result<(), Error> {
     check(run, count, MAX_TAGS, "tags")
+}
+
+pub(crate) fn check_group(run: &RunName, group: Option<&str>) -> Result<(), Error> {
+    let length = group.map_or(0, str::len);
+    check(run, length, MAX_GROUP_BYTES, "bytes in its group's name")
 }

@@ -141,7 +141,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let first = self.definition.top().first_position();
         let lease = self.insert(run, bytes, self.claim_of(intent)).await?;
         let mut saved = SavedRun::new(Stage::Before(first, None), version);
-        saved.options = intent.marks.options;
+        (saved.options, saved.group) = (intent.marks.options, intent.marks.group.clone());
         Ok(intent.admitted(Claimed {
             run: run.clone(),
             is_new: true,
@@ -214,6 +214,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                 return Ok(Admitted::Settled(Self::outcome(run, saved, state)));
             }
             saved.budget.extend(marks.budget.clone());
+            saved.group = marks.group.clone().or(saved.group);
             let has_stopped = matches!(
                 saved.standing,
                 Standing::Failed(_) | Standing::Cancelled { .. }
@@ -271,6 +272,7 @@ pub(crate) trait Starter: Send + Sync {
         run: &'a RunName,
         state: Vec<u8>,
         signal: Signal,
+        group: Option<String>,
     ) -> BoxFuture<'a, Result<(), Error>>;
 }
 
@@ -293,11 +295,15 @@ impl<S: Send + 'static, A: Action> Starter for StoredFlow<S, A> {
         run: &'a RunName,
         state: Vec<u8>,
         signal: Signal,
+        group: Option<String>,
     ) -> BoxFuture<'a, Result<(), Error>> {
         let intent = Intent {
             drives: false,
             has_answerer: false,
-            marks: Marks::default(),
+            marks: Marks {
+                group,
+                ..Marks::default()
+            },
         };
         let claim = Claim {
             first_signal: Some(signal),

@@ -111,6 +111,9 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         let journal = Arc::new(journal);
 
         driver.monitor().restore_spending(saved.spent, saved.budget);
+        if let Some(group) = saved.group.filter(|group| !group.is_empty()) {
+            driver.monitor().set_group(&group);
+        }
         if let Some(max) = saved.options.max_steps {
             driver.monitor().limit_steps(max);
         }

@@ -32,6 +32,8 @@ pub struct RunInfo {
     pub created: SystemTime,
     /// When it last saved a step or changed its status.
     pub updated: SystemTime,
+    /// What [`group`](crate::Drive::group) has given it.
+    pub group: Option<String>,
     /// What [`tag`](crate::Drive::tag) has given it.
     pub tags: BTreeMap<String, String>,
     /// The totals of what its nodes have given to [`spend`](crate::NodeContext::spend).
@@ -52,7 +54,7 @@ pub(crate) struct Stamp {
 
 impl Serialize for RunInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("RunInfo", 11)?;
+        let mut fields = serializer.serialize_struct("RunInfo", 12)?;
         fields.serialize_field("id", &self.id)?;
         fields.serialize_field("status", &self.status)?;
         fields.serialize_field("node", &self.node)?;
@@ -61,6 +63,7 @@ impl Serialize for RunInfo {
         fields.serialize_field("steps", &self.steps)?;
         fields.serialize_field("created", &unix_seconds(self.created))?;
         fields.serialize_field("updated", &unix_seconds(self.updated))?;
+        fields.serialize_field("group", &self.group)?;
         fields.serialize_field("tags", &self.tags)?;
         fields.serialize_field("spent", &self.spent)?;
         fields.serialize_field("cursor", &self.cursor)?;

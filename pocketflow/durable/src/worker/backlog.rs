@@ -1,12 +1,11 @@
 //! A worker's view of the store's queue of `Ready` runs.
 //!
-//! It reads the queue a page at a time and remembers its place. Now and then it goes back to the
+//! Which of its runs comes next is up to `turns.rs`. This reads the queue a page at a time and remembers its place. Now and then it goes back to the
 //! front, for runs whose driver has died and any that another process has put behind that place.
 //!
 //! Once there is a crowd of misfits, it goes back only as far as the last of them. It asks for the
 //! runs of dead drivers apart, and reviews the crowd only if a checksum shows a change.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -14,10 +13,12 @@ use std::time::{Duration, Instant};
 use futures_util::TryFutureExt;
 use pocketflow_core::base::Error;
 
+use super::fetched::Fetched;
 use super::misfits::Misfits;
+use super::turns::{FRESH_FOR, Turns};
 use crate::backend::{Backend, QueuePlace, QueueSum, ReadyRun, Reply};
 
-const REWIND_AFTER: Duration = Duration::from_millis(100);
+const REWIND_AFTER: Duration = FRESH_FOR;
 /// Fewer misfits than this fit in one page, and cost less to pass than to check.
 const CROWD: usize = 64;
 const LARGEST_PAGE: usize = 1024;
@@ -31,7 +32,8 @@ pub(super) struct Backlog {
     store: Arc<dyn Backend>,
     flow: Arc<str>,
     page_size: usize,
-    runs: VecDeque<ReadyRun>,
+    runs: Fetched,
+    turns: Turns,
     misfits: Misfits,
     /// It is `None` when the next page is to be the first.
     place: Option<QueuePlace>,
@@ -42,6 +44,7 @@ pub(super) struct Backlog {
     review: Option<(QueuePlace, bool)>,
     /// Whether the last page reached the end of the queue.
     is_at_end: bool,
+    last_page_at: Instant,
     /// Runs that were put off get every other turn, so that a busy worker comes to them too.
     is_turn_of_put_off: bool,
     rewind_at: Instant,
@@ -63,16 +66,19 @@ enum Answer {
 
 impl Backlog {
     pub(super) fn new(store: Arc<dyn Backend>, flow: Arc<str>, slots: usize) -> Self {
+        let page_size = slots.clamp(CROWD, LARGEST_PAGE);
         Self {
             store,
             flow,
-            page_size: slots.clamp(CROWD, LARGEST_PAGE),
-            runs: VecDeque::new(),
+            page_size,
+            runs: Fetched::default(),
+            turns: Turns::new(page_size),
             misfits: Misfits::default(),
             place: None,
             is_passing: false,
             review: None,
             is_at_end: false,
+            last_page_at: Instant::now(),
             is_turn_of_put_off: false,
             rewind_at: Instant::now(),
             sum_at: Instant::now(),
@@ -81,22 +87,37 @@ impl Backlog {
         }
     }
 
-    /// The run that has been ready for longest, as far as is known, unless it looks like a misfit.
-    pub(super) fn pop(&mut self) -> Option<ReadyRun> {
+    /// The run whose turn it is among the groups that have room, unless it looks like a misfit.
+    pub(super) fn pop(&mut self, has_room: impl Fn(&str) -> bool + Copy) -> Option<ReadyRun> {
         if std::mem::take(&mut self.is_turn_of_put_off)
-            && let Some(run) = self.misfits.take_put_off()
+            && let Some(run) = self.misfits.take_put_off(has_room)
         {
             return Some(run);
         }
-        let mut in_hand = std::iter::from_fn(|| self.runs.pop_front());
-        let run = in_hand.find_map(|run| self.misfits.sift(run));
+        let is_whole_queue = self.has_whole_queue();
+        let mut fetched = std::iter::from_fn(|| {
+            let orphan = self.runs.take_orphan(has_room);
+            orphan.or_else(|| self.turns.take(&mut self.runs, is_whole_queue, has_room))
+        });
+        let run = fetched.find_map(|run| self.misfits.sift(run));
         self.is_turn_of_put_off = run.is_some();
         // Reading likely misfits would slow down the search of the rest of the queue.
-        run.or_else(|| self.is_at_end.then(|| self.misfits.take_put_off())?)
+        run.or_else(|| {
+            self.is_at_end
+                .then(|| self.misfits.take_put_off(has_room))?
+        })
     }
 
     pub(super) fn push(&mut self, run: ReadyRun) {
-        self.runs.push_back(run);
+        self.runs.add(run);
+    }
+
+    pub(super) fn note_begun(&mut self, run: &ReadyRun) {
+        self.turns.note_begun(run.place);
+    }
+
+    pub(super) fn note_ended(&mut self, run: &ReadyRun) {
+        self.turns.note_ended(run.place);
     }
 
     /// Leaves a run in the queue until it changes, or until its `pause` is over.
@@ -111,12 +132,44 @@ impl Backlog {
     /// Makes the next page the first.
     pub(super) fn rewind(&mut self) {
         (self.place, self.request) = (None, None);
-        self.runs.clear();
+        self.runs = Fetched::default();
+        self.turns.forget_survey();
     }
 
-    /// Reads on if the runs in hand are getting few, so that a free slot need not wait for a page.
-    pub(super) fn poll_refill(&mut self, task: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        if self.request.is_none() && self.runs.len() <= self.page_size / 2 {
+    fn is_running_low(&self) -> bool {
+        self.runs.len() <= self.page_size / 2
+    }
+
+    /// While it is running low, a request waits for whatever joins the queue.
+    fn has_whole_queue(&self) -> bool {
+        self.is_at_end && (self.is_running_low() || self.last_page_at.elapsed() < FRESH_FOR)
+    }
+
+    /// Reads on, so that a free slot need not wait. The worker `is_starved` if it has one already.
+    pub(super) fn poll_refill(
+        &mut self,
+        is_starved: bool,
+        task: &mut Context<'_>,
+    ) -> Poll<Result<(), Error>> {
+        if let Poll::Ready(read) = self.poll_page(task) {
+            return Poll::Ready(read);
+        }
+        // Runs that cannot start would else keep the worker from ever looking again.
+        let is_needed = self.runs.len() > 0 && !(self.is_at_end && self.is_running_low());
+        let is_needed = is_needed && (is_starved || !self.has_whole_queue());
+        let is_misfit = |run: &ReadyRun| self.misfits.recognise(run);
+        let queue = (&*self.store, &self.flow);
+        (self.turns).poll_survey(
+            queue,
+            &mut self.runs,
+            (is_needed, is_starved),
+            is_misfit,
+            task,
+        )
+    }
+
+    fn poll_page(&mut self, task: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        if self.request.is_none() && (self.is_running_low() || Instant::now() >= self.rewind_at) {
             self.request = Some(self.ask());
         }
         let Some(request) = &mut self.request else {
@@ -160,7 +213,7 @@ impl Backlog {
             let sum = self.store.queue_sum(flow, through, last);
             return Box::pin(sum.map_ok(Answer::Sum));
         }
-        let limit = match self.is_crowded() && self.runs.is_empty() {
+        let limit = match self.is_crowded() && self.runs.len() == 0 {
             true => LARGEST_PAGE,
             false => self.page_size,
         };
@@ -175,15 +228,17 @@ impl Backlog {
     }
 
     fn take_in_page(&mut self, mut page: Vec<ReadyRun>, limit: usize) {
-        if self.place.is_none() {
-            self.runs.clear();
-            sort_by_deaths(&mut page);
-        }
-        self.is_at_end = page.len() < limit;
+        (self.is_at_end, self.last_page_at) = (page.len() < limit, Instant::now());
         let furthest = page.iter().map(|run| run.place).max();
+        if self.place.is_none() {
+            // Whatever the first page should have shown, and has not, has left the queue.
+            let through = furthest.filter(|_| !self.is_at_end);
+            self.runs.forget(|_| through.or(Some(QueuePlace::END)));
+            self.runs.forget_orphans();
+        }
         self.place = self.place.max(furthest).or(Some(QueuePlace::default()));
         page.retain(|run| !self.misfits.recognise(run));
-        self.runs.extend(page);
+        page.into_iter().for_each(|run| self.runs.add(run));
         if self.is_passing && (self.is_at_end || self.place >= Some(self.misfits.last_place())) {
             self.end_pass();
         }
@@ -196,7 +251,7 @@ impl Backlog {
             _ => self.review = None,
         }
         page.retain(|run| !self.misfits.recognise(run) && run.place <= last_misfit);
-        self.runs.extend(page);
+        page.into_iter().for_each(|run| self.runs.add(run));
         if self.review.is_none() {
             self.end_pass();
         }
@@ -213,14 +268,10 @@ impl Backlog {
         self.rewind_at = after(DELAY_PER_LISTED_RUN, orphans.len());
         let last_misfit = self.misfits.last_place();
         self.place = self.place.min(Some(last_misfit));
-        self.is_at_end &= self.runs.is_empty();
-        self.runs
-            .retain(|run| run.place != QueuePlace::default() && run.place <= last_misfit);
+        self.is_at_end &= self.runs.len() == 0;
+        self.runs.forget_orphans();
         orphans.retain(|run| !self.misfits.recognise(run));
-        sort_by_deaths(&mut orphans);
-        for run in orphans.into_iter().rev() {
-            self.runs.push_front(run);
-        }
+        orphans.into_iter().for_each(|run| self.runs.add(run));
     }
 
     fn compare(&mut self, sum: QueueSum) {
@@ -231,11 +282,6 @@ impl Backlog {
         self.sum_at = after(DELAY_PER_SUMMED_RUN, self.misfits.count());
         self.last_sum = Some(sum);
     }
-}
-
-/// The likeliest killer goes first, so that it does not take new runs down with it.
-fn sort_by_deaths(runs: &mut [ReadyRun]) {
-    runs.sort_by_key(|run| std::cmp::Reverse(run.deaths));
 }
 
 /// When to do again what has just been done to so many `runs`.

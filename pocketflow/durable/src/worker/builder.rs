@@ -13,13 +13,15 @@ const DEFAULT_SLOTS: usize = 100;
 
 /// A worker that has not started yet, from [`worker`](crate::Durable::worker).
 ///
-/// It drives every `Ready` run of its flow, longest ready first. A run that waits holds no slot.
+/// It drives every `Ready` run of its flow. It takes them from the [groups](crate::Drive::group) in
+/// turn, and within one the longest ready first. A run that only waits holds no slot.
 /// A run that fails or panics becomes `Failed`, and the worker goes on. Any number of workers, in
 /// any number of processes, may share a store.
 #[must_use = "a worker does nothing until `run` or `run_until` is awaited"]
 pub struct DurableWorker<S, A = ()> {
     flow: Arc<StoredFlow<S, A>>,
     slots: usize,
+    slots_per_group: usize,
     settings: Settings,
 }
 
@@ -28,6 +30,7 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
         Self {
             flow: Arc::clone(flow),
             slots: DEFAULT_SLOTS,
+            slots_per_group: usize::MAX,
             settings: Settings::default(),
         }
     }
@@ -35,6 +38,13 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
     /// How many runs it drives at once. The default is 100.
     pub fn slots(mut self, slots: usize) -> Self {
         self.slots = slots;
+        self
+    }
+
+    /// How many of those slots the runs of one [group](crate::Drive::group) may hold, so that its
+    /// long runs leave room for others. The runs that have no group are one group. The default is all.
+    pub fn slots_per_group(mut self, slots: usize) -> Self {
+        self.slots_per_group = slots;
         self
     }
 
@@ -72,12 +82,18 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
     /// It fails only at once: with no slots, with a flow that cannot save all of its work, or with a
     /// rename or a migration that does not fit the flow.
     pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
-        if self.slots == 0 {
-            let summary = "a worker needs `slots` to be at least 1";
-            return Err(Error::of(ErrorKind::Failed, summary));
+        for (name, slots) in [
+            ("slots", self.slots),
+            ("slots_per_group", self.slots_per_group),
+        ] {
+            if slots == 0 {
+                let summary = format!("a worker needs `{name}` to be at least 1");
+                return Err(Error::of(ErrorKind::Failed, summary));
+            }
         }
         self.flow.check_build(false)?;
-        let dispatcher = Dispatcher::new(self.flow, self.slots, self.settings);
+        let dispatcher =
+            Dispatcher::new(self.flow, (self.slots, self.slots_per_group), self.settings);
         dispatcher.work_until(shutdown).await;
         Ok(())
     }

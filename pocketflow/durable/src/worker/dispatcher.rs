@@ -14,6 +14,7 @@ use tokio::task::JoinSet;
 use tokio::time::Sleep;
 
 use super::backlog::Backlog;
+use super::slots::{Slot, Slots};
 use super::task::{Settings, Task, TaskEnd};
 use crate::backend::ReadyRun;
 use crate::quarantine::{self, Quarantine};
@@ -28,7 +29,7 @@ const MAX_UNSAVED_TASKS: u32 = 5;
 
 pub(super) struct Dispatcher<S, A> {
     flow: Arc<StoredFlow<S, A>>,
-    slots: usize,
+    slots: Slots,
     settings: Arc<Settings>,
     backlog: Backlog,
     shutdown: watch::Sender<bool>,
@@ -46,16 +47,21 @@ pub(super) struct Dispatcher<S, A> {
 /// A run that has a task.
 struct InTask {
     lease_id: Arc<OnceLock<i64>>,
+    slot: Arc<Slot>,
     /// Its entry, if the queue has shown it again since.
     again: Option<ReadyRun>,
 }
 
 impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
-    pub(super) fn new(flow: Arc<StoredFlow<S, A>>, slots: usize, settings: Settings) -> Self {
+    pub(super) fn new(
+        flow: Arc<StoredFlow<S, A>>,
+        (slots, slots_per_group): (usize, usize),
+        settings: Settings,
+    ) -> Self {
         Self {
             backlog: Backlog::new(Arc::clone(&flow.store), Arc::clone(&flow.name), slots),
             flow,
-            slots,
+            slots: Slots::new(slots, slots_per_group),
             settings: Arc::new(settings),
             shutdown: watch::Sender::new(false),
             tasks: JoinSet::new(),
@@ -111,14 +117,15 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
             self.backlog.rewind();
             return Poll::Ready(());
         }
-        if self.tasks.len() < self.slots
-            && !quarantine::holds_others_back()
-            && let Some(run) = self.backlog.pop()
-        {
+        let usage = self.slots.usage(cx.waker());
+        let has_room = usage.has_room() && !quarantine::holds_others_back();
+        let next = has_room.then(|| self.backlog.pop(|group| usage.has_room_in(group)));
+        drop(usage);
+        if let Some(run) = next.flatten() {
             self.begin_task(run);
             return Poll::Ready(());
         }
-        self.backlog.poll_refill(cx).map(|refilled| {
+        self.backlog.poll_refill(has_room, cx).map(|refilled| {
             if let Err(error) = refilled {
                 self.wait_for_store(Some(&error));
             }
@@ -145,9 +152,15 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
             quarantine,
             forgives_outage: self.unsaved_tasks(&run) + 1 < MAX_UNSAVED_TASKS,
             is_edited: run.is_edited,
+            slot: Arc::new(self.slots.take(&run.group)),
         };
-        let (lease_id, again) = (Arc::clone(&task.lease_id), None);
-        (self.in_task).insert(Arc::clone(&run.id), InTask { lease_id, again });
+        let in_task = InTask {
+            lease_id: Arc::clone(&task.lease_id),
+            slot: Arc::clone(&task.slot),
+            again: None,
+        };
+        self.in_task.insert(Arc::clone(&run.id), in_task);
+        self.backlog.note_begun(&run);
         // A state's `Drop` may still panic, once its run has come to rest.
         let task = catch_panic(task.run());
         self.tasks
@@ -162,8 +175,10 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
     }
 
     fn end_task(&mut self, run: ReadyRun, end: TaskEnd) {
-        if let Some(again) = self.in_task.remove(&run.id).and_then(|task| task.again) {
-            self.backlog.push(again);
+        self.backlog.note_ended(&run);
+        if let Some(InTask { slot, again, .. }) = self.in_task.remove(&run.id) {
+            slot.leave();
+            again.into_iter().for_each(|run| self.backlog.push(run));
         }
         match end {
             TaskEnd::Done => {

@@ -130,7 +130,7 @@ impl Misfits {
     }
 
     /// Takes from each end in turn, so that a run which has just come need not wait for all the others.
-    pub(super) fn take_put_off(&mut self) -> Option<ReadyRun> {
+    pub(super) fn take_put_off(&mut self, has_room: impl Fn(&str) -> bool) -> Option<ReadyRun> {
         loop {
             self.took_newest = !self.took_newest;
             let run = match self.took_newest {
@@ -141,6 +141,10 @@ impl Misfits {
                 && entry.reason == Reason::PutOff
                 && entry.holds_for(&run)
             {
+                if !has_room(&run.group) {
+                    self.put_off.push_back(run);
+                    return None;
+                }
                 entry.reason = Reason::Taken;
                 return Some(run);
             }

@@ -3,7 +3,10 @@
 mod backlog;
 mod builder;
 mod dispatcher;
+mod fetched;
 mod misfits;
+mod slots;
 mod task;
+mod turns;
 
 pub use self::builder::DurableWorker;

@@ -9,6 +9,7 @@ use pocketflow_core::run::Options;
 use pocketflow_core::runtime::trace;
 use tokio::sync::watch;
 
+use super::slots::Slot;
 use crate::journal::{Driver, Release};
 use crate::quarantine::{DEATHS_TO_SET_ASIDE, Quarantine};
 use crate::rules::{Command, GateChanges, Marks, RunName, SavedOptions, Standing};
@@ -65,6 +66,7 @@ pub(super) struct Task<S, A> {
     pub(super) forgives_outage: bool,
     /// Whether the run's last step is an edit.
     pub(super) is_edited: bool,
+    pub(super) slot: Arc<Slot>,
 }
 
 /// What a worker must know of a task.
@@ -117,7 +119,8 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
             }
         };
         self.lease_id.get_or_init(|| claimed.lease.id());
-        let options = self.settings.options(claimed.saved.options);
+        let mut options = self.settings.options(claimed.saved.options);
+        options.monitor.hooks.push(Arc::clone(&self.slot) as _);
         let mut driver = self.flow.driver(&self.run, options);
         let postponement = self.quarantine.as_ref().map(Quarantine::postponement);
         let result = trace::run(self.drive(*claimed, &mut driver)).await;

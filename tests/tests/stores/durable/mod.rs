@@ -22,6 +22,8 @@ mod first_messages;
 mod fixtures;
 mod following;
 mod forks;
+mod freed_slots;
+mod groups;
 mod inbox;
 mod inputs;
 mod item_keys;

@@ -66,7 +66,7 @@ impl<'a> Edits<'a> {
                 .insert("last_place".into(), known.last_place.into());
             known.last_place
         };
-        let (mut budget, mut options, mut spent) = (None, None, None);
+        let (mut budget, mut options, mut spent, mut group) = (None, None, None, None);
         for effect in effects {
             match effect {
                 Effect::PutGate(gate) => {
@@ -96,6 +96,7 @@ impl<'a> Edits<'a> {
                 Effect::PostponeDeliveries => self.postponed_deliveries = Some(last_step),
                 Effect::PutMarks(marks) => {
                     self.tags.extend(marks.tags);
+                    group = marks.group.or(group);
                     budget = amounts_to_text(&marks.budget).or(budget);
                     options = options_to_text(&marks.options).or(options);
                 }
@@ -106,7 +107,12 @@ impl<'a> Edits<'a> {
                 }
             }
         }
-        for (column, text) in [("budget", budget), ("options", options), ("spent", spent)] {
+        for (column, text) in [
+            ("budget", budget),
+            ("options", options),
+            ("spent", spent),
+            ("group_name", group),
+        ] {
             (self.columns).extend(text.map(|text| (column.into(), text.into())));
         }
     }

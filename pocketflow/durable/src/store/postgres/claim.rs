@@ -104,6 +104,7 @@ pub(super) async fn fork(
         tags: read.found.tags(),
         budget: amounts_of(read.found.row(), "budget")?,
         options: options_of(read.found.row())?,
+        group: read.found.group(),
     };
     let mut job = Job::new(Action::Create {
         key: Key::random(),

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use pocketflow_core::base::{Key, lock};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{Instant, timeout_at};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
@@ -18,6 +18,7 @@ use super::fields::{escaped, parse};
 use super::job::{Action, Done, Job, Queued};
 use super::known::Known;
 use super::lane::Lane;
+use super::lookout::{Lookout, POLL};
 use super::presence::Term;
 use super::rows::{Reading, name_to_json};
 use super::time::{DatabaseTime, local_time};
@@ -67,8 +68,7 @@ pub(super) enum News {
 pub(super) struct Client {
     pub(super) address: Arc<Address>,
     pub(super) watches: Watches,
-    /// Changes whenever this store may have added to the queue of ready runs.
-    pub(super) queue_changed: watch::Sender<()>,
+    pub(super) lookout: Lookout,
     pub(super) writes: Arc<Writes>,
     time: Arc<DatabaseTime>,
     lease: Duration,
@@ -88,7 +88,7 @@ impl Client {
         let client = Arc::new(Self {
             address,
             watches: Watches::default(),
-            queue_changed: watch::Sender::new(()),
+            lookout: Lookout::default(),
             writes,
             time,
             lease: settings.lease,
@@ -99,6 +99,7 @@ impl Client {
             term: Mutex::default(),
         });
         tokio::spawn(Arc::clone(&client).look_at_watched_runs());
+        tokio::spawn(Arc::clone(&client).look_for_work());
         client
     }
 
@@ -186,9 +187,9 @@ impl Client {
         let tell = move |result| {
             if let Some(client) = client.upgrade().filter(|_| news != News::None) {
                 client.watches.note_changed(&name, news == News::Cancel);
-                client
-                    .queue_changed
-                    .send_if_modified(|()| news == News::Queue);
+                if news == News::Queue {
+                    client.lookout.wake(&name.flow);
+                }
             }
             let _ = replier.send(result);
         };
@@ -293,6 +294,26 @@ impl Client {
     ) -> Result<Vec<Value>, Fault> {
         let rows = self.rows(length, function, query, patience).await?;
         rows.iter().map(|row| parse(row.try_get(0)?)).collect()
+    }
+
+    async fn look_for_work(self: Arc<Self>) {
+        // A worker that hears of a timer in good time wakes for it by itself.
+        let query = json!({ "within": (POLL * 3 / 2).as_nanos() as i64 });
+        loop {
+            self.lookout.until_next_look().await;
+            let found = self.values(
+                Length::Short,
+                "flows_with_work",
+                query.clone(),
+                Duration::ZERO,
+            );
+            match found.await {
+                Ok(flows) => (flows.iter().filter_map(Value::as_str))
+                    .for_each(|flow| self.lookout.wake(flow)),
+                // Each worker then finds the fault for itself, and tells its observers.
+                Err(_) => self.lookout.wake_all(),
+            }
+        }
     }
 
     async fn look_at_watched_runs(self: Arc<Self>) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::{FutureExt, TryFutureExt};
 use pocketflow_core::base::{Awaits, Error, ErrorKind};
+use tokio::sync::oneshot;
 
 use super::address::Address;
 use super::claim;
@@ -16,8 +17,8 @@ use super::runs::Wants;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
-    Backend, Claim, ForkEdit, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, SavedRun, StoryPage, Versioned,
+    Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
+    QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -245,6 +246,16 @@ impl Backend for PostgresStore {
         self.client.spawn("read", sum)
     }
 
+    fn group_heads(&self, flow: Arc<str>, heads: GroupHeads) -> Reply<Vec<ReadyRun>> {
+        let client = Arc::clone(&self.client);
+        self.client.spawn("read", async move {
+            let mut runs = client.group_heads(&flow, heads).await?;
+            let set_aside = client.writes.set_aside_ids(&flow);
+            runs.retain(|run| !set_aside.contains(&run.id));
+            Ok(runs)
+        })
+    }
+
     fn ready_runs(
         &self,
         flow: Arc<str>,
@@ -252,12 +263,10 @@ impl Backend for PostgresStore {
         limit: usize,
         patience: Duration,
     ) -> Reply<Vec<ReadyRun>> {
-        let (client, waiter) = (Arc::clone(&self.client), Arc::new(()));
-        let waits = Arc::downgrade(&waiter);
+        let (client, (waiter, unwanted)) = (Arc::clone(&self.client), oneshot::channel());
         let found = self.client.spawn("read", async move {
-            let is_awaited = || waits.strong_count() > 0;
             let wanted = limit + client.writes.set_aside_ids(&flow).len();
-            let runs = client.ready_runs(&flow, after, wanted, patience, is_awaited);
+            let runs = client.ready_runs(&flow, after, wanted, patience, unwanted);
             let mut runs = runs.await?;
             let (set_aside, had_any) = (client.writes.set_aside_ids(&flow), !runs.is_empty());
             runs.retain(|run| !set_aside.contains(&run.id));

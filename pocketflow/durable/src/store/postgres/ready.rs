@@ -1,22 +1,27 @@
 //! The queue of `Ready` runs, from which workers take their work.
 
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::client::{Client, Length};
 use super::fields::{Fields, escaped, parse};
-use crate::backend::{QueuePlace, QueueSum, ReadyRun};
+use super::lookout::POLL;
+use crate::backend::{GroupHeads, QueuePlace, QueueSum, ReadyRun};
 use crate::rules::time::between;
 use crate::saved::Step;
 use crate::store::fault::Fault;
 use crate::store::likeness::{LastStep, STAGE_LENGTH};
 
-/// How often a worker looks for what other processes have made ready.
-const POLL: Duration = Duration::from_millis(100);
+/// The shared look wakes an idle worker, so this only keeps its timer in range.
+const LONGEST_IDLING: Duration = Duration::from_secs(3600);
 
 /// A worker does its own waiting for a database that is away, and tells its observers.
 const WORKER_PATIENCE: Duration = Duration::from_secs(1);
@@ -32,6 +37,7 @@ fn ready_run(row: &Row) -> Result<ReadyRun, Fault> {
     };
     Ok(ReadyRun {
         id: run.text("id")?.into(),
+        group: run.text("group_name")?.into(),
         place: QueuePlace {
             ready_at: run.number("ready_at")?,
             number: run.number("place")?,
@@ -43,48 +49,66 @@ fn ready_run(row: &Row) -> Result<ReadyRun, Fault> {
     })
 }
 
+/// The query of the runs that `function` gives. If it gives none, there is one row with no run.
+fn select_runs(function: &str) -> String {
+    // The limits make each step a lookup by its key.
+    format!(
+        "SELECT entry::text, (page->>'next_due_in')::bigint, step.*
+         FROM (SELECT page::jsonb FROM pocketflow.{function}($1::jsonb, $2) page LIMIT 1) found
+         LEFT JOIN jsonb_array_elements(nullif(page->'runs', 'null')) WITH ORDINALITY runs (entry, place) ON true
+         LEFT JOIN LATERAL (
+             SELECT version, path, action, left(stage, {STAGE_LENGTH}), CASE WHEN depth = 0 THEN root END
+             FROM pocketflow.steps
+             WHERE run = (entry->>'run')::bigint AND number = (entry->>'last_step')::bigint LIMIT 1) step ON true
+         ORDER BY place"
+    )
+}
+
+fn has_run(row: &&Row) -> bool {
+    row.try_get::<_, &str>(0).is_ok()
+}
+
 impl Client {
-    /// Does what [`Backend::ready_runs`](crate::backend::Backend::ready_runs) describes,
-    /// until `is_awaited` gives false.
+    /// Does what [`Backend::ready_runs`](crate::backend::Backend::ready_runs) describes. It stops
+    /// waiting once `unwanted` finishes.
     pub(super) async fn ready_runs(
         &self,
-        flow: &str,
+        flow: &Arc<str>,
         after: Option<QueuePlace>,
         limit: usize,
         patience: Duration,
-        is_awaited: impl Fn() -> bool,
+        mut unwanted: oneshot::Receiver<()>,
     ) -> Result<Vec<ReadyRun>, Fault> {
-        // An empty page gives one row with no run. The limits make each step a lookup by its key.
-        let sql = format!(
-            "SELECT entry::text, (page->>'next_due_in')::bigint, step.*
-             FROM (SELECT page::jsonb FROM pocketflow.ready_runs($1::jsonb, $2) page LIMIT 1) found
-             LEFT JOIN jsonb_array_elements(nullif(page->'runs', 'null')) WITH ORDINALITY runs (entry, place) ON true
-             LEFT JOIN LATERAL (
-                 SELECT version, path, action, left(stage, {STAGE_LENGTH}), CASE WHEN depth = 0 THEN root END
-                 FROM pocketflow.steps
-                 WHERE run = (entry->>'run')::bigint AND number = (entry->>'last_step')::bigint LIMIT 1) step ON true
-             ORDER BY place"
-        );
-        let (began, mut changes) = (Instant::now(), self.queue_changed.subscribe());
+        let (began, mut changes) = (Instant::now(), self.lookout.changes(flow));
         let place = after.map(|place| [place.ready_at, place.number]);
-        let query = json!({ "flow": flow, "after": place, "limit": limit });
+        let query = json!({ "flow": **flow, "after": place, "limit": limit });
         loop {
-            let rows = self.query_queue(&sql, query.clone()).await?;
-            let no_run = rows
-                .first()
-                .filter(|row| row.try_get::<_, &str>(0).is_err());
-            let Some(no_run) = no_run else {
+            let rows = (self.query_queue(&select_runs("ready_runs"), query.clone())).await?;
+            let Some(no_run) = rows.first().filter(|row| !has_run(row)) else {
                 return rows.iter().map(ready_run).collect();
             };
             if began.elapsed() >= patience {
                 return Ok(Vec::new());
             }
-            let next_due = no_run.try_get(1).map_or(POLL, |wait| between(0, wait));
-            let _ = timeout(next_due.min(POLL), changes.changed()).await;
-            if !is_awaited() {
+            let idle = (patience == Duration::MAX).then(|| self.lookout.idle());
+            let longest = idle.as_ref().map_or(POLL, |_| LONGEST_IDLING);
+            let next_due = no_run.try_get(1).map_or(longest, |wait| between(0, wait));
+            let changed = pin!(timeout(next_due.min(longest), changes.changed()));
+            if let Either::Right(_) = select(changed, &mut unwanted).await {
                 return Ok(Vec::new());
             }
         }
+    }
+
+    /// Does what [`Backend::group_heads`](crate::backend::Backend::group_heads) describes.
+    pub(super) async fn group_heads(
+        &self,
+        flow: &str,
+        heads: GroupHeads,
+    ) -> Result<Vec<ReadyRun>, Fault> {
+        let query = json!({ "flow": flow, "from": heads.from, "groups": heads.groups, "runs_each": heads.runs_each });
+        let rows = self.query_queue(&select_runs("group_heads"), query).await?;
+        rows.iter().filter(has_run).map(ready_run).collect()
     }
 
     /// Does what [`Backend::queue_sum`](crate::backend::Backend::queue_sum) describes.

@@ -219,6 +219,11 @@ impl Found {
         self.fields["is_driven"] == true
     }
 
+    pub(super) fn group(&self) -> Option<String> {
+        let name = self.row()["group_name"].as_str();
+        name.filter(|name| !name.is_empty()).map(str::to_owned)
+    }
+
     pub(super) fn tags(&self) -> Tags {
         let pairs = self.fields.list("tags").iter();
         pairs

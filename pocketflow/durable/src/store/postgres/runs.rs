@@ -251,6 +251,7 @@ impl Read {
             spent: amounts_of(row, "spent")?,
             budget: amounts_of(row, "budget")?,
             options: options_of(row)?,
+            group: found.group(),
             tries: (saved_tries.map(|row| tries(row, now))).collect::<Result<_, _>>()?,
             arrivals: Arrivals {
                 now: Some(to_time(now)),

@@ -39,6 +39,7 @@ const UPGRADE: &str = concat!(
     include_str!("sql/common.sql"),
     include_str!("sql/find.sql"),
     include_str!("sql/reads.sql"),
+    include_str!("sql/queue.sql"),
     include_str!("sql/writes.sql"),
     include_str!("sql/leases.sql"),
     "$contents$;

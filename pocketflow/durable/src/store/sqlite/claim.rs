@@ -42,6 +42,7 @@ impl Db {
             spent,
             budget,
             options: self.options(number)?,
+            group: self.group(number)?,
             standing: row.standing.clone(),
             is_driven: row.run.is_driven(),
             deaths: header.deaths,

@@ -42,7 +42,13 @@ impl Db {
             Verdict::Stale | Verdict::Lost => None,
             _ => add_rows()?,
         };
-        self.write_header(number, &run, &header, new_step.unwrap_or(run.last_step))?;
+        self.write_header(
+            name,
+            number,
+            &run,
+            &header,
+            new_step.unwrap_or(run.last_step),
+        )?;
         Ok((header, verdict))
     }
 
@@ -92,7 +98,14 @@ impl Db {
         })
     }
 
-    fn write_header(&self, run: i64, old: &Run, new: &Header, last_step: i64) -> Result<(), Fault> {
+    fn write_header(
+        &self,
+        name: &RunName,
+        run: i64,
+        old: &Run,
+        new: &Header,
+        last_step: i64,
+    ) -> Result<(), Fault> {
         let Header {
             updated,
             deaths,
@@ -145,7 +158,7 @@ impl Db {
             )?;
             self.note_changed(Topic::Run(run));
             if new.driver.is_none() && new.ready_at.is_some() {
-                self.note_changed(Topic::Queue);
+                self.note_queue_changed(&name.flow);
             }
         }
         Ok(())

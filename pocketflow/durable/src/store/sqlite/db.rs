@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, ErrorCode, Params, Row, ffi};
@@ -26,20 +27,30 @@ pub(super) struct Db {
 /// Something that a task may be waiting to see changed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Topic {
-    /// Which runs are `Ready`, or when one will be.
-    Queue,
+    /// Which runs are `Ready`, or when one will be, in the flow whose name has this hash.
+    Queue(u64),
+    /// The same for a queue that was empty. One look on each tick serves all of these.
+    EmptyQueue(u64),
     /// How the run with this row stands.
     Run(i64),
     /// What runs have told. It changes with nearly every write, so only the tick looks at it.
     Stories,
 }
 
+pub(super) fn hash_of(flow: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    flow.hash(&mut hasher);
+    hasher.finish()
+}
+
 /// What requests leave for `watch.rs`.
 #[derive(Default)]
 pub(super) struct News {
     pub(super) changed: Vec<Topic>,
-    /// When the next paused run is due.
-    pub(super) queue_changes_at: Option<Instant>,
+    /// When the next paused run is due, in the queues that were found empty.
+    pub(super) next_due: Option<i64>,
+    /// SQLite's count of other connections' writes, when those queues were last looked at.
+    pub(super) data_version: Option<i64>,
 }
 
 impl Db {
@@ -55,6 +66,11 @@ impl Db {
 
     pub(super) fn note_changed(&self, topic: Topic) {
         self.news.borrow_mut().changed.push(topic);
+    }
+
+    pub(super) fn note_queue_changed(&self, flow: &str) {
+        let topics = [Topic::Queue, Topic::EmptyQueue].map(|topic| topic(hash_of(flow)));
+        self.news.borrow_mut().changed.extend(topics);
     }
 
     /// The one value that a query gives, if it has a row.

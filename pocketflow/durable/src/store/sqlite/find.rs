@@ -1,4 +1,4 @@
-//! Finding runs by status and tag. Each query follows an index, and stops when its page is full.
+//! Finding runs by status, tag and group. Each query follows an index, and stops when its page is full.
 
 use rusqlite::{Row, named_params};
 
@@ -52,7 +52,10 @@ impl Db {
     /// The rows of the runs that match, in the query's order.
     pub(super) fn matching(&self, query: &Query) -> Result<Vec<i64>, Fault> {
         let mut found = Vec::new();
-        if query.tags.is_empty() {
+        if query.tags.is_empty() && query.group.as_ref().is_some_and(|group| !group.is_empty()) {
+            let source = "runs INDEXED BY runs_by_group WHERE flow = :flow AND group_name = :group AND group_name != ''";
+            found = self.matching_in(source, "run", query)?;
+        } else if query.tags.is_empty() {
             let damaged = UNKNOWN_STATUSES.map(|gap| (Condition::Failed, "runs_by_status", gap));
             for (_, index, part) in SOURCES
                 .iter()
@@ -130,6 +133,7 @@ impl Db {
             ":flow": &*query.flow,
             ":after": query.after.unwrap_or(start),
             ":now": self.clock.now(),
+            ":group": query.group,
             ":key": tag.map(|(key, _)| key),
             ":value": tag.map(|(_, value)| value),
         };
@@ -168,6 +172,9 @@ impl Db {
             .updated_before
             .is_none_or(|time| updated < to_nanos(time));
         let mut matches = query.wants(condition) && is_old;
+        if let Some(group) = &query.group {
+            matches = matches && self.group(columns.get(1)?)?.unwrap_or_default() == *group;
+        }
         for tag in tags {
             matches = matches && self.has_tag(columns.get(1)?, tag)?;
         }
@@ -227,6 +234,7 @@ impl Db {
             steps: 0,
             created: to_time(columns.get(CREATED).unwrap_or(0)),
             updated: to_time(columns.get(UPDATED).unwrap_or(0)),
+            group: None,
             tags: Default::default(),
             spent: Default::default(),
             cursor: run.to_string(),
@@ -241,7 +249,7 @@ impl Db {
 
     fn add_details(&self, info: &mut RunInfo, columns: &Row<'_>) -> Result<(), Fault> {
         let (run, last_step): (i64, i64) = (columns.get(1)?, columns.get(LAST_STEP)?);
-        info.tags = self.tags(run)?;
+        (info.tags, info.group) = (self.tags(run)?, self.group(run)?);
         info.spent = self.amounts(run)?.0;
         let sql = "SELECT number, stage FROM steps WHERE step = ?";
         let step: Option<(i64, String)> = self.rows(sql, [last_step])?.pop();

@@ -83,10 +83,10 @@ CREATE TABLE events (
 -- How long the step took, in microseconds.
 ALTER TABLE steps ADD COLUMN took INTEGER;
 
--- The rest is reserved, and stays empty in this release.
-
--- Whose turn it is when a worker takes the run.
-ALTER TABLE runs ADD COLUMN group_name TEXT;
+-- Whose turn it is when a worker takes the run. It is empty for a run with no group.
+ALTER TABLE runs ADD COLUMN group_name TEXT NOT NULL DEFAULT '';
+CREATE INDEX runs_by_turn ON runs (flow, status, group_name, ready_at) WHERE ready_at IS NOT NULL;
+CREATE INDEX runs_by_group ON runs (flow, group_name) WHERE group_name != '';
 
 -- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its own.
 CREATE TABLE limits (

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 
 use pocketflow_core::base::Error;
 
-use super::db::{Db, Topic};
+use super::db::{Db, Topic, hash_of};
 use super::delete::Deletion;
 use super::queue::{FirstLook, JobKind, Queue};
 use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
-    Backend, Claim, ForkEdit, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace, QueueSum, ReadyRun,
-    RecordingPart, Reply, SavedRun, StoryPage, Versioned,
+    Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
+    QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -208,12 +208,19 @@ impl Backend for SqliteStore {
         patience: Duration,
     ) -> Reply<Vec<ReadyRun>> {
         let began = Instant::now();
-        self.queue()
-            .watch(Topic::Queue, FirstLook::AtOnce, move |db| {
-                let runs = db.ready_runs(&flow, after, limit)?;
-                let gives_up = began.elapsed() >= patience;
-                Ok((gives_up || !runs.is_empty()).then_some(runs))
-            })
+        let topic = match patience {
+            Duration::MAX => Topic::EmptyQueue(hash_of(&flow)),
+            _ => Topic::Queue(hash_of(&flow)),
+        };
+        self.queue().watch(topic, FirstLook::AtOnce, move |db| {
+            let runs = db.ready_runs(&flow, after, limit)?;
+            let gives_up = began.elapsed() >= patience;
+            Ok((gives_up || !runs.is_empty()).then_some(runs))
+        })
+    }
+
+    fn group_heads(&self, flow: Arc<str>, heads: GroupHeads) -> Reply<Vec<ReadyRun>> {
+        self.queue().read(move |db| db.group_heads(&flow, &heads))
     }
 
     fn queue_sum(

@@ -2,7 +2,7 @@
 
 use pocketflow_core::base::Key;
 
-use super::db::{Db, Topic};
+use super::db::Db;
 use super::runs::Row;
 use super::steps::{NewStep, Tip};
 use crate::backend::{ForkEdit, Versioned};
@@ -36,7 +36,7 @@ impl Db {
             (flow, id, key, status, step, header.driver, header.lease, header.ready_at, now),
         )?;
         if driver.is_none() {
-            self.note_changed(Topic::Queue);
+            self.note_queue_changed(flow);
         }
         let row = self.run(name)?;
         self.write_effects(name, row.number, &effects).map(|()| row)
@@ -102,6 +102,7 @@ impl Db {
             tags,
             budget,
             options,
+            group: self.group(run.number)?,
         };
         let fork = self.insert_run(new_name, &mut tip, &last, None, &marks)?;
         self.copy_deliveries(run.number, number.cast_signed(), fork.number)

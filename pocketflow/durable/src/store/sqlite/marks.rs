@@ -1,4 +1,4 @@
-//! The rows of a run's tags, and its budget, totals and options.
+//! The rows of a run's tags, and its group, budget, totals and options.
 
 use pocketflow_core::base::{Amounts, Key};
 
@@ -15,7 +15,11 @@ impl Db {
             tags,
             budget,
             options,
+            group,
         } = marks;
+        if let Some(group) = group {
+            self.execute("UPDATE runs SET group_name = ? WHERE run = ?", (group, run))?;
+        }
         if let Some(options) = options_to_text(options) {
             self.execute("UPDATE runs SET options = ? WHERE run = ?", (options, run))?;
         }
@@ -32,6 +36,13 @@ impl Db {
     pub(super) fn tags(&self, run: i64) -> Result<Tags, Fault> {
         let tags: Vec<(_, _)> = self.rows("SELECT key, value FROM tags WHERE run = ?", [run])?;
         Ok(tags.into_iter().collect())
+    }
+
+    pub(super) fn group(&self, run: i64) -> Result<Option<String>, Fault> {
+        self.value(
+            "SELECT group_name FROM runs WHERE run = ? AND group_name != ''",
+            [run],
+        )
     }
 
     /// What the run has spent, and its budget.

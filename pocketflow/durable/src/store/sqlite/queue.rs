@@ -86,6 +86,10 @@ impl<F: FnMut(&Db) -> Result<Option<T>, Fault> + Send, T: Send> Watch for Watche
         }
         self.reply.is_none()
     }
+
+    fn is_awaited(&self) -> bool {
+        (self.reply.as_ref()).is_some_and(|reply| !reply.is_closed())
+    }
 }
 
 /// When a watch is first looked at.

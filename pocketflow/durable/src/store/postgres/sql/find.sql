@@ -1,8 +1,8 @@
--- Finding runs by status and tag. Each query follows an index, and stops when its page is full.
+-- Finding runs by status, tag and group. Each query follows an index, and stops when its page is full.
 
 -- Whether a run matches the query, leaving tags aside.
 CREATE FUNCTION matches(r runs, q jsonb, now bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN r.updated >= (q->>'before')::bigint THEN false
+    SELECT CASE WHEN r.updated >= (q->>'before')::bigint OR r.group_name <> q->>'group' THEN false
                 WHEN r.status = 'ready' AND is_alive(r.driver) THEN q->'conditions' ? 'running'
                 WHEN r.status = 'paused' AND r.ready_at <= now THEN q->'conditions' ? 'ready'
                 ELSE q->'conditions' ? r.status END
@@ -70,6 +70,10 @@ BEGIN
                    FROM runs r WHERE r.run = t.run)
               ORDER BY run + 0 %s LIMIT $4)',
             beyond, direction);
+    ELSIF q->>'group' <> '' THEN
+        sources := format(
+            $s$(SELECT run FROM runs r WHERE flow_key = $5 AND group_name = $1->>'group' AND group_name <> ''
+                AND run / 1 %s AND matches(r, $1, $2) ORDER BY run / 1 %s LIMIT $4)$s$, beyond, direction);
     ELSE
         SELECT string_agg(format(
             '(SELECT run FROM runs r WHERE flow_key = $5 AND %s AND %s %s AND matches(r, $1, $2)

@@ -100,10 +100,11 @@ CREATE TABLE events (
 -- How long the step took, in microseconds.
 ALTER TABLE steps ADD COLUMN took bigint;
 
--- The rest is reserved, and stays empty in this release.
-
--- Whose turn it is when a worker takes a run.
-ALTER TABLE runs ADD COLUMN group_name text;
+-- Whose turn it is when a worker takes a run. It is empty for a run with no group. As in version 1,
+-- each index writes a column in a way of its own, which keeps other queries off it.
+ALTER TABLE runs ADD COLUMN group_name text COLLATE "C" NOT NULL DEFAULT '';
+CREATE INDEX runs_by_turn ON runs (flow_key, status, group_name, (ready_at + 0), run) WHERE ready_at + 0 IS NOT NULL;
+CREATE INDEX runs_by_group ON runs (flow_key, group_name, (run / 1)) WHERE group_name <> '';
 
 -- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its
 -- own, and `name_key` is a digest of both names.

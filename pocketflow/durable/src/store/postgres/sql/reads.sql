@@ -156,33 +156,3 @@ BEGIN
         FROM runs r WHERE name_key = digest(to_json(ARRAY[name->>0, name->>1])::text)), 'null')
     FROM jsonb_array_elements(q) WITH ORDINALITY AS names (name, place) ORDER BY place;
 END $$;
-
--- A page of the queue that workers take from, and how long it is until the next paused run is due.
-CREATE FUNCTION ready_runs(q jsonb, clock bigint) RETURNS SETOF text
-LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan = off SET jit = off
-SET enable_bitmapscan = off SET enable_sort = off AS $$
-DECLARE
-    now bigint := time_now(clock);
-    flow_ uuid := digest(q->>'flow');
-    after_time bigint := coalesce((q->'after'->>0)::bigint, 0);
-    after_run bigint := coalesce((q->'after'->>1)::bigint, 0);
-    page bigint := q->'limit';
-BEGIN
-    RETURN NEXT json_build_object(
-        'runs', (SELECT json_agg(found_runs ORDER BY ready_at, place) FROM (
-            (SELECT id, run, last_step, deaths + (NOT draining)::integer AS deaths, 0 AS ready_at, 0 AS place FROM runs
-            WHERE q->>'after' IS NULL AND flow_key = flow_ AND driver IS NOT NULL AND status || '' = 'ready'
-                AND driver NOT IN (SELECT driver FROM drivers WHERE expires > clock_timestamp())
-            ORDER BY run * 1)
-            UNION ALL (
-                -- A 'ready' run is so whatever the clock says, which may have been set back.
-                SELECT queued.* FROM (VALUES ('ready', 9223372036854775807), ('paused', now)) AS kinds (kind, latest),
-                LATERAL (
-                    SELECT id, run, last_step, deaths, ready_at, run AS place FROM runs
-                    WHERE flow_key = flow_ AND status = kind AND ready_at <= latest
-                        AND (ready_at, run) > (after_time, after_run) AND driver IS NULL
-                    ORDER BY ready_at, run LIMIT page) queued
-                ORDER BY ready_at, place LIMIT page)) found_runs),
-        'next_due_in', (SELECT ready_at - now FROM runs WHERE flow_key = flow_ AND status = 'paused' AND ready_at > now
-                        ORDER BY ready_at, run LIMIT 1));
-END $$;

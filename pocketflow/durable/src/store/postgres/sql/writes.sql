@@ -56,7 +56,7 @@ BEGIN
                 INSERT INTO runs (flow_key, name_key, flow, id, key, status, last_step, driver, lease_token, ready_at,
                     created, updated, budget, revision, options, group_name, queued_signals, last_message)
                 SELECT digest(flow), named, flow, id, key, status, last_step, driver, lease_token, ready_at,
-                    created, updated, budget, revision, options, group_name, queued_signals, last_message
+                    created, updated, budget, revision, options, coalesce(group_name, ''), queued_signals, last_message
                 FROM (SELECT *, digest(to_json(ARRAY[flow, id])::text) AS named
                       FROM jsonb_populate_recordset(NULL::runs, b->'new') OFFSET 0) n
                 WHERE (SELECT true FROM runs WHERE name_key = named) IS NULL
