@@ -26,6 +26,9 @@ mod backend;
 #[cfg(feature = "store")]
 pub mod store;
 
+#[cfg(all(feature = "metrics", feature = "store"))]
+mod meter;
+
 #[cfg(feature = "store")]
 mod runs;
 

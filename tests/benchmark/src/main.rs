@@ -20,6 +20,7 @@ mod report;
 mod safety;
 mod sample;
 mod steps;
+mod tenants;
 mod trimming;
 mod waiting;
 mod worker;
@@ -40,6 +41,7 @@ const SECTIONS: &[Section] = &[
     ("safety", safety::measure),
     ("recording", recording::measure),
     ("worker", worker::measure),
+    ("tenants", tenants::measure),
     ("postgres", postgres::measure),
     ("build_time", build_time::measure),
 ];

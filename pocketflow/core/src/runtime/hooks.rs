@@ -180,6 +180,8 @@ pub enum Note<'a> {
     SavedAs(Key),
     /// It turns out to be no work, since it was saved before or cannot go on yet.
     Skipped,
+    /// The step goes on with the result that an earlier driver has saved.
+    Recalled,
     /// The work is done, though its step goes on.
     WorkDone,
     Failed(&'a dyn Display),

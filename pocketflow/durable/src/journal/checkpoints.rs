@@ -223,7 +223,7 @@ impl Checkpoints {
             }
             None | Some(Stage::Before(..)) => at.note(Note::SavedAs(id.key)),
             Some(_) if id.path.item().is_some() => at.note(Note::Skipped),
-            Some(_) => {}
+            Some(_) => at.note(Note::Recalled),
         }
         let input =
             (piece.is_none() && self.kind.has_steps).then(|| self.identities[index].clone());

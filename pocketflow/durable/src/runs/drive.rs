@@ -47,6 +47,20 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         driver: &mut Driver<'_>,
         settings: DriverSettings,
     ) -> Result<Driven<S, A>, Error> {
+        #[cfg(feature = "metrics")]
+        let began = tokio::time::Instant::now();
+        let driven = self.drive_to_rest(claimed, driver, settings).await;
+        #[cfg(feature = "metrics")]
+        crate::meter::note_run(&self.name, began, driven.as_ref().map(|it| &it.outcome));
+        driven
+    }
+
+    async fn drive_to_rest(
+        &self,
+        claimed: Claimed<S>,
+        driver: &mut Driver<'_>,
+        settings: DriverSettings,
+    ) -> Result<Driven<S, A>, Error> {
         let Claimed {
             run,
             is_new,

@@ -71,6 +71,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
 
     pub(crate) fn driver<'a>(&self, run: &RunName, mut options: Box<Options<'a>>) -> Driver<'a> {
         options.monitor.flow = Some(Arc::clone(&run.flow));
+        #[cfg(feature = "metrics")]
+        (options.monitor.hooks).push(Arc::new(crate::meter::Meter::new(&run.flow)));
         Driver::new(Arc::clone(&run.id), options, self.is_recorded)
     }
 

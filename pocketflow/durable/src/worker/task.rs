@@ -67,6 +67,9 @@ pub(super) struct Task<S, A> {
     /// Whether the run's last step is an edit.
     pub(super) is_edited: bool,
     pub(super) slot: Arc<Slot>,
+    /// Since when the run has been ready, unless its driver has died.
+    #[cfg(feature = "metrics")]
+    pub(super) ready_at: Option<i64>,
 }
 
 /// What a worker must know of a task.
@@ -119,6 +122,11 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
             }
         };
         self.lease_id.get_or_init(|| claimed.lease.id());
+        #[cfg(feature = "metrics")]
+        if let Some((since, now)) = self.ready_at.zip(claimed.saved.arrivals.now) {
+            let waited = now.duration_since(crate::rules::time::to_time(since));
+            crate::meter::note_time_in_queue(&self.run.flow, waited.unwrap_or_default());
+        }
         let mut options = self.settings.options(claimed.saved.options);
         options.monitor.hooks.push(Arc::clone(&self.slot) as _);
         let mut driver = self.flow.driver(&self.run, options);

@@ -6,6 +6,7 @@ mod process;
 mod server;
 mod slow_calls;
 mod steps;
+mod tenants;
 mod workers;
 
 use anyhow::Result;
@@ -22,6 +23,7 @@ pub fn measure() -> Result<Vec<Row>> {
         rows.push(workers::measure(&server).await?);
         rows.extend(conversations::on_postgres(&server.fresh_database()?).await?);
         rows.push(trimming::on_postgres(&server.fresh_database()?).await?);
+        rows.extend(tenants::measure(&server).await?);
         Ok(rows)
     })
 }

@@ -75,7 +75,7 @@ impl Server {
         Ok(self.url("compare"))
     }
 
-    fn url(&self, database: &str) -> String {
+    pub fn url(&self, database: &str) -> String {
         let Self { password, port, .. } = self;
         format!("postgresql://postgres:{password}@127.0.0.1:{port}/{database}?sslmode=disable")
     }

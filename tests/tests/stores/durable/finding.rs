@@ -240,6 +240,7 @@ async fn info_tells_where_a_run_stands_and_serialises() {
         "steps": 1,
         "created": created,
         "updated": updated,
+        "group": null,
         "tags": { "k": "new", "'\0": "%" },
         "spent": {},
         "cursor": info.cursor,

@@ -31,6 +31,7 @@ mod keys;
 mod long_sub_flows;
 mod losses;
 mod many_gates;
+mod metered;
 mod misfits;
 mod nested_gates;
 mod options;
