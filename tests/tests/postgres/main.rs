@@ -2,6 +2,7 @@
 
 mod addresses;
 mod batches;
+mod callers;
 mod comparison;
 mod crowds;
 mod cuts;
@@ -23,6 +24,8 @@ mod schema;
 mod silence;
 #[path = "../stores/storage/format_2_runs.rs"]
 mod stored_runs;
+mod submit;
+mod submitted_signals;
 mod takeovers;
 mod texts;
 mod tickets;

@@ -46,7 +46,7 @@ async fn a_migrated_schema_is_like_a_new_one_and_has_few_functions() {
     assert_eq!(old.sql(shape), new.sql(shape));
     let functions = "SELECT proname FROM pg_proc WHERE pronamespace = 'pocketflow'::regnamespace";
     let functions = old.sql(functions);
-    assert!(functions.lines().count() <= 13, "{functions}");
+    assert!(functions.lines().count() <= 16, "{functions}");
 }
 
 #[tokio::test]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::rules::Condition;
+use crate::rules::time::to_nanos;
+use crate::rules::{Condition, Filter};
 
 #[derive(Clone, Default)]
 pub(crate) struct Query {
@@ -22,6 +23,16 @@ pub(crate) struct Query {
 }
 
 impl Query {
+    /// The parts of it that a run may cease to match. It must name its `conditions`.
+    pub(crate) fn filter(&self) -> Filter {
+        Filter {
+            conditions: self.conditions.clone(),
+            tags: self.tags.clone(),
+            group: self.group.clone(),
+            updated_before: self.updated_before.map(to_nanos),
+        }
+    }
+
     pub(crate) fn wants(&self, condition: Condition) -> bool {
         self.conditions.is_empty() || self.conditions.contains(&condition)
     }

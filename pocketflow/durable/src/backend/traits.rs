@@ -11,6 +11,7 @@ use super::query::Query;
 use super::queue::{GroupHeads, QueuePlace, QueueSum, ReadyRun};
 use super::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
 use super::story::StoryPage;
+use super::submission::Submission;
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
 use crate::saved::{EventWriter, Piece, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
 
@@ -29,6 +30,9 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
         state: Vec<u8>,
         claim: Claim,
     ) -> Reply<Box<dyn Lease>>;
+
+    /// The text that the database turns into this write. It does no I/O.
+    fn to_request(&self, submission: Submission) -> Result<String, Error>;
 
     /// Reads a run in order to claim it. One that has a driver gives `Busy`.
     fn load(&self, run: RunName) -> Reply<Loaded>;

@@ -49,6 +49,12 @@ impl SignalReaders {
         self.by_name.keys()
     }
 
+    /// The names of the nodes that wait for this signal, or have an edge for it.
+    pub(crate) fn readers_of(&self, name: &str) -> impl Iterator<Item = &str> {
+        let readers = self.by_name.get(name).into_iter().flatten();
+        readers.map(|(node, _)| node.as_str())
+    }
+
     /// Whether several nodes take this name, so that one may pass over what another can read.
     pub(crate) fn is_shared(&self, name: &str) -> bool {
         self.by_name

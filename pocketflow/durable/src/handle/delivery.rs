@@ -9,7 +9,7 @@ use pocketflow_json::to_json;
 use serde::Serialize;
 
 use crate::backend::Backend;
-use crate::rules::{Command, RunName, Signal};
+use crate::rules::{Command, Marks, RunName, Signal};
 use crate::runs::Starter;
 
 /// A signal that is about to be saved, from [`send`](crate::Durable::send). Await it.
@@ -55,6 +55,34 @@ impl Delivery {
         self.group = Some(name.as_ref().to_owned());
         self
     }
+
+    /// Checks the signal, and gives it as text for `SELECT pocketflow.submit($1)`, which queues it in
+    /// a Postgres transaction of your own. Nothing is read or written here. SQLite gives `Store`.
+    ///
+    /// The function gives `sent`, `repeated` for a [`once`](Self::once) key that the run has had, or
+    /// `started` if [`or_start`](Self::or_start) has made the run. Where the run would refuse the
+    /// signal, it raises an error. It locks the run until the transaction ends, so commit soon.
+    pub fn to_request(self) -> Result<String, Error> {
+        self.check_group()?;
+        let signal = self.signal?;
+        let marks = Marks {
+            group: self.group,
+            ..Marks::default()
+        };
+        let state = (self.first_state).map(|state| self.flow.first_state(&self.run, state));
+        let start = state.transpose()?.map(|state| (state, marks));
+        self.flow.to_request(self.run, start, Some(signal))
+    }
+
+    fn check_group(&self) -> Result<(), Error> {
+        match self.group.is_some() && self.first_state.is_none() {
+            true => Err(Error::of(
+                ErrorKind::Failed,
+                "`group` on a signal needs `or_start`",
+            )),
+            false => Ok(()),
+        }
+    }
 }
 
 impl IntoFuture for Delivery {
@@ -63,13 +91,10 @@ impl IntoFuture for Delivery {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
+            self.check_group()?;
             let (run, signal) = (self.run, self.signal?);
             let send = |signal| self.store.carry_out(run.clone(), Command::Send(signal));
             let Some(state) = self.first_state else {
-                if self.group.is_some() {
-                    let summary = "`group` on a signal needs `or_start`";
-                    return Err(Error::of(ErrorKind::Failed, summary));
-                }
                 return send(signal).await;
             };
             let state = self.flow.first_state(&run, state)?;

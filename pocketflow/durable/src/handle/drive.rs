@@ -14,7 +14,7 @@ use pocketflow_core::runtime::trace;
 
 use crate::journal::Driver;
 use crate::rules::{Marks, RunName, SavedOptions, Tags};
-use crate::runs::{Admitted, Driven, DriverSettings, Intent, Request, StoredFlow};
+use crate::runs::{Admitted, Driven, DriverSettings, Intent, Request, StoredFlow, Submitter};
 use crate::saved::Outcome;
 
 /// A durable run that is about to be driven, from [`start`](crate::Durable::start),
@@ -127,22 +127,51 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
     /// pauses. `observe`, `answer_with`, `cancel_on`, `record`, `replay` and `reuse` cannot be
     /// saved, so with any of them it gives `Failed`, and writes nothing.
     pub async fn enqueue(mut self) -> Result<(), Error> {
+        let (plan, intent) = self.plan_to_save("enqueue")?;
+        let mut driver = plan.flow.driver(&plan.run, self.options);
+        let admitted = plan.flow.admit(&plan.run, plan.request, &intent);
+        driver.wait_for_store(admitted).await.map(drop)
+    }
+
+    /// After [`start`](crate::Durable::start): checks the request as [`enqueue`](Self::enqueue) does,
+    /// and gives it as text for `SELECT pocketflow.submit($1)`, which makes the run in a Postgres
+    /// transaction of your own. Nothing is read or written here. SQLite gives `Store`.
+    ///
+    /// The function gives `started`, or else `exists`, and leaves the run that has this id as it is.
+    /// So [`or_resume`](Self::or_resume) gives `Failed` here, as does what `enqueue` cannot save.
+    pub fn to_request(mut self) -> Result<String, Error> {
+        let (plan, intent) = self.plan_to_save("to_request")?;
+        let summary = match &plan.request {
+            Request::Start(state) => {
+                plan.flow.check_build(false)?;
+                let start = (plan.flow.encode(state, &plan.run)?.bytes, intent.marks);
+                return plan.flow.to_request(plan.run, Some(start), None);
+            }
+            Request::StartOrResume(_) => {
+                "`to_request` cannot submit `or_resume`; leave it out, and a taken id gives `exists`"
+            }
+            _ => "`to_request` can only follow `start` or `send`",
+        };
+        Err(Error::of(ErrorKind::Failed, summary))
+    }
+
+    /// Takes the plan, for a `method` that saves the request and runs nothing.
+    fn plan_to_save(&mut self, method: &str) -> Result<(Box<Plan<S, A>>, Intent), Error> {
         if let Some(option) = unsavable(self.options()).filter(|_| !self.is_refused) {
             self.refuse(&format!(
-                "`enqueue` cannot save `{option}` with the run; leave it out, or await the run"
+                "`{method}` cannot save `{option}` with the run; leave it out, or await the run"
             ));
         }
         let Some(mut plan) = self.plan.take() else {
-            return self.await.map(drop);
+            let refusal = self.now_or_never().and_then(Result::err);
+            return Err(refusal.expect("a drive with no plan has been refused"));
         };
         let mut intent = plan.intent(&self.options, false);
         intent.marks.options = SavedOptions {
             max_steps: self.options.monitor.max_steps,
             timeout: self.options.timeout,
         };
-        let mut driver = plan.flow.driver(&plan.run, self.options);
-        let admitted = plan.flow.admit(&plan.run, plan.request, &intent);
-        driver.wait_for_store(admitted).await.map(drop)
+        Ok((plan, intent))
     }
 
     /// Adds to `recording` what this call does. [`recorded`](crate::Durable::recorded) keeps a

@@ -9,14 +9,14 @@ use pocketflow_core::base::{Action, Error, ErrorKind};
 
 use crate::backend::Query;
 use crate::rules::Condition;
-use crate::runs::StoredFlow;
+use crate::runs::{StoredFlow, cancel_found};
 use crate::saved::RunInfo;
 
 /// A query, from [`find`](crate::Durable::find). Await it for the runs that match, oldest first,
-/// or end it with [`count`](Self::count) or [`delete`](Self::delete).
+/// or end it with [`count`](Self::count), [`cancel`](Self::cancel) or [`delete`](Self::delete).
 ///
 /// A run must have one of the statuses that are given, if any are, and pass every other filter.
-#[must_use = "a query does nothing until it is awaited, counted or deleted"]
+#[must_use = "a query does nothing until it is awaited, counted, cancelled or deleted"]
 pub struct Find<S, A = ()> {
     flow: Arc<StoredFlow<S, A>>,
     query: Query,
@@ -110,6 +110,16 @@ impl<S: Send + 'static, A: Action> Find<S, A> {
     /// How many runs match.
     pub async fn count(self) -> Result<usize, Error> {
         self.flow.store.count(self.query()?).await
+    }
+
+    /// [Cancels](crate::Durable::cancel) the runs that match, and gives how many it cancelled. It
+    /// passes over those that have finished or were cancelled, which count for no `limit`, and spares
+    /// one that has ceased to match by the moment of its cancel.
+    ///
+    /// It takes a few hundred at a time, so after an error some may have been cancelled. At the end it
+    /// waits up to two seconds, for all their drivers together, to let go.
+    pub async fn cancel(self) -> Result<usize, Error> {
+        cancel_found(&*self.flow.store, self.query()?).await
     }
 
     /// Removes the runs that match, and gives how many it removed. Unless a filter names a status, it

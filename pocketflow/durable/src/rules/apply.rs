@@ -172,6 +172,13 @@ impl Decision<'_> {
                 self.check_unchanged(stamp)?;
                 return self.cancel();
             }
+            Command::CancelFound(filter) => {
+                if !filter.matches(self.run, self.now) {
+                    let what = "no longer matches the query";
+                    return Err(self.name.error(ErrorKind::NotAsked, what));
+                }
+                return self.cancel();
+            }
             Command::TryAgain => {
                 check_free(self.name, self.run.is_driven())?;
                 if !self.has_stopped() {
@@ -305,7 +312,7 @@ impl Decision<'_> {
 
     fn mark(&mut self, marks: &Marks) -> Result<(), Error> {
         if !marks.is_empty() {
-            limits::check_tags(self.name, &marks.tags, &self.run.tag_keys)?;
+            limits::check_tags(self.name, &marks.tags, &self.run.tags)?;
             limits::check_group(self.name, marks.group.as_deref())?;
             self.effects.push(Effect::PutMarks(marks.clone()));
         }

@@ -132,7 +132,10 @@ impl Run {
                 Effect::NoteDelivery(name, once, _) => {
                     self.deliveries.insert((name.clone(), once.clone()));
                 }
-                Effect::PutMarks(marks) => self.tag_keys.extend(marks.tags.keys().cloned()),
+                Effect::PutMarks(marks) => {
+                    self.tags.extend(marks.tags.clone());
+                    (marks.group.iter()).for_each(|group| self.group.clone_from(group));
+                }
                 Effect::PutSpent(spent) => {
                     (self.totals.iter_mut()).for_each(|totals| totals.spent.clone_from(spent));
                 }

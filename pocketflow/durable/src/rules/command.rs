@@ -1,12 +1,13 @@
 //! What can be asked of a stored run, and what must be read to decide it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use pocketflow_core::base::{Amounts, Key, NodePath, SavedError};
 
-use super::run::{Header, Standing};
+use super::filter::Filter;
+use super::run::{Header, Standing, Tags};
 use crate::saved::{Gate, GateId, Peek, Stamp};
 
 #[derive(Clone)]
@@ -39,6 +40,8 @@ pub(crate) enum Command {
     /// stamp that they are given.
     Wake(Option<Stamp>),
     Cancel(Option<Stamp>),
+    /// Cancels a run that a query has found, or refuses if it has since ceased to match.
+    CancelFound(Arc<Filter>),
     /// Makes a failed or cancelled run `Ready`.
     #[cfg_attr(not(any(test, feature = "inspect")), expect(dead_code))]
     TryAgain,
@@ -105,8 +108,6 @@ pub(crate) struct Signal {
 }
 
 type PathTest = Arc<dyn Fn(&NodePath) -> bool + Send + Sync>;
-
-pub(crate) type Tags = BTreeMap<String, String>;
 
 /// What a call gives to a run, to keep until a later call gives something else.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -187,7 +188,8 @@ pub(crate) struct Needs<'a> {
     pub(crate) signal_names: bool,
     /// This name and `once` key, if the run has had them.
     pub(crate) delivery: Option<(&'a str, &'a str)>,
-    pub(crate) tag_keys: bool,
+    pub(crate) tags: bool,
+    pub(crate) group: bool,
     pub(crate) totals: bool,
     pub(crate) kind_of_last_step: bool,
 }
@@ -198,13 +200,13 @@ impl Command {
         match self {
             Self::Claim { answer, marks, .. } => {
                 needs.gates.extend(answer.iter().map(|answer| answer.gate));
-                needs.tag_keys = !marks.tags.is_empty();
+                needs.tags = !marks.tags.is_empty();
             }
             Self::Answer(answer, marks) => {
                 needs.gates.push(answer.gate);
-                needs.tag_keys = !marks.tags.is_empty();
+                needs.tags = !marks.tags.is_empty();
             }
-            Self::Mark(marks) => needs.tag_keys = !marks.tags.is_empty(),
+            Self::Mark(marks) => needs.tags = !marks.tags.is_empty(),
             Self::Write(_, Write::Step { unused, .. } | Write::Piece { unused, .. }) => {
                 needs.gates.extend(unused);
             }
@@ -218,6 +220,9 @@ impl Command {
                 needs.gates.extend(&gates.withdrawn);
                 needs.open_waits = *standing == Standing::Paused;
                 needs.signal_names = needs.open_waits;
+            }
+            Self::CancelFound(filter) => {
+                (needs.tags, needs.group) = (!filter.tags.is_empty(), filter.group.is_some());
             }
             Self::Spend(..) => needs.totals = true,
             Self::NoteShutdown(_) => {}

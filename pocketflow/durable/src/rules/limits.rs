@@ -1,11 +1,9 @@
 //! The limits on a run's signals, tags and group. `docs/storage.md` lists them.
 
-use std::collections::HashSet;
-
 use pocketflow_core::base::{Error, ErrorKind};
 
-use super::command::{Signal, Tags};
-use super::run::RunName;
+use super::command::Signal;
+use super::run::{RunName, Tags};
 
 pub(crate) const MAX_QUEUED_SIGNALS: usize = 10_000;
 const MAX_SIGNAL_BYTES: usize = 1 << 20;
@@ -40,9 +38,9 @@ pub(crate) fn check_queued_signals(run: &RunName, count: usize) -> Result<(), Er
     check(run, count, MAX_QUEUED_SIGNALS, "queued signals")
 }
 
-/// Whether a run that has tags with the keys `had` may be given `tags` too.
-pub(crate) fn check_tags(run: &RunName, tags: &Tags, had: &HashSet<String>) -> Result<(), Error> {
-    let new = tags.keys().filter(|key| !had.contains(*key));
+/// Whether a run that `had` some tags may be given `tags` too.
+pub(crate) fn check_tags(run: &RunName, tags: &Tags, had: &Tags) -> Result<(), Error> {
+    let new = tags.keys().filter(|key| !had.contains_key(*key));
     check_tag_count(run, had.len() + new.count())?;
     tags.iter().try_for_each(|(key, value)| {
         check(run, key.len(), MAX_TAG_KEY_BYTES, "bytes in a tag's key")?;

@@ -6,6 +6,7 @@
 mod apply;
 mod changes;
 mod command;
+mod filter;
 pub(crate) mod limits;
 mod run;
 #[cfg(test)]
@@ -15,9 +16,10 @@ pub(crate) mod time;
 pub(crate) use self::apply::{apply, begin, check_edit, check_free, gate_for_answer};
 pub(crate) use self::changes::{Changes, Effect, KeyUse, Released, SetAside, Verdict};
 pub(crate) use self::command::{
-    Answer, Command, GateChanges, Marks, Needs, SavedOptions, Seen, Signal, Tags, Write,
+    Answer, Command, GateChanges, Marks, Needs, SavedOptions, Seen, Signal, Write,
 };
+pub(crate) use self::filter::Filter;
 pub(crate) use self::run::{
-    Condition, Header, Liveness, QueuedSignal, Run, RunName, Standing, Totals,
+    Condition, Header, Liveness, QueuedSignal, Run, RunName, Standing, Tags, Totals,
 };
 pub(crate) use crate::saved::GateId;

@@ -1,6 +1,6 @@
 //! A stored run, as far as the rules look at it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -66,7 +66,6 @@ impl Standing {
     }
 
     /// A cancel shows at once, though the driver takes a moment to let go.
-    #[cfg_attr(not(feature = "sqlite"), allow(dead_code))]
     pub(crate) fn condition(&self, is_driven: bool) -> Condition {
         match self {
             Self::Cancelled { .. } => Condition::Cancelled,
@@ -186,6 +185,8 @@ impl QueuedSignal {
     }
 }
 
+pub(crate) type Tags = BTreeMap<String, String>;
+
 /// What a run has spent.
 #[derive(Clone)]
 pub(crate) struct Totals {
@@ -207,7 +208,9 @@ pub(crate) struct Run {
     pub(crate) signals: Vec<QueuedSignal>,
     /// The name and the `once` key of signals that the run has had.
     pub(crate) deliveries: HashSet<(String, String)>,
-    pub(crate) tag_keys: HashSet<String>,
+    pub(crate) tags: Tags,
+    /// An empty name is no group.
+    pub(crate) group: String,
     pub(crate) totals: Option<Totals>,
 }
 
@@ -222,7 +225,8 @@ impl Run {
             gates: HashMap::new(),
             signals: Vec::new(),
             deliveries: HashSet::new(),
-            tag_keys: HashSet::new(),
+            tags: Tags::new(),
+            group: String::new(),
             totals: None,
         }
     }

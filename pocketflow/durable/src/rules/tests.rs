@@ -283,7 +283,7 @@ fn only_what_is_needed(run: &Run, needs: &Needs<'_>) -> Run {
     }
     let is_wanted = |(name, once): &&(String, String)| needs.delivery == Some((name, once));
     (least.deliveries).extend(run.deliveries.iter().filter(is_wanted).cloned());
-    (least.tag_keys).extend(run.tag_keys.iter().filter(|_| needs.tag_keys).cloned());
+    (least.tags).extend(run.tags.clone().into_iter().filter(|_| needs.tags));
     least.is_last_step_an_edit = needs.kind_of_last_step && run.is_last_step_an_edit;
     least
 }
@@ -465,6 +465,6 @@ fn a_cancel_is_undone_only_on_request_and_an_ended_run_refuses_the_rest() {
                 assert_eq!(refusal.kind(), ErrorKind::NotAsked);
             }
         }
-        assert!(world.run.tag_keys.len() <= limits::MAX_TAGS);
+        assert!(world.run.tags.len() <= limits::MAX_TAGS);
     });
 }

@@ -9,6 +9,7 @@ use pocketflow_core::base::{Action, Error, ErrorKind};
 
 use super::piece_changes::Bases;
 use super::stored_flow::StoredFlow;
+use super::submissions::Submitter;
 use crate::backend::{Claim, Lease, Loaded, SavedRun, Versioned};
 use crate::definition::{StepInFlight, unreadable_answer};
 use crate::rules::time::to_nanos;
@@ -262,7 +263,7 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
 }
 
 /// A flow, without its types, as one who sends it a signal needs it in order to start a run.
-pub(crate) trait Starter: Send + Sync {
+pub(crate) trait Starter: Submitter {
     /// What to save of a state that was given as `json`, if the flow can be started with it.
     fn first_state(&self, run: &RunName, json: Result<String, String>) -> Result<Vec<u8>, Error>;
 

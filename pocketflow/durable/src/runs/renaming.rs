@@ -34,6 +34,10 @@ impl Renaming {
         renames.map_or_else(|| stored.clone(), |renames| renames.current_path(stored))
     }
 
+    pub(crate) fn old_paths(&self) -> impl Iterator<Item = NodePath> {
+        self.given.iter().map(|(old, _)| NodePath::from_stored(old))
+    }
+
     /// Whether the renames fit the flow.
     pub(crate) fn check(&self) -> Result<(), Error> {
         self.table().map(drop)

@@ -4,6 +4,7 @@ mod answer_with;
 mod answers;
 mod arrivals;
 mod budgets;
+mod bulk_cancels;
 mod busy_store;
 mod cancels;
 mod changed_flows;

@@ -418,7 +418,13 @@ impl<'a> Batch<'a> {
     }
 
     /// The batch as JSON text, and its blobs.
-    pub(super) fn finish(mut self) -> (String, Vec<Cow<'a, [u8]>>) {
+    pub(super) fn finish(self) -> (String, Vec<Cow<'a, [u8]>>) {
+        let (lists, blobs) = self.into_parts();
+        (escaped(lists).to_string(), blobs)
+    }
+
+    /// The same, but as an object whose strings are not yet escaped.
+    pub(super) fn into_parts(mut self) -> (Value, Vec<Cow<'a, [u8]>>) {
         for (driver, milliseconds) in std::mem::take(&mut self.drivers) {
             let row = json!({ "driver": driver, "milliseconds": milliseconds });
             self.push("drivers", row);
@@ -427,8 +433,7 @@ impl<'a> Batch<'a> {
             let row = json!({ "calls": calls, "flow": flow, "graph": graph });
             self.push("flows", row);
         }
-        let lists = escaped(Value::from_iter(self.lists));
-        (lists.to_string(), self.blobs)
+        (Value::from_iter(self.lists), self.blobs)
     }
 }
 

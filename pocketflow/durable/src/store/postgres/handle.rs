@@ -14,11 +14,12 @@ use super::client::{Client, Length, News, Settings};
 use super::find::{GLANCE, STATUS};
 use super::job::{Action, Job};
 use super::runs::Wants;
+use super::submit;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
     Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
-    QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Versioned,
+    QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Submission, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -83,6 +84,11 @@ impl Backend for PostgresStore {
         claim: Claim,
     ) -> Reply<Box<dyn Lease>> {
         claim::create(&self.client, run, stage, state, claim)
+    }
+
+    fn to_request(&self, submission: Submission) -> Result<String, Error> {
+        let request = submit::to_request(submission, self.client.own_time());
+        request.map_err(|fault| fault.into_error("write to", &self.client.address))
     }
 
     fn load(&self, run: RunName) -> Reply<Loaded> {
@@ -182,7 +188,7 @@ impl Backend for PostgresStore {
 
     fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
         let news = match command {
-            Command::Cancel(_) => News::Cancel,
+            Command::Cancel(_) | Command::CancelFound(_) => News::Cancel,
             Command::Mark(_) | Command::NoteMisfit(_) => News::None,
             Command::Spend(..) | Command::NoteShutdown(_) | Command::Peek(_) => News::None,
             _ => News::Queue,

@@ -32,7 +32,7 @@ pub(super) struct Known {
     pub(super) saves: i64,
     /// The number of its newest gate.
     pub(super) last_place: i64,
-    /// It has every gate and every tag's key.
+    /// It has every gate and every tag.
     pub(super) run: Run,
     /// Whether this store drives it.
     pub(super) is_held: bool,
@@ -76,7 +76,7 @@ impl Known {
             row.number("last_step")?,
         );
         run.is_last_step_an_edit = found.fields["path"] == Step::EDIT;
-        run.tag_keys.extend(found.tags().into_keys());
+        (run.tags, run.group) = (found.tags(), found.group().unwrap_or_default());
         if let (Ok(run_key), Ok(spent)) = (row.key("key"), amounts_of(row, "spent")) {
             run.totals = Some(Totals { run_key, spent });
         }

@@ -23,6 +23,7 @@ mod schema;
 mod session;
 mod steps;
 mod story;
+mod submit;
 mod thread;
 mod time;
 mod trouble;

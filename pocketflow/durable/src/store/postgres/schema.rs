@@ -42,6 +42,7 @@ const UPGRADE: &str = concat!(
     include_str!("sql/queue.sql"),
     include_str!("sql/writes.sql"),
     include_str!("sql/leases.sql"),
+    include_str!("sql/submit.sql"),
     "$contents$;
          END IF;
      END $upgrade$",

@@ -159,7 +159,7 @@ impl Turn {
     }
 }
 
-fn create<'a>(
+pub(super) fn create<'a>(
     name: &RunName,
     job: &'a Job,
     (key, driver, marks, first_signal): (Key, Option<i64>, &Marks, Option<&Signal>),

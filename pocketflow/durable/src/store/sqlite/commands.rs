@@ -64,8 +64,11 @@ impl Db {
         {
             run.deliveries.insert((name.to_owned(), once.to_owned()));
         }
-        if needs.tag_keys {
-            run.tag_keys.extend(self.tags(number)?.into_keys());
+        if needs.tags {
+            run.tags = self.tags(number)?;
+        }
+        if needs.group {
+            run.group = self.group(number)?.unwrap_or_default();
         }
         if needs.totals {
             run.totals = self.totals(number)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use pocketflow_core::base::Error;
+use pocketflow_core::base::{Error, ErrorKind};
 
 use super::db::{Db, Topic, hash_of};
 use super::delete::Deletion;
@@ -14,7 +14,7 @@ use super::thread::Threads;
 use super::{claim, open, purge};
 use crate::backend::{
     Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
-    QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Versioned,
+    QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Submission, Versioned,
 };
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
@@ -56,6 +56,11 @@ impl Backend for SqliteStore {
         claim: Claim,
     ) -> Reply<Box<dyn Lease>> {
         claim::create(self.queue(), run, stage, state, claim)
+    }
+
+    fn to_request(&self, _: Submission) -> Result<String, Error> {
+        let summary = "`to_request` needs a Postgres store, and this one is SQLite; use `enqueue`, or await the `send`";
+        Err(Error::of(ErrorKind::Store, summary))
     }
 
     fn load(&self, run: RunName) -> Reply<Loaded> {
@@ -135,7 +140,7 @@ impl Backend for SqliteStore {
     fn command(&self, run: RunName, command: Command) -> Reply<Verdict> {
         // A run that fills the disk can still be stopped.
         let kind = match command {
-            Command::Cancel(_) => JobKind::Vital,
+            Command::Cancel(_) | Command::CancelFound(_) => JobKind::Vital,
             _ => JobKind::Repeatable,
         };
         (self.queue()).write_repeatable(kind, move |db| db.command(&run, &command))

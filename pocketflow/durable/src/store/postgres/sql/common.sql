@@ -1,4 +1,4 @@
--- No function holds a rule of a run. Those are in the library, which reads rows, decides, and
+-- No function but `submit` holds a rule of a run. Those are in the library, which reads rows, decides, and
 -- writes if the run is still as it was read.
 --
 -- Each request is one call, and so one round trip and one transaction. Plans are cached without
@@ -7,7 +7,7 @@
 
 -- A key of several names is the digest of their JSON array.
 CREATE FUNCTION digest(name text) RETURNS uuid LANGUAGE sql STABLE AS $$
-    SELECT encode(substr(sha256(textsend(name)), 1, 16), 'hex')::uuid
+    SELECT encode(substr(sha256(convert_to(name, 'UTF8')), 1, 16), 'hex')::uuid
 $$;
 
 -- Only tests give a `clock`.

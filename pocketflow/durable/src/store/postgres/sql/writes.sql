@@ -22,6 +22,7 @@ DECLARE
     page bigint[];
     doomed bigint[];
     setting text;
+    usual_timeout text;
     trimmed record;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -52,6 +53,10 @@ BEGIN
             WHERE (SELECT true FROM drivers WHERE driver = d.driver) IS NULL ORDER BY d.driver ON CONFLICT DO NOTHING;
         END IF;
         IF b ? 'new' THEN
+            -- An open transaction may have submitted one of these ids, and must not hold up the other
+            -- runs. After the error, the client sends each of them by itself.
+            usual_timeout := current_setting('lock_timeout');
+            IF b ? 'runs' OR jsonb_array_length(b->'new') > 1 THEN SET LOCAL lock_timeout = '500ms'; END IF;
             FOR attempt IN 1 .. 5 LOOP
                 INSERT INTO runs (flow_key, name_key, flow, id, key, status, last_step, driver, lease_token, ready_at,
                     created, updated, budget, revision, options, group_name, queued_signals, last_message)
@@ -75,6 +80,7 @@ BEGIN
                     PERFORM setval(setting, greatest(nextval(setting), (SELECT max(run) FROM runs)));
                 END IF;
             END LOOP;
+            PERFORM set_config('lock_timeout', usual_timeout, true);
         END IF;
 
         -- A driver that saves step after step would never leave others the time to read and write.
