@@ -42,8 +42,8 @@ pub use pocketflow_core::{
 };
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use pocketflow_durable::{
-    Delivery, Drive, Durable, DurableWorker, Find, Follow, Intervention, IntoDurable, RunInfo,
-    SavedStep, Store,
+    Delivery, Drive, Durable, DurableWorker, Find, Follow, Intervention, IntoDurable, Limit,
+    RunInfo, SavedStep, Store,
 };
 #[cfg(feature = "__durable")]
 pub use pocketflow_durable::{Message, Outcome, Status};

@@ -8,6 +8,8 @@ use std::process::ExitCode;
 mod connect;
 #[path = "../tests/stores/crash/jobs/child.rs"]
 mod jobs;
+#[path = "../tests/stores/durable/limit_child.rs"]
+mod limit;
 #[path = "../tests/stores/crash/child.rs"]
 mod orders;
 #[cfg(feature = "postgres")]
@@ -24,6 +26,7 @@ fn main() -> Result<ExitCode, pocketflow::Error> {
         #[cfg(feature = "postgres")]
         "connect" => return Ok(connect::run(arguments)),
         "jobs" => jobs::run(arguments),
+        "limit" => limit::run(arguments),
         #[cfg(feature = "postgres")]
         "postgres-worker" => postgres_worker::run(arguments)?,
         "orders" => orders::run(arguments),

@@ -47,7 +47,7 @@ use pocketflow_core::{ErrorKind, EventKind, NodeContext};
 pub use saved::{Message, Outcome, Status};
 #[cfg(feature = "store")]
 pub use {
-    handle::{Delivery, Drive, Durable, Find, Follow, Intervention, IntoDurable},
+    handle::{Delivery, Drive, Durable, Find, Follow, Intervention, IntoDurable, Limit},
     saved::{RunInfo, SavedStep},
     store::Store,
     worker::DurableWorker,

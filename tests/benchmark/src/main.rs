@@ -12,6 +12,7 @@ mod counter;
 mod durable;
 mod folders;
 mod heap;
+mod limits;
 mod peer;
 mod postgres;
 mod python;
@@ -42,6 +43,7 @@ const SECTIONS: &[Section] = &[
     ("recording", recording::measure),
     ("worker", worker::measure),
     ("tenants", tenants::measure),
+    ("limits", limits::measure),
     ("postgres", postgres::measure),
     ("build_time", build_time::measure),
 ];
@@ -67,6 +69,11 @@ fn main() -> Result<()> {
         && flag == postgres::PROCESS_FLAG
     {
         return postgres::serve(url);
+    }
+    if let [flag, store, kind] = args.as_slice()
+        && flag == limits::PROCESS_FLAG
+    {
+        return limits::serve(store, kind);
     }
     let names: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = args.iter().find(|arg| !names.contains(&arg.as_str())) {

@@ -14,6 +14,7 @@ mod growth;
 mod harness;
 mod isolation;
 mod leftovers;
+mod limits;
 mod migrations;
 mod misfits;
 mod operations;

@@ -12,6 +12,7 @@ use super::queue::{GroupHeads, QueuePlace, QueueSum, ReadyRun};
 use super::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
 use super::story::StoryPage;
 use super::submission::Submission;
+use crate::rules::shared_limit::{Allowance, Report};
 use crate::rules::{Command, GateChanges, Released, RunName, Standing, Verdict};
 use crate::saved::{EventWriter, Piece, RecordingRow, RunInfo, SavedStep, Stage, Status, Writer};
 
@@ -81,6 +82,10 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
     fn until_let_go(&self, run: RunName) -> Reply<()>;
 
     fn delete(&self, run: RunName) -> Reply<()>;
+
+    /// Settles each report with its limit's row, and a few rows that are due for review. Gives
+    /// the replies in order. Unlike other requests, it may take effect for only some.
+    fn settle_limits(&self, reports: Vec<Report>) -> Reply<Vec<Allowance>>;
 
     fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>>;
 

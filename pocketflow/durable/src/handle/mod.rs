@@ -6,6 +6,7 @@ mod durable;
 mod find;
 mod follow;
 mod intervention;
+mod limit;
 mod operate;
 
 pub use self::delivery::Delivery;
@@ -14,3 +15,4 @@ pub use self::durable::{Durable, IntoDurable};
 pub use self::find::Find;
 pub use self::follow::Follow;
 pub use self::intervention::Intervention;
+pub use self::limit::Limit;

@@ -9,6 +9,7 @@ mod command;
 mod filter;
 pub(crate) mod limits;
 mod run;
+pub(crate) mod shared_limit;
 #[cfg(test)]
 mod tests;
 pub(crate) mod time;

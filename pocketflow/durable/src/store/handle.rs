@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::time::SystemTime;
 
+use super::broker::Broker;
 use super::clock::Clock;
 #[cfg(feature = "postgres")]
 use super::postgres::{PostgresStore, Settings};
@@ -22,7 +23,7 @@ use pocketflow_core::base::Error;
 ///
 /// A saved step survives a power cut. Dropping the last clone waits for the store to be closed.
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub struct Store(Arc<dyn Backend>, Arc<Broker>);
 
 impl Store {
     /// Opens the SQLite file at `path`, or creates it, readable by its owner only. Several
@@ -49,6 +50,14 @@ impl Store {
         connect_with(url.as_ref(), None::<fn() -> SystemTime>, LEASE).await
     }
 
+    fn new(backend: Arc<dyn Backend>) -> Self {
+        Self(Arc::clone(&backend), Arc::new(Broker::new(backend)))
+    }
+
+    pub(crate) fn broker(&self) -> &Arc<Broker> {
+        &self.1
+    }
+
     pub(crate) fn into_backend(self) -> Arc<dyn Backend> {
         self.0
     }
@@ -62,7 +71,7 @@ pub fn open_with_clock(
     now: impl Fn() -> SystemTime + Send + Sync + 'static,
 ) -> Result<Store, Error> {
     let store = SqliteStore::open(path.as_ref(), Clock::new(now))?;
-    Ok(Store(Arc::new(store)))
+    Ok(Store::new(Arc::new(store)))
 }
 
 /// How long after its last sign of life a machine loses its runs.
@@ -84,7 +93,7 @@ pub async fn connect_with(
         creates: true,
     };
     let store = PostgresStore::connect(url, settings).await?;
-    Ok(Store(Arc::new(store)))
+    Ok(Store::new(Arc::new(store)))
 }
 
 impl fmt::Debug for Store {

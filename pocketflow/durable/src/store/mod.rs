@@ -1,6 +1,7 @@
 //! The stores of durable runs, and what any of them needs. `docs/storage.md` has the format.
 
 mod amounts;
+pub(crate) mod broker;
 mod checksum;
 mod chunks;
 mod clock;

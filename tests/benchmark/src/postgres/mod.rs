@@ -14,7 +14,7 @@ use anyhow::Result;
 pub use self::process::{PROCESS_FLAG, serve};
 use self::server::Server;
 use crate::report::Row;
-use crate::{conversations, trimming};
+use crate::{conversations, limits, trimming};
 
 pub fn measure() -> Result<Vec<Row>> {
     let server = Server::start()?;
@@ -24,6 +24,7 @@ pub fn measure() -> Result<Vec<Row>> {
         rows.extend(conversations::on_postgres(&server.fresh_database()?).await?);
         rows.push(trimming::on_postgres(&server.fresh_database()?).await?);
         rows.extend(tenants::measure(&server).await?);
+        rows.extend(limits::on("Postgres", &server.fresh_database()?)?);
         Ok(rows)
     })
 }

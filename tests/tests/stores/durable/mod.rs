@@ -29,6 +29,8 @@ mod inbox;
 mod inputs;
 mod item_keys;
 mod keys;
+mod limit_child;
+mod limit_processes;
 mod long_sub_flows;
 mod losses;
 mod many_gates;
@@ -42,6 +44,7 @@ mod recordings;
 mod renames;
 mod runs;
 mod saved_tries;
+mod shared_limits;
 mod shutdown;
 mod signal_edges;
 mod signals;
@@ -74,6 +77,7 @@ fn the_main_behaviours_hold_through_pgbouncer() {
         "durable::finding::",
         "durable::forks::",
         "durable::runs::",
+        "durable::shared_limits::",
         "durable::signals::",
         "durable::worker::",
     ]);

@@ -21,6 +21,7 @@ use crate::backend::{
     Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
     QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Submission, Versioned,
 };
+use crate::rules::shared_limit::{Allowance, Report};
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{Gate, RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::fault::Fault;
@@ -214,6 +215,11 @@ impl Backend for PostgresStore {
     fn delete(&self, run: RunName) -> Reply<()> {
         let deleted = (self.client).write(&run, Job::new(Action::Delete), None, News::Run);
         self.client.reply("write to", deleted.map_ok(drop))
+    }
+
+    fn settle_limits(&self, reports: Vec<Report>) -> Reply<Vec<Allowance>> {
+        let settled = Arc::clone(&self.client).settle_limits(reports);
+        self.client.spawn("write to", settled)
     }
 
     fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>> {

@@ -14,6 +14,7 @@ mod job;
 mod known;
 mod lane;
 mod lease;
+mod limits;
 mod lookout;
 mod presence;
 mod ready;

@@ -52,6 +52,11 @@ impl Drivers {
         }
     }
 
+    /// This store's number, for a read. Only [`own`](Self::own) makes it count as alive.
+    pub(super) fn number(&self) -> i64 {
+        self.number
+    }
+
     /// This store's number. Call it in a write transaction, which keeps another store from
     /// sweeping the new file away before it is locked.
     pub(super) fn own(&mut self) -> io::Result<i64> {

@@ -88,10 +88,10 @@ ALTER TABLE runs ADD COLUMN group_name TEXT NOT NULL DEFAULT '';
 CREATE INDEX runs_by_turn ON runs (flow, status, group_name, ready_at) WHERE ready_at IS NOT NULL;
 CREATE INDEX runs_by_group ON runs (flow, group_name) WHERE group_name != '';
 
--- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its own.
+-- The use of each limit that processes share. From `review_at` on, a row is checked for whether it can go.
 CREATE TABLE limits (
-    name TEXT NOT NULL,
-    group_name TEXT NOT NULL,
-    state TEXT NOT NULL,
-    PRIMARY KEY (name, group_name)
-) STRICT, WITHOUT ROWID;
+    name TEXT PRIMARY KEY,
+    review_at INTEGER NOT NULL,
+    state TEXT NOT NULL
+) STRICT;
+CREATE INDEX limits_by_review ON limits (review_at);

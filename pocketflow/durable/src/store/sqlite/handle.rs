@@ -11,11 +11,12 @@ use super::db::{Db, Topic, hash_of};
 use super::delete::Deletion;
 use super::queue::{FirstLook, JobKind, Queue};
 use super::thread::Threads;
-use super::{claim, open, purge};
+use super::{claim, limits, open, purge};
 use crate::backend::{
     Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
     QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Submission, Versioned,
 };
+use crate::rules::shared_limit::{Allowance, Report};
 use crate::rules::{Command, RunName, Standing, Verdict};
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage, Status};
 use crate::store::clock::Clock;
@@ -186,6 +187,10 @@ impl Backend for SqliteStore {
         self.queue()
             .delete(vec![Deletion { run, found_by }])
             .remove(0)
+    }
+
+    fn settle_limits(&self, reports: Vec<Report>) -> Reply<Vec<Allowance>> {
+        Box::pin(limits::settle_all(self.queue().clone(), reports.into()))
     }
 
     fn list(&self, flow: Arc<str>) -> Reply<Vec<(String, Status)>> {

@@ -14,6 +14,7 @@ mod gates;
 mod handle;
 mod history;
 mod lease;
+mod limits;
 mod location;
 mod marks;
 mod open;

@@ -106,15 +106,18 @@ ALTER TABLE runs ADD COLUMN group_name text COLLATE "C" NOT NULL DEFAULT '';
 CREATE INDEX runs_by_turn ON runs (flow_key, status, group_name, (ready_at + 0), run) WHERE ready_at + 0 IS NOT NULL;
 CREATE INDEX runs_by_group ON runs (flow_key, group_name, (run / 1)) WHERE group_name <> '';
 
--- The use of a limit that processes share, as JSON. `group_name` is empty unless each group has its
--- own, and `name_key` is a digest of both names.
+-- The use of each limit that processes share. From `review_at` on, a row is checked for whether it
+-- can go. `revision` and the turn are as in `runs`.
 CREATE TABLE limits (
     name_key uuid PRIMARY KEY,
     name text NOT NULL,
-    group_name text NOT NULL,
+    review_at bigint NOT NULL,
     revision bigint NOT NULL,
+    turn_of bigint,
+    turn_ends timestamptz,
     state text NOT NULL
-);
+) WITH (fillfactor = 50);
+CREATE INDEX limits_by_review ON limits (review_at);
 
 -- Whoever could use the store before can use the new tables too.
 DO $grants$ DECLARE
