@@ -4,6 +4,7 @@
 use std::time::Duration;
 
 use pocketflow::prelude::*;
+use pocketflow::{Limit, Store};
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -14,7 +15,19 @@ pub struct Ticket {
     pub carrier: String,
 }
 
-pub fn flow() -> impl Node<Ticket> {
+pub fn flow(store: &Store) -> impl Node<Ticket> + use<> {
+    // The records' quota holds for all workers together, and waiting tenants get it in turn.
+    let records = store
+        .limit("records")
+        .at_once(5)
+        .rate(20, Duration::from_secs(1));
+    #[expect(non_snake_case, reason = "stored runs know each node by its name")]
+    let (FindCustomer, FindOrder) = (
+        FindCustomer {
+            records: records.clone(),
+        },
+        FindOrder { records },
+    );
     flow! {
         classify - "question" >> reply;
         classify - "damage" >> [FindCustomer, FindOrder] >> Approve;
@@ -50,9 +63,11 @@ async fn look_up(record: &str, cx: &NodeContext) -> String {
     format!("the {record} of {}", cx.run_id().unwrap_or("this ticket"))
 }
 
-struct FindCustomer;
+struct FindCustomer {
+    records: Limit,
+}
 
-#[node(record, attempts = 3, wait = "1s", timeout = "10s")]
+#[node(record, attempts = 3, wait = "1s", timeout = "10s", permit = self.records.acquire(cx))]
 impl FindCustomer {
     fn prep(ticket: &Ticket) -> String {
         format!(
@@ -70,9 +85,11 @@ impl FindCustomer {
     }
 }
 
-struct FindOrder;
+struct FindOrder {
+    records: Limit,
+}
 
-#[node(record, attempts = 3, wait = "1s", timeout = "10s")]
+#[node(record, attempts = 3, wait = "1s", timeout = "10s", permit = self.records.acquire(cx))]
 impl FindOrder {
     fn prep(ticket: &Ticket) -> String {
         format!(

@@ -2,7 +2,7 @@ use super::*;
 
 /// Opens a store with a worker, and submits the ticket `t`.
 async fn submitted(text: &str) -> Durable<Ticket> {
-    let tickets = flow::flow().durable(Store::open(":memory:").unwrap(), "tickets");
+    let tickets = on(Store::open(":memory:").unwrap());
     tokio::spawn(tickets.worker().run());
     carry_out(&tickets, &["submit", "t", text]).await.unwrap();
     tickets.wait("t").await.unwrap();
@@ -56,6 +56,22 @@ async fn a_question_needs_no_approval_and_a_rejection_ships_nothing() {
 }
 
 #[tokio::test]
+async fn closing_a_tenant_cancels_its_tickets_alone() {
+    let tickets = on(Store::open(":memory:").unwrap());
+    for id in ["acme/1", "other/1", "acme/2", "acme"] {
+        carry_out(&tickets, &["submit", id, "broken"])
+            .await
+            .unwrap();
+    }
+    carry_out(&tickets, &["close", "acme"]).await.unwrap();
+    let cancelled = tickets.find().cancelled().await.unwrap();
+    assert_eq!(
+        Vec::from_iter(cancelled.iter().map(|info| &info.id)),
+        ["acme/1", "acme/2"]
+    );
+}
+
+#[tokio::test]
 async fn a_wrong_command_says_what_is_wrong() {
     let tickets = submitted("broken").await;
     let error =
@@ -84,6 +100,6 @@ async fn a_url_that_it_cannot_use_is_refused_without_its_password() {
     #[cfg(not(feature = "postgres"))]
     assert_eq!(
         error("postgres://me:secret@/db").await,
-        "for a Postgres URL, build this with `--features sqlite,postgres`"
+        "for a Postgres URL, build this with `--features postgres`"
     );
 }

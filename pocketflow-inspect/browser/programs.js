@@ -14,7 +14,7 @@ const env = {};
 const run = (program, words, options) => promisify(execFile)(program, words, { env, ...options });
 const built = (name) => join(process.env.BUILT, name);
 
-export const tickets = async (...words) => (await run(built("examples/tickets"), words)).stdout;
+export const tickets = async (...words) => (await run(built("tickets"), words)).stdout;
 export const showcase = (...words) => run(built("examples/showcase"), words.map(String));
 
 function start(program, words, options) {
@@ -36,7 +36,7 @@ function start(program, words, options) {
   };
 }
 
-export const startWorker = (store) => start(built("examples/tickets"), [store, "work"]);
+export const startWorker = (store) => start(built("tickets"), [store, "work"]);
 
 export async function startInspector(store, ...options) {
   const inspector = start(built("pocketflow-inspect"), [store, "--port", "0", ...options]);

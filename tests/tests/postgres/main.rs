@@ -29,6 +29,5 @@ mod submit;
 mod submitted_signals;
 mod takeovers;
 mod texts;
-mod tickets;
 mod tls;
 mod troubles;

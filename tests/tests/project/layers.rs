@@ -15,7 +15,7 @@ const CORE: [&str; 8] = [
     "check",
     "for_macros",
 ];
-const DURABLE: [&str; 12] = [
+const DURABLE: [&str; 13] = [
     "saved",
     "definition",
     "quarantine",
@@ -24,6 +24,7 @@ const DURABLE: [&str; 12] = [
     "rules",
     "backend",
     "store",
+    "meter",
     "runs",
     "worker",
     "handle",

@@ -57,6 +57,7 @@ enum Answer {
     Page {
         runs: Vec<ReadyRun>,
         limit: usize,
+        asked: Instant,
     },
     /// The runs whose driver has died.
     Orphans(Vec<ReadyRun>),
@@ -113,11 +114,11 @@ impl Backlog {
     }
 
     pub(super) fn note_begun(&mut self, run: &ReadyRun) {
-        self.turns.note_begun(run.place);
+        self.runs.note_begun(run);
     }
 
     pub(super) fn note_ended(&mut self, run: &ReadyRun) {
-        self.turns.note_ended(run.place);
+        self.runs.note_ended(run);
     }
 
     /// Leaves a run in the queue until it changes, or until its `pause` is over.
@@ -132,7 +133,8 @@ impl Backlog {
     /// Makes the next page the first.
     pub(super) fn rewind(&mut self) {
         (self.place, self.request) = (None, None);
-        self.runs = Fetched::default();
+        self.runs.forget(|_| Some(QueuePlace::END));
+        self.runs.forget_orphans();
         self.turns.forget_survey();
     }
 
@@ -178,7 +180,7 @@ impl Backlog {
         let answer = ready!(request.as_mut().poll(task));
         self.request = None;
         match answer? {
-            Answer::Page { runs, limit } => self.take_in_page(runs, limit),
+            Answer::Page { runs, limit, asked } => self.take_in_page(runs, limit, asked),
             Answer::Orphans(runs) => self.take_in_orphans(runs),
             Answer::Sum(sum) => self.compare(sum),
             Answer::Review(runs) => self.take_in_review(runs),
@@ -224,10 +226,14 @@ impl Backlog {
             _ => self.rewind_at.saturating_duration_since(now),
         };
         let page = self.store.ready_runs(flow, self.place, limit, patience);
-        Box::pin(page.map_ok(move |runs| Answer::Page { runs, limit }))
+        Box::pin(page.map_ok(move |runs| Answer::Page {
+            runs,
+            limit,
+            asked: now,
+        }))
     }
 
-    fn take_in_page(&mut self, mut page: Vec<ReadyRun>, limit: usize) {
+    fn take_in_page(&mut self, mut page: Vec<ReadyRun>, limit: usize, asked: Instant) {
         (self.is_at_end, self.last_page_at) = (page.len() < limit, Instant::now());
         let furthest = page.iter().map(|run| run.place).max();
         if self.place.is_none() {
@@ -237,7 +243,7 @@ impl Backlog {
             self.runs.forget_orphans();
         }
         self.place = self.place.max(furthest).or(Some(QueuePlace::default()));
-        page.retain(|run| !self.misfits.recognise(run));
+        page.retain(|run| !self.misfits.recognise(run) && !self.runs.was_begun(run, asked));
         page.into_iter().for_each(|run| self.runs.add(run));
         if self.is_passing && (self.is_at_end || self.place >= Some(self.misfits.last_place())) {
             self.end_pass();

@@ -1,10 +1,14 @@
 //! The ready runs that a worker has read from the queue, and not yet begun.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Bound::{Included, Unbounded};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::backend::{QueuePlace, ReadyRun};
+
+/// A read that takes longer than this may bring back a run that is done, which only wastes a turn.
+const SLOWEST_READ: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Fetched {
@@ -13,6 +17,9 @@ pub(super) struct Fetched {
     /// No group in here is empty.
     by_group: BTreeMap<Arc<str>, BTreeMap<QueuePlace, ReadyRun>>,
     queued: usize,
+    /// The places of the runs that have had a task lately, each with the time at which that ended.
+    begun: HashMap<QueuePlace, Option<Instant>>,
+    ended: VecDeque<(QueuePlace, Instant)>,
 }
 
 impl Fetched {
@@ -32,6 +39,31 @@ impl Fetched {
         }
         let runs = self.by_group.entry(Arc::clone(&run.group)).or_default();
         self.queued += usize::from(runs.insert(run.place, run).is_none());
+    }
+
+    pub(super) fn note_begun(&mut self, run: &ReadyRun) {
+        if run.place != QueuePlace::default() {
+            self.begun.insert(run.place, None);
+        }
+    }
+
+    pub(super) fn note_ended(&mut self, run: &ReadyRun) {
+        let now = Instant::now();
+        if let Some(ended) = self.begun.get_mut(&run.place) {
+            *ended = Some(now);
+            self.ended.push_back((run.place, now));
+        }
+        while let Some((place, time)) = self.ended.pop_front_if(|it| now - it.1 > SLOWEST_READ) {
+            if self.begun.get(&place) == Some(&Some(time)) {
+                self.begun.remove(&place);
+            }
+        }
+    }
+
+    /// Whether a read that was `asked` for at that time shows a run only because its task had yet to claim it.
+    pub(super) fn was_begun(&self, run: &ReadyRun, asked: Instant) -> bool {
+        let ended = self.begun.get(&run.place);
+        ended.is_some_and(|ended| ended.is_none_or(|ended| ended >= asked))
     }
 
     pub(super) fn forget_orphans(&mut self) {

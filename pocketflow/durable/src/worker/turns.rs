@@ -31,10 +31,6 @@ pub(super) struct Turns {
     has_taken: bool,
     /// After a round in which no group could start a run, the next survey waits until then.
     rest_until: Instant,
-    /// The places of the runs that have a task, which a survey may still show as ready.
-    begun: HashSet<QueuePlace>,
-    /// Those of them whose task has ended. A survey that was asked for earlier may show them too.
-    ended: Vec<QueuePlace>,
     request: Option<(GroupHeads, Instant, Reply<Vec<ReadyRun>>)>,
     timer: Option<Pin<Box<Sleep>>>,
 }
@@ -67,8 +63,6 @@ impl Turns {
             fits_one_survey: true,
             has_taken: false,
             rest_until: Instant::now(),
-            begun: HashSet::new(),
-            ended: Vec::new(),
             request: None,
             timer: None,
         }
@@ -76,17 +70,6 @@ impl Turns {
 
     pub(super) fn forget_survey(&mut self) {
         (self.survey, self.request) = (None, None);
-    }
-
-    pub(super) fn note_begun(&mut self, place: QueuePlace) {
-        self.begun.insert(place);
-    }
-
-    pub(super) fn note_ended(&mut self, place: QueuePlace) {
-        match self.request {
-            Some(_) => self.ended.push(place),
-            None => _ = self.begun.remove(&place),
-        }
     }
 
     /// The run whose turn it is. Unless `fetched` `is_whole_queue`, that takes a fresh survey.
@@ -158,7 +141,7 @@ impl Turns {
         };
         let answer = ready!(answer.as_mut().poll(task));
         if let Some((heads, asked, _)) = self.request.take() {
-            self.take_in(heads, asked.elapsed(), answer?, fetched, is_misfit);
+            self.take_in(heads, asked, answer?, fetched, is_misfit);
         }
         Poll::Ready(Ok(()))
     }
@@ -182,7 +165,7 @@ impl Turns {
     fn take_in(
         &mut self,
         heads: GroupHeads,
-        took: Duration,
+        asked: Instant,
         mut runs: Vec<ReadyRun>,
         fetched: &mut Fetched,
         mut is_misfit: impl FnMut(&ReadyRun) -> bool,
@@ -200,7 +183,7 @@ impl Turns {
             Some(_) => groups.len() * 4,
         };
         // A slow store is asked less often.
-        let (now, lifetime) = (Instant::now(), FRESH_FOR.max(took * 4));
+        let (now, lifetime) = (Instant::now(), FRESH_FOR.max(asked.elapsed() * 4));
         let mut survey = Survey {
             from: heads.from,
             end,
@@ -220,14 +203,11 @@ impl Turns {
             let has_more = runs.len() >= heads.runs_each && self.group_count > 1;
             runs.truncate(heads.runs_each);
             runs.retain(|run| {
-                survey.covers(&group) && !self.begun.contains(&run.place) && !is_misfit(run)
+                survey.covers(&group) && !fetched.was_begun(run, asked) && !is_misfit(run)
             });
             (survey.cut_short).extend((has_more && !runs.is_empty()).then_some(group));
             runs.into_iter().for_each(|run| fetched.add(run));
         }
         self.survey = Some(survey);
-        for place in self.ended.drain(..) {
-            self.begun.remove(&place);
-        }
     }
 }

@@ -1,12 +1,14 @@
 //! The example `tickets`, with a URL in place of its file.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use pocketflow_tests::postgres::{Database, Server};
 
 fn tickets(url: &str, command: &[&str]) -> Command {
-    let mut tickets = Command::new(env!("CARGO_BIN_EXE_tickets-child"));
+    let mut tickets = Command::new(env!("CARGO_BIN_EXE_tickets"));
     // No `PG*` variable may bear on the URL.
     tickets.env_clear().arg(url).args(command);
     tickets
@@ -35,7 +37,14 @@ impl Drop for Worker {
 fn every_command_of_tickets_works_on_a_url() {
     let database = Server::start().database();
     let url = database.url();
-    let worker = tickets(&url, &["work"]).stdout(Stdio::null()).spawn();
+    let address = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .to_string();
+    let worker = tickets(&url, &["work", &address])
+        .stdout(Stdio::null())
+        .spawn();
     let _worker = Worker(worker.unwrap());
     let steps: [(&[&str], &str); 7] = [
         (&["submit", "t", "It came broken."], "t: Approve asks"),
@@ -43,8 +52,8 @@ fn every_command_of_tickets_works_on_a_url() {
         (&["answer", "t", "approve"], "t: Delivered waits"),
         (&["send", "t", "the post"], "t: Settle goes on in 72.0 h"),
         (&["wake", "t"], "t: Finished"),
-        (&["submit", "u", "Cracked."], "u: Approve asks"),
-        (&["cancel", "u"], "u: Cancelled"),
+        (&["complain", "u/1", "Cracked."], "u/1: Approve asks"),
+        (&["close", "u"], "u/1: Cancelled"),
     ];
     for (command, expected) in steps {
         run(&url, command).unwrap();
@@ -57,7 +66,16 @@ fn every_command_of_tickets_works_on_a_url() {
         }
     }
     let saved = database.sql("SELECT id, status FROM pocketflow.runs ORDER BY id");
-    assert_eq!(saved, "t|finished\nu|cancelled");
+    assert_eq!(saved, "t|finished\nu/1|cancelled");
+    let error = run(&url, &["complain", "t", "Again."]).unwrap_err();
+    assert!(error.contains("already a ticket"), "{error}");
+    assert_eq!(database.sql("SELECT id FROM complaints"), "u/1");
+
+    let (mut server, mut page) = (TcpStream::connect(address).unwrap(), String::new());
+    server.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    server.read_to_string(&mut page).unwrap();
+    let spent = r#"pocketflow_spent_total{flow="tickets",path="FindOrder",name="cents"} 8"#;
+    assert!(page.contains(spent), "{page}");
 
     let other_scheme = url.replace("postgres://", "postgresql://");
     assert_eq!(run(&other_scheme, &["list"]), run(&url, &["list"]));
