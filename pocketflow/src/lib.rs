@@ -42,13 +42,13 @@ pub use pocketflow_core::{
 };
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 pub use pocketflow_durable::{
-    Delivery, Drive, Durable, DurableWorker, Find, Follow, Intervention, IntoDurable, Limit,
-    RunInfo, SavedStep, Store,
+    Delivery, Drive, Durable, DurableWorker, Fault, Find, Follow, Intervention, IntoDurable, Limit,
+    Rehearsal, Report, RunInfo, SavedStep, Store,
 };
 #[cfg(feature = "__durable")]
 pub use pocketflow_durable::{Message, Outcome, Status};
 pub use pocketflow_macros::{Action, flow, node};
-pub use pocketflow_recording::{Entry, Recording};
+pub use pocketflow_recording::{Comparison, Entry, Recording};
 
 /// What nearly every file that defines a node or a flow needs.
 pub mod prelude {

@@ -38,6 +38,9 @@ mod worker;
 #[cfg(feature = "store")]
 mod handle;
 
+#[cfg(feature = "store")]
+mod rehearsal;
+
 #[cfg(feature = "inspect")]
 pub mod inspect;
 
@@ -48,6 +51,7 @@ pub use saved::{Message, Outcome, Status};
 #[cfg(feature = "store")]
 pub use {
     handle::{Delivery, Drive, Durable, Find, Follow, Intervention, IntoDurable, Limit},
+    rehearsal::{Fault, Rehearsal, Report},
     saved::{RunInfo, SavedStep},
     store::Store,
     worker::DurableWorker,

@@ -1,4 +1,4 @@
-//! Saying why a recording lacks a call, and where its input differs from the nearest one.
+//! Saying where two values differ, as when a recording lacks a call and has only one that is near it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +10,24 @@ use crate::draft::Draft;
 
 /// How many characters to show before a difference, and from it on.
 const SHOWN: (usize, usize) = (30, 60);
+
+/// The first place at which two values differ, and a short excerpt of each there.
+pub struct Difference {
+    /// Such as `input.items[2].name`.
+    pub place: String,
+    pub now: String,
+    pub then: String,
+}
+
+impl Difference {
+    /// `name` is what the whole values are called.
+    pub fn of(name: &str, now: &Value, then: &Value) -> Self {
+        let mut place = name.to_owned();
+        let (now, then) = first_difference(Some(now), Some(then), &mut place);
+        let (now, then) = excerpts(now, then);
+        Self { place, now, then }
+    }
+}
 
 /// A call that a recording lacks. The search for the nearest is left until it is shown.
 pub(crate) struct Lack {
@@ -38,9 +56,8 @@ impl fmt::Display for Lack {
             });
         }
         let value = |json: &str| serde_json::from_str(json).unwrap_or(Value::Null);
-        let (now, then, mut place) = (value(&self.input), value(recorded), "input".to_owned());
-        let (now, then) = first_difference(Some(&now), Some(&then), &mut place);
-        let (now, then) = excerpts(now, then);
+        let Difference { place, now, then } =
+            Difference::of("input", &value(&self.input), &value(recorded));
         write!(
             f,
             "`{place}` is {now}, but the nearest recorded call, at `{}`, has {then}",

@@ -2,6 +2,7 @@
 //!
 //! A `Recorder` fills a recording and a `Playback` answers from one. Both are hooks of a run.
 
+mod comparison;
 mod difference;
 mod draft;
 mod entry;
@@ -10,11 +11,14 @@ mod file;
 mod graph;
 mod interruptions;
 mod line;
+mod node_name;
 mod playback;
 mod recorder;
 mod recording;
 mod unfinished;
 
+pub use self::comparison::Comparison;
+pub use self::difference::Difference;
 pub use self::draft::{Call, Draft, Ended, Status};
 pub use self::entry::Entry;
 pub use self::entry_log::EntryLog;

@@ -5,18 +5,19 @@
 
 use std::any::Any;
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Amounts, DynError, Error, ErrorKind, Json, NodePath, lock};
 use pocketflow_core::runtime::Scope;
-use pocketflow_core::runtime::hooks::{Heard, Hooks, Lazy, Listener, Note, Overrun};
+use pocketflow_core::runtime::hooks::{Heard, Hooks, Lazy, Listener, Mistake, Note, Overrun};
 use serde_json::Value;
 
 use crate::difference::Lack;
 use crate::draft::{Call, Draft, Ended, Status, node_at, paths_around};
 use crate::interruptions::{Interruptions, is_signal_edge};
+use crate::node_name::{NodeName, names_in, unknown_node};
 use crate::unfinished::{Dropper, Unfinished};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +38,12 @@ pub(crate) struct Playback {
     /// The visits of nodes that a budget did not stop, though it was reached before they ended.
     overruns: HashMap<(NodePath, u32), Vec<Overrun>>,
     interruptions: Interruptions,
+    /// The path and visit of each step at which the recorded run was still waiting.
+    open_waits: HashSet<(NodePath, u32)>,
+    /// Those of them that are sleeps, with their items' indices, since no input tells sleeps apart.
+    open_sleeps: HashSet<(String, u32)>,
+    live: Mutex<Vec<NodeName>>,
+    unknown_node: OnceLock<Mistake>,
     used: Mutex<Use>,
 }
 
@@ -70,7 +77,36 @@ impl Hooks for Playback {
     }
 
     fn stops_with(&self, error: &Error) -> bool {
-        error.kind() == ErrorKind::NotRecorded
+        matches!(
+            error.kind(),
+            ErrorKind::NotRecorded | ErrorKind::EndOfRecording
+        )
+    }
+
+    fn setup_error(&self) -> Option<Error> {
+        self.unknown_node.get().map(Mistake::error)
+    }
+
+    fn make_live(&self, node: &str, nodes: &[Vec<String>]) -> bool {
+        let name = NodeName::new(node);
+        // The flow's shape does not show the runs `within` a node, but their entries do.
+        let is_within = |entry: &Draft| {
+            let names = names_in(entry.path());
+            name.covers(&names)
+                && nodes.iter().any(|outer| {
+                    !outer.is_empty()
+                        && names.len() > outer.len()
+                        && names.starts_with(outer)
+                        && !nodes
+                            .iter()
+                            .any(|inner| inner.len() > outer.len() && inner.starts_with(outer))
+                })
+        };
+        if !nodes.iter().any(|names| name.covers(names)) && !self.entries.iter().any(is_within) {
+            (self.unknown_node).get_or_init(|| unknown_node("live", node, "the flow"));
+        }
+        lock(&self.live).push(name);
+        true
     }
 
     fn time_to_be_dropped(&self, error: &Error, caller: &str) -> Option<Duration> {
@@ -117,6 +153,9 @@ impl Hooks for Playback {
         read: &mut dyn FnMut(&[u8]) -> Result<(), String>,
         at: &Scope<'_>,
     ) -> Option<Result<(), Error>> {
+        if self.is_live(at) {
+            return None;
+        }
         let recalled = self.recall(input(), read, at);
         match self.mode {
             Mode::Reuse => recalled.ok(),
@@ -133,11 +172,28 @@ impl Hooks for Playback {
             let (_, answer) = self.use_call(&Draft::input_text(asked.clone()), at)?;
             Ok(answer.map(ToString::to_string))
         };
-        (self.mode == Mode::Replay).then(|| asked.map_or_else(|| self.skip_sleep(at), answer_to))
+        let is_replayed = self.mode == Mode::Replay && !(asked.is_some() && self.is_live(at));
+        is_replayed.then(|| asked.map_or_else(|| self.skip_sleep(at), answer_to))
     }
 }
 
 impl Playback {
+    fn is_live(&self, at: &Scope<'_>) -> bool {
+        let live = lock(&self.live);
+        (live.iter()).any(|node| node.covers(&names_in(at.place.path().as_str())))
+    }
+
+    /// The error for a wait that the recorded run was still in. The work beside it goes on first.
+    fn end_of_recording(&self, at: &Scope<'_>) -> Option<Error> {
+        let step = (node_at(at.place.path().as_str()), at.place.visits());
+        let what = "is where the recording ends, since its run was still waiting there";
+        (self.open_waits.contains(&step)).then(|| {
+            at.place
+                .error(ErrorKind::EndOfRecording, what)
+                .provisional(true)
+        })
+    }
+
     /// The outer error says why the recording has no result.
     fn recall(
         &self,
@@ -182,6 +238,9 @@ impl Playback {
         let Some(spent) = spent else {
             return error;
         };
+        if let Some(end) = self.end_of_recording(at) {
+            return end;
+        }
         self.spend(&spent, at);
         if error.is_provisional() {
             // The calls beside it have yet to spend. The driver looks at the budget after them.
@@ -193,6 +252,13 @@ impl Playback {
 
     /// A run that lost a race in its sleep must not win it now.
     fn skip_sleep(&self, at: &Scope<'_>) -> Result<Option<String>, Error> {
+        let step = (at.place.path().to_string(), at.place.visits());
+        if let Some(end) = self
+            .end_of_recording(at)
+            .filter(|_| self.open_sleeps.contains(&step))
+        {
+            return Err(end);
+        }
         if !lock(&self.used).lost_race(at.place.path().as_str(), at.place.visits()) {
             return Ok(None);
         }
@@ -242,6 +308,15 @@ impl Playback {
                 used.by_age.insert((group, at));
             }
         }
+        let paused = || {
+            entries
+                .iter()
+                .filter(|it| it.status == Some(Status::Paused) && it.call.is_none())
+        };
+        let open_waits = paused().map(Draft::step).collect();
+        let open_sleeps = paused()
+            .map(|it| (it.path().to_owned(), it.step().1))
+            .collect();
         let by_node = by_node
             .into_iter()
             .map(|(node, places)| (node, Arc::new(places)));
@@ -253,6 +328,10 @@ impl Playback {
             broken_off,
             overruns,
             interruptions,
+            open_waits,
+            open_sleeps,
+            live: Mutex::default(),
+            unknown_node: OnceLock::new(),
             used: Mutex::new(used),
         }
     }

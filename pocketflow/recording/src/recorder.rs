@@ -94,7 +94,7 @@ impl Hooks for Recorder {
                     (open.unit, draft.unit) = (Some(key), Some(key))
                 });
             }
-            Note::SavedAs(_) | Note::Recalled => {}
+            Note::SavedAs(_) | Note::Recalled | Note::FlowEnded(_) => {}
             Note::Skipped => {
                 self.change(path, |_, draft| draft.status = Some(Status::Void));
                 lock(&self.open).remove(path);

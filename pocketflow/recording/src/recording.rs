@@ -5,16 +5,18 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use pocketflow_core::base::{Error, ErrorKind, Json, NodePath};
+use pocketflow_core::base::{Error, ErrorKind, Json};
 use pocketflow_core::node::outline::Outline;
 use pocketflow_core::run::AsRecording;
-use pocketflow_core::runtime::hooks::{Hooks, Lazy};
+use pocketflow_core::runtime::hooks::{Hooks, Lazy, Mistake};
 
+use crate::comparison::Comparison;
 use crate::draft::Draft;
 use crate::entry::Entry;
 use crate::entry_log::EntryLog;
 use crate::file;
 use crate::graph::{graph, node_paths};
+use crate::node_name::{NodeName, names_in, unknown_node};
 use crate::playback::Playback;
 use crate::recorder::Recorder;
 
@@ -29,26 +31,8 @@ pub struct Recording {
     log: Arc<EntryLog>,
     /// In a copy, the paths of the original's nodes, which a further `without` may name.
     known_nodes: Arc<BTreeSet<Vec<String>>>,
-    unknown_node: Option<UnknownNode>,
-}
-
-/// A name that `without` was given, and that the recording's flow lacks.
-#[derive(Clone)]
-struct UnknownNode(String);
-
-impl UnknownNode {
-    fn error(&self) -> Error {
-        let name = &self.0;
-        let summary =
-            format!("`without` names `{name}`, but the recording's flow has no such node");
-        Error::of(ErrorKind::Failed, summary).by_mistake()
-    }
-}
-
-impl Hooks for UnknownNode {
-    fn setup_error(&self) -> Option<Error> {
-        Some(self.error())
-    }
+    /// It is there if `without` was given a name that the flow lacks.
+    unknown_node: Option<Mistake>,
 }
 
 impl Recording {
@@ -82,28 +66,28 @@ impl Recording {
         self.drafts().into_iter().map(Entry::of).collect()
     }
 
+    /// What a `new` run did otherwise than this one. Times, retries and the order of items do not count.
+    pub fn compare(&self, new: &Self) -> Comparison {
+        Comparison::of(self.drafts(), new.drafts())
+    }
+
     /// A copy with no entries of `node` or inside it, so that [`reuse`](pocketflow_core::Run::reuse) makes
     /// those calls again. `node` is a name, or a path without indices such as `Review/Polish`.
     ///
     /// If the recorded flow has no such node, `reuse`, `replay` and `save` fail with the copy.
     #[must_use = "only the copy lacks the node"]
     pub fn without(&self, node: impl AsRef<str>) -> Self {
-        let names =
-            |path: &str| Vec::from_iter(NodePath::from_stored(path).names().map(String::from));
-        let unwanted = names(node.as_ref());
-        let is_unwanted = |path: &Vec<String>| {
-            path.windows(unwanted.len().max(1))
-                .any(|part| part == unwanted)
-        };
+        let (node, unwanted) = (node.as_ref(), NodeName::new(node.as_ref()));
         let (graph, drafts) = (self.graph.get(), self.drafts());
         let mut known_nodes = BTreeSet::clone(&self.known_nodes);
         known_nodes.extend(graph.into_iter().flat_map(node_paths));
         // The graph does not show the runs `within` a node.
-        known_nodes.extend(drafts.iter().map(|draft| names(draft.path())));
+        known_nodes.extend(drafts.iter().map(|draft| names_in(draft.path())));
         // A recording that no run has filled has no flow, and no result that could be stale.
-        let is_known = known_nodes.is_empty() || known_nodes.iter().any(is_unwanted);
-        let unknown_node = (!is_known).then(|| UnknownNode(node.as_ref().to_owned()));
-        let is_kept = |draft: &Draft| !is_unwanted(&names(draft.path()));
+        let is_known = known_nodes.is_empty() || known_nodes.iter().any(|it| unwanted.covers(it));
+        let unknown_node =
+            (!is_known).then(|| unknown_node("without", node, "the recording's flow"));
+        let is_kept = |draft: &Draft| !unwanted.covers(&names_in(draft.path()));
         Self {
             known_nodes: Arc::new(known_nodes),
             unknown_node: self.unknown_node.clone().or(unknown_node),

@@ -15,7 +15,7 @@ const CORE: [&str; 8] = [
     "check",
     "for_macros",
 ];
-const DURABLE: [&str; 13] = [
+const DURABLE: [&str; 14] = [
     "saved",
     "definition",
     "quarantine",
@@ -28,6 +28,7 @@ const DURABLE: [&str; 13] = [
     "runs",
     "worker",
     "handle",
+    "rehearsal",
     "inspect",
 ];
 

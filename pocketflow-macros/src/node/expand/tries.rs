@@ -122,7 +122,14 @@ fn admitted(exec: &Exec<'_>, one_try: TokenStream) -> TokenStream {
     let admission = match &exec.permit {
         Some(permit) => wait_for_permit(permit),
         None if exec.may_follow_spending => code!(__private::may_try(__scope)),
-        None => return one_try,
+        None => {
+            return code! {
+                match __private::must_fail(__scope) {
+                    false => #one_try,
+                    true => ::core::result::Result::Err(__private::TryError::forced()),
+                }
+            };
+        }
     };
     code! {
         match #admission {

@@ -277,9 +277,11 @@ pub enum ErrorKind {
     NotRecorded,
     /// A `Signal` edge has dropped this work. Only the `post` of a `keep_going` node gets it.
     Interrupted,
+    /// A [`replay`](crate::Run::replay) has come to where the recorded run was still waiting. Nothing has drifted.
+    EndOfRecording,
 }
 
-const STORED_NAMES: [(ErrorKind, &str); 17] = [
+const STORED_NAMES: [(ErrorKind, &str); 18] = [
     (ErrorKind::Failed, "failed"),
     (ErrorKind::TimedOut, "timed_out"),
     (ErrorKind::OutOfTime, "out_of_time"),
@@ -297,6 +299,7 @@ const STORED_NAMES: [(ErrorKind, &str); 17] = [
     (ErrorKind::Stopped, "stopped"),
     (ErrorKind::NotRecorded, "not_recorded"),
     (ErrorKind::Interrupted, "interrupted"),
+    (ErrorKind::EndOfRecording, "end_of_recording"),
 ];
 
 pub fn kind_name(kind: ErrorKind) -> &'static str {

@@ -6,9 +6,10 @@ use pocketflow_json::Saver;
 
 use super::member::{Members, Next, OneMember};
 use crate::base::edge_data::{Carried, DataType};
-use crate::base::{Error, Halt};
-use crate::node::futures::Then;
+use crate::base::{Error, ErrorKind, Halt};
+use crate::node::futures::{OrReady, Then};
 use crate::node::outline::{MemberOutline, Outliner, Site};
+use crate::node::try_error::FORCED;
 use crate::runtime::{Scope, boundary};
 
 /// An `Err` edge to the node numbered `TO`.
@@ -56,8 +57,16 @@ where
     ) -> impl Future<Output = Result<Self::Action, Halt>> + Send {
         scope.place.move_to(self.site(0).name);
         let scope = &*scope;
+        let future = match scope.must_fail(false) {
+            false => OrReady::work(self.member.run_here(state, carried, scope, saver)),
+            true => {
+                *carried = None;
+                let error = scope.place.error(ErrorKind::Failed, "failed");
+                OrReady::ready(Err(error.because(FORCED).into()))
+            }
+        };
         Then {
-            future: self.member.run_here(state, carried, scope, saver),
+            future,
             then: move |result: Result<M::Action, Halt>| match result {
                 Ok(action) => Ok(Ok(action)),
                 Err(halt) => boundary::end_failed_node(scope, halt.recover()?).map(Err),

@@ -54,7 +54,7 @@ pub trait Members<S, X>: Send + Sync {
     const TAKES_DATA: bool = false;
 
     /// The action of whichever member ran.
-    type Action;
+    type Action: Send;
 
     fn site(&self, index: usize) -> &'static Site;
 

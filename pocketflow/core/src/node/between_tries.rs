@@ -79,7 +79,7 @@ async fn save(count: u32, next: Result<Duration, &Error>, scope: &Scope<'_>) -> 
 
 async fn wait_for_try(attempt: u32, pause: Duration, scope: &Scope<'_>) -> Result<(), Halt> {
     // A run with no pauses needs no timer in its runtime.
-    let wait = match pause.is_zero() {
+    let wait = match pause.is_zero() || scope.hooks().iter().any(|hooks| hooks.skips_pauses()) {
         true => Either::Left(tokio::task::yield_now()),
         false => Either::Right(tokio::time::sleep(pause)),
     };

@@ -22,12 +22,12 @@ pin_project_lite::pin_project! {
 
 impl<F, T> OrReady<F, T> {
     #[inline]
-    pub(super) fn work(future: F) -> Self {
+    pub(crate) fn work(future: F) -> Self {
         Self::Work { future }
     }
 
     #[inline]
-    pub(super) fn ready(result: T) -> Self {
+    pub(crate) fn ready(result: T) -> Self {
         let result = Some(result);
         Self::Ready { result }
     }

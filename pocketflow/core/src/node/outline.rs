@@ -94,6 +94,29 @@ impl Outline {
         }
     }
 
+    /// The names that lead to each node in this one, which is called `name`, outermost first.
+    pub fn node_names(&self, name: &str) -> Vec<Vec<String>> {
+        let inner = match self {
+            Self::Flow(members) => {
+                Vec::from_iter(members.iter().map(|it| (it.site.name, &it.outline)))
+            }
+            Self::FanOut(branches) => Vec::from_iter(branches.iter().map(|it| (it.0, &it.1))),
+            Self::Step {
+                work: Work::SubFlow { name, outline, .. },
+                ..
+            } => vec![(*name, &**outline)],
+            Self::Step { .. } => Vec::new(),
+        };
+        let inner = inner
+            .into_iter()
+            .flat_map(|(name, node)| node.node_names(name));
+        // A flow that is run as a whole has no name, and a fan-out is in no path.
+        let own = (!name.is_empty() && !matches!(self, Self::FanOut(_))).then_some(name);
+        let with_own =
+            |names: Vec<String>| Vec::from_iter(own.map(String::from).into_iter().chain(names));
+        inner.chain([Vec::new()]).map(with_own).collect()
+    }
+
     /// The same for only what a step does with each input.
     pub fn work_sees_key(&self) -> bool {
         let Self::Step { saves, work, .. } = self else {

@@ -10,7 +10,17 @@ use crate::runtime::hooks::Note;
 /// this only where something may have been spent since.
 #[inline]
 pub fn may_try(scope: &Scope<'_>) -> Result<(), TryError> {
-    Ok(scope.check_may_try()?)
+    scope.check_may_try()?;
+    match must_fail(scope) {
+        false => Ok(()),
+        true => Err(TryError::forced()),
+    }
+}
+
+/// Whether a rehearsal makes this try fail.
+#[inline]
+pub fn must_fail(scope: &Scope<'_>) -> bool {
+    scope.must_fail(true)
 }
 
 #[diagnostic::on_unimplemented(

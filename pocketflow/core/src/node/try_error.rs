@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::policy::Retry;
-use crate::base::{Cause, ErrorKind, Halt, chain_text};
+use crate::base::{Cause, DynError, ErrorKind, Halt, chain_text};
 use crate::runtime::Scope;
 use crate::runtime::hooks::Note;
 
@@ -18,7 +18,15 @@ pub enum TryError {
     Halted(Halt),
 }
 
+/// The cause of a failure that a hook has forced.
+pub(crate) const FORCED: &str = "the rehearsal made it fail";
+
 impl TryError {
+    #[cold]
+    pub fn forced() -> Self {
+        Self::Returned(Retry::Never, Box::new(Box::<DynError>::from(FORCED)))
+    }
+
     pub(super) fn retry(&self) -> Retry {
         match self {
             Self::Returned(retry, _) => *retry,

@@ -59,6 +59,19 @@ impl<'a, N, S, A> Run<'a, N, S, A> {
         self
     }
 
+    /// After [`replay`](Self::replay): calls `node`, and all inside it, for real. It is a name, or a path
+    /// without indices. No other `record` node is ever called, so one whose input then differs gives
+    /// `NotRecorded`. A name that the flow lacks gives `Failed`, before the first step.
+    pub fn live(mut self, node: impl AsRef<str>) -> Self
+    where
+        N: Node<S, A>,
+    {
+        let name = self.node.__name();
+        let outline = outline_of(name, self.node, &mut Outliner::default());
+        self.options().make_live(node.as_ref(), (name, outline));
+        self
+    }
+
     /// The run as a `Stream` of its events, which drives it as it is read. Await the stream
     /// afterwards for the result.
     pub fn stream(self) -> RunStream<'a, A>

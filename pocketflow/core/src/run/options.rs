@@ -13,7 +13,7 @@ use tokio::sync::mpsc;
 
 use crate::base::Question;
 use crate::node::outline::Outline;
-use crate::runtime::hooks::{Hooks, Lazy};
+use crate::runtime::hooks::{Hooks, Lazy, Mistake};
 use crate::runtime::{Answerer, MonitorSettings, Origin};
 
 #[derive(Default)]
@@ -29,6 +29,18 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
+    /// Makes the run call `node` for real. `flow` is the name and the shape of what is run.
+    pub fn make_live(&mut self, node: &str, flow: (&str, Outline)) {
+        let (hooks, nodes) = (&mut self.monitor.hooks, flow.1.node_names(flow.0));
+        if !hooks
+            .iter()
+            .rev()
+            .any(|hooks| hooks.make_live(node, &nodes))
+        {
+            hooks.push(Arc::new(Mistake("`live` must follow `replay`".to_owned())));
+        }
+    }
+
     /// Serves a run's questions with `answer`, one at a time, as a prompt in a terminal must.
     ///
     /// The run polls this beside its work. Gates reach it by a channel, so that it may borrow.

@@ -124,6 +124,7 @@ impl NodeContext {
     /// An idempotency key, as 32 hexadecimal digits. It is the same for every try of one piece of
     /// work, and different for every run, every visit of a loop and every item.
     pub fn key(&self) -> String {
+        (self.monitor.hooks().iter()).for_each(|hooks| hooks.note_key(self.path(), self.key));
         self.key.to_string()
     }
 

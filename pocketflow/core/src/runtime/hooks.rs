@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::place::{Place, SavedPlace};
 use super::scope::Scope;
-use crate::base::{Error, Event, Halt, Json, Key, Part, SavedError, Wanted};
+use crate::base::{Error, ErrorKind, Event, Halt, Json, Key, Part, SavedError, Wanted};
 
 /// Something that takes part in a run. A run may have several: all of them hear each note, and a
 /// question goes to the newest that has an answer. Every method does nothing by default.
@@ -77,6 +77,26 @@ pub trait Hooks: Any + Send + Sync {
 
     /// Hears that all work which has not ended is dropped, for a pause or for good.
     fn note_stop(&self, is_paused: bool) {}
+
+    /// Hears that the call at `path` has asked for its key.
+    fn note_key(&self, path: &str, key: Key) {}
+
+    /// Whether the work `at` some place is to fail without being called. It is asked of `exec` before
+    /// each try, and of any node with an `Err` edge before its step.
+    fn forces_failure(&self, is_exec: bool, at: &Scope<'_>) -> bool {
+        false
+    }
+
+    /// Whether the next try follows a failed one at once.
+    fn skips_pauses(&self) -> bool {
+        false
+    }
+
+    /// If this answers calls from a recording, makes it leave out those of `node`, and gives true.
+    /// `nodes` has the names that lead to each node of the flow.
+    fn make_live(&self, node: &str, nodes: &[Vec<String>]) -> bool {
+        false
+    }
 
     /// The result of a `record` node's call, if it need not be made. `read` takes its output.
     fn recall_call(
@@ -156,6 +176,22 @@ pub trait Hooks: Any + Send + Sync {
     }
 }
 
+/// Stops a run that was set up wrongly, before its first step.
+#[derive(Clone)]
+pub struct Mistake(pub String);
+
+impl Mistake {
+    pub fn error(&self) -> Error {
+        Error::of(ErrorKind::Failed, self.0.clone()).by_mistake()
+    }
+}
+
+impl Hooks for Mistake {
+    fn setup_error(&self) -> Option<Error> {
+        Some(self.error())
+    }
+}
+
 /// A value that costs something to make, and that few hooks want.
 pub type Lazy<'a, T> = &'a dyn Fn() -> T;
 
@@ -196,6 +232,8 @@ pub enum Note<'a> {
     },
     /// A step has ended with this action, or an item with none.
     Ended(Option<&'static str>),
+    /// A flow has come to its end, with this action.
+    FlowEnded(&'static str),
 }
 
 /// A `Signal` edge, as far as a [`Listener`] needs it.

@@ -103,6 +103,12 @@ impl Scope<'_> {
         self.hooks().iter().rev().find_map(|hooks| ask(&**hooks))
     }
 
+    /// Whether a hook makes the `exec` here fail, or else the node as a whole.
+    #[inline]
+    pub(crate) fn must_fail(&self, is_exec: bool) -> bool {
+        (self.hooks().iter()).any(|hooks| hooks.forces_failure(is_exec, self))
+    }
+
     /// What listens for the `Signal` edges of the member here. A replay comes before a store.
     pub(crate) fn listen(&self, edges: impl Fn() -> Vec<Heard>) -> Option<Box<dyn Listener>> {
         (self.hooks().iter()).find_map(|hooks| hooks.listen(edges(), self))

@@ -20,6 +20,9 @@ pub fn recall_call<Out>(
     let text = LazyCell::new(|| input.to_sorted_text().map(Json::from));
     let input = || (*text).clone();
     scope.note(Note::CallBegan(&input));
+    if scope.must_fail(true) {
+        return None;
+    }
     let mut output = None;
     let mut read = |json: &[u8]| (codec.decode)(json).map(|read| output = Some(read));
     match scope.ask_hooks(|hooks| hooks.recall_call(&input, &mut read, scope))? {

@@ -17,7 +17,7 @@ pub(crate) struct Named<'a> {
 }
 
 impl<'a> Named<'a> {
-    pub(super) fn new(name: &'a str, outline: &'a Outline) -> Self {
+    pub(crate) fn new(name: &'a str, outline: &'a Outline) -> Self {
         Self {
             name,
             outline,
@@ -33,7 +33,7 @@ impl<'a> Named<'a> {
     }
 
     /// The nodes directly inside this one. A fan-out is one of them, and its branches are in it.
-    pub(super) fn children(self) -> Vec<Self> {
+    pub(crate) fn children(self) -> Vec<Self> {
         match self.outline {
             Outline::Flow(members) => members
                 .iter()
@@ -73,6 +73,11 @@ impl<'a> Named<'a> {
         }
     }
 
+    /// Whether it is a `keep_going` step, whose `post` runs even if a signal interrupts it.
+    pub(crate) fn posts_if_interrupted(self) -> bool {
+        !self.is_branch && self.saves().is_some_and(|saves| saves.keeps_failures)
+    }
+
     pub(super) fn is_batch(self) -> bool {
         matches!(self.outline, Outline::Step { batch: true, .. })
     }
@@ -97,7 +102,7 @@ impl<'a> Named<'a> {
         self.is_batch() || self.is_saved()
     }
 
-    pub(super) fn gate(self) -> Option<&'a Wait> {
+    pub(crate) fn gate(self) -> Option<&'a Wait> {
         let Work::Gate(wait) = self.work()? else {
             return None;
         };
@@ -120,7 +125,7 @@ impl<'a> Named<'a> {
         Some((member.site, Self::new(member.site.name, &member.outline)))
     }
 
-    pub(super) fn members(self) -> &'a [MemberOutline] {
+    pub(crate) fn members(self) -> &'a [MemberOutline] {
         match self.outline {
             Outline::Flow(members) => members,
             _ => &[],
@@ -163,7 +168,7 @@ impl<'a> Named<'a> {
 
     /// The nodes on the way to `path`, each with its `Signal` edges. This goes through recursions,
     /// takes a fan-out's own name too, and ends early if a name is missing.
-    pub(super) fn way_to(self, path: &NodePath) -> Vec<(Self, &'a [SignalEdge])> {
+    pub(crate) fn way_to(self, path: &NodePath) -> Vec<(Self, &'a [SignalEdge])> {
         let (mut way, mut sub_flows) = (Vec::new(), Vec::new());
         let (mut inside, mut is_whole) = (self, true);
         for name in path.names() {

@@ -185,6 +185,14 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
         self
     }
 
+    /// After [`replay`](Self::replay): calls `node` for real, as in [a plain run](pocketflow_core::Run::live).
+    pub fn live(mut self, node: impl AsRef<str>) -> Self {
+        if let Some(flow) = self.plan().map(|plan| plan.flow.definition.shape()) {
+            self.options.make_live(node.as_ref(), flow);
+        }
+        self
+    }
+
     /// The run as a `Stream` of its events, which drives it as it is read. Await the stream
     /// afterwards for the outcome.
     pub fn stream(self) -> RunStream<'a, Outcome<S, A>> {

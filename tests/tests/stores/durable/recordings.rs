@@ -232,9 +232,29 @@ async fn every_prompt_of_a_long_chat_comes_back_whole() {
     let error = chat().run(&mut trail).replay(&recording).await.unwrap_err();
     assert_eq!(
         (error.kind(), error.path()),
-        (ErrorKind::NotRecorded, "Parcel")
+        (ErrorKind::EndOfRecording, "Parcel")
     );
     assert_eq!(trail, runs.state("r").await.unwrap());
+}
+
+#[tokio::test]
+async fn the_end_of_a_recording_is_no_failure_for_an_err_edge_to_take() {
+    struct Nap;
+    #[node(sleep = "1d")]
+    impl Nap {}
+    let flow = || {
+        let recover = |trail: &mut Trail, _: pocketflow::Error| trail.push("recovered".into());
+        flow! { Nap - Err >> recover }
+    };
+    let runs = flow().durable(in_memory(), "f").recorded();
+    runs.start("r", Trail::new()).await.unwrap();
+    let (recording, mut trail) = (runs.recording("r").await.unwrap(), Trail::new());
+    let error = flow().run(&mut trail).replay(&recording).await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.path()),
+        (ErrorKind::EndOfRecording, "Nap")
+    );
+    assert!(trail.is_empty());
 }
 
 #[tokio::test]

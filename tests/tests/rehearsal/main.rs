@@ -1,0 +1,5 @@
+//! `Rehearsal`: what it finds, what it leaves alone, and what it reports.
+
+mod faults;
+mod reports;
+mod sound_flows;
