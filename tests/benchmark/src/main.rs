@@ -17,6 +17,7 @@ mod peer;
 mod postgres;
 mod python;
 mod recording;
+mod rehearsal;
 mod report;
 mod safety;
 mod sample;
@@ -41,6 +42,7 @@ const SECTIONS: &[Section] = &[
     ("trimming", trimming::measure),
     ("safety", safety::measure),
     ("recording", recording::measure),
+    ("rehearsal", rehearsal::measure),
     ("worker", worker::measure),
     ("tenants", tenants::measure),
     ("limits", limits::measure),

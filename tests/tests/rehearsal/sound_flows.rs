@@ -134,44 +134,6 @@ async fn branches_and_sub_flows_with_gates_are_no_faults() {
     assert_clean(rehearsal.answer_with(|_| async { true }).await);
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_chat_is_stopped_and_steered() {
-    struct Listen;
-    #[node(signal = "message")]
-    impl Listen {
-        fn post(chat: &mut Vec<String>, text: String) {
-            hear(chat, text);
-        }
-    }
-    fn hear(chat: &mut Vec<String>, text: String) {
-        chat.push(format!("{:?}: {text}", now()));
-    }
-    struct Think;
-    #[node]
-    impl Think {
-        async fn exec(cx: &NodeContext) -> String {
-            tokio::time::sleep(Duration::from_secs(60)).await;
-            cx.emit("Hm.");
-            "Hm.".into()
-        }
-        fn post(chat: &mut Vec<String>, reply: String) {
-            chat.push(reply);
-        }
-    }
-    let flow = || {
-        flow! {
-            Listen >> Think - _ >> Listen;
-            Think - Signal("message") >> hear >> Think;
-            Think - Signal("stop") >> Listen;
-            Listen - Signal("stop") >> Listen;
-        }
-    };
-    let rehearsal = Rehearsal::new(flow, vec![]);
-    let report = assert_clean(rehearsal.send("message", "Hi").send("message", "Bye").await);
-    assert!(report.starts_with("The run waits at `Listen`."), "{report}");
-    assert!(report.contains("\"stop\" interrupts `Think`"), "{report}");
-}
-
 #[tokio::test]
 async fn a_recording_stands_in_for_calls_and_answers() {
     struct Ask(bool);

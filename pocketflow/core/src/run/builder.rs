@@ -68,7 +68,7 @@ impl<'a, N, S, A> Run<'a, N, S, A> {
     {
         let name = self.node.__name();
         let outline = outline_of(name, self.node, &mut Outliner::default());
-        self.options().make_live(node.as_ref(), (name, outline));
+        self.options().live(node.as_ref(), (name, outline));
         self
     }
 

@@ -30,7 +30,7 @@ pub struct Options<'a> {
 
 impl<'a> Options<'a> {
     /// Makes the run call `node` for real. `flow` is the name and the shape of what is run.
-    pub fn make_live(&mut self, node: &str, flow: (&str, Outline)) {
+    pub fn live(&mut self, node: &str, flow: (&str, Outline)) {
         let (hooks, nodes) = (&mut self.monitor.hooks, flow.1.node_names(flow.0));
         if !hooks
             .iter()

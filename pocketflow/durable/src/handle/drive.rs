@@ -188,7 +188,7 @@ impl<'a, S: Send + 'static, A: Action> Drive<'a, S, A> {
     /// After [`replay`](Self::replay): calls `node` for real, as in [a plain run](pocketflow_core::Run::live).
     pub fn live(mut self, node: impl AsRef<str>) -> Self {
         if let Some(flow) = self.plan().map(|plan| plan.flow.definition.shape()) {
-            self.options.make_live(node.as_ref(), flow);
+            self.options.live(node.as_ref(), flow);
         }
         self
     }
