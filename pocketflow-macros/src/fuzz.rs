@@ -25,8 +25,10 @@ const NODES: &[&str] = &[
     "impl A { fn prep(s: &S) -> Vec<T> {} fn flow() -> impl Node<T> {} fn post(s: &mut S, t: Vec<T>) {} }",
     "pub async fn r#f(s: &mut S, cx: &NodeContext) -> Result<V, E> {}",
 ];
-const ACTIONS: &[&str] =
-    &[r#"#[action(crate = x)] enum V { A, #[action(rename = "b{")] B = 2, r#C }"#];
+const ACTIONS: &[&str] = &[
+    r#"#[action(crate = x)] enum V { A, #[action(rename = "b{")] B = 2, r#C }"#,
+    r#"enum V { #[doc = "Finds."] A(T), #[doc = x!()] B, #[tool(skip)] C }"#,
+];
 
 struct Random(u64);
 
@@ -83,7 +85,7 @@ fn no_input_panics_and_each_expands_the_same_way_twice() {
     for sample in [FLOWS, OPTIONS, NODES, ACTIONS].concat() {
         flatten(sample.parse().unwrap(), &mut spare);
     }
-    let mut accepted = [0; 3];
+    let mut accepted = [0; 4];
     for seed in 0..1500 {
         let mut random = Random(seed);
         let rarity = [1, 10, 40, 150][seed as usize % 4];
@@ -96,6 +98,7 @@ fn no_input_panics_and_each_expands_the_same_way_twice() {
                 crate::flow::function(flow.clone()),
                 crate::node::attribute(options.clone(), node.clone()),
                 crate::action::derive(action.clone()),
+                crate::tools::derive(action.clone()),
             ]
             .map(|tokens| tokens.to_string())
         };

@@ -11,6 +11,7 @@ mod fuzz;
 mod label;
 mod node;
 mod tokens;
+mod tools;
 
 use proc_macro::TokenStream;
 
@@ -26,6 +27,16 @@ use proc_macro::TokenStream;
 #[proc_macro_derive(Action, attributes(action))]
 pub fn derive_action(input: TokenStream) -> TokenStream {
     action::derive(input.into()).into()
+}
+
+/// Makes the variants of an action the tools of a model.
+///
+/// A tool's name is the variant's label, and its description the variant's doc comment. What the
+/// variant holds is its arguments, which need `serde::Deserialize` and `schemars::JsonSchema`.
+/// `#[tool(skip)]` marks a variant that is no tool.
+#[proc_macro_derive(Tools, attributes(action, tool))]
+pub fn derive_tools(input: TokenStream) -> TokenStream {
+    tools::derive(input.into()).into()
 }
 
 #[doc = include_str!("node/reference.md")]

@@ -36,6 +36,9 @@
 //! them, and [`Node::run`] runs the result.
 #![warn(missing_docs)]
 
+#[cfg(feature = "tools")]
+mod tools;
+
 pub use pocketflow_core::{
     Action, BoxNode, Ending, Error, ErrorKind, Event, EventKind, Node, NodeContext, Question,
     Retry, Run, RunStream,
@@ -47,13 +50,20 @@ pub use pocketflow_durable::{
 };
 #[cfg(feature = "__durable")]
 pub use pocketflow_durable::{Message, Outcome, Status};
+#[cfg(feature = "tools")]
+pub use pocketflow_macros::Tools;
 pub use pocketflow_macros::{Action, flow, node};
 pub use pocketflow_recording::{Comparison, Entry, Recording};
+
+#[cfg(feature = "tools")]
+pub use self::tools::{Tool, ToolError, Tools};
 
 /// What nearly every file that defines a node or a flow needs.
 pub mod prelude {
     #[cfg(any(feature = "postgres", feature = "sqlite"))]
     pub use crate::IntoDurable;
+    #[cfg(feature = "tools")]
+    pub use crate::Tools;
     pub use crate::{Action, Node, NodeContext, flow, node};
 }
 
@@ -69,4 +79,7 @@ pub mod __private {
     pub use pocketflow_durable::store::connect_with;
     #[cfg(feature = "sqlite")]
     pub use pocketflow_durable::store::open_with_clock;
+
+    #[cfg(feature = "tools")]
+    pub use crate::tools::{Arguments, ToolVariant};
 }

@@ -12,6 +12,9 @@ mod batches {}
 #[doc = include_str!("../../docs/budgets.md")]
 mod budgets {}
 
+#[doc = include_str!("../../docs/tools.md")]
+mod tools {}
+
 #[doc = include_str!("../../docs/edges.md")]
 mod edges {}
 

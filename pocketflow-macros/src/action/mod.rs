@@ -8,6 +8,7 @@ mod variants;
 use proc_macro2::TokenStream;
 use syn::{DeriveInput, Path};
 
+pub use self::variants::Variant;
 use crate::errors::Errors;
 
 pub fn derive(input: TokenStream) -> TokenStream {
@@ -16,17 +17,18 @@ pub fn derive(input: TokenStream) -> TokenStream {
         Err(error) => return error.to_compile_error(),
     };
     let mut errors = Errors::default();
-    let library = attribute::option::<Path>(
-        &input.attrs,
-        "crate",
-        "an enum takes `crate = path`",
-        &mut errors,
-    );
-    let library = crate::tokens::library(library.as_ref());
-    let variants = variants::read(&input, &mut errors);
+    let (library, variants) = read(&input, &mut errors);
     if errors.is_empty() {
         expand::action(&library, &input.ident, &variants)
     } else {
         expand::stand_in(&library, &input, errors)
     }
+}
+
+/// The path of the library, and the enum's variants.
+pub fn read(input: &DeriveInput, errors: &mut Errors) -> (TokenStream, Vec<Variant>) {
+    let usage = "an enum takes `crate = path`";
+    let library = attribute::option::<Path>(&input.attrs, "crate", usage, errors);
+    let library = crate::tokens::library(library.as_ref());
+    (library, variants::read(input, errors))
 }

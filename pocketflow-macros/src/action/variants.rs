@@ -1,7 +1,7 @@
 //! Reads and checks the variants of an action's enum, and gives each its label.
 
 use syn::ext::IdentExt;
-use syn::{Data, DeriveInput, Fields, Ident, LitStr, Type};
+use syn::{Attribute, Data, DeriveInput, Fields, Ident, LitStr, Type};
 
 use super::attribute;
 use crate::errors::Errors;
@@ -12,6 +12,7 @@ pub struct Variant {
     pub label: String,
     /// The type of its one field.
     pub data: Option<Type>,
+    pub attributes: Vec<Attribute>,
 }
 
 pub fn read(input: &DeriveInput, errors: &mut Errors) -> Vec<Variant> {
@@ -53,7 +54,12 @@ pub fn read(input: &DeriveInput, errors: &mut Errors) -> Vec<Variant> {
                 ),
             );
         }
-        variants.push(Variant { name, label, data });
+        variants.push(Variant {
+            name,
+            label,
+            data,
+            attributes: variant.attrs.clone(),
+        });
     }
     variants
 }

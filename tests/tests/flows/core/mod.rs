@@ -19,5 +19,6 @@ mod routing;
 mod running;
 mod sharing;
 mod streams;
+mod tools;
 mod waits;
 mod within;
