@@ -48,6 +48,7 @@ impl Filter {
             flow: self.flow.as_str().into(),
             conditions: wanted.map(|(_, condition)| condition).collect(),
             tags: self.tags.clone(),
+            group: None,
             updated_before: None,
             limit: Some(self.limit),
             after: self.after,
