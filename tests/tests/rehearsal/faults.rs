@@ -429,3 +429,24 @@ fn a_fault_inside_a_sub_flow_of_a_batch() {
     let report = Rehearsal::new(|| Each, Job::default());
     assert_fault(report.blocking(), "Each[0]/log_in", &["is 1 in place of 2"]);
 }
+
+#[tokio::test]
+async fn an_effect_that_is_read_back_shows_once_each_run_finds_the_same_world() {
+    let stock = std::sync::Arc::new(std::sync::Mutex::new(0_u32));
+    let build = || {
+        let stock = stock.clone();
+        let restock = move |seen: &mut u32| {
+            let mut stock = stock.lock().unwrap();
+            *stock += 1;
+            *seen = *stock;
+        };
+        flow! { restock }
+    };
+    let rehearsal = Rehearsal::new(build, 0).before_each_run(|| *stock.lock().unwrap() = 0);
+    let report = rehearsal.await.unwrap();
+    let [fault] = report.faults() else {
+        panic!("{report}");
+    };
+    assert_eq!(fault.path, "restock");
+    assert!(fault.message.contains("is 2 in place of 1"), "{report}");
+}

@@ -17,7 +17,7 @@ use serde::Serialize;
 use super::hooks::Script;
 use super::report::Report;
 use super::search::Search;
-use super::trial::{Answer, Build, ENDLESS, Replay, Runner, start_alarm};
+use super::trial::{Answer, Build, ENDLESS, Replay, Reset, Runner, start_alarm};
 use crate::definition::{Definition, encode_state};
 
 /// A test that crashes a durable flow before and after each of its saves, and reports where the run
@@ -30,6 +30,7 @@ use crate::definition::{Definition, encode_state};
 pub struct Rehearsal<'a, S, A = ()> {
     build: Build<'a, S, A>,
     state: S,
+    reset: Reset<'a>,
     answer: Option<Answer<'a>>,
     /// Each with its JSON, or why it has none.
     signals: Vec<(String, Result<String, String>)>,
@@ -49,6 +50,7 @@ impl<'a, S: Send + 'static, A: Action> Rehearsal<'a, S, A> {
         Self {
             build: Box::new(move || Definition::new(build().boxed(), S::CODEC)),
             state,
+            reset: Box::new(|| {}),
             answer: None,
             signals: Vec::new(),
             recording: None,
@@ -56,6 +58,13 @@ impl<'a, S: Send + 'static, A: Action> Rehearsal<'a, S, A> {
             timeout: Duration::from_secs(30),
             seed: 0,
         }
+    }
+
+    /// Calls `reset` before each run begins, and not after a crash. Use it to put back what the flow
+    /// changes outside its state and then reads, such as a file, so that every run finds the same.
+    pub fn before_each_run(mut self, reset: impl FnMut() + Send + 'a) -> Self {
+        self.reset = Box::new(reset);
+        self
     }
 
     /// Answers the flow's questions. Each is put once, and its answer holds for every run. Without
@@ -148,6 +157,7 @@ impl<'a, S: Send + 'static, A: Action> IntoFuture for Rehearsal<'a, S, A> {
                 |recording: Recording| Box::new(move || recording.__player(false)) as Replay<'a>;
             let runner = Runner {
                 build: self.build,
+                reset: self.reset,
                 first_state: encode_state(&definition.codec, &self.state, &"the rehearsal")?,
                 answer: self.answer,
                 replay: self.recording.map(player),

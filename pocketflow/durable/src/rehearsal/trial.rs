@@ -27,12 +27,14 @@ use crate::saved::Stage;
 pub(super) const ENDLESS: u64 = 10_000;
 
 pub(super) type Build<'a, S, A> = Box<dyn FnMut() -> Definition<S, A> + Send + 'a>;
+pub(super) type Reset<'a> = Box<dyn FnMut() + Send + 'a>;
 pub(super) type Answer<'a> = Box<dyn FnMut(Question) -> BoxFuture<'a, Value> + Send + 'a>;
 pub(super) type Replay<'a> = Box<dyn Fn() -> Arc<dyn Hooks> + Send + 'a>;
 
 /// Carries out the trials of one rehearsal.
 pub(super) struct Runner<'a, S, A> {
     pub(super) build: Build<'a, S, A>,
+    pub(super) reset: Reset<'a>,
     pub(super) first_state: Vec<u8>,
     pub(super) answer: Option<Answer<'a>>,
     pub(super) replay: Option<Replay<'a>>,
@@ -129,6 +131,7 @@ impl<S: Send + 'static, A: Action> Runner<'_, S, A> {
         upset: Option<Upset>,
         mut live: Option<S>,
     ) -> Trial {
+        (self.reset)();
         let first = Stage::Before(self.script.top().first_position(), None);
         let most = self.max_steps.unwrap_or(self.endless);
         let memory = Arc::new(Memory::new(first, self.first_state.clone(), most, upset));
