@@ -4,11 +4,12 @@ use std::fs;
 
 use clap::Parser;
 use pocketflow::prelude::*;
-use pocketflow::{Status, Store};
+use pocketflow::{Rehearsal, Status, Store};
 use tempfile::TempDir;
 
 use crate::cli::Args;
 use crate::money::Money;
+use crate::refund::Refund;
 use crate::review::{Answer, Decision};
 use crate::{desk, refund_flow};
 
@@ -201,4 +202,34 @@ async fn a_failed_payment_is_tried_again_without_a_new_answer() {
     fs::remove_file(obstacle).unwrap();
     office.run(&["resume", "a"]).await.unwrap();
     assert_eq!(office.cents_paid(), [4990]);
+}
+
+#[tokio::test]
+async fn no_crash_changes_how_a_refund_ends() {
+    let payouts = tempfile::tempdir().unwrap();
+    for (cents, decision, end) in [
+        (500, Decision::Reject, "paid"),
+        (4990, Decision::Approve, "paid"),
+        (4990, Decision::Reject, "rejected"),
+    ] {
+        let refund = Refund {
+            id: "a".into(),
+            amount: Money { cents },
+            reason: None,
+            note: None,
+            payout: None,
+        };
+        let report = Rehearsal::new(|| refund_flow(payouts.path().into()), refund)
+            .answer_with(|_| async move {
+                Answer {
+                    decision,
+                    note: Some("Seen".into()),
+                }
+            })
+            .await
+            .unwrap();
+        let end = format!("The run finishes with {end:?}.");
+        assert!(report.faults().is_empty(), "{report}");
+        assert!(report.to_string().starts_with(&end), "{report}");
+    }
 }

@@ -24,7 +24,7 @@ const MOST_MESSAGES: usize = 8;
 const KEPT: usize = 2;
 
 #[derive(Default, Serialize, Deserialize)]
-struct Talk {
+pub struct Talk {
     summary: String,
     recent: Vec<Value>,
 }
@@ -57,17 +57,17 @@ enum Length {
     Long,
 }
 
-struct Reply(Client);
+struct Reply<M>(M);
 
 #[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m")]
-impl Reply {
+impl<M: Model> Reply<M> {
     fn prep(talk: &Talk) -> Vec<Value> {
         let notes = format!("Be helpful. Your notes on this chat so far: {}", talk.summary);
         [&[json!({ "role": "system", "content": notes })], &talk.recent[..]].concat()
     }
 
     async fn exec(&self, messages: &[Value]) -> anyhow::Result<String> {
-        text(&self.0, messages).await
+        self.0.text(messages).await
     }
 
     fn post(talk: &mut Talk, reply: String, cx: &NodeContext) -> Length {
@@ -77,10 +77,10 @@ impl Reply {
     }
 }
 
-struct Summarise(Client);
+struct Summarise<M>(M);
 
 #[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m")]
-impl Summarise {
+impl<M: Model> Summarise<M> {
     fn prep(talk: &Talk) -> Vec<Value> {
         let (notes, old) = (&talk.summary, json!(talk.recent[..talk.recent.len() - KEPT]));
         let text = format!("Merge these notes and messages into short notes.\n{notes}\n{old}");
@@ -88,12 +88,21 @@ impl Summarise {
     }
 
     async fn exec(&self, messages: &[Value]) -> anyhow::Result<String> {
-        text(&self.0, messages).await
+        self.0.text(messages).await
     }
 
     fn post(talk: &mut Talk, summary: String) {
         talk.summary = summary;
         talk.recent.drain(..talk.recent.len() - KEPT);
+    }
+}
+
+pub fn talk_flow(model: impl Model) -> impl Node<Talk> {
+    let (reply, summarise) = (Reply(model.clone()), Summarise(model));
+    flow! {
+        Listen - "pass" >> reply - "long" >> summarise >> Listen;
+        Listen - "refuse" >> Listen;
+        reply - "short" >> Listen;
     }
 }
 
@@ -106,13 +115,7 @@ fn show(event: &Event) {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let store = Store::open(env::args().nth(1).context("usage: memory FILE")?)?;
-    let (reply, summarise) = (Reply(Client::new()), Summarise(Client::new()));
-    let flow = flow! {
-        Listen - "pass" >> reply - "long" >> summarise >> Listen;
-        Listen - "refuse" >> Listen;
-        reply - "short" >> Listen;
-    };
-    let talks = flow.durable(store, "talks");
+    let talks = talk_flow(Client::new()).durable(store, "talks");
     // This also answers a message that the last process did not get to.
     talks.start("talk", Talk::default()).or_resume().observe(show).await?;
     for line in io::stdin().lines() {
@@ -122,10 +125,17 @@ async fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn text(client: &Client, messages: &[Value]) -> anyhow::Result<String> {
-    let reply = chat(client, json!({ "messages": messages })).await?;
-    let text = reply["choices"][0]["message"]["content"].as_str();
-    Ok(text.context("the reply has no text")?.to_owned())
+/// The server, or a stand-in in a test.
+pub trait Model: Clone + Send + Sync {
+    fn text(&self, messages: &[Value]) -> impl Future<Output = anyhow::Result<String>> + Send;
+}
+
+impl Model for Client {
+    async fn text(&self, messages: &[Value]) -> anyhow::Result<String> {
+        let reply = chat(self, json!({ "messages": messages })).await?;
+        let text = reply["choices"][0]["message"]["content"].as_str();
+        Ok(text.context("the reply has no text")?.to_owned())
+    }
 }
 
 /// Posts to the OpenAI-compatible server that the `LLM_*` variables name.

@@ -23,10 +23,10 @@ use reqwest::{Client, Url};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-struct Watch {
-    schedule: String,
-    url: String,
-    is_up: Option<bool>,
+pub struct Watch {
+    pub schedule: String,
+    pub url: String,
+    pub is_up: Option<bool>,
 }
 
 fn next_time(schedule: &str) -> anyhow::Result<SystemTime> {
@@ -68,6 +68,14 @@ fn down(watch: &mut Watch, error: pocketflow::Error, cx: &NodeContext) {
     }
 }
 
+pub fn watch_flow(client: Client) -> impl Node<Watch> {
+    let check = Check(client);
+    flow! {
+        Wait >> check >> up - _ >> Wait;
+        check - Err >> down >> Wait;
+    }
+}
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let Ok([file, schedule, url]) = <[String; 3]>::try_from(Vec::from_iter(env::args().skip(1)))
@@ -78,12 +86,7 @@ async fn main() -> anyhow::Result<()> {
     next_time(&schedule)?;
     Url::parse(&url)?;
 
-    let check = Check(Client::new());
-    let flow = flow! {
-        Wait >> check >> up - _ >> Wait;
-        check - Err >> down >> Wait;
-    };
-    let watches = flow.durable(Store::open(file)?, "watches");
+    let watches = watch_flow(Client::new()).durable(Store::open(file)?, "watches");
     // With a fixed id, the same command again starts no second watch.
     let id = format!("{schedule} {url}");
     watches.start(id, Watch { schedule, url, is_up: None }).or_resume().enqueue().await?;

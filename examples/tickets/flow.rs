@@ -59,7 +59,8 @@ fn classify(ticket: &mut Ticket) -> Kind {
 /// Stands in for a slow call to another service.
 async fn look_up(record: &str, cx: &NodeContext) -> String {
     cx.spend("cents", 4);
-    tokio::time::sleep(Duration::from_millis(200)).await;
+    let millis = if cfg!(test) { 1 } else { 200 };
+    tokio::time::sleep(Duration::from_millis(millis)).await;
     format!("the {record} of {}", cx.run_id().unwrap_or("this ticket"))
 }
 

@@ -103,3 +103,32 @@ async fn a_url_that_it_cannot_use_is_refused_without_its_password() {
         "for a Postgres URL, build this with `--features postgres`"
     );
 }
+
+#[tokio::test]
+async fn no_crash_changes_how_a_ticket_ends() {
+    // A rehearsal waits for permits, so each run has a quota of its own.
+    let build = || flow::flow(&Store::open(":memory:").unwrap());
+    for (text, decision, untaken) in [
+        ("broken", "approve", r#"Approve - "rejected" >> decline"#),
+        ("broken", "reject", r#"Escalate - "approve" >> ship"#),
+    ] {
+        let ticket = Ticket {
+            text: text.into(),
+            ..Ticket::default()
+        };
+        let report = pocketflow::Rehearsal::new(build, ticket)
+            .answer_with(|_| async move { decision })
+            .send("delivered", "the post")
+            .await
+            .unwrap();
+        assert!(report.faults().is_empty(), "{report}");
+        assert!(
+            report.to_string().starts_with("The run finishes."),
+            "{report}"
+        );
+        assert!(
+            report.untaken_edges().iter().any(|edge| edge == untaken),
+            "{report}"
+        );
+    }
+}

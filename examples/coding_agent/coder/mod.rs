@@ -12,7 +12,7 @@ pub mod program;
 mod prompt;
 mod shell;
 mod store;
-mod work;
+pub mod work;
 
 use pocketflow::prelude::*;
 use pocketflow_examples::llm::Llm;

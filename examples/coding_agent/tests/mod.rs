@@ -5,6 +5,7 @@ mod commands;
 mod files;
 mod patches;
 mod project;
+mod rehearsal;
 mod resume;
 #[path = "../../tests/patterns/scripted.rs"]
 mod scripted;

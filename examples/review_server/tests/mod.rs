@@ -9,6 +9,7 @@ mod load;
 mod model;
 mod other_sites;
 mod real;
+mod rehearsal;
 mod routes;
 #[path = "../../tests/patterns/scripted.rs"]
 mod scripted;

@@ -3,6 +3,7 @@
 mod long_files;
 mod one_file;
 mod real;
+mod rehearsal;
 mod remote;
 mod resume;
 mod scripted;

@@ -1,5 +1,12 @@
 //! Each program as a user runs it, against servers on the loopback interface.
 
+#[expect(dead_code, reason = "only its flow is called")]
+#[path = "../../memory.rs"]
+mod memory;
+#[expect(dead_code, reason = "only its flow is called")]
+#[path = "../../monitor.rs"]
+mod monitor;
+mod rehearsals;
 mod support;
 
 use std::io::{BufRead, BufReader};
