@@ -82,6 +82,24 @@ No run took:
 }
 
 #[test]
+fn a_nested_flow_takes_its_edges_too() {
+    let flow = || {
+        let inner = flow! { rest >> count_down };
+        let recover = |_: &mut u32, _: Error| {};
+        flow! { inner - "again" >> inner; inner - "done" >> rest; inner - Err >> recover }
+    };
+    let untaken = |left| {
+        Rehearsal::new(flow, left)
+            .blocking()
+            .unwrap()
+            .untaken_edges()
+            .to_vec()
+    };
+    assert_eq!(untaken(1), ["inner - \"again\" >> inner"]);
+    assert!(untaken(2).is_empty());
+}
+
+#[test]
 fn a_flow_that_never_ends_is_a_fault_unless_it_is_meant_to() {
     let flow = || flow! { rest >> Write - _ >> rest };
     let (_, message) = only_fault(Rehearsal::new(flow, 0).blocking());

@@ -74,6 +74,10 @@ where
         }
     }
 
+    fn note_end(&self, ended: &Self::Action, scope: &Scope<'_>) {
+        (ended.iter()).for_each(|action| self.member.note_end(action, scope));
+    }
+
     fn edge(&self, ended: Self::Action) -> Next<X> {
         ended.map_or_else(&self.err_edge, |action| self.member.edge(action))
     }

@@ -17,6 +17,7 @@ use crate::base::{Action, Halt, Variants};
 use crate::node::outline::{MemberOutline, Outliner, Site};
 use crate::node::{Node, outline_of};
 use crate::runtime::Scope;
+use crate::runtime::hooks::Note;
 
 /// Where an edge leads, in a flow that ends with the action `X`.
 pub enum Next<X> {
@@ -78,6 +79,10 @@ pub trait Members<S, X>: Send + Sync {
         scope: &mut Scope<'_>,
         saver: Saver<S>,
     ) -> impl Future<Output = Result<Self::Action, Halt>> + Send;
+
+    /// Tells the hooks how a nested flow has ended, since that is no step, which would.
+    #[inline]
+    fn note_end(&self, _: &Self::Action, _: &Scope<'_>) {}
 
     /// The edge that `action` takes.
     fn edge(&self, action: Self::Action) -> Next<X>;
@@ -163,6 +168,13 @@ where
     ) -> impl Future<Output = Result<A, Halt>> + Send {
         scope.place.move_to(self.name);
         self.node.__run(state, scope, saver)
+    }
+
+    #[inline]
+    fn note_end(&self, action: &A, scope: &Scope<'_>) {
+        if !self.node.__is_step() {
+            scope.note(Note::FlowEnded(action.label()));
+        }
     }
 
     #[inline]

@@ -10,13 +10,12 @@ use pocketflow_json::Saver;
 use super::member::{Members, Next};
 use super::sync_loop::run_sync_nodes;
 use super::tree::{Tree, with_part};
+use crate::base::Halt;
 use crate::base::edge_data::Carried;
-use crate::base::{Action, Halt};
 use crate::node::Node;
 use crate::node::outline::{Outline, Outliner};
 use crate::runtime::Scope;
 use crate::runtime::boundary::{self, missing_node, unreadable_data};
-use crate::runtime::hooks::Note;
 
 /// What `flow!` builds: its nodes and their edges, in a [`Tree`] with the parts `A` to `H`. A part is
 /// one node, or in a flow of more than eight, a further tree.
@@ -25,7 +24,7 @@ pub struct Flow<T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A, B, C, D, E, F, G, H, S: Send, X: Action> Node<S, X> for Flow<Tree<A, B, C, D, E, F, G, H>>
+impl<A, B, C, D, E, F, G, H, S: Send, X> Node<S, X> for Flow<Tree<A, B, C, D, E, F, G, H>>
 where
     A: Members<S, X>,
     B: Members<S, X>,
@@ -74,6 +73,7 @@ where
                 // Run the node, and let its action pick an edge.
                 let next = with_part!(self.members, index as usize, |part, at| {
                     let action = part.run(at, state, &mut carried, &mut scope, saver).await?;
+                    part.note_end(&action, &scope);
                     part.edge(action)
                 });
                 match next {
@@ -81,10 +81,7 @@ where
                     Next::Carrying(next, data) => {
                         index = carry(&self.members, data, next, &mut carried) as u32
                     }
-                    Next::End(action) => {
-                        outer.note(Note::FlowEnded(action.label()));
-                        return Ok(action);
-                    }
+                    Next::End(action) => return Ok(action),
                 }
                 scope.place.count_visits(1);
             }

@@ -118,6 +118,10 @@ where
         }
     }
 
+    fn note_end(&self, ended: &Self::Action, scope: &Scope<'_>) {
+        (ended.iter()).for_each(|action| self.member.note_end(action, scope));
+    }
+
     fn edge(&self, ended: Self::Action) -> Next<X> {
         match ended.map_err(|(number, data)| ((self.edges)(number), data)) {
             Ok(action) => self.member.edge(action),

@@ -129,6 +129,13 @@ macro_rules! tree {
             }
 
             #[inline]
+            fn note_end(&self, action: &Self::Action, scope: &Scope<'_>) {
+                match action {
+                    $(OneOf::$part { value } => self.$field.note_end(value, scope),)*
+                }
+            }
+
+            #[inline]
             fn edge(&self, action: Self::Action) -> Next<X> {
                 match action {
                     $(OneOf::$part { value } => self.$field.edge(value),)*

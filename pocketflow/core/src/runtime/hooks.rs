@@ -232,7 +232,7 @@ pub enum Note<'a> {
     },
     /// A step has ended with this action, or an item with none.
     Ended(Option<&'static str>),
-    /// A flow has come to its end, with this action.
+    /// A nested flow has come to its end, with this action.
     FlowEnded(&'static str),
 }
 

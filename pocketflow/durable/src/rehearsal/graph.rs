@@ -130,15 +130,14 @@ impl<'a> Graph<'a> {
             );
         }
 
-        if site.on_error.is_some()
-            && matches!(
-                member.outline,
-                Outline::Step {
-                    work: Work::None | Work::Gate(_),
-                    ..
-                }
-            )
-        {
+        let has_exec = matches!(
+            member.outline,
+            Outline::Step {
+                work: Work::Exec,
+                ..
+            }
+        );
+        if site.on_error.is_some() && !has_exec {
             self.vary(&nodes, path.clone(), Mishap::NodeFails);
         }
         for edge in &member.signal_edges {

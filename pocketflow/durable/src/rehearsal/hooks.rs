@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Awaits, Error, Key, NodePath, lock};
 use pocketflow_core::node::outline::{Outline, Wait};
+use pocketflow_core::runtime::Scope;
 use pocketflow_core::runtime::hooks::{Heard, Hooks, Listener, Note, Spending};
-use pocketflow_core::runtime::{Role, Scope};
 use pocketflow_recording::Difference;
 use serde_json::Value;
 
@@ -158,10 +158,8 @@ impl Hooks for TrialHooks {
             }
             Note::Ended(Some(label)) | Note::FlowEnded(label) => {
                 let mut seen = lock(&self.seen);
-                // A sub-flow's action goes to its node's `post`, and an interrupted node's is ignored.
-                let is_of_sub_flow = matches!(note, Note::FlowEnded(_))
-                    && !matches!(at.place.role(), Role::Member(_));
-                if seen.interrupted.is_none() && !is_of_sub_flow {
+                // An interrupted node's action is ignored.
+                if seen.interrupted.is_none() {
                     seen.labels.insert((node(), label));
                 }
             }
