@@ -5,16 +5,20 @@
 
 #[cfg(feature = "agents")]
 pub mod agent;
+#[cfg(feature = "agents")]
 pub mod llm;
-pub mod model;
+#[cfg(feature = "agents")]
 pub mod options;
 #[cfg(feature = "agents")]
 pub mod patterns;
+#[cfg(feature = "agents")]
 pub mod runner;
 pub mod terminal;
 pub mod text;
 #[cfg(feature = "agents")]
 pub mod tools;
+
+pub use pocketflow_model as model;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/chat.md")]

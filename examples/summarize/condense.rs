@@ -5,7 +5,6 @@ use pocketflow::{Retry, prelude::*};
 use pocketflow_examples::model::{self, Chat};
 
 use crate::job::Document;
-use crate::remote;
 use crate::split::PART_TOKENS;
 use crate::summarize::Request;
 
@@ -29,7 +28,7 @@ pub fn measure(document: &mut Document) -> Length {
 
 fn retry(error: &anyhow::Error) -> Retry {
     match error.downcast_ref() {
-        Some(error @ model::Error::Server { .. }) => remote::retry(error),
+        Some(error @ model::Error::Server { .. }) => crate::retry::policy(error),
         _ => Retry::Backoff,
     }
 }

@@ -8,8 +8,10 @@ mod job;
 mod output;
 mod program;
 mod progress;
+#[cfg(feature = "agents")]
 mod remote;
 mod resume;
+mod retry;
 mod screen;
 mod split;
 mod summarize;
@@ -20,13 +22,11 @@ use std::io;
 use std::process::ExitCode;
 
 use pocketflow::prelude::*;
-use pocketflow_examples::llm::Llm;
 use pocketflow_examples::model::{Chat, Model};
 
 use check::check;
 use condense::{Condense, measure};
 use job::{Document, Outcome};
-use remote::Remote;
 use split::{Split, Splitter};
 use summarize::Summarize;
 
@@ -50,7 +50,14 @@ async fn main() -> ExitCode {
     let note = |line: &str| eprintln!("{line}");
     let args = cli::Args::from_env();
     if args.uses_server {
-        return program::run(&args, Remote::connect(Llm::from_env()), io::stdout(), note).await;
+        #[cfg(feature = "agents")]
+        let model = remote::Remote::connect(pocketflow_examples::llm::Llm::from_env());
+        #[cfg(not(feature = "agents"))]
+        let model = std::future::ready(Err::<Model, _>(pocketflow_examples::model::Error::Server {
+            message: "LLM_BASE_URL is set, but this build has no client for a server; run the command without --no-default-features".into(),
+            retry: pocketflow::Retry::Never,
+        }));
+        return program::run(&args, model, io::stdout(), note).await;
     }
     program::run(&args, Model::named(&args.model), io::stdout(), note).await
 }

@@ -1,8 +1,5 @@
 //! A model on a server, in place of the embedded one.
 
-use std::time::Duration;
-
-use pocketflow::Retry;
 use pocketflow_examples::llm::{self, Llm};
 use pocketflow_examples::model::{Chat, Error, Message, Reply, Settings};
 use text_splitter::{ChunkConfig, TextSplitter};
@@ -12,26 +9,12 @@ use crate::split::Splitter;
 /// A server does not tell how it counts tokens. This is about right for English.
 const CHARACTERS_PER_TOKEN: usize = 4;
 
-const PAUSE: Duration = Duration::from_secs(2);
-
 #[derive(Clone)]
 pub struct Remote(Llm);
 
 impl Remote {
     pub async fn connect(llm: Result<Llm, llm::Error>) -> Result<Self, Error> {
         llm.map(Self).map_err(convert)
-    }
-}
-
-/// Only a server's failure may pass by itself.
-pub fn retry(error: &Error) -> Retry {
-    match error {
-        Error::Server {
-            retry: Retry::Backoff,
-            ..
-        } => Retry::After(PAUSE),
-        Error::Server { retry, .. } => *retry,
-        _ => Retry::Never,
     }
 }
 

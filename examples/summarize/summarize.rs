@@ -3,15 +3,14 @@
 use std::slice;
 
 use pocketflow::prelude::*;
-use pocketflow_examples::llm::TOKENS;
-use pocketflow_examples::model::{self, Chat, Finish, Message, Reply, Settings};
+use pocketflow_examples::model::{self, Chat, Finish, Message, Reply, Settings, TOKENS};
 
 use crate::job::{Document, Draft, Update};
-use crate::remote;
+use crate::retry;
 
 pub struct Summarize<M>(pub M);
 
-#[node(attempts = 3, retry = remote::retry)]
+#[node(attempts = 3, retry = retry::policy)]
 impl<M: Chat> Summarize<M> {
     fn prep(document: &Document) -> Request {
         // Enough for any draft within the word limit, whose words may be several tokens each.

@@ -12,7 +12,6 @@
 
 mod absent;
 mod embedded;
-#[cfg(feature = "agents")]
 mod embeddings;
 mod error;
 mod read;
@@ -31,7 +30,6 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::embedded::Embedded;
-#[cfg(feature = "agents")]
 pub use self::embeddings::{Embedder, MiniLm};
 pub use self::error::{Error, retry};
 pub use self::request::Request;
@@ -39,10 +37,7 @@ use self::server::Server;
 use self::source::Source;
 use crate::model::DEFAULT_MODEL;
 use crate::model::progress::Progress;
-pub use crate::model::{Finish, Format, Message, Reply, Role, Settings};
-
-/// The name under which calls [`spend`](NodeContext::spend), and that a run's `budget` limits.
-pub const TOKENS: &str = "tokens";
+pub use crate::model::{Finish, Format, Message, Reply, Role, Settings, TOKENS};
 
 /// Where replies come from: the embedded model, a server, or a script in a test.
 pub trait Backend: Send + Sync {

@@ -4,6 +4,7 @@ mod long_files;
 mod one_file;
 mod real;
 mod rehearsal;
+#[cfg(feature = "agents")]
 mod remote;
 mod resume;
 mod scripted;

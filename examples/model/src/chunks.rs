@@ -16,7 +16,8 @@ impl<F: Fn(&str) -> Result<usize, Error>> TryChunkSizer for Counter<F> {
     }
 }
 
-pub(crate) fn split(
+/// The places of chunks that add up to `text`, each of at most `max_tokens` by `count_tokens`.
+pub fn split(
     text: &str,
     max_tokens: usize,
     count_tokens: impl Fn(&str) -> Result<usize, Error>,

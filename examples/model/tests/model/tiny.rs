@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use candle_core::{Device, Tensor};
-use pocketflow_examples::model::Model;
+use pocketflow_model::Model;
 use serde_json::json;
 use tempfile::TempDir;
 

@@ -4,13 +4,13 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use std::{fs, thread};
 
-use hf_hub::HFClient;
-use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
+use pocketflow_model::{Chat, Error, Message, Model, Settings};
 use tempfile::TempDir;
 
-use crate::model::tiny;
+use crate::tiny;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Behaviour {
@@ -18,6 +18,11 @@ enum Behaviour {
     NotFound,
     HangUp,
     CutWeightsShort,
+    /// Wants the token, has renamed the model, and keeps its files on this port of another host.
+    Redirect(u16),
+    /// Is that other host, which must not see the token.
+    Store,
+    TagOutsideTheCache,
 }
 
 struct Hub {
@@ -73,7 +78,24 @@ fn respond(mut stream: &TcpStream, files: &[(String, Vec<u8>)], behaviour: Behav
     let file = files
         .iter()
         .find(|(name, _)| request[0].contains(&format!("/{name} ")));
+    let is_signed = request
+        .iter()
+        .any(|line| line.ends_with("Bearer token-of-this-test"));
     let (status, name, bytes) = match (behaviour, file) {
+        (Behaviour::Redirect(_), _) if !is_signed => ("401 Unauthorized", "", &[][..]),
+        (Behaviour::Store, _) if is_signed => ("400 Bad Request", "", &[][..]),
+        (Behaviour::Redirect(port), Some((name, _))) => {
+            let headers = match request[0].contains("/renamed/") {
+                false => format!("Location: /tests/renamed/resolve/main/{name}"),
+                true => format!(
+                    "Location: http://localhost:{port}/{name}\r\nETag: \"of-the-redirect\"\r\n\
+                     X-Linked-ETag: \"linked-{name}\"\r\nX-Repo-Commit: b"
+                ),
+            };
+            let head = "HTTP/1.1 302 Found\r\nConnection: close\r\nContent-Length: 0";
+            return write!(stream, "{head}\r\n{headers}\r\n\r\n").unwrap();
+        }
+        (Behaviour::TagOutsideTheCache, _) => ("200 OK", "../../outside", &[][..]),
         (Behaviour::HangUp, _) => return,
         (Behaviour::NotFound, _) | (_, None) => ("404 Not Found", "", &[][..]),
         (_, Some((name, bytes))) => ("200 OK", &**name, &**bytes),
@@ -92,13 +114,17 @@ fn respond(mut stream: &TcpStream, files: &[(String, Vec<u8>)], behaviour: Behav
     }
 }
 
+fn client(url: &str, cache: &Path) -> pocketflow_model::Hub {
+    pocketflow_model::Hub {
+        endpoint: url.to_owned(),
+        cache: cache.to_owned(),
+        token: Some("token-of-this-test".into()),
+        patience: Duration::from_secs(120),
+    }
+}
+
 async fn load(url: &str, cache: &Path) -> Result<Model, Error> {
-    let client = HFClient::builder()
-        .endpoint(url)
-        .cache_dir(cache)
-        .token("unused")
-        .retry_max_attempts(0);
-    Model::from_hub(&client.build().unwrap(), "tests/tiny").await
+    Model::from_hub(&client(url, cache), "tests/tiny").await
 }
 
 async fn assert_works(model: Model) {
@@ -177,11 +203,65 @@ async fn a_cache_that_cannot_be_written_is_named() {
     assert!(error.contains(&expected), "{error}");
 }
 
-#[tokio::test(start_paused = true)]
+#[tokio::test]
 async fn a_silent_hub_is_given_up_on() {
     let never_accepts = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", never_accepts.local_addr().unwrap());
     let cache = tempfile::tempdir().unwrap();
-    let error = load(&url, cache.path()).await.unwrap_err().to_string();
+    let mut hub = client(&url, cache.path());
+    hub.patience = Duration::from_millis(100);
+    let error = Model::from_hub(&hub, "tests/tiny").await;
+    let error = error.unwrap_err().to_string();
     assert!(error.contains("sent nothing for"), "{error}");
+}
+
+#[tokio::test]
+async fn redirects_are_followed_and_only_the_hub_sees_the_token() {
+    let store = Hub::start(Behaviour::Store);
+    let port = store.url.rsplit_once(':').unwrap().1.parse().unwrap();
+    let hub = Hub::start(Behaviour::Redirect(port));
+    assert_works(hub.load().await.unwrap()).await;
+    let folder = hub.cache.path().join("models--tests--tiny");
+    assert_eq!(fs::read_to_string(folder.join("refs/main")).unwrap(), "b");
+    assert_eq!(
+        fs::read(folder.join("snapshots/b/config.json")).unwrap(),
+        fs::read(folder.join("blobs/linked-config.json")).unwrap()
+    );
+}
+
+#[tokio::test]
+async fn a_model_that_another_client_cached_needs_no_hub() {
+    let hub = Hub::start(Behaviour::HangUp);
+    let folder = hub.cache.path().join("models--tests--tiny");
+    for part in ["refs", "snapshots/abc"] {
+        fs::create_dir_all(folder.join(part)).unwrap();
+    }
+    fs::write(folder.join("refs/main"), "abc").unwrap();
+    let files = tiny::reciting_folder("ok");
+    for file in fs::read_dir(&files).unwrap().map(Result::unwrap) {
+        fs::copy(
+            file.path(),
+            folder.join("snapshots/abc").join(file.file_name()),
+        )
+        .unwrap();
+    }
+    assert_works(hub.load().await.unwrap()).await;
+}
+
+#[tokio::test]
+async fn two_downloads_of_one_model_both_work() {
+    let hub = Hub::start(Behaviour::Serve);
+    let (first, second) = tokio::join!(hub.load(), hub.load());
+    assert_works(first.unwrap()).await;
+    assert_works(second.unwrap()).await;
+}
+
+#[tokio::test]
+async fn what_is_no_hub_is_named() {
+    let hub = Hub::start(Behaviour::TagOutsideTheCache);
+    for url in [&hub.url, "no address"] {
+        let error = load(url, hub.cache.path()).await.unwrap_err().to_string();
+        assert!(error.contains("HF_ENDPOINT"), "{error}");
+    }
+    assert_eq!(fs::read_dir(&hub.cache).unwrap().count(), 0);
 }

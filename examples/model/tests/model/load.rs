@@ -1,10 +1,9 @@
 use std::fs;
 
-use pocketflow_examples::llm::{Embedded, Llm};
-use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
+use pocketflow_model::{Chat, Error, Message, Model, Settings};
 use serde_json::json;
 
-use crate::model::tiny;
+use crate::tiny;
 
 async fn error_after_edit(file: &str, from: &str, to: &str) -> String {
     let folder = tiny::reciting_folder("ok");
@@ -153,9 +152,10 @@ async fn a_shard_that_is_missing_or_elsewhere_is_named() {
 #[tokio::test]
 async fn a_name_may_be_a_folder_of_whole_or_sharded_weights() {
     for folder in [tiny::reciting_folder("ok"), tiny::sharded_folder("ok")] {
-        let name = folder.path().to_str().unwrap().to_owned();
-        let llm = Llm::new(Embedded::named(Some(name)));
-        assert_eq!(llm.chat(&[Message::user("Hi")]).await.unwrap().text, "ok");
+        let model = Model::named(folder.path().to_str().unwrap()).await.unwrap();
+        let hello = [Message::user("Hi")];
+        let reply = model.chat(&hello, Settings::default(), |_| {}).await;
+        assert_eq!(reply.unwrap().text, "ok");
     }
 }
 

@@ -1,6 +1,6 @@
-use pocketflow_examples::model::Error;
+use pocketflow_model::Error;
 
-use crate::model::tiny;
+use crate::tiny;
 
 #[tokio::test]
 async fn a_text_that_fits_is_one_chunk_and_an_empty_one_is_none() {
@@ -39,7 +39,7 @@ async fn chunks_end_at_the_best_boundary_in_reach() {
 async fn every_chunk_fits_and_nothing_is_lost() {
     let model = tiny::reciting("ok").await;
     let texts = [
-        include_str!("../../data/lighthouse.txt").to_owned(),
+        include_str!("../../../data/lighthouse.txt").to_owned(),
         "灯塔🙂é".repeat(40),
         "x".repeat(300),
         " \n".repeat(100),

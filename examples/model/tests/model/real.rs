@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use pocketflow_examples::model::{Chat, Finish, Format, Message, Model, Settings};
+use pocketflow_model::{Chat, Finish, Format, Message, Model, Settings};
 use serde_json::{Value, json};
 
-use crate::model::chat::time_to_stop;
+use crate::chat::time_to_stop;
 
-const ARTICLE: &str = include_str!("../../data/lighthouse.txt");
+const ARTICLE: &str = include_str!("../../../data/lighthouse.txt");
 
 #[tokio::test]
 #[ignore = "downloads and runs the real model"]

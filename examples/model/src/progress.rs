@@ -9,10 +9,11 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 pub(super) static LINES: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// It is wiped when it is dropped.
-pub(crate) struct Progress(ProgressBar);
+pub struct Progress(ProgressBar);
 
 impl Progress {
-    pub(crate) fn start(doing: &'static str) -> Self {
+    /// A line that says what is being done, and for how long.
+    pub fn start(doing: &'static str) -> Self {
         let style = ProgressStyle::with_template("{spinner} {prefix} ({elapsed}) {msg}");
         let line = ProgressBar::hidden()
             .with_style(style.expect("the template is valid"))
@@ -25,7 +26,8 @@ impl Progress {
         Self(line)
     }
 
-    pub(crate) fn show(&self, detail: String) {
+    /// Replaces the end of the line.
+    pub fn show(&self, detail: String) {
         self.0.set_message(detail);
     }
 }

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hf_hub::HFClient;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Error, download};
+use super::{Error, Hub};
 
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
@@ -16,7 +15,7 @@ const INDEX: &str = "model.safetensors.index.json";
 #[derive(Clone, Copy)]
 pub(super) enum Files<'a> {
     Folder(&'a Path),
-    Hub(&'a HFClient, &'a str),
+    Hub(&'a Hub, &'a str),
 }
 
 /// Says which shard holds each tensor.
@@ -29,7 +28,7 @@ impl Files<'_> {
     pub(super) async fn get(self, name: &str) -> Result<PathBuf, Error> {
         match self {
             Self::Folder(folder) => Ok(folder.join(name)),
-            Self::Hub(hub, model) => download::fetch(hub, model, name).await,
+            Self::Hub(hub, model) => hub.fetch(model, name).await,
         }
     }
 
@@ -40,7 +39,7 @@ impl Files<'_> {
                 let mut paths = names.iter().map(|name| folder.join(name));
                 Ok(paths.find(|path| path.exists()))
             }
-            Self::Hub(hub, model) => download::fetch_any(hub, model, names).await,
+            Self::Hub(hub, model) => hub.fetch_any(model, names).await,
         }
     }
 

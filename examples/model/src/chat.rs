@@ -5,6 +5,9 @@ use serde_json::Value;
 
 use super::Error;
 
+/// The name under which calls [`spend`](pocketflow::NodeContext::spend), and that a run's `budget` limits.
+pub const TOKENS: &str = "tokens";
+
 /// Something that can continue a conversation: a [`Model`](super::Model), or a script in a test.
 pub trait Chat: Send + Sync {
     /// Writes the assistant's next message, passing each new piece of it to `on_text`.

@@ -1,11 +1,9 @@
 use std::time::{Duration, Instant};
 
-use pocketflow_examples::model::{
-    Chat, Error, Finish, Message, Model, PromptSize, Reply, Settings,
-};
+use pocketflow_model::{Chat, Error, Finish, Message, Model, PromptSize, Reply, Settings};
 use tokio::sync::Notify;
 
-use crate::model::tiny::{self, CONTEXT_TOKENS};
+use crate::tiny::{self, CONTEXT_TOKENS};
 
 fn up_to(max_tokens: usize) -> Settings {
     Settings {

@@ -1,7 +1,7 @@
 //! A small language model that runs in this process, with no key and no server.
 //!
 //! ```no_run
-//! use pocketflow_examples::model::{Chat, Error, Message, Model, Settings};
+//! use pocketflow_model::{Chat, Error, Message, Model, Settings};
 //!
 //! # async fn ask() -> Result<(), Error> {
 //! let model = Model::load().await?;
@@ -12,22 +12,28 @@
 //! # }
 //! ```
 
-pub(crate) mod background;
+#![warn(missing_docs)]
+
+mod background;
+mod cache;
 mod chat;
-pub(crate) mod chunks;
+pub mod chunks;
 mod config;
-pub(crate) mod download;
+mod download;
+#[cfg(feature = "embeddings")]
+mod encoder;
 mod ending;
 mod error;
 mod files;
 mod generator;
 mod grammar;
 mod guide;
+mod hub;
 mod matrix;
 mod memory;
 mod name;
 mod network;
-pub(crate) mod progress;
+pub mod progress;
 mod sampler;
 mod template;
 mod tokenizer;
@@ -37,14 +43,16 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hf_hub::HFClient;
 use tokio::sync::mpsc;
 
-pub use chat::{Chat, Finish, Format, Message, Reply, Role, Settings};
+pub use chat::{Chat, Finish, Format, Message, Reply, Role, Settings, TOKENS};
 use config::Config;
+#[cfg(feature = "embeddings")]
+pub use encoder::Encoder;
 pub use error::{Error, PromptSize};
 use files::Files;
 use generator::Generator;
+pub use hub::Hub;
 use name::Source;
 use tokenizer::Tokenizer;
 
@@ -67,22 +75,21 @@ pub struct Model {
 impl Model {
     /// Loads [`DEFAULT_MODEL`], downloading it on first use. `HF_HOME` moves the cache.
     pub async fn load() -> Result<Self, Error> {
-        Self::from_hub(&download::connect(DEFAULT_MODEL)?, DEFAULT_MODEL).await
+        Self::from_hub(&Hub::from_env(), DEFAULT_MODEL).await
     }
 
     /// Loads the model in the folder `name`, or else `owner/name` from the hub.
     pub async fn named(name: &str) -> Result<Self, Error> {
         match name::source(name)? {
             Source::Folder(folder) => Self::from_folder(folder).await,
-            Source::Hub(model) => Self::from_hub(&download::connect(model)?, model).await,
+            Source::Hub(model) => Self::from_hub(&Hub::from_env(), model).await,
         }
     }
 
-    /// Loads the model `owner/name` from the client's cache, without using the network.
+    /// Loads the model `owner/name` from the cache, without using the network.
     ///
-    /// Files that the cache lacks are downloaded first, with progress on standard error. A
-    /// download fails once nothing has arrived for `HF_HUB_DOWNLOAD_TIMEOUT` seconds (default 60).
-    pub async fn from_hub(hub: &HFClient, model: &str) -> Result<Self, Error> {
+    /// Files that the cache lacks are downloaded first, with progress on standard error.
+    pub async fn from_hub(hub: &Hub, model: &str) -> Result<Self, Error> {
         Self::from_files(Files::Hub(hub, model)).await
     }
 

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pocketflow_examples::llm::{Embedded, Llm};
-use pocketflow_examples::model::{Error, Finish, Format, Message, Model, Reply, Settings};
+use pocketflow_model::{Error, Finish, Format, Message, Model, Reply, Settings};
 use schemars::{JsonSchema, schema_for};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::tiny;
+use crate::tiny;
 
 async fn write(model: &Model, format: Format, settings: Settings) -> Result<Reply, Error> {
     let mut streamed = String::new();
@@ -234,12 +233,10 @@ async fn whatever_is_sampled_fits_the_schema_and_the_limit() {
 }
 
 #[tokio::test]
-async fn a_rust_type_comes_out_of_the_embedded_backend() {
-    let folder = tiny::babbling_folder();
-    let name = folder.path().to_str().unwrap().to_owned();
-    let mut llm = Llm::new(Embedded::named(Some(name)));
-    llm.settings.max_tokens = 200;
-    let order: Order = llm.json(&[Message::user("Hi")]).await.unwrap();
+async fn a_rust_type_comes_out_of_its_schema() {
+    let format = Format::Json(schema_for!(Order).to_value());
+    let reply = write(&tiny::babbling().await, format, up_to(200)).await;
+    let order: Order = serde_json::from_str(&reply.unwrap().text).unwrap();
     assert!(!order.name.is_empty(), "{order:?}");
 }
 
