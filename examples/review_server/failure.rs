@@ -12,10 +12,6 @@ pub const MAX_BODY_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    #[error("this server answers only to localhost or an IP address")]
-    ForeignHost,
-    #[error("requests from other sites are refused")]
-    ForeignOrigin,
     #[error("there is no such route")]
     NoRoute,
     #[error("there is no such task")]
@@ -45,7 +41,6 @@ pub enum Failure {
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let status = match &self {
-            Self::ForeignHost | Self::ForeignOrigin => StatusCode::FORBIDDEN,
             Self::NoRoute | Self::NoTask => StatusCode::NOT_FOUND,
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::NotWaiting

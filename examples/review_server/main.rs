@@ -5,7 +5,6 @@ mod cli;
 mod desk;
 mod draft;
 mod failure;
-mod guard;
 mod review;
 mod routes;
 mod server;

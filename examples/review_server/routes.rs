@@ -7,6 +7,7 @@ use axum::response::IntoResponse;
 use axum::response::sse::{KeepAlive, Sse};
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router, middleware};
+use pocketflow_examples::guard;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
@@ -14,7 +15,7 @@ use serde_json::{Map, Value, json};
 use crate::desk::Desk;
 use crate::failure::{Failure, MAX_BODY_BYTES};
 use crate::review::Verdict;
-use crate::{guard, stream};
+use crate::stream;
 
 pub fn router(desk: Desk) -> Router {
     Router::new()

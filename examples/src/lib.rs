@@ -6,6 +6,8 @@
 #[cfg(feature = "agents")]
 pub mod agent;
 #[cfg(feature = "agents")]
+pub mod guard;
+#[cfg(feature = "agents")]
 pub mod llm;
 #[cfg(feature = "agents")]
 pub mod options;
