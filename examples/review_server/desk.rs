@@ -2,15 +2,16 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use pocketflow::{Durable, ErrorKind, Event, EventKind, Follow, RunInfo, Status};
+use pocketflow::{Durable, ErrorKind, Event, EventKind, RunInfo, Status};
 use pocketflow_examples::terminal;
 use serde::Serialize;
 
 use crate::failure::Failure;
 use crate::review::Verdict;
-use crate::task::{Task, Update};
+use crate::task::{Report, Task, Update, Version};
 
 const PREVIEW_CHARACTERS: usize = 200;
 
@@ -30,7 +31,7 @@ pub struct Row {
 pub struct Present {
     pub steps: u64,
     pub data: String,
-    pub update: Update,
+    pub report: Report,
 }
 
 impl Desk {
@@ -80,19 +81,36 @@ impl Desk {
     }
 
     /// Has the model try again at a task that failed or was cancelled.
-    pub async fn retry(&self, id: &str) -> Result<(), Failure> {
-        match self.runs.status(id).await? {
+    pub async fn retry(&self, id: &str, seen: Option<Version>) -> Result<(), Failure> {
+        match self.as_seen(id, seen.as_ref()).await?.status {
             Status::Failed { .. } | Status::Cancelled => Ok(self.runs.resume(id).enqueue().await?),
             _ => Err(Failure::NotStopped),
         }
     }
 
-    pub async fn cancel(&self, id: &str) -> Result<(), Failure> {
-        let cancelled = self.runs.cancel(id).await;
-        cancelled.map_err(|error| match error.kind() {
-            ErrorKind::NotAsked => Failure::Approved,
-            _ => error.into(),
-        })
+    pub async fn cancel(&self, id: &str, seen: Option<Version>) -> Result<(), Failure> {
+        loop {
+            let run = self.as_seen(id, seen.as_ref()).await?;
+            match run.status {
+                Status::Finished => return Err(Failure::Approved),
+                // It may be saving an approval, which must stand. That takes a moment.
+                Status::Running if run.node == "Review" => {
+                    tokio::time::sleep(Duration::from_millis(20)).await;
+                }
+                _ => match self.runs.cancel(id).if_unchanged(&run).await {
+                    // It changed after it was read, so it is judged again.
+                    Err(error) if error.kind() == ErrorKind::NotAsked => {}
+                    cancelled => return Ok(cancelled?),
+                },
+            }
+        }
+    }
+
+    /// Refuses a task that is no longer as it was `seen`. Without a version, any state will do.
+    async fn as_seen(&self, id: &str, seen: Option<&Version>) -> Result<RunInfo, Failure> {
+        let run = self.runs.info(id).await?;
+        let is_same = seen.is_none_or(|seen| *seen == Version::of(&run));
+        is_same.then_some(run).ok_or(Failure::StaleVersion)
     }
 
     /// Oldest first.
@@ -110,18 +128,17 @@ impl Desk {
     }
 
     pub async fn present(&self, id: &str) -> Result<Present, Failure> {
-        let RunInfo { steps, status, .. } = self.runs.info(id).await?;
+        let run = self.runs.info(id).await?;
         // The newest state may already have another draft than the question is about.
-        let task = self.runs.state_at(id, steps).await?;
+        let task = self.runs.state_at(id, run.steps).await?;
         Ok(Present {
-            steps,
-            update: Update::of(status, &task),
+            steps: run.steps,
+            report: Report {
+                version: Version::of(&run),
+                update: Update::of(run.status, &task),
+            },
             data: task.data,
         })
-    }
-
-    pub fn follow(&self, id: &str) -> Follow {
-        self.runs.follow(id)
     }
 }
 

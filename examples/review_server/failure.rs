@@ -24,6 +24,8 @@ pub enum Failure {
     StaleQuestion,
     #[error("the task has neither failed nor been cancelled")]
     NotStopped,
+    #[error("the task has changed since you saw it")]
+    StaleVersion,
     #[error("the task has been approved")]
     Approved,
     #[error("another text has that task_id")]
@@ -45,6 +47,7 @@ impl IntoResponse for Failure {
             Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             Self::NotWaiting
             | Self::StaleQuestion
+            | Self::StaleVersion
             | Self::NotStopped
             | Self::Approved
             | Self::IdTaken => StatusCode::CONFLICT,

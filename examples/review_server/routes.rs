@@ -9,13 +9,14 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router, middleware};
 use pocketflow_examples::guard;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::desk::Desk;
 use crate::failure::{Failure, MAX_BODY_BYTES};
 use crate::review::Verdict;
 use crate::stream;
+use crate::task::Version;
 
 pub fn router(desk: Desk) -> Router {
     Router::new()
@@ -52,6 +53,13 @@ struct Submission {
 struct Feedback {
     feedback: Verdict,
     question_id: Option<String>,
+}
+
+/// The body of a retry or a cancel. A misspelt `version` must not turn its check off.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Act {
+    version: Option<Version>,
 }
 
 fn file(kind: &str, text: &'static str) -> MethodRouter<Desk> {
@@ -94,10 +102,9 @@ async fn feedback(
     Ok(Json(json!({ "message": "The feedback is saved." })))
 }
 
-// These two need nothing from their bodies, but a form cannot send JSON.
 async fn retry(State(desk): State<Desk>, id: TaskId, body: Object) -> Result<Json<Value>, Failure> {
-    read::<IgnoredAny>(body)?;
-    desk.retry(&id?.0).await?;
+    let Act { version } = read(body)?;
+    desk.retry(&id?.0, version).await?;
     Ok(Json(json!({ "message": "The task goes on." })))
 }
 
@@ -106,8 +113,8 @@ async fn cancel(
     id: TaskId,
     body: Object,
 ) -> Result<Json<Value>, Failure> {
-    read::<IgnoredAny>(body)?;
-    desk.cancel(&id?.0).await?;
+    let Act { version } = read(body)?;
+    desk.cancel(&id?.0, version).await?;
     Ok(Json(json!({ "message": "The task is cancelled." })))
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::desk::{Desk, Present};
 use crate::failure::Failure;
-use crate::task::{Text, Update};
+use crate::task::{Report, Text, Update, Version};
 
 /// A run tells nothing while it waits for a slot, so a quiet stream looks at the status this often.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -17,7 +17,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 #[derive(Serialize)]
 struct First<'a> {
     #[serde(flatten)]
-    current: &'a Update,
+    current: &'a Report,
     data: String,
 }
 
@@ -25,9 +25,10 @@ struct Reader {
     desk: Desk,
     id: String,
     events: Follow,
-    /// How many of the steps that are still to be read had ended before the reader came.
+    /// How many steps had ended before the reader came.
     old_steps: u64,
-    last: Update,
+    steps_read: u64,
+    last: Report,
 }
 
 /// Begins with the present, and ends after the task's last update.
@@ -38,16 +39,17 @@ pub async fn events(
     let Present {
         steps,
         data,
-        update,
+        report,
     } = desk.present(&id).await?;
-    let current = &update;
+    let current = &report;
     let first = Event::default().json_data(First { current, data });
     let reader = Reader {
-        events: desk.follow(&id),
+        events: desk.runs.follow(&id),
         desk,
         id,
         old_steps: steps,
-        last: update,
+        steps_read: 0,
+        last: report,
     };
     let rest = stream::unfold(reader, |mut reader| async {
         reader.last = reader.next().await?;
@@ -58,42 +60,48 @@ pub async fn events(
 
 impl Reader {
     /// After an error it gives nothing, and the page connects again.
-    async fn next(&mut self) -> Option<Update> {
-        while !self.last.is_last() {
+    async fn next(&mut self) -> Option<Report> {
+        while !self.last.update.is_last() {
             let Ok(event) = tokio::time::timeout(LOOK_EVERY, self.events.next()).await else {
-                if matches!(self.last, Update::WaitingForReview { .. })
-                    && self.present().await? == Update::Pending
-                {
-                    return Some(Update::Pending);
+                let present = self.present().await?;
+                if present.update == Update::Pending && present != self.last {
+                    return Some(present);
                 }
                 continue;
             };
             let event = event?.ok()?;
-            match event.kind() {
-                EventKind::Finished { .. } if self.old_steps > 0 => self.old_steps -= 1,
-                _ if self.old_steps > 0 => {}
+            let is_old = self.steps_read < self.old_steps;
+            self.steps_read += u64::from(matches!(event.kind(), EventKind::Finished { .. }));
+            let update = match event.kind() {
+                _ if is_old => continue,
                 EventKind::Output { value, .. } => {
-                    return serde_json::from_value(value.clone())
-                        .ok()
-                        .map(Update::Running);
+                    Update::Running(serde_json::from_value(value.clone()).ok()?)
                 }
-                EventKind::Discarded => return Some(Update::Running(Text::blank())),
-                EventKind::Finished { .. } if event.path() == "Review" => {
-                    return Some(Update::ProcessingFeedback);
-                }
-                // The task may have gone on since, and its events then follow.
-                EventKind::Ended => match self.present().await? {
-                    Update::Pending | Update::Running(_) => {}
-                    present if present == self.last => {}
-                    present => return Some(present),
+                EventKind::Discarded => Update::Running(Text::blank()),
+                EventKind::Retrying { message, .. } => Update::Retrying {
+                    text: Text::blank(),
+                    retrying: message.clone(),
                 },
-                _ => {}
-            }
+                EventKind::Finished { .. } if event.path() == "Review" => {
+                    Update::ProcessingFeedback
+                }
+                EventKind::Ended => {
+                    let present = self.present().await?;
+                    // If the task is at work again, its events follow.
+                    if matches!(present.update, Update::Running(_)) || present == self.last {
+                        continue;
+                    }
+                    return Some(present);
+                }
+                _ => continue,
+            };
+            let version = Version::working(self.steps_read);
+            return Some(Report { update, version });
         }
         None
     }
 
-    async fn present(&mut self) -> Option<Update> {
-        Some(self.desk.present(&self.id).await.ok()?.update)
+    async fn present(&mut self) -> Option<Report> {
+        Some(self.desk.present(&self.id).await.ok()?.report)
     }
 }

@@ -1,6 +1,8 @@
 //! A task: what is saved of it, and what its readers are told.
 
-use pocketflow::Status;
+use std::time::UNIX_EPOCH;
+
+use pocketflow::{RunInfo, Status};
 use serde::{Deserialize, Serialize};
 
 /// The state of a run.
@@ -16,12 +18,49 @@ pub struct Task {
     pub cut_short: bool,
 }
 
+/// Names a state of a task, so that an act can say which one the person saw.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Version(String);
+
+impl Version {
+    pub fn of(run: &RunInfo) -> Self {
+        let steps = run.steps;
+        match run.status {
+            Status::Running | Status::Ready => Self::working(steps),
+            // A task can stop many times at one step, so the time tells those apart.
+            _ => {
+                let time = run.updated.duration_since(UNIX_EPOCH).unwrap_or_default();
+                Self(format!("{steps}-{:x}", time.as_nanos()))
+            }
+        }
+    }
+
+    /// Queued, drafting and retrying are one state: whoever cancels one means the others too.
+    pub fn working(steps: u64) -> Self {
+        Self(steps.to_string())
+    }
+}
+
 /// One event of a task's stream.
+#[derive(PartialEq, Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub update: Update,
+    pub version: Version,
+}
+
 #[derive(PartialEq, Serialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Update {
     Pending,
     Running(Text),
+    /// A try has failed, for the reason in `retrying`, and another will follow.
+    #[serde(rename = "running")]
+    Retrying {
+        #[serde(flatten)]
+        text: Text,
+        retrying: String,
+    },
     WaitingForReview {
         output_to_review: String,
         question_id: String,
@@ -81,7 +120,7 @@ impl Update {
     pub fn status(&self) -> &'static str {
         match self {
             Self::Pending => "pending",
-            Self::Running(_) => "running",
+            Self::Running(_) | Self::Retrying { .. } => "running",
             Self::WaitingForReview { .. } => "waiting_for_review",
             Self::ProcessingFeedback => "processing_feedback",
             Self::Completed { .. } => "completed",

@@ -245,6 +245,125 @@ test("a model that hangs is called slow, and its task can be cancelled", async (
   assert.equal(await page.textContent("#notice"), "");
 });
 
+test("a second window follows a failed task, and its stale cancel is refused", async () => {
+  (await submit("Hello")).refuse("no such model");
+  await shows("#status", "Failed");
+  const second = await context.newPage();
+  await second.goto(page.url());
+  await shows("#status", "Failed", second);
+  let hold;
+  const held = new Promise((resolve) => (hold = resolve));
+  await second.route("**/cancel/*", hold);
+  await second.click("#cancel");
+  const cancel = await held;
+
+  await page.click("#retry");
+  (await model.nextCall()).finish("Hi");
+  await shows("#status", WAITING, second);
+  const [response] = await Promise.all([second.waitForResponse("**/cancel/*"), cancel.continue()]);
+  assert.equal(response.status(), 409);
+  await page.click("#approve");
+  await shows("#status", "Approved", second);
+});
+
+test("a cancelled task loses its half-written draft, and is still followed", async () => {
+  (await submit("Hello")).say("Half a");
+  await shows("#draft", "Half a");
+  await page.click("#cancel");
+  await shows("#status", "Cancelled");
+  assert.equal(await page.textContent("#draft"), "");
+  // It is refused until the worker has let go of the task.
+  while ((await post(`/retry/${openId()}`, {})).status === 409);
+  (await model.nextCall()).finish("Hi");
+  await shows("#status", WAITING);
+});
+
+test("Cancel stays put as the draft grows, and a double click on it only cancels", async () => {
+  const call = await submit("Hello");
+  call.say("One");
+  await shows("#draft", "One");
+  const box = await page.locator("#cancel").boundingBox();
+  call.say("\nmore".repeat(12));
+  await shows("#draft", `One${"\nmore".repeat(12)}`);
+  assert.deepEqual(await page.locator("#cancel").boundingBox(), box);
+
+  // Requests are noted as the page makes them, so that none can be missed.
+  await page.evaluate(() => {
+    const send = fetch;
+    window.posts = [];
+    window.fetch = (path, options) => {
+      if (options.method === "POST") posts.push(path);
+      return send(path, options);
+    };
+  });
+  await page.mouse.click(box.x + box.width / 2, box.y + box.height / 2);
+  await shows("#status", "Cancelled");
+  // The second click does nothing, neither there nor if Try again were under the pointer.
+  for (const target of [box, await page.locator("#retry").boundingBox()]) {
+    await page.mouse.move(target.x + target.width / 2, target.y + target.height / 2);
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+  }
+  assert.deepEqual(await page.evaluate(() => posts), [`/cancel/${openId()}`]);
+});
+
+test("while the model is down, the page says that it is retrying, and why", async () => {
+  model.always((call) => call.refuse("overloaded", 503, { "Retry-After": "60" }));
+  await page.keyboard.type("Hello");
+  await press("Control+Enter");
+  await shows("#status", "Retrying");
+  await shows("#queue .badge", "Retrying");
+  await page.reload();
+  await shows("#status", "Retrying");
+  await page.locator("#notice", { hasText: "will be asked again" }).waitFor();
+  await page.locator("#cause", { hasText: "overloaded" }).waitFor({ state: "attached" });
+  await page.click("#cancel");
+  await shows("#status", "Cancelled");
+});
+
+test("a rejected draft is gone while its task is queued, and marked if that fails", async () => {
+  await page.clock.install();
+  await submitAndDraft("Hello", "Poor");
+  for (const data of ["One", "Two"]) await post("/submit", { data });
+  const ahead = [await model.nextCall(), await model.nextCall()];
+  await page.click("#reject");
+  await shows("#status", "Queued");
+  assert.equal(await page.textContent("#draft"), "");
+  await page.clock.fastForward(16_000);
+  await shows("#notice", "This task is waiting for its turn with the model.");
+
+  ahead[0].finish("Done");
+  (await model.nextCall()).refuse("no such model");
+  await shows("#draft-title", "Rejected draft");
+  await shows("#draft", "Poor");
+  await page.click("#retry");
+  (await model.nextCall()).finish("Good");
+  await shows("#status", WAITING);
+  await shows("#draft-title", "Reply");
+});
+
+test("an error about an answer goes when the task moves on", async () => {
+  await submitAndDraft("Hello", "Hi");
+  await page.route("**/feedback/*", (route) => route.abort());
+  await page.click("#approve");
+  await shows("#review-error", "Could not answer: the server did not answer");
+  await post(`/feedback/${openId()}`, { feedback: "approved" });
+  await shows("#status", "Approved");
+  assert.equal(await page.textContent("#review-error"), "");
+});
+
+test("on a phone, the next task opens with its message in view", async () => {
+  await page.setViewportSize({ width: 360, height: 640 });
+  for (const number of [1, 2, 3, 4]) await submitAndDraft(`Message ${number}`, "more ".repeat(400));
+  await shows("#count", "4 waiting");
+  await page.click("#next");
+  await shows("#message", "Message 1");
+  await shows("#status", WAITING);
+  const header = await page.locator("#standing").boundingBox();
+  const { y, height } = await page.locator("#message").boundingBox();
+  assert.ok(y >= header.y + header.height && y + height <= 640, `the message is at ${y}`);
+});
+
 test("a submission whose response is lost makes one task", async () => {
   model.always((call) => call.finish("Hi"));
   const lose = (route) => route.fetch().then(() => route.abort());

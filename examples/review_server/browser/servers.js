@@ -39,8 +39,8 @@ class Call {
     this.response.end("data: [DONE]\n\n");
   }
 
-  refuse(message) {
-    this.response.writeHead(400, { "Content-Type": "application/json" });
+  refuse(message, status = 400, headers = {}) {
+    this.response.writeHead(status, { "Content-Type": "application/json", ...headers });
     this.response.end(JSON.stringify({ error: { message } }));
   }
 }

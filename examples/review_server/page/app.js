@@ -7,6 +7,8 @@
  * @typedef {{task_id: string, status: Status, data: string}} Task
  * @typedef {object} Update One event of a stream.
  * @property {Status} status
+ * @property {string} version Names this state of the task.
+ * @property {string} [retrying] Why the last try failed, if another will follow.
  * @property {string} [data] The submitted text.
  * @property {string} [draft] The whole draft so far.
  * @property {string} [token] The next piece of the draft.
@@ -20,13 +22,19 @@
 const LABELS = {
   pending: "Queued",
   running: "Drafting",
+  retrying: "Retrying",
   waiting_for_review: "Waiting for review",
   processing_feedback: "Saving your answer",
   completed: "Approved",
   failed: "Failed",
   cancelled: "Cancelled",
 };
-const FAILED = "The model did not write a new draft. Nothing is lost, and you can try again.";
+/** @type {Partial<Record<Status, string>>} */
+const NOTICES = {
+  pending: "This task is waiting for its turn with the model.",
+  retrying: "The model gave no draft, and will be asked again shortly. You can wait, or cancel.",
+  failed: "The model did not write a new draft. Nothing is lost, and you can try again.",
+};
 const CUT_SHORT = "This draft was cut short at the length limit.";
 const SLOW = "This is slow: the model has sent nothing for a while. You can wait, or cancel.";
 const SLOW_MS = 15000;
@@ -45,6 +53,10 @@ const openId = () => location.hash.slice(1);
 const rows = new Map();
 /** The question that the draft on screen belongs to. @type {string | undefined} */
 let question;
+/** The state of the open task that is on screen. @type {Update | undefined} */
+let shown;
+/** The version that the error on screen is about, if it holds for no other. @type {string | undefined} */
+let errorVersion;
 let stream = new AbortController();
 let newestPoll = 0;
 let slowTimer = 0;
@@ -132,35 +144,49 @@ function offer(id) {
 
 /** Says what needs attention, and offers what can be done about it. @param {Update} [update] */
 function drawNotice(update) {
-  const failed = update?.status === "failed";
-  const working = update?.status === "pending" || update?.status === "running";
-  write(element("notice"), failed ? FAILED : update?.cut_short ? CUT_SHORT : "");
-  write(element("cause"), update?.error ?? "");
-  element("details").hidden = !failed;
-  element("retry").hidden = !failed && update?.status !== "cancelled";
-  element("cancel").hidden = !failed && !working;
+  const status = update?.status;
+  const cause = update?.error ?? update?.retrying;
+  write(element("notice"), update?.cut_short ? CUT_SHORT : ((status && NOTICES[status]) ?? ""));
+  write(element("cause"), cause ?? "");
+  element("details").hidden = cause === undefined;
+  element("retry").hidden = status !== "failed" && status !== "cancelled";
+  element("cancel").hidden = !["pending", "running", "retrying", "failed"].includes(status ?? "");
   clearTimeout(slowTimer);
-  if (working) slowTimer = setTimeout(() => write(element("notice"), SLOW), SLOW_MS);
+  if (status === "running") slowTimer = setTimeout(() => write(element("notice"), SLOW), SLOW_MS);
 }
 
-/** @param {string} text @param {boolean} [passes] Whether it goes away by itself. */
-function drawError(text, passes) {
+/**
+ * @param {string} text
+ * @param {{passes?: boolean, version?: string}} [until] It goes away by itself, or with that version.
+ */
+function drawError(text, { passes, version } = {}) {
   write(element("review-error"), text);
+  errorVersion = version;
   clearTimeout(errorTimer);
   if (passes) errorTimer = setTimeout(drawError, PASSING_MS, "");
 }
 
 /** @param {Update} update */
 function drawUpdate(update) {
+  if (update.retrying !== undefined) update = { ...update, status: "retrying" };
+  const isNews = update.status !== shown?.status;
+  shown = update;
   const draft = element("draft");
-  const whole = update.final_result ?? update.output_to_review ?? update.draft;
-  if (whole !== undefined) write(draft, whole);
   if (update.token !== undefined) draft.append(update.token);
+  // A state that names no text has none, so a rejected or half-written draft does not linger.
+  else if (update.status !== "processing_feedback") {
+    write(draft, update.final_result ?? update.output_to_review ?? update.draft ?? "");
+  }
+  // Only a rejection has the model write again, so a failed task's last draft was rejected.
+  const isRejected = update.status === "failed" && update.draft;
+  write(element("draft-title"), isRejected ? "Rejected draft" : "Reply");
   if (update.data !== undefined) write(element("message"), update.data);
+  if (errorVersion !== undefined && errorVersion !== update.version) drawError("");
   drawNotice(update);
   element("task").dataset.status = update.status;
   drawBadge(element("status"), update.status);
   offer(update.status === "waiting_for_review" ? update.question_id : undefined);
+  if (isNews) refreshQueue();
 }
 
 /** @param {Task} task */
@@ -188,8 +214,11 @@ function drawQueue(tasks) {
   for (const task of tasks) {
     const row = rows.get(task.task_id) ?? element("queue").appendChild(newRow(task));
     rows.set(task.task_id, row);
-    row.ariaCurrent = String(task.task_id === openId());
-    drawBadge(/** @type {HTMLElement} */ (row.querySelector(".badge")), task.status);
+    const isOpen = task.task_id === openId();
+    row.ariaCurrent = String(isOpen);
+    // Only a task's stream tells of its retries.
+    const status = isOpen && shown?.status === "retrying" ? shown.status : task.status;
+    drawBadge(/** @type {HTMLElement} */ (row.querySelector(".badge")), status);
   }
   const waiting = tasks.filter((task) => task.status === "waiting_for_review");
   write(element("count"), `${waiting.length.toLocaleString("en")} waiting`);
@@ -220,7 +249,10 @@ async function refreshQueue() {
 /** @param {number} milliseconds */
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Shows the open task until it ends, connecting again whenever the stream breaks. */
+/**
+ * Shows the open task until it is approved. It connects again whenever the stream breaks, and
+ * when that ends for a failed or cancelled task, which someone else may try again.
+ */
 async function follow() {
   stream.abort();
   stream = new AbortController();
@@ -228,29 +260,26 @@ async function follow() {
   offer(undefined);
   while (openId() && !document.hidden && !signal.aborted) {
     try {
-      let status;
-      for await (const update of updates(openId(), signal)) {
-        drawUpdate(update);
-        if (update.status !== status) refreshQueue();
-        status = update.status;
-      }
-      if (status === "completed" || status === "failed" || status === "cancelled") return;
+      for await (const update of updates(openId(), signal)) drawUpdate(update);
+      if (shown?.status === "completed") return;
     } catch (error) {
       if (signal.aborted) return;
       if (error instanceof Refusal && error.status < 500) {
         element("task").hidden = true;
+        drawNotice(undefined);
         drawBadge(element("status"), undefined);
         drawError(`Cannot open this task: ${error.message}`);
         return;
       }
+      refreshQueue();
     }
     offer(undefined);
-    refreshQueue();
     await sleep(RECONNECT_MS);
   }
 }
 
 function openTask() {
+  shown = undefined;
   for (const id of ["message", "draft"]) write(element(id), "");
   drawError("");
   drawNotice(undefined);
@@ -259,6 +288,8 @@ function openTask() {
   element("task").hidden = !openId();
   element("nothing").hidden = Boolean(openId());
   element(openId() ? "review-title" : "text").focus();
+  // The title sticks to the top, so the focus alone would leave the message under it.
+  if (element("review").getBoundingClientRect().top < 0) element("review").scrollIntoView();
   // The link to the next task must be right before the server replies.
   if (queue) drawQueue(queue);
   follow();
@@ -293,14 +324,15 @@ async function answer(feedback) {
   const id = openId();
   // With the question's id, the answer cannot apply to a draft that this person has not seen.
   const body = { feedback, question_id: question };
+  const version = shown?.version;
   offer(undefined);
   drawError("");
   try {
     await post(`/feedback/${encodeURIComponent(id)}`, body);
   } catch (error) {
     if (id !== openId()) return;
-    if (isConflict(error)) drawError("Someone else answered that draft first.", true);
-    else drawError(`Could not answer: ${reason(error)}`);
+    if (isConflict(error)) drawError("Someone else answered that draft first.", { passes: true });
+    else drawError(`Could not answer: ${reason(error)}`, { version });
     // A new stream starts with the current status.
     follow();
   }
@@ -309,15 +341,27 @@ async function answer(feedback) {
 /** @param {"retry" | "cancel"} route */
 async function steer(route) {
   const id = openId();
+  // With the version, the act cannot apply to a state that this person has not seen.
+  const version = shown?.version;
   drawError("");
   // The button is about to be hidden, which would drop the keyboard's focus.
   element("review-title").focus();
   try {
-    await post(`/${route}/${encodeURIComponent(id)}`, {});
+    await post(`/${route}/${encodeURIComponent(id)}`, { version });
   } catch (error) {
-    if (id === openId()) drawError(`Could not ${route}: ${reason(error)}`, isConflict(error));
+    const until = isConflict(error) ? { passes: true } : { version };
+    if (id === openId()) drawError(`Could not ${route}: ${reason(error)}`, until);
   }
   follow();
+}
+
+/**
+ * The second click of a double click would act on whatever state the first has brought.
+ * @param {string} id
+ * @param {() => void} act
+ */
+function onFirstClick(id, act) {
+  element(id).addEventListener("click", (event) => event.detail > 1 || act());
 }
 
 form.addEventListener("submit", (event) => {
@@ -327,10 +371,10 @@ form.addEventListener("submit", (event) => {
 input.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
 });
-element("approve").addEventListener("click", () => answer("approved"));
-element("reject").addEventListener("click", () => answer("rejected"));
-element("retry").addEventListener("click", () => steer("retry"));
-element("cancel").addEventListener("click", () => steer("cancel"));
+onFirstClick("approve", () => answer("approved"));
+onFirstClick("reject", () => answer("rejected"));
+onFirstClick("retry", () => steer("retry"));
+onFirstClick("cancel", () => steer("cancel"));
 addEventListener("hashchange", openTask);
 document.addEventListener("visibilitychange", follow);
 

@@ -78,6 +78,12 @@ impl Client {
             .await
     }
 
+    /// A retry or a cancel, which names the state in the event that was `seen`, if any.
+    pub async fn act(self, route: &str, id: &str, seen: Option<&Value>) -> Response {
+        let body = seen.map_or(json!({}), |seen| json!({ "version": seen["version"] }));
+        self.post(&format!("/{route}/{id}"), body).await
+    }
+
     /// Gives the task's result.
     pub async fn approve(self, id: &str) -> Value {
         assert_eq!(self.feedback(id, "approved").await.status, 200);

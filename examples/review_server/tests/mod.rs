@@ -14,5 +14,6 @@ mod routes;
 #[path = "../../tests/patterns/scripted.rs"]
 mod scripted;
 mod setbacks;
+mod stale;
 mod start;
 mod streams;

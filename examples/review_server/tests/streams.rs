@@ -10,11 +10,16 @@ use super::model::Model;
 use super::scripted::Scripted;
 
 fn draft(text: &str) -> Value {
-    json!({ "status": "running", "draft": text })
+    json!({ "status": "running", "draft": text, "version": "0" })
 }
 
 fn token(text: &str) -> Value {
-    json!({ "status": "running", "token": text })
+    json!({ "status": "running", "token": text, "version": "0" })
+}
+
+fn at(mut event: Value, version: &str) -> Value {
+    event["version"] = version.into();
+    event
 }
 
 fn first(mut event: Value, data: &str) -> Value {
@@ -30,22 +35,27 @@ async fn a_reader_hears_every_status_in_order_and_then_the_end() {
     let earlier = model.call().await;
     let id = client.submit("Hi").await;
     let mut stream = client.stream(&id).await;
-    let pending = json!({ "status": "pending" });
+    let pending = json!({ "status": "pending", "version": "0" });
     stream.expect(first(pending, "Hi")).await;
     earlier.say("Done").await;
     drop(earlier);
 
-    for (reply, feedback) in [("No.", "rejected"), ("One\n\ndata: two", "approved")] {
+    for (reply, feedback, version) in [
+        ("No.", "rejected", "0"),
+        ("One\n\ndata: two", "approved", "2"),
+    ] {
         model.call().await.say(reply).await;
-        assert_eq!(stream.until("running").await, draft(""));
-        stream.expect(token(reply)).await;
+        assert_eq!(stream.until("running").await, at(draft(""), version));
+        stream.expect(at(token(reply), version)).await;
         let waiting = stream.event().await.unwrap();
         assert_eq!(waiting["status"], "waiting_for_review");
         assert_eq!(waiting["output_to_review"], reply);
         assert_eq!(client.feedback(&id, feedback).await.status, 200);
         stream.until("processing_feedback").await;
     }
-    let completed = json!({ "status": "completed", "final_result": "One\n\ndata: two" });
+    let version = &client.until(&id, "completed").await["version"];
+    let completed =
+        json!({ "status": "completed", "final_result": "One\n\ndata: two", "version": version });
     stream.expect(completed).await;
     assert_eq!(stream.event().await, None);
 }
@@ -76,13 +86,15 @@ async fn a_late_reader_gets_the_present_and_the_whole_draft() {
 
     client.approve(&id).await;
     let mut last = client.stream(&id).await;
-    let completed = json!({ "status": "completed", "final_result": "Good day!" });
+    let version = &early.until("completed").await["version"];
+    let completed =
+        json!({ "status": "completed", "final_result": "Good day!", "version": version });
     last.expect(first(completed, &data)).await;
     assert_eq!(last.event().await, None);
 }
 
 #[tokio::test]
-async fn a_new_try_replaces_the_text_of_the_failed_one() {
+async fn a_new_try_is_announced_and_replaces_the_text_of_the_failed_one() {
     let (mut model, llm) = Model::new();
     let (client, _folder) = serve(llm, &[]).await;
     let id = client.submit("Hi").await;
@@ -97,6 +109,9 @@ async fn a_new_try_replaces_the_text_of_the_failed_one() {
     };
     call.fail(busy).await;
     stream.expect(draft("")).await;
+    let retrying = stream.until("running").await;
+    assert!(retrying["retrying"].as_str().unwrap().contains("busy"));
+    assert_eq!(retrying["draft"], "");
 
     let call = model.call().await;
     call.say("Hello").await;
@@ -122,6 +137,25 @@ async fn a_failure_ends_the_stream_and_is_told_to_late_readers() {
     assert_eq!(late.event().await, None);
     assert_eq!(client.feedback(&id, "approved").await.refusal().await, 409);
     assert_eq!(client.tasks().await[0]["status"], "failed");
+}
+
+#[tokio::test]
+async fn a_task_that_is_tried_again_is_pending_until_its_turn() {
+    let (mut model, llm) = Model::new();
+    let (client, _folder) = serve(llm, &["--model-calls", "1"]).await;
+    let id = client.submit("Hi").await;
+    let call = model.call().await;
+    call.say("Half").await;
+    call.fail(Error::Refused("no".into())).await;
+    client.until(&id, "failed").await;
+    client.submit("Other").await;
+    let _silent = model.call().await;
+    assert_eq!(client.act("retry", &id, None).await.status, 200);
+
+    // The failed try's text comes again, and must not be the last word.
+    let mut stream = client.stream(&id).await;
+    stream.draft("Half").await;
+    stream.until("pending").await;
 }
 
 #[tokio::test]
