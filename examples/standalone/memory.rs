@@ -3,18 +3,21 @@
 //!
 //! ```toml
 //! anyhow = "1"
+//! genai = "0.7.2"
 //! pocketflow = { path = "CHECKOUT/pocketflow", features = ["sqlite"] }
-//! reqwest = { version = "0.13", features = ["json"] }
 //! serde = { version = "1", features = ["derive"] }
 //! serde_json = "1"
+//! thiserror = "2"
 //! tokio = { version = "1", features = ["macros", "rt-multi-thread", "signal"] }
 //! ```
 
-use std::{env, io};
+use std::{env, io, time::Duration};
 
 use anyhow::{Context, ensure};
-use pocketflow::{Event, EventKind, Store, prelude::*};
-use reqwest::Client;
+use genai::chat::{ReasoningEffort::Budget, *};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden, ServiceTarget, adapter::AdapterKind};
+use pocketflow::{Event, EventKind, Retry, Store, prelude::*};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -59,7 +62,7 @@ enum Length {
 
 struct Reply<M>(M);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m")]
+#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m", retry = retry)]
 impl<M: Model> Reply<M> {
     fn prep(talk: &Talk) -> Vec<Value> {
         let notes = format!("Be helpful. Your notes on this chat so far: {}", talk.summary);
@@ -79,7 +82,7 @@ impl<M: Model> Reply<M> {
 
 struct Summarise<M>(M);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m")]
+#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m", retry = retry)]
 impl<M: Model> Summarise<M> {
     fn prep(talk: &Talk) -> Vec<Value> {
         let (notes, old) = (&talk.summary, json!(talk.recent[..talk.recent.len() - KEPT]));
@@ -115,7 +118,7 @@ fn show(event: &Event) {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let store = Store::open(env::args().nth(1).context("usage: memory FILE")?)?;
-    let talks = talk_flow(Client::new()).durable(store, "talks");
+    let talks = talk_flow(Client::new()?).durable(store, "talks");
     // This also answers a message that the last process did not get to.
     talks.start("talk", Talk::default()).or_resume().observe(show).await?;
     for line in io::stdin().lines() {
@@ -132,24 +135,64 @@ pub trait Model: Clone + Send + Sync {
 
 impl Model for Client {
     async fn text(&self, messages: &[Value]) -> anyhow::Result<String> {
-        let reply = chat(self, json!({ "messages": messages })).await?;
-        let text = reply["choices"][0]["message"]["content"].as_str();
-        Ok(text.context("the reply has no text")?.to_owned())
+        let messages = messages.iter().map(|message| {
+            let text = message["content"].as_str().unwrap_or_default();
+            match message["role"].as_str() {
+                Some("system") => ChatMessage::system(text),
+                Some("assistant") => ChatMessage::assistant(text),
+                _ => ChatMessage::user(text),
+            }
+        });
+        let text = chat(self, ChatRequest::new(messages.collect())).await?;
+        ensure!(!text.is_empty(), "the reply has no text");
+        Ok(text)
     }
 }
 
-/// Posts to the OpenAI-compatible server that the `LLM_*` variables name.
-async fn chat(client: &Client, mut body: Value) -> anyhow::Result<Value> {
-    let setting = |name| env::var(name).with_context(|| format!("{name} is not set"));
-    body["model"] = setting("LLM_MODEL")?.into();
-    let base = setting("LLM_BASE_URL")?;
-    let mut request = client.post(format!("{}/chat/completions", base.trim_end_matches('/')));
-    if let Ok(key) = env::var("LLM_API_KEY") {
-        request = request.bearer_auth(key);
-    }
-    let response = request.json(&body).send().await?.error_for_status()?;
-    let reply: Value = response.json().await?;
-    let reason = &reply["choices"][0]["finish_reason"];
-    ensure!(reason == "stop" || reason == "tool_calls", "the reply is not whole: {reason}");
-    Ok(reply)
+/// Asks the server that the `LLM_*` variables name.
+async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<String> {
+    let get = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let need = |name| get(name).ok_or_else(|| Failure(format!("{name} is not set"), Retry::Never));
+    let protocol = get("LLM_PROTOCOL").unwrap_or("openai".into());
+    let protocol = AdapterKind::from_lower_str(&protocol).context("LLM_PROTOCOL is unknown")?;
+    let key = get("LLM_API_KEY").unwrap_or("none-is-set".into());
+    let target = ServiceTarget {
+        endpoint: Endpoint::from_owned(format!("{}/", need("LLM_BASE_URL")?.trim_end_matches('/'))),
+        auth: AuthData::from_single(&key),
+        model: ModelIden::new(protocol, need("LLM_MODEL")?),
+    };
+    // This sends nothing, and keeps the client from cutting `-medium` off a model's name.
+    let reasoning_effort = (protocol == AdapterKind::OpenAI).then_some(Budget(0));
+    let options = ChatOptions { reasoning_effort, ..Default::default() };
+    let reply = client.exec_chat(target, request, Some(&options)).await;
+    let reply = reply.map_err(|error| explain(&error, &key))?;
+    answer(&reply)
+}
+
+/// The text of a whole reply, without any thoughts before it.
+fn answer(reply: &ChatResponse) -> anyhow::Result<String> {
+    let reason = reply.stop_reason.as_ref().context("the reply has no end")?;
+    let is_whole = matches!(reason, StopReason::Completed(_) | StopReason::ToolCall(_));
+    ensure!(is_whole, "the reply is not whole: {reason}");
+    let text = reply.texts().concat();
+    Ok(text.split_once("</think>").map_or(&*text, |(_, answer)| answer).trim().to_owned())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Failure(String, Retry);
+
+/// The server's own words, without the key. Only a busy or broken server is asked again.
+fn explain(error: &genai::Error, key: &str) -> Failure {
+    let pause = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok());
+    let retry = match (error.status().map(u16::from), pause.and_then(|text| text.parse().ok())) {
+        (Some(400..=407 | 410..=428 | 430..=499 | 501), _) => Retry::Never,
+        (_, Some(seconds)) => Retry::After(Duration::from_secs(u64::min(seconds, 60))),
+        (_, None) => Retry::Backoff,
+    };
+    Failure(error.to_string().replace(key, "[LLM_API_KEY]"), retry)
+}
+
+fn retry(error: &anyhow::Error) -> Retry {
+    error.downcast_ref().map_or(Retry::Backoff, |Failure(_, retry)| *retry)
 }

@@ -5,7 +5,7 @@
 //! ```toml
 //! anyhow = "1"
 //! opentelemetry = "0.33"
-//! opentelemetry-otlp = { version = "0.33", default-features = false, features = ["http-proto", "reqwest-blocking-client", "trace"] }
+//! opentelemetry-otlp = { version = "0.33", default-features = false, features = ["http-proto", "reqwest-blocking-client", "reqwest-rustls", "trace"] }
 //! opentelemetry_sdk = "0.33"
 //! pocketflow = { path = "CHECKOUT/pocketflow", features = ["tracing"] }
 //! tracing = "0.1"

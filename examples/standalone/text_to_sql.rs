@@ -3,20 +3,23 @@
 //!
 //! ```toml
 //! anyhow = "1"
+//! genai = "0.7.2"
 //! pocketflow = { path = "CHECKOUT/pocketflow" }
-//! reqwest = { version = "0.13", features = ["json"] }
 //! rusqlite = { version = "0.44", default-features = false, features = ["bundled", "hooks"] }
 //! serde_json = "1"
+//! thiserror = "2"
 //! tokio = { version = "1", features = ["macros", "rt-multi-thread", "signal"] }
 //! ```
 
-use std::env;
+use std::{env, time::Duration};
 
 use anyhow::{Context, ensure};
-use pocketflow::prelude::*;
-use reqwest::Client;
+use genai::chat::{ReasoningEffort::Budget, *};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden, ServiceTarget, adapter::AdapterKind};
+use pocketflow::{Retry, prelude::*};
 use rusqlite::{Connection, OpenFlags, types::Value as Cell};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 const MOST_ROWS: usize = 1000;
 const MOST_REPAIRS: usize = 2;
@@ -25,7 +28,7 @@ const SCHEMA: &str = "SELECT group_concat(sql, ';') FROM sqlite_schema";
 #[derive(Default)]
 struct Job {
     file: String,
-    messages: Vec<Value>,
+    messages: Vec<ChatMessage>,
     sql: String,
     repairs: usize,
     rows: Vec<Value>,
@@ -33,22 +36,20 @@ struct Job {
 
 struct Write(Client);
 
-#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m")]
+#[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m", retry = retry)]
 impl Write {
-    fn prep(job: &Job) -> Value {
-        json!({ "messages": job.messages })
+    fn prep(job: &Job) -> ChatRequest {
+        ChatRequest::new(job.messages.clone())
     }
 
-    async fn exec(&self, request: &Value) -> anyhow::Result<String> {
-        let reply = chat(&self.0, request.clone()).await?;
-        let text = reply["choices"][0]["message"]["content"].as_str();
-        Ok(text.context("the reply has no text")?.to_owned())
+    async fn exec(&self, request: &ChatRequest) -> anyhow::Result<String> {
+        chat(&self.0, request.clone()).await
     }
 
     fn post(job: &mut Job, reply: String) {
         let code = reply.split("```").nth(1).unwrap_or(&reply);
         job.sql = code.trim_start_matches("sqlite").trim_start_matches("sql").trim().to_owned();
-        job.messages.push(json!({ "role": "assistant", "content": reply }));
+        job.messages.push(ChatMessage::assistant(reply));
     }
 }
 
@@ -100,7 +101,7 @@ fn repair(job: &mut Job, error: pocketflow::Error) -> anyhow::Result<()> {
     ensure!(job.repairs < MOST_REPAIRS, "no query worked: {error}");
     job.repairs += 1;
     let text = format!("{error}\nWrite a corrected query.");
-    job.messages.push(json!({ "role": "user", "content": text }));
+    job.messages.push(ChatMessage::user(text));
     Ok(())
 }
 
@@ -112,28 +113,60 @@ async fn main() -> anyhow::Result<()> {
     let schema: Option<String> = open(&file)?.query_row(SCHEMA, [], |row| row.get(0))?;
     let schema = schema.context("the file has no tables")?;
     let text = format!("{schema}\n\nReply with only a SQLite query that answers this: {question}");
-    let messages = vec![json!({ "role": "user", "content": text })];
+    let messages = vec![ChatMessage::user(text)];
     let mut job = Job { file, messages, ..Job::default() };
 
-    let write = Write(Client::new());
+    let write = Write(Client::new()?);
     flow! { write >> Query; Query - Err >> repair >> write }.run(&mut job).await?;
     eprintln!("query: {:?}", job.sql);
     job.rows.iter().for_each(|row| println!("{row}"));
     Ok(())
 }
 
-/// Posts to the OpenAI-compatible server that the `LLM_*` variables name.
-async fn chat(client: &Client, mut body: Value) -> anyhow::Result<Value> {
-    let setting = |name| env::var(name).with_context(|| format!("{name} is not set"));
-    body["model"] = setting("LLM_MODEL")?.into();
-    let base = setting("LLM_BASE_URL")?;
-    let mut request = client.post(format!("{}/chat/completions", base.trim_end_matches('/')));
-    if let Ok(key) = env::var("LLM_API_KEY") {
-        request = request.bearer_auth(key);
-    }
-    let response = request.json(&body).send().await?.error_for_status()?;
-    let reply: Value = response.json().await?;
-    let reason = &reply["choices"][0]["finish_reason"];
-    ensure!(reason == "stop" || reason == "tool_calls", "the reply is not whole: {reason}");
-    Ok(reply)
+/// Asks the server that the `LLM_*` variables name.
+async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<String> {
+    let get = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let need = |name| get(name).ok_or_else(|| Failure(format!("{name} is not set"), Retry::Never));
+    let protocol = get("LLM_PROTOCOL").unwrap_or("openai".into());
+    let protocol = AdapterKind::from_lower_str(&protocol).context("LLM_PROTOCOL is unknown")?;
+    let key = get("LLM_API_KEY").unwrap_or("none-is-set".into());
+    let target = ServiceTarget {
+        endpoint: Endpoint::from_owned(format!("{}/", need("LLM_BASE_URL")?.trim_end_matches('/'))),
+        auth: AuthData::from_single(&key),
+        model: ModelIden::new(protocol, need("LLM_MODEL")?),
+    };
+    // This sends nothing, and keeps the client from cutting `-medium` off a model's name.
+    let reasoning_effort = (protocol == AdapterKind::OpenAI).then_some(Budget(0));
+    let options = ChatOptions { reasoning_effort, ..Default::default() };
+    let reply = client.exec_chat(target, request, Some(&options)).await;
+    let reply = reply.map_err(|error| explain(&error, &key))?;
+    answer(&reply)
+}
+
+/// The text of a whole reply, without any thoughts before it.
+fn answer(reply: &ChatResponse) -> anyhow::Result<String> {
+    let reason = reply.stop_reason.as_ref().context("the reply has no end")?;
+    let is_whole = matches!(reason, StopReason::Completed(_) | StopReason::ToolCall(_));
+    ensure!(is_whole, "the reply is not whole: {reason}");
+    let text = reply.texts().concat();
+    Ok(text.split_once("</think>").map_or(&*text, |(_, answer)| answer).trim().to_owned())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Failure(String, Retry);
+
+/// The server's own words, without the key. Only a busy or broken server is asked again.
+fn explain(error: &genai::Error, key: &str) -> Failure {
+    let pause = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok());
+    let retry = match (error.status().map(u16::from), pause.and_then(|text| text.parse().ok())) {
+        (Some(400..=407 | 410..=428 | 430..=499 | 501), _) => Retry::Never,
+        (_, Some(seconds)) => Retry::After(Duration::from_secs(u64::min(seconds, 60))),
+        (_, None) => Retry::Backoff,
+    };
+    Failure(error.to_string().replace(key, "[LLM_API_KEY]"), retry)
+}
+
+fn retry(error: &anyhow::Error) -> Retry {
+    error.downcast_ref().map_or(Retry::Backoff, |Failure(_, retry)| *retry)
 }

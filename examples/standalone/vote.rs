@@ -3,22 +3,24 @@
 //!
 //! ```toml
 //! anyhow = "1"
+//! genai = "0.7.2"
 //! governor = { version = "0.10", default-features = false, features = ["std"] }
 //! pocketflow = { path = "CHECKOUT/pocketflow" }
-//! reqwest = { version = "0.13", features = ["json"] }
-//! serde_json = "1"
+//! thiserror = "2"
 //! tokio = { version = "1", features = ["macros", "rt-multi-thread", "signal"] }
 //! ```
 
 use std::collections::BTreeMap;
 use std::env;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use genai::chat::{ReasoningEffort::Budget, *};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{Client, ModelIden, ServiceTarget, adapter::AdapterKind};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use pocketflow::prelude::*;
-use reqwest::Client;
-use serde_json::{Value, json};
+use pocketflow::{Retry, prelude::*};
 
 const SAMPLES: usize = 5;
 const CALLS_A_SECOND: NonZeroU32 = NonZeroU32::new(2).unwrap();
@@ -34,17 +36,15 @@ struct Sample {
 }
 
 // Every try waits for the quota, so retries cannot go over it either.
-#[node(batch, concurrency = SAMPLES, keep_going, permit = self.quota.until_ready(), attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m")]
+#[node(batch, concurrency = SAMPLES, keep_going, permit = self.quota.until_ready(), attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m", retry = retry)]
 impl Sample {
-    fn prep(poll: &Poll) -> Vec<Value> {
+    fn prep(poll: &Poll) -> Vec<String> {
         let text = format!("{}\nThink briefly. End with a line \"Answer: …\".", poll.question);
-        vec![json!({ "messages": [{ "role": "user", "content": text }] }); SAMPLES]
+        vec![text; SAMPLES]
     }
 
-    async fn exec(&self, request: &Value) -> anyhow::Result<String> {
-        let reply = chat(&self.client, request.clone()).await?;
-        let text = reply["choices"][0]["message"]["content"].as_str();
-        let text = text.unwrap_or_default().to_lowercase();
+    async fn exec(&self, question: &str) -> anyhow::Result<String> {
+        let text = chat(&self.client, ChatRequest::from_user(question)).await?.to_lowercase();
         let (_, answer) = text.rsplit_once("answer:").context("the reply has no answer")?;
         let answer =
             answer.trim_start_matches([' ', '*', '\n']).trim_end_matches([' ', '*', '\n', '.']);
@@ -67,7 +67,7 @@ async fn main() -> anyhow::Result<()> {
     let question = env::args().nth(1).context("usage: vote QUESTION")?;
     let quota = RateLimiter::direct(Quota::per_second(CALLS_A_SECOND));
     let mut poll = Poll { question, votes: BTreeMap::new() };
-    Sample { client: Client::new(), quota }.run(&mut poll).await?;
+    Sample { client: Client::new()?, quota }.run(&mut poll).await?;
 
     let majority = poll.votes.iter().find(|&(_, votes)| votes * 2 > SAMPLES);
     let (answer, votes) =
@@ -76,18 +76,50 @@ async fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Posts to the OpenAI-compatible server that the `LLM_*` variables name.
-async fn chat(client: &Client, mut body: Value) -> anyhow::Result<Value> {
-    let setting = |name| env::var(name).with_context(|| format!("{name} is not set"));
-    body["model"] = setting("LLM_MODEL")?.into();
-    let base = setting("LLM_BASE_URL")?;
-    let mut request = client.post(format!("{}/chat/completions", base.trim_end_matches('/')));
-    if let Ok(key) = env::var("LLM_API_KEY") {
-        request = request.bearer_auth(key);
-    }
-    let response = request.json(&body).send().await?.error_for_status()?;
-    let reply: Value = response.json().await?;
-    let reason = &reply["choices"][0]["finish_reason"];
-    ensure!(reason == "stop" || reason == "tool_calls", "the reply is not whole: {reason}");
-    Ok(reply)
+/// Asks the server that the `LLM_*` variables name.
+async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<String> {
+    let get = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let need = |name| get(name).ok_or_else(|| Failure(format!("{name} is not set"), Retry::Never));
+    let protocol = get("LLM_PROTOCOL").unwrap_or("openai".into());
+    let protocol = AdapterKind::from_lower_str(&protocol).context("LLM_PROTOCOL is unknown")?;
+    let key = get("LLM_API_KEY").unwrap_or("none-is-set".into());
+    let target = ServiceTarget {
+        endpoint: Endpoint::from_owned(format!("{}/", need("LLM_BASE_URL")?.trim_end_matches('/'))),
+        auth: AuthData::from_single(&key),
+        model: ModelIden::new(protocol, need("LLM_MODEL")?),
+    };
+    // This sends nothing, and keeps the client from cutting `-medium` off a model's name.
+    let reasoning_effort = (protocol == AdapterKind::OpenAI).then_some(Budget(0));
+    let options = ChatOptions { reasoning_effort, ..Default::default() };
+    let reply = client.exec_chat(target, request, Some(&options)).await;
+    let reply = reply.map_err(|error| explain(&error, &key))?;
+    answer(&reply)
+}
+
+/// The text of a whole reply, without any thoughts before it.
+fn answer(reply: &ChatResponse) -> anyhow::Result<String> {
+    let reason = reply.stop_reason.as_ref().context("the reply has no end")?;
+    let is_whole = matches!(reason, StopReason::Completed(_) | StopReason::ToolCall(_));
+    ensure!(is_whole, "the reply is not whole: {reason}");
+    let text = reply.texts().concat();
+    Ok(text.split_once("</think>").map_or(&*text, |(_, answer)| answer).trim().to_owned())
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Failure(String, Retry);
+
+/// The server's own words, without the key. Only a busy or broken server is asked again.
+fn explain(error: &genai::Error, key: &str) -> Failure {
+    let pause = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok());
+    let retry = match (error.status().map(u16::from), pause.and_then(|text| text.parse().ok())) {
+        (Some(400..=407 | 410..=428 | 430..=499 | 501), _) => Retry::Never,
+        (_, Some(seconds)) => Retry::After(Duration::from_secs(u64::min(seconds, 60))),
+        (_, None) => Retry::Backoff,
+    };
+    Failure(error.to_string().replace(key, "[LLM_API_KEY]"), retry)
+}
+
+fn retry(error: &anyhow::Error) -> Retry {
+    error.downcast_ref().map_or(Retry::Backoff, |Failure(_, retry)| *retry)
 }

@@ -12,7 +12,7 @@ use pocketflow_examples::model::DEFAULT_MODEL;
 /// where it is kept. The model can get facts wrong.
 ///
 /// LLM_MODEL names another Llama model with ChatML prompts: a folder, or owner/name on the hub.
-/// With LLM_BASE_URL, it names a model on that OpenAI-compatible server, which is sent the texts.
+/// With LLM_BASE_URL, it names a model on that server, which is sent the texts.
 ///
 /// A file that fails is reported, the others are still summarised, and the exit code is 1.
 #[derive(Parser)]

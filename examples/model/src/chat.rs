@@ -1,5 +1,6 @@
 //! What goes into a chat, and what comes out.
 
+use pocketflow::Tool;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -23,7 +24,7 @@ pub trait Chat: Send + Sync {
 }
 
 /// Who wrote a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// The program, giving the model its instructions.
@@ -32,15 +33,23 @@ pub enum Role {
     User,
     /// The model, earlier in the conversation.
     Assistant,
+    /// A tool that the model called.
+    Tool,
 }
 
 /// One turn of a conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     /// Who wrote it.
     pub role: Role,
     /// What they wrote. Anything in it that spells a control token is read as plain text.
     pub text: String,
+    /// The tools that the model called. The next messages must give a result for each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    /// The call whose result this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
 }
 
 impl Message {
@@ -59,6 +68,14 @@ impl Message {
         Self::new(Role::Assistant, text.into())
     }
 
+    /// What `call` gave, or why it failed.
+    pub fn tool_result(call: &ToolCall, text: impl Into<String>) -> Self {
+        Self {
+            call_id: Some(call.id.clone()),
+            ..Self::new(Role::Tool, text.into())
+        }
+    }
+
     /// Instructions, and then the user's and the model's messages in turn.
     pub fn dialogue(instructions: &str, turns: impl IntoIterator<Item = String>) -> Vec<Self> {
         let roles = [Role::User, Role::Assistant].into_iter().cycle();
@@ -69,8 +86,59 @@ impl Message {
             .collect()
     }
 
-    fn new(role: Role, text: String) -> Self {
-        Self { role, text }
+    pub(crate) fn new(role: Role, text: String) -> Self {
+        Self {
+            role,
+            text,
+            calls: Vec::new(),
+            call_id: None,
+        }
+    }
+}
+
+impl From<Reply> for Message {
+    /// The model's turn, with its calls.
+    fn from(reply: Reply) -> Self {
+        Self {
+            calls: reply.calls,
+            ..Self::assistant(reply.text)
+        }
+    }
+}
+
+/// The model's call of a tool. [`Tools::from_call`](pocketflow::Tools::from_call) checks it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// Tells it from the other calls of its reply.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The arguments as the model wrote them, which may be empty or no JSON.
+    pub arguments: String,
+    /// The signed thoughts that Gemini and Anthropic want back with the call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thoughts: Vec<Value>,
+}
+
+impl ToolCall {
+    /// A call with no thoughts.
+    pub fn new(
+        id: impl Into<String>,
+        name: impl Into<String>,
+        arguments: impl Into<String>,
+    ) -> Self {
+        Self {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+            thoughts: Vec::new(),
+        }
+    }
+
+    /// The arguments as later prompts show them. Servers refuse anything but an object, so
+    /// malformed ones are `{}`.
+    pub fn object(&self) -> Value {
+        Value::Object(serde_json::from_str(&self.arguments).unwrap_or_default())
     }
 }
 
@@ -105,6 +173,8 @@ pub enum Format {
     Label(&'static [&'static str]),
     /// JSON that fits this schema.
     Json(Value),
+    /// Any text, or [`calls`](Reply::calls) of these tools.
+    Tools(Vec<Tool>),
 }
 
 /// The model's answer.
@@ -112,6 +182,9 @@ pub enum Format {
 pub struct Reply {
     /// What the model wrote.
     pub text: String,
+    /// The tools that it calls, if it was offered any. A reply that was cut off calls none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
     /// Why it stopped.
     pub finish: Finish,
     /// The length of the prompt.

@@ -78,6 +78,7 @@ impl Generator {
         reading.tokens.truncate(prompt.len());
         *self.last_prompt() = reading;
         Ok(Reply {
+            calls: Vec::new(),
             text,
             finish,
             prompt_tokens: prompt.len(),

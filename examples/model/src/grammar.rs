@@ -6,7 +6,10 @@ use anyhow::{bail, ensure};
 use llguidance::api::TopLevelGrammar;
 use llguidance::toktrie::{InferenceCapabilities, TokRxInfo, TokTrie, TokenizerEnv};
 use llguidance::{Matcher, ParserFactory, token_bytes_from_tokenizer_json};
+use pocketflow::Tool;
 use serde_json::{Value, json};
+
+use super::calls;
 
 /// The compiler of grammars over one vocabulary.
 pub(super) struct Grammars(ParserFactory);
@@ -32,7 +35,31 @@ pub(super) fn one_of(labels: &[&str]) -> anyhow::Result<TopLevelGrammar> {
     Ok(TopLevelGrammar::from_regex(&labels.join("|")))
 }
 
+/// Each tool's schema is a grammar of its own, since its references start from its root.
+pub(super) fn text_or_calls(tools: &[Tool]) -> anyhow::Result<TopLevelGrammar> {
+    let open = json!(calls::OPEN);
+    let mut rules = vec![
+        format!(r#"start: TEXT | {open}? "[" call (", " call){{0,7}} "]""#),
+        r"TEXT: /[^<\[\s](.|\n)*/".to_owned(),
+    ];
+    let mut calls = Vec::new();
+    for (number, tool) in tools.iter().enumerate() {
+        let start = json!(format!(r#"{{"name": {}, "arguments": "#, json!(tool.name)));
+        calls.push(format!(r#"{start} arguments_{number} "}}""#));
+        rules.push(format!(
+            "arguments_{number}: %json {}",
+            on_one_line(&tool.parameters)?
+        ));
+    }
+    rules.push(format!("call: {}", calls.join(" | ")));
+    Ok(TopLevelGrammar::from_lark(rules.join("\n")))
+}
+
 pub(super) fn one_line_json(schema: &Value) -> anyhow::Result<TopLevelGrammar> {
+    on_one_line(schema).map(TopLevelGrammar::from_json_schema)
+}
+
+fn on_one_line(schema: &Value) -> anyhow::Result<Value> {
     let mut schema = match schema {
         Value::Object(_) => schema.clone(),
         Value::Bool(true) => json!({}),
@@ -49,7 +76,7 @@ pub(super) fn one_line_json(schema: &Value) -> anyhow::Result<TopLevelGrammar> {
         "coerce_one_of": true,
         "lenient": true,
     });
-    Ok(TopLevelGrammar::from_json_schema(schema))
+    Ok(schema)
 }
 
 struct Vocabulary(TokTrie);

@@ -7,8 +7,8 @@ use anyhow::Result;
 use llguidance::Matcher;
 use llguidance::toktrie::TokEnv;
 
-use super::ending;
 use super::sampler::Sampler;
+use super::{calls, ending};
 
 /// Up to this many tokens are kept for each value to come, so that the first cannot take them all.
 const TOKENS_PER_VALUE: usize = 16;
@@ -18,6 +18,15 @@ pub(super) struct Guide {
     vocabulary: TokEnv,
     /// A label has none: to steer it would be to choose another.
     budget: Option<Budget>,
+    reach: Reach,
+}
+
+/// How much of a reply is guided. Plain text is written much faster without a guide.
+#[derive(PartialEq)]
+enum Reach {
+    All,
+    OnlyCalls,
+    Nothing,
 }
 
 struct Budget {
@@ -34,7 +43,14 @@ impl Guide {
             vocabulary: matcher.tok_env()?,
             matcher,
             budget: None,
+            reach: Reach::All,
         })
+    }
+
+    /// Lets go of a reply that begins as text.
+    pub(super) fn only_for_calls(mut self) -> Self {
+        self.reach = Reach::OnlyCalls;
+        self
     }
 
     /// Makes JSON end within `max_tokens`. If no form that short is found, it is cut off.
@@ -58,10 +74,17 @@ impl Guide {
 
     /// The next token: the sampler's pick from those that the format allows, if there is room.
     pub(super) fn next(&mut self, scores: &[f32], sampler: &mut Sampler) -> Result<u32> {
+        if self.reach == Reach::Nothing {
+            return sampler.pick((0..).zip(scores.iter().copied()));
+        }
         let allowed = self.matcher.compute_mask_or_eos()?;
         let scored = |token: u32| Some((token, *scores.get(token as usize)?));
         let wanted = sampler.pick(allowed.iter().filter_map(scored))?;
         let token = self.within_budget(wanted)?;
+        if self.reach == Reach::OnlyCalls {
+            let is_calls = calls::begins_calls(self.vocabulary.tok_trie().token(token));
+            self.reach = if is_calls { Reach::All } else { Reach::Nothing };
+        }
         if token != self.vocabulary.eos_token() {
             self.matcher.consume_token(token)?;
         }

@@ -16,6 +16,7 @@
 
 mod background;
 mod cache;
+mod calls;
 mod chat;
 pub mod chunks;
 mod config;
@@ -45,7 +46,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc;
 
-pub use chat::{Chat, Finish, Format, Message, Reply, Role, Settings, TOKENS};
+pub use chat::{Chat, Finish, Format, Message, Reply, Role, Settings, TOKENS, ToolCall};
 use config::Config;
 #[cfg(feature = "embeddings")]
 pub use encoder::Encoder;
@@ -128,7 +129,7 @@ impl Model {
 
     /// Counts the tokens of a whole prompt, with the markers around its messages.
     pub async fn count_prompt_tokens(&self, messages: &[Message]) -> Result<usize, Error> {
-        let (tokenizer, messages) = (self.tokenizer.clone(), messages.to_vec());
+        let (tokenizer, messages) = (self.tokenizer.clone(), calls::spell(messages, &[]));
         background::run(move |_| Ok(tokenizer.prompt(&messages)?.len())).await
     }
 
@@ -152,7 +153,10 @@ impl Model {
     /// JSON has one space after each `:` and `,`, and no other white space between its parts.
     /// Its strings and arrays are closed early if it would not otherwise end within
     /// [`Settings::max_tokens`]. What no grammar enforces, such as `uniqueItems`, is ignored.
-    /// The model is not shown the format, so the messages should say what is wanted.
+    /// The model is not shown labels or a schema, so the messages should say what is wanted.
+    ///
+    /// It is shown tools. Its reply is then either text, which does not begin with `<` or `[`, or
+    /// up to eight calls whose arguments fit their schemas. Only text is passed to `on_text`.
     pub async fn write(
         &self,
         messages: &[Message],
@@ -160,7 +164,12 @@ impl Model {
         format: Format,
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
-        let (model, messages) = (self.clone(), messages.to_vec());
+        let tools = match &format {
+            Format::Tools(tools) => tools.as_slice(),
+            _ => &[],
+        };
+        let (may_call, turn) = (!tools.is_empty(), messages.len());
+        let (model, messages) = (self.clone(), calls::spell(messages, tools));
         // The channel lets `on_text` stay on the caller's task, where it may borrow.
         let (sender, mut pieces) = mpsc::unbounded_channel();
         let reply = background::run(move |caller| {
@@ -174,11 +183,18 @@ impl Model {
                 .reply(tokenizer, &prompt, settings, guide, caller, send)
         });
         let forward = async {
+            let mut is_calls = None;
             while let Some(piece) = pieces.recv().await {
-                on_text(&piece);
+                if !*is_calls.get_or_insert(may_call && calls::begins_calls(piece.as_bytes())) {
+                    on_text(&piece);
+                }
             }
         };
-        tokio::join!(reply, forward).0
+        let reply = tokio::join!(reply, forward).0?;
+        match may_call {
+            true => calls::read(reply, turn),
+            false => Ok(reply),
+        }
     }
 }
 

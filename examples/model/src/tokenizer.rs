@@ -116,6 +116,10 @@ impl Tokenizer {
         };
         let guide = match format {
             Format::Text => return Ok(None),
+            Format::Tools(tools) if tools.is_empty() => return Ok(None),
+            Format::Tools(tools) => grammar::text_or_calls(tools)
+                .and_then(guide)
+                .map(Guide::only_for_calls),
             Format::Label(labels) => grammar::one_of(labels).and_then(guide),
             Format::Json(schema) => grammar::one_line_json(schema)
                 .and_then(guide)
@@ -141,7 +145,7 @@ impl Tokenizer {
     fn open_message(&self, role: Role, text: &str) -> Result<Vec<u32>, Error> {
         let role = match role {
             Role::System => "system",
-            Role::User => "user",
+            Role::User | Role::Tool => "user",
             Role::Assistant => "assistant",
         };
         let mut tokens = vec![self.start_of_message];

@@ -74,6 +74,7 @@ impl Backend for Line {
                     text += &piece;
                 }
                 Ok(Reply {
+                    calls: Vec::new(),
                     text,
                     finish: Finish::Complete,
                     prompt_tokens: 0,

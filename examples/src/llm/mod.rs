@@ -1,11 +1,12 @@
-//! The model access that the agent examples share: chat, streaming, a choice among labels, and
-//! JSON by schema, from whichever model the environment names.
+//! The model access that the agent examples share: chat, streaming, a choice among labels,
+//! JSON by schema, and calls of tools, from whichever model the environment names.
 //!
 //! | Variables | Model |
 //! |---|---|
 //! | None | The default embedded model |
 //! | `LLM_MODEL` | That embedded model, on the hub or in a folder |
 //! | `LLM_BASE_URL`, `LLM_MODEL`, and `LLM_API_KEY` if needed | That model on an OpenAI-compatible server |
+//! | Those, and `LLM_PROTOCOL` | That model, by the protocol `anthropic`, `gemini` or `ollama` |
 //!
 //! No prompt leaves the process unless `LLM_BASE_URL` is set. A call fails when the server has sent
 //! nothing for `LLM_TIMEOUT` seconds (default 120). An empty variable counts as unset.
@@ -37,7 +38,7 @@ use self::server::Server;
 use self::source::Source;
 use crate::model::DEFAULT_MODEL;
 use crate::model::progress::Progress;
-pub use crate::model::{Finish, Format, Message, Reply, Role, Settings, TOKENS};
+pub use crate::model::{Finish, Format, Message, Reply, Role, Settings, TOKENS, ToolCall};
 
 /// Where replies come from: the embedded model, a server, or a script in a test.
 pub trait Backend: Send + Sync {
@@ -215,9 +216,14 @@ impl Llm {
         request: Request,
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
+        let max_tokens = request.settings.max_tokens;
         let reply = self.backend.complete(request, &mut on_text).await?;
         if let Some(cx) = &self.payer {
             cx.spend(TOKENS, reply.tokens());
+        }
+        // Reasoning or a call can use up the whole limit before any answer. It is paid for all the same.
+        if reply.finish == Finish::TokenLimit && reply.text.trim().is_empty() {
+            return Err(Error::CutOff { max_tokens });
         }
         Ok(reply)
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::Error;
-use super::server::{Address, Key};
+use super::server::{Address, Key, Protocol};
 
 /// Long enough for a server on a CPU to load its model and read a prompt.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -23,7 +23,11 @@ impl Source {
             Some(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
             None => Err(Error::Settings(format!("{name} is not valid UTF-8"))),
         };
+        let protocol = get("LLM_PROTOCOL")?;
         match (get("LLM_BASE_URL")?, get("LLM_MODEL")?, get("LLM_API_KEY")?) {
+            (None, _, _) if protocol.is_some() => Err(wrong(
+                "LLM_PROTOCOL is set, but LLM_BASE_URL is not; set it to the server's URL",
+            )),
             (None, model, None) => Ok(Self::Embedded(model)),
             (None, _, Some(_)) => Err(wrong(
                 "LLM_API_KEY is set, but LLM_BASE_URL is not; set it to the server's URL, or \
@@ -32,17 +36,34 @@ impl Source {
             (Some(_), None, _) => Err(wrong(
                 "LLM_BASE_URL is set, but LLM_MODEL is not; set it to a model on that server",
             )),
-            (Some(url), Some(model), key) => Ok(Self::Server(Address {
-                url: chat_url(&url)?,
-                model,
-                key: api_key(key)?,
-                timeout: get("LLM_TIMEOUT")?.map_or(Ok(DEFAULT_TIMEOUT), |text| timeout(&text))?,
-            })),
+            (Some(url), Some(model), key) => {
+                let protocol = named(protocol.as_deref())?;
+                Ok(Self::Server(Address {
+                    url: chat_url(&url, protocol)?,
+                    protocol,
+                    model,
+                    key: api_key(key)?,
+                    timeout: get("LLM_TIMEOUT")?
+                        .map_or(Ok(DEFAULT_TIMEOUT), |text| timeout(&text))?,
+                }))
+            }
         }
     }
 }
 
-fn chat_url(base: &str) -> Result<Url, Error> {
+fn named(protocol: Option<&str>) -> Result<Protocol, Error> {
+    match protocol.map(str::to_lowercase).as_deref() {
+        None | Some("openai") => Ok(Protocol::OpenAi),
+        Some("anthropic") => Ok(Protocol::Anthropic),
+        Some("gemini") => Ok(Protocol::Gemini),
+        Some("ollama") => Ok(Protocol::Ollama),
+        Some(_) => Err(wrong(
+            "LLM_PROTOCOL must be openai, anthropic, gemini or ollama",
+        )),
+    }
+}
+
+fn chat_url(base: &str, protocol: Protocol) -> Result<Url, Error> {
     const SHAPE: &str = "LLM_BASE_URL must be a URL such as http://localhost:8080/v1";
     let mut url = Url::parse(base).map_err(|error| wrong(format!("{SHAPE} ({error})")))?;
     if !matches!(url.scheme(), "http" | "https") {
@@ -56,7 +77,10 @@ fn chat_url(base: &str) -> Result<Url, Error> {
     // People also paste the whole URL from a server's manual.
     let root = url.path().trim_end_matches('/');
     let root = root.strip_suffix("/chat/completions").unwrap_or(root);
-    url.set_path(&format!("{root}/chat/completions"));
+    url.set_path(&match protocol {
+        Protocol::OpenAi => format!("{root}/chat/completions"),
+        _ => format!("{root}/"),
+    });
     Ok(url)
 }
 

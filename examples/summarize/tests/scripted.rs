@@ -64,6 +64,7 @@ impl Chat for Scripted {
             tokio::task::yield_now().await;
         }
         Ok(Reply {
+            calls: Vec::new(),
             finish: Finish::Complete,
             prompt_tokens: asked.split(' ').count(),
             reply_tokens: text.split(' ').count(),

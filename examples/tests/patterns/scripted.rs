@@ -76,6 +76,7 @@ impl Backend for Scripted {
                 .map(|message| message.text.split(' ').count())
                 .sum();
             Ok(Reply {
+                calls: Vec::new(),
                 text,
                 finish,
                 prompt_tokens,

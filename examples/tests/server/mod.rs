@@ -1,9 +1,10 @@
-//! The client for OpenAI-compatible servers, against loopback servers that the tests start.
+//! The client for models' servers, against loopback servers that the tests start.
 
 mod dialects;
 mod key;
 mod llama;
 mod loopback;
+mod protocols;
 mod real;
 mod retries;
 mod settings;
@@ -11,6 +12,7 @@ mod shapes;
 mod streams;
 mod thinking;
 mod tool_calls;
+mod tools;
 
 use pocketflow::Action;
 use schemars::JsonSchema;

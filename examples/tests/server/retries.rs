@@ -69,6 +69,10 @@ async fn an_error_gives_the_servers_words_on_one_short_line() {
         (r#"{"error": {"message": "too\nlong"}}"#, "too long"),
         (r#"{"error": "too long"}"#, "too long"),
         ("too\u{1b}[2J long\r\n", "too [2J long"),
+        (
+            r#"{"error": {"message": "Failed", "metadata": {"raw": "{\"error\": \"too long\"}"}}}"#,
+            "Failed: too long",
+        ),
         ("", "Bad Request"),
         (&"é".repeat(9000), &("é".repeat(400) + "…")),
     ] {

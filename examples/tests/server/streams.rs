@@ -108,6 +108,23 @@ async fn a_stream_that_breaks_off_is_an_error_that_is_retried() {
             events([text("Half"), finish("insufficient_system_resource")]),
             "(insufficient_system_resource)",
         ),
+        (
+            events(["error: {\"code\": 500}\n\n", DONE]),
+            "before its end",
+        ),
+        (events([text(""), DONE.into()]), "ended before it began"),
+        (
+            events([text("Half"), "error: no memory\n\n".into(), DONE.into()]),
+            "before its end",
+        ),
+        (
+            events([
+                text("Half"),
+                "event: error\ndata: no memory\n\n".into(),
+                DONE.into(),
+            ]),
+            "no memory",
+        ),
         (events_then([text("Half")], reset), "http://127.0.0.1:"),
         (status(200, "<html>Welcome</html>"), "LLM_BASE_URL"),
     ] {

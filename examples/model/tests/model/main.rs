@@ -7,3 +7,4 @@ mod format;
 mod load;
 mod real;
 mod tiny;
+mod tools;

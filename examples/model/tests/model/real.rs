@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use pocketflow_model::{Chat, Finish, Format, Message, Model, Settings};
+use pocketflow_model::{Chat, Finish, Format, Message, Model, Settings, ToolCall};
 use serde_json::{Value, json};
 
 use crate::chat::time_to_stop;
+use crate::tools;
 
 const ARTICLE: &str = include_str!("../../../data/lighthouse.txt");
 
@@ -111,4 +112,27 @@ async fn picks_a_label_and_ends_its_json_within_the_limit() {
         lengths.push(value["story"].as_str().unwrap().len());
     }
     assert!(lengths[0] < lengths[1], "the limit did not end the story");
+}
+
+#[tokio::test]
+#[ignore = "downloads and runs the real model"]
+async fn answers_from_a_tools_result_or_calls_it_properly() {
+    let model = Model::load().await.unwrap();
+    let call = ToolCall::new("a", "tide", r#"{"port":"Dover"}"#);
+    let mut turn = Message::assistant("");
+    turn.calls.push(call.clone());
+    let messages = [
+        Message::user("When is high tide in Dover?"),
+        turn,
+        Message::tool_result(&call, "High tide is at noon."),
+    ];
+    let reply = tools::offer(&model, &messages, 200).await;
+    // So small a model may do either.
+    assert_ne!(reply.text.is_empty(), reply.calls.is_empty(), "{reply:?}");
+    for made in reply.calls {
+        assert_eq!(
+            (made.name, made.arguments),
+            (call.name.clone(), call.arguments.clone())
+        );
+    }
 }

@@ -1,6 +1,7 @@
 //! The API key, and keeping it out of whatever a server sends back.
 
-use reqwest::RequestBuilder;
+use genai::Headers;
+use genai::resolver::AuthData;
 
 const HIDDEN: &str = "[LLM_API_KEY]";
 
@@ -17,11 +18,15 @@ impl Key {
         Self(key)
     }
 
-    pub(super) fn sign(&self, request: RequestBuilder) -> RequestBuilder {
+    pub(super) fn bearer(&self) -> Headers {
         match &self.0 {
-            Some(key) => request.bearer_auth(key),
-            None => request,
+            Some(key) => ("authorization", format!("Bearer {key}")).into(),
+            None => Headers::default(),
         }
+    }
+
+    pub(super) fn auth(&self) -> AuthData {
+        AuthData::from_single(self.0.as_deref().unwrap_or_default())
     }
 
     /// A server's words, fit for an error: without the key, on one line, and short.

@@ -1,33 +1,36 @@
-//! A model on an OpenAI-compatible server, as a backend.
+//! A model on a server, as a backend. The client is `genai`.
 
 mod dialect;
+mod exchange;
 mod failure;
 mod frames;
 mod key;
+mod protocol;
 mod shape;
 mod thinking;
 
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use reqwest::Client;
-use serde_json::{Value, json};
-use sse_stream::SseByteStream;
-use tokio::time::{Instant, timeout_at};
+use genai::Client;
 use url::Url;
 
 use self::dialect::Dialect;
 use self::frames::{Frame, Frames};
 pub(super) use self::key::Key;
+pub(super) use self::protocol::Protocol;
 use self::shape::Shape;
-use super::{Backend, Error, Finish, Reply, Request};
+use self::thinking::Thinking;
+use super::{Backend, Error, Finish, Format, Reply, Request, ToolCall};
 
 /// Where a model is, and how to reach it.
 pub(super) struct Address {
-    /// The URL that takes chat requests.
+    /// The URL that takes chat requests in OpenAI's protocol, or the root of another API.
     pub url: Url,
+    pub protocol: Protocol,
     pub model: String,
     pub key: Key,
     /// The longest wait for the next part of a reply.
@@ -38,51 +41,24 @@ pub(super) struct Server {
     address: Address,
     client: Client,
     dialect: Mutex<Dialect>,
+    omits_opening_tag: AtomicBool,
 }
 
 impl Server {
     pub(super) fn new(address: Address) -> Result<Self, Error> {
         let client = Client::builder()
             .build()
-            .map_err(|error| failure::from_connection(&error, &address))?;
+            .map_err(|error| failure::from_client(&error, &address))?;
         Ok(Self {
             address,
             client,
             dialect: Mutex::default(),
+            omits_opening_tag: AtomicBool::new(false),
         })
     }
 
     fn dialect(&self) -> MutexGuard<'_, Dialect> {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The seed is left out: some servers refuse one, and none promises the same reply for it.
-    fn body(&self, request: &Request, shape: Option<&Shape>, dialect: Dialect) -> Value {
-        let messages = request.messages.iter();
-        let messages =
-            messages.map(|message| json!({ "role": message.role, "content": message.text }));
-        let mut body = json!({
-            "model": self.address.model,
-            "messages": Vec::from_iter(messages),
-            "stream": true,
-            "stream_options": { "include_usage": true },
-        });
-        let mut max_tokens = u32::try_from(request.settings.max_tokens).unwrap_or(u32::MAX);
-        if let Some(shape) = shape {
-            if !dialect.refuses_response_format {
-                body["response_format"] = shape.response_format();
-            }
-            max_tokens = max_tokens.saturating_add(shape.extra_tokens());
-        }
-        if !dialect.refuses_temperature {
-            body["temperature"] = request.settings.temperature.into();
-        }
-        if dialect.refuses_max_tokens {
-            body["max_completion_tokens"] = max_tokens.into();
-        } else {
-            body["max_tokens"] = max_tokens.into();
-        }
-        body
     }
 
     /// Sends `request`, and again without each part of it that the server refuses.
@@ -94,10 +70,18 @@ impl Server {
     ) -> Result<(), Error> {
         loop {
             let (tried, mut began) = (*self.dialect(), false);
-            let ending = self.exchange(self.body(request, shape, tried), |frame| {
-                began = true;
-                on_frame(frame);
-            });
+            let conversation = protocol::conversation(request);
+            let options = protocol::options(&self.address, request, shape, tried);
+            let ending = exchange::run(
+                &self.client,
+                &self.address,
+                conversation,
+                options,
+                |frame| {
+                    began |= !matches!(frame, Frame::Blank);
+                    on_frame(frame);
+                },
+            );
             let Err(error) = ending.await else {
                 return Ok(());
             };
@@ -108,41 +92,6 @@ impl Server {
             }
             self.dialect().learn(&error);
         }
-    }
-
-    /// Sends one request, and passes each of its reply's frames to `on_frame`.
-    async fn exchange(&self, body: Value, mut on_frame: impl FnMut(Frame)) -> Result<(), Error> {
-        let address = &self.address;
-        let broken = |error: &dyn std::error::Error| failure::from_connection(error, address);
-        let stalled = |_| Error::Stalled(address.timeout);
-        let mut deadline = Instant::now() + address.timeout;
-
-        let request = address.key.sign(self.client.post(address.url.clone()));
-        let response = timeout_at(deadline, request.json(&body).send()).await;
-        let response = response.map_err(stalled)?.map_err(|error| broken(&error))?;
-        if !response.status().is_success() {
-            let refusal = timeout_at(deadline, failure::from_status(response, &address.key));
-            return Err(refusal.await.map_err(stalled)?);
-        }
-
-        let mut events = SseByteStream::new(response.bytes_stream());
-        while let Some(event) = timeout_at(deadline, events.next()).await.map_err(stalled)? {
-            let data = event
-                .map_err(|error| broken(&error))?
-                .data
-                .unwrap_or_default();
-            match data.trim() {
-                // A keep-alive is no sign of progress.
-                "" => continue,
-                "[DONE]" => {
-                    on_frame(Frame::End);
-                    break;
-                }
-                json => on_frame(Frame::Part(failure::check_part(json, &address.key)?)),
-            }
-            deadline = Instant::now() + address.timeout;
-        }
-        Ok(())
     }
 }
 
@@ -159,7 +108,8 @@ impl Backend for Server {
                 shape.ask(&mut request.messages);
             }
 
-            let (mut frames, mut screen) = (Frames::default(), key.screen());
+            let thinking = Thinking::new(self.omits_opening_tag.load(Relaxed));
+            let (mut frames, mut screen) = (Frames::new(thinking), key.screen());
             let mut show = |piece: &str| {
                 if !piece.is_empty() {
                     on_text(piece);
@@ -173,18 +123,17 @@ impl Backend for Server {
             });
             let ending = ending.await;
             let finish = frames.finish(ending, key)?;
-            // Reasoning can use up the whole limit before the answer begins.
-            if finish == Finish::TokenLimit
-                && frames.calls.is_empty()
-                && frames.text.trim().is_empty()
-            {
-                let max_tokens = request.settings.max_tokens;
-                return Err(Error::CutOff { max_tokens });
-            }
+            let was_unopened = frames.thinking.trim(&mut frames.text);
+            self.omits_opening_tag.store(was_unopened, Relaxed);
 
+            let mut calls = Vec::new();
             let text = match (&shape, frames.calls.as_slice()) {
                 (None, []) => frames.text,
                 _ if finish == Finish::TokenLimit => frames.text,
+                _ if matches!(request.format, Format::Tools(_)) => {
+                    calls = tidy(frames.calls, request.messages.len(), key);
+                    frames.text
+                }
                 (Some(shape), []) => shape.unwrap(frames.text),
                 (Some(shape), [call]) => shape.read_call(call),
                 (_, calls) => return Err(failure::unwanted(calls, key)),
@@ -199,10 +148,24 @@ impl Backend for Server {
             };
             Ok(Reply {
                 text,
+                calls,
                 finish,
                 prompt_tokens: frames.prompt_tokens,
                 reply_tokens: frames.reply_tokens,
             })
         })
     }
+}
+
+/// Gives each call an id of its own, which some servers do not, and keeps the key out of it.
+fn tidy(mut calls: Vec<ToolCall>, turn: usize, key: &Key) -> Vec<ToolCall> {
+    let mut ids = HashSet::new();
+    for (number, call) in calls.iter_mut().enumerate() {
+        if call.id.is_empty() || !ids.insert(call.id.clone()) {
+            call.id = format!("call_{turn}_{number}");
+        }
+        call.name = key.hide_in_reply(&call.name);
+        call.arguments = key.hide_in_json(&call.arguments);
+    }
+    calls
 }

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::frames::Call;
-use crate::llm::{Format, Message, Role, read};
+use crate::llm::{Format, Message, Role, ToolCall, read};
 
 /// Many servers take only the schema of an object, so any other goes in this field of one.
 const FIELD: &str = "reply";
@@ -12,7 +11,7 @@ const FIELD: &str = "reply";
 const WRAPPER_TOKENS: u32 = 16;
 
 pub(super) struct Shape {
-    schema: Value,
+    pub schema: Value,
     wrapped: bool,
     is_label: bool,
 }
@@ -20,7 +19,7 @@ pub(super) struct Shape {
 impl Shape {
     pub(super) fn of(format: &Format) -> Option<Self> {
         let schema = match format {
-            Format::Text => return None,
+            Format::Text | Format::Tools(_) => return None,
             Format::Label(labels) => json!({ "type": "string", "enum": labels }),
             Format::Json(schema) => schema.clone(),
         };
@@ -70,11 +69,11 @@ impl Shape {
 
     /// The reply that a tool call stands for: its arguments, or its name where that is one of the
     /// choices and nothing else was asked for.
-    pub(super) fn read_call(&self, call: &Call) -> String {
+    pub(super) fn read_call(&self, call: &ToolCall) -> String {
         self.unwrap(self.choice(call).unwrap_or_else(|| call.arguments.clone()))
     }
 
-    fn choice(&self, call: &Call) -> Option<String> {
+    fn choice(&self, call: &ToolCall) -> Option<String> {
         let fields = self.schema["properties"].as_object()?;
         let (field, schema) = fields.iter().next().filter(|_| fields.len() == 1)?;
         let is_choice = schema["enum"]

@@ -12,10 +12,11 @@ mod support;
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use serde_json::json;
-use support::{Server, calls, has, says};
+use serde_json::{Value, json};
+use support::{KEY, Server, calls, calls_each, has, says};
 use tempfile::TempDir;
 
 fn scratch(name: &str) -> (TempDir, String) {
@@ -38,8 +39,90 @@ fn agent_runs_its_tools_and_tells_the_model_its_mistakes() {
     let bad_date = calls("count_days", json!({ "from": "soon", "to": "later" }));
     let model = Server::model([calls("divide", json!({})), bad_date, says("No.")]);
     model.run("agent", &["How many?"], "").unwrap();
-    has(&model.asked()[1], "unknown variant `divide`");
+    has(&model.asked()[1], "`decide` failed");
+    has(&model.asked()[1], "divide");
     has(&model.asked()[2], "`count_days` failed");
+}
+
+fn messages(request: &str) -> Vec<Value> {
+    serde_json::from_str::<Value>(request).unwrap()["messages"].as_array().unwrap().clone()
+}
+
+#[test]
+fn agent_answers_every_call_of_a_reply() {
+    let two = [("multiply", r#"{"a": 2, "b": 3}"#), ("multiply", r#"{"a": 4, "b": 5}"#)];
+    let model = Server::model([calls_each(&two), says("Both?\n</think>\n\n6 and 20.")]);
+    assert_eq!(model.run("agent", &["Two sums"], "").unwrap(), "6 and 20.\n");
+    has(&model.asked()[0], r#""model":"small-medium""#);
+    assert!(!model.asked()[0].contains("reasoning_effort"));
+    let results = [("c0", "6"), ("c1", "20")]
+        .map(|(id, text)| json!({ "role": "tool", "tool_call_id": id, "content": text }));
+    assert_eq!(messages(&model.asked()[1])[2..], results);
+}
+
+#[test]
+fn agent_tells_the_model_of_malformed_arguments_and_keeps_them_out_of_the_history() {
+    let three = [("multiply", r#"{"a": 2,"#), ("multiply", ""), ("multiply", r#"{"a":2,"b":3}"#)];
+    let model = Server::model([calls_each(&three), says("6.")]);
+    assert_eq!(model.run("agent", &["A sum"], "").unwrap(), "6.\n");
+    let sent = messages(&model.asked()[1]);
+    let kept = [0, 1, 2].map(|call| &sent[1]["tool_calls"][call]["function"]["arguments"]);
+    assert_eq!(kept, ["{}", "{}", three[2].1]);
+    has(sent[2].to_string(), "failed");
+    has(sent[3].to_string(), "missing field `a`");
+    assert_eq!(sent[4]["content"], "6");
+}
+
+#[test]
+fn a_refusal_is_shown_without_the_key_and_is_not_retried() {
+    let (_folder, file) = scratch("shop.db");
+    rusqlite::Connection::open(&file).unwrap().execute_batch("CREATE TABLE teas(name)").unwrap();
+    for status in [400, 401] {
+        let talk = format!("{file}.{status}");
+        for (name, args, input, requests) in [
+            ("agent", &["?"][..], "", 1),
+            ("text_to_sql", &[&file, "?"], "", 1),
+            ("memory", &[&talk], "Hello\n", 1),
+            ("vote", &["?"], "", 5),
+        ] {
+            let body = json!({ "error": { "message": format!("{KEY} has no credit") } });
+            let server = Server::with(move |_| (status, body.to_string()));
+            has(server.run(name, args, input).unwrap_err(), "[LLM_API_KEY] has no credit");
+            assert_eq!(server.asked().len(), requests, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_busy_server_gets_the_pause_that_it_asks_for() {
+    let reply = json!({ "choices": [{ "message": says("Yes."), "finish_reason": "stop" }] });
+    let server = Server::with(move |number| ([429, 200][number], reply.to_string()));
+    let start = Instant::now();
+    assert_eq!(server.run("agent", &["?"], "").unwrap(), "Yes.\n");
+    assert!(start.elapsed() >= Duration::from_secs(3));
+}
+
+#[cfg(unix)]
+#[test]
+fn mcp_offers_a_dotted_name_in_a_form_that_servers_take_and_reports_a_tools_error() {
+    let server = r#"while read -r line; do
+        case $line in
+        *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"tides","version":"1"}}' ;;
+        *tools/list*) result='{"tools":[{"name":"tide.now","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}' ;;
+        *'"tide.now"'*) result='{"content":[{"type":"text","text":"no gauge"}],"isError":true}' ;;
+        *) continue ;;
+        esac
+        id=${line#*'"id":'}
+        printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "${id%%[,\}]*}" "$result"
+    done"#;
+    let model = Server::model([calls_each(&[("t0_tide_now", ""); 2]), says("Unknown.")]);
+    assert_eq!(model.run("mcp", &["The tide?", "sh", "-c", server], "").unwrap(), "Unknown.\n");
+    has(&model.asked()[0], r#""name":"t0_tide_now""#);
+    let sent = messages(&model.asked()[1]);
+    for result in [&sent[2], &sent[3]] {
+        has(result.to_string(), "the tool gave an error");
+        has(result.to_string(), "no gauge");
+    }
 }
 
 #[test]
@@ -129,7 +212,7 @@ fn monitor_remembers_across_a_kill_that_the_site_was_up() {
         // A second check shows that the first has been saved.
         while site.asked().len() < checks + 2 {
             assert_eq!(child.try_wait().unwrap(), None);
-            std::thread::sleep(std::time::Duration::from_millis(20));
+            std::thread::sleep(Duration::from_millis(20));
         }
         status.store(then, SeqCst);
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next();

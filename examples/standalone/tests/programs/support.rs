@@ -8,6 +8,8 @@ use std::{env, thread};
 
 use serde_json::{Value, json};
 
+pub const KEY: &str = "key-of-this-test";
+
 pub struct Server {
     pub url: String,
     bodies: Arc<Mutex<Vec<Vec<u8>>>>,
@@ -32,8 +34,10 @@ impl Server {
                 stream.read_exact(&mut body).unwrap();
                 kept.lock().unwrap().push(body);
                 let (status, body) = script(number);
+                let pause = if status == 429 { "retry-after: 3\r\n" } else { "" };
                 let head = format!(
-                    "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}",
+                    "HTTP/1.1 {status} -\r\nconnection: close\r\n{pause}\
+                     content-type: application/json\r\ncontent-length: {}",
                     body.len()
                 );
                 // The client may have been killed.
@@ -66,8 +70,12 @@ impl Server {
         let program = examples.join(name).with_extension(env::consts::EXE_EXTENSION);
         assert!(program.exists(), "run `cargo test` without `--test`, so that it builds {name}");
         let mut command = Command::new(program);
-        command.env_clear().env("PATH", env::var_os("PATH").unwrap()).env("LLM_MODEL", "small");
+        command
+            .env_clear()
+            .env("PATH", env::var_os("PATH").unwrap())
+            .env("LLM_MODEL", "small-medium");
         command.env("LLM_BASE_URL", &self.url).env("OTEL_EXPORTER_OTLP_ENDPOINT", &self.url);
+        command.env("LLM_API_KEY", KEY);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -87,8 +95,16 @@ pub fn says(text: &str) -> Value {
 }
 
 pub fn calls(name: &str, arguments: Value) -> Value {
-    let function = json!({ "name": name, "arguments": arguments.to_string() });
-    json!({ "role": "assistant", "tool_calls": [{ "id": "c1", "function": function }] })
+    calls_each(&[(name, &arguments.to_string())])
+}
+
+/// The calls have the ids `c0`, `c1` and so on.
+pub fn calls_each(calls: &[(&str, &str)]) -> Value {
+    let calls = calls.iter().enumerate().map(|(number, (name, arguments))| {
+        let function = json!({ "name": name, "arguments": arguments });
+        json!({ "id": format!("c{number}"), "type": "function", "function": function })
+    });
+    json!({ "role": "assistant", "tool_calls": Vec::from_iter(calls) })
 }
 
 #[track_caller]
