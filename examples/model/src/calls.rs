@@ -12,15 +12,22 @@ pub(crate) fn begins_calls(reply: &[u8]) -> bool {
     matches!(reply.first(), Some(b'<' | b'['))
 }
 
-/// The conversation with `tools` in its instructions, and with all calls and results as text.
+pub(crate) fn end_with_result(messages: &[Message]) -> bool {
+    messages.last().is_some_and(|last| last.role == Role::Tool)
+}
+
+/// The conversation with `tools` in its instructions, and with all calls and results as text. With no
+/// tools it shows only the results, after the user's words, since the model would copy a call.
 pub(crate) fn spell(messages: &[Message], tools: &[Tool]) -> Vec<Message> {
     let mut spelt: Vec<Message> = Vec::new();
     let mut calls: &[ToolCall] = &[];
-    let mut follows_result = false;
     for message in messages {
         let mut text = message.text.clone();
         if !message.calls.is_empty() {
             calls = &message.calls;
+            if tools.is_empty() {
+                continue;
+            }
             let list = Vec::from_iter(calls.iter().map(spell_call)).join(", ");
             text += &format!("{OPEN}[{list}]</tool_call>");
         }
@@ -29,13 +36,15 @@ pub(crate) fn spell(messages: &[Message], tools: &[Tool]) -> Vec<Message> {
             let mut calls = calls.iter();
             let call = calls.find(|call| Some(&call.id) == message.call_id.as_ref());
             let name = call.map_or("the tool", |call| &call.name);
-            text = format!("The result of {name}: {text}");
+            text = format!("(You used {name}, which said: {text})");
         }
-        match spelt.last_mut() {
-            Some(last) if is_result && follows_result => last.text += &format!("\n{text}"),
+        match spelt
+            .last_mut()
+            .filter(|last| matches!(last.role, Role::User | Role::Tool))
+        {
+            Some(last) if is_result => last.text += &format!("\n{text}"),
             _ => spelt.push(Message::new(message.role, text)),
         }
-        follows_result = is_result;
     }
     match spelt.first_mut() {
         _ if tools.is_empty() => {}
@@ -58,7 +67,7 @@ fn offer(tools: &[Tool]) -> String {
         "You have access to the following tools:\n<tools>{tools}</tools>\n\n\
          To call tools, reply with only this:\n\
          {OPEN}[{{\"name\": \"NAME\", \"arguments\": {{...}}}}]</tool_call>\n\
-         If you need no tool, or already have its result, answer in plain text."
+         If you need no tool, answer in plain text."
     )
 }
 

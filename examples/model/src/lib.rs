@@ -157,6 +157,7 @@ impl Model {
     ///
     /// It is shown tools. Its reply is then either text, which does not begin with `<` or `[`, or
     /// up to eight calls whose arguments fit their schemas. Only text is passed to `on_text`.
+    /// Right after a tool's result it may only answer, since a small model would call again and again.
     pub async fn write(
         &self,
         messages: &[Message],
@@ -164,6 +165,10 @@ impl Model {
         format: Format,
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
+        let format = match format {
+            Format::Tools(_) if calls::end_with_result(messages) => Format::Text,
+            format => format,
+        };
         let tools = match &format {
             Format::Tools(tools) => tools.as_slice(),
             _ => &[],

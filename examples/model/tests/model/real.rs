@@ -116,7 +116,7 @@ async fn picks_a_label_and_ends_its_json_within_the_limit() {
 
 #[tokio::test]
 #[ignore = "downloads and runs the real model"]
-async fn answers_from_a_tools_result_or_calls_it_properly() {
+async fn answers_from_a_tools_result() {
     let model = Model::load().await.unwrap();
     let call = ToolCall::new("a", "tide", r#"{"port":"Dover"}"#);
     let mut turn = Message::assistant("");
@@ -127,12 +127,8 @@ async fn answers_from_a_tools_result_or_calls_it_properly() {
         Message::tool_result(&call, "High tide is at noon."),
     ];
     let reply = tools::offer(&model, &messages, 200).await;
-    // So small a model may do either.
-    assert_ne!(reply.text.is_empty(), reply.calls.is_empty(), "{reply:?}");
-    for made in reply.calls {
-        assert_eq!(
-            (made.name, made.arguments),
-            (call.name.clone(), call.arguments.clone())
-        );
-    }
+    assert!(
+        !reply.text.is_empty() && reply.calls.is_empty(),
+        "{reply:?}"
+    );
 }

@@ -69,16 +69,25 @@ async fn a_call_that_was_cut_off_is_not_made() {
 }
 
 #[tokio::test]
-async fn calls_and_results_are_part_of_the_prompt() {
+async fn a_result_is_followed_by_an_answer_and_never_by_another_call() {
+    let call = ToolCall::new("a", "tide", "{}");
+    let messages = [Message::user("Hi"), Message::tool_result(&call, "noon")];
+    let reply = offer(&tiny::preferring("[]").await, &messages, 100).await;
+    assert_eq!((reply.text.is_empty(), reply.calls), (false, vec![]));
+}
+
+#[tokio::test]
+async fn a_result_is_shown_with_the_users_message() {
     let model = tiny::reciting("ok").await;
     let call = ToolCall::new("a", "tide", "{\"po");
     let mut turn = Message::assistant("");
     turn.calls.push(call.clone());
-    let spelt = [
-        Message::assistant(r#"<tool_call>[{"name": "tide", "arguments": {}}]</tool_call>"#),
-        Message::user("The result of tide: noon"),
+    let spelt = [Message::user("When?\n(You used tide, which said: noon)")];
+    let messages = [
+        Message::user("When?"),
+        turn,
+        Message::tool_result(&call, "noon"),
     ];
-    let messages = [turn, Message::tool_result(&call, "noon")];
     assert_eq!(
         model.count_prompt_tokens(&messages).await.unwrap(),
         model.count_prompt_tokens(&spelt).await.unwrap()
