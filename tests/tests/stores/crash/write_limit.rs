@@ -20,9 +20,9 @@ fn limited(trial: &Trial, blocks: usize) -> Process {
 async fn a_run_that_hits_a_write_limit_resumes_once_there_is_room() {
     // The small limits strike while the file is created, and the others in the middle of the run.
     let mut stopped_part_way = 0;
-    for blocks in [0, 1, 5, 9, 30, 63, 140]
+    for blocks in [0, 1, 5, 9, 30, 63, 140, 240]
         .into_iter()
-        .chain((200..525).step_by(23))
+        .chain((340..665).step_by(23))
     {
         let case = format!("{blocks} blocks");
         let trial = Trial::new(0);
