@@ -51,6 +51,8 @@ async fn a_patch_is_applied_and_a_command_is_not_run() {
     let patch = r#"{"path":"hi.sh","old_text":"Helo","new_text":"Hello"}"#;
     let command = r#"{"command":"echo > hi.sh"}"#;
     let replies = [
+        "read_file",
+        r#"{"path":"hi.sh"}"#,
         "patch_file",
         patch,
         "run_command",

@@ -101,7 +101,7 @@ impl Run {
         );
         work.record_change(output.map_err(|error| failure(&error)), cx);
         if has_failed {
-            work.repeats.failed(call);
+            work.repeats.add(call);
         }
     }
 }

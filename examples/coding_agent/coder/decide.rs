@@ -2,13 +2,16 @@
 
 use pocketflow::prelude::*;
 use pocketflow_examples::llm::{self, Llm, Message};
-use pocketflow_examples::tools::{self, Folder, Repeats, Tool, clip};
+use pocketflow_examples::tools::{self, Folder, Tool, clip};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::coder::work::Work;
 use crate::coder::{command, patch, prompt};
+
+const REPEATED: &str =
+    "you have already made this very call, and it would give the same; try something else";
 
 pub fn tools(folder: &Folder) -> Vec<Tool> {
     vec![
@@ -116,14 +119,23 @@ impl WriteCall {
         }
     }
 
-    fn post(work: &mut Work, arguments: Result<Value, String>, cx: &NodeContext) -> Kind {
+    fn post(work: &mut Work, mut arguments: Result<Value, String>, cx: &NodeContext) -> Kind {
+        // A patch of unseen text is a guess, so the turn reads the file in its place.
+        if let Some(path) = arguments
+            .as_ref()
+            .ok()
+            .and_then(|it| work.unread_target(it))
+        {
+            arguments = Ok(json!({ "path": path }));
+            work.tool = Next::ReadFile.label().into();
+        }
         let turn = format!("[{}] {}", work.turns, work.tool);
         match arguments {
             Ok(arguments) => {
                 cx.emit(format!("{turn} {}", clip(&arguments.to_string(), 200)));
                 work.arguments = arguments;
                 if work.repeats.catches(&work.call()) {
-                    work.record(Err(Repeats::WARNING.into()), cx);
+                    work.record(Err(REPEATED.into()), cx);
                     return Kind::Invalid;
                 }
                 match Next::from_label(&work.tool) {

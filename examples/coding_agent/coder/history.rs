@@ -2,7 +2,7 @@
 
 use pocketflow::prelude::*;
 use pocketflow_examples::llm::{self, Llm, Message};
-use pocketflow_examples::tools::clip;
+use pocketflow_examples::tools::{Repeats, clip};
 
 use crate::coder::work::{Setup, Work};
 use crate::coder::{decide, prompt};
@@ -53,6 +53,8 @@ impl Compact {
 
     fn post(&self, work: &mut Work, notes: String, cx: &NodeContext) {
         let compacted = work.recent.drain(..work.recent.len() - 1).count();
+        // The model may need to look again at what it no longer sees.
+        work.repeats = Repeats::default();
         work.summary = clip(&notes, self.1 / 8);
         cx.emit(format!(
             "note: compacted {compacted} of the turns into notes"

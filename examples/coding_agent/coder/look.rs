@@ -51,6 +51,8 @@ impl Look {
     }
 
     fn post(work: &mut Work, output: Result<String, pocketflow::Error>, cx: &NodeContext) {
+        // Until something changes, the same look would show nothing new.
+        work.repeats.add(work.call());
         work.record(output.map_err(|error| tools::failure(&error)), cx);
     }
 }

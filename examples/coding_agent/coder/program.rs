@@ -89,7 +89,7 @@ fn finish(work: Work, ending: Ending, console: &dyn Console) -> anyhow::Result<S
     match ending {
         Ending::Done => Ok(work.report),
         Ending::Stuck => {
-            bail!("the model keeps repeating a call that failed, so the task is not done")
+            bail!("the model keeps repeating a useless call, so the task is not done")
         }
         Ending::OutOfTurns => bail!("the task is not done after {} turns", work.turns),
     }

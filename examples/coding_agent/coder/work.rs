@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pocketflow::prelude::*;
-use pocketflow_examples::tools::{Folder, NO_MATCHES, Repeats, clip};
+use pocketflow_examples::tools::{Folder, Repeats, clip};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -56,11 +56,8 @@ pub struct Work {
 impl Work {
     /// Ends a turn. A failure is a result like any other, for the model to read.
     pub fn record(&mut self, result: Result<String, String>, cx: &NodeContext) {
-        if result
-            .as_ref()
-            .map_or(true, |output| output.starts_with(NO_MATCHES))
-        {
-            self.repeats.failed(self.call());
+        if result.is_err() {
+            self.repeats.add(self.call());
         }
         let result = result.unwrap_or_else(|problem| format!("error: {problem}"));
         let call = clip(&self.call(), EXCERPT_BYTES);
@@ -82,6 +79,20 @@ impl Work {
 
     pub fn call(&self) -> String {
         format!("{} {}", self.tool, self.arguments)
+    }
+
+    /// The file that a patch with these arguments would change, unless the latest turns show its text.
+    pub fn unread_target(&self, arguments: &Value) -> Option<String> {
+        let path = arguments["path"].as_str()?;
+        let shows_it = |turn: &String| {
+            let (tool, arguments, result) = Self::parts(turn);
+            let is_read = tool == "read_file" || result.starts_with("Result:\npatched");
+            is_read && arguments.contains(&format!("\"path\":{}", Value::from(path)))
+        };
+        let is_edit = arguments["old_text"]
+            .as_str()
+            .is_some_and(|old| !old.is_empty());
+        (is_edit && !self.recent.iter().any(shows_it)).then(|| path.to_owned())
     }
 
     /// The tool, the arguments and the result of one of [`Self::recent`].

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, future, io};
 
 use clap::Parser;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use super::scripted::Scripted;
 use crate::coder::{cli::Args, console::Console, program};
@@ -137,8 +137,27 @@ pub fn read(path: &str) -> Call {
     ("read_file", json!({ "path": path }).to_string())
 }
 
-/// Makes these calls, and then reports "Finished."
+/// Like [`hasty_model`], but it reads each file before it first changes text there.
 pub fn model(calls: &[Call]) -> Scripted {
+    let mut careful: Vec<Call> = Vec::new();
+    for call in calls {
+        let arguments: Value = serde_json::from_str(&call.1).unwrap_or_default();
+        if let (Some(path), Some(1..)) = (
+            arguments["path"].as_str(),
+            arguments["old_text"].as_str().map(str::len),
+        ) && !careful
+            .iter()
+            .any(|(tool, it)| *tool == "read_file" && it.contains(&json!(path).to_string()))
+        {
+            careful.push(read(path));
+        }
+        careful.push(call.clone());
+    }
+    hasty_model(&careful)
+}
+
+/// Makes these calls, and then reports "Finished."
+pub fn hasty_model(calls: &[Call]) -> Scripted {
     let replies = calls
         .iter()
         .flat_map(|(tool, arguments)| [*tool, arguments]);

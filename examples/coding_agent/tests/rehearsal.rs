@@ -44,7 +44,12 @@ async fn rehearse(calls: Vec<Call>, answers: &[Value]) -> Report {
 
 #[tokio::test]
 async fn no_crash_changes_a_look_a_patch_or_a_refusal() {
-    let calls = vec![patch("a", "old", "new"), read("a"), command("true")];
+    let calls = vec![
+        read("a"),
+        patch("a", "old", "new"),
+        read("a"),
+        command("true"),
+    ];
     let report = rehearse(calls, &[json!("Yes"), json!({ "No": "not now" })]).await;
     assert!(report.faults().is_empty(), "{report}");
 }

@@ -88,10 +88,10 @@ async fn stops_after_fifty_turns_and_compacts_on_the_way() {
         ("AGENTS.md", "Be brief."),
         ("long", &"a line\n".repeat(900)),
     ]);
-    let model = Scripted::with(|_, request| {
+    let model = Scripted::with(|number, request| {
         Ok(match request.format {
             Format::Label(_) => "read_file".into(),
-            Format::Json(_) => read("long").1,
+            Format::Json(_) => format!(r#"{{"path":"long","last_line":{}}}"#, 900 + number),
             _ => "It is long. ".repeat(300),
         })
     });
@@ -125,10 +125,11 @@ async fn stops_after_fifty_turns_and_compacts_on_the_way() {
 }
 
 #[tokio::test]
-async fn a_failed_call_that_comes_again_is_told_and_sampled_anew_and_then_ends_the_run() {
+async fn a_useless_call_that_comes_again_is_told_and_sampled_anew_and_then_ends_the_run() {
     for call in [
         read("absent"),
-        patch("absent", "a", "b"),
+        patch("../outside", "", "b"),
+        ("list_files", "{}".into()),
         command("echo >> tries; false"),
     ] {
         let project = Project::new(&[]);
@@ -150,6 +151,19 @@ async fn a_failed_call_that_comes_again_is_told_and_sampled_anew_and_then_ends_t
             assert_eq!(project.read("tries"), "\n");
         }
     }
+}
+
+#[tokio::test]
+async fn a_file_is_read_before_it_is_patched_and_may_be_read_again_afterwards() {
+    let (project, user) = (Project::new(&[("a", "old")]), User::typing(&[]));
+    let (guess, informed) = (patch("a", "old", "guess"), patch("a", "old", "new"));
+    let model = hasty_model(&[guess, informed, read("a")]);
+    project
+        .run(&["--yes", "Task"], &model, &user)
+        .await
+        .unwrap();
+    has(user.screen(), "[1] read_file {\"path\":\"a\"}\n    1: old");
+    assert_eq!(last_result(&model), "1: new");
 }
 
 #[test]

@@ -74,6 +74,20 @@ async fn only_an_edge_can_be_chosen() {
 }
 
 #[tokio::test]
+async fn a_file_that_the_thought_counts_on_is_read_before_any_sum_or_answer() {
+    for hasty in ["calculator", "answer"] {
+        let first = &["It is in costs.txt.", hasty, r#"{"path":"costs.txt"}"#];
+        let second = &["costs.txt has both.", "answer", "It is 240."];
+        let (_, inquiry, _) = run(&[first, second], 5).await;
+        assert_eq!(inquiry.steps[0].action, r#"read_file {"path":"costs.txt"}"#);
+        assert_eq!(
+            (inquiry.steps.len(), inquiry.result()),
+            (1, "It is 240.".into())
+        );
+    }
+}
+
+#[tokio::test]
 async fn failures_of_tools_are_observations() {
     for (arguments, reason) in [
         (r#"{"path":"../project"}"#, "outside the folder"),

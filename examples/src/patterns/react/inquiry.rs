@@ -53,6 +53,18 @@ impl Inquiry {
         }
     }
 
+    /// Whether the thought names a file that no call has read, or found a line in.
+    pub(super) fn thinks_of_unread_file(&self) -> bool {
+        let is_read = |file: &str| {
+            let line = format!("{file}:");
+            (self.steps.iter())
+                .any(|step| step.action.contains(file) || step.observation.contains(&line))
+        };
+        // A name with no extension may be an ordinary word.
+        let mut files = self.files.lines().filter(|file| file.contains('.'));
+        files.any(|file| self.thought.contains(file) && !is_read(file))
+    }
+
     /// The answer or, failing that, the steps so far.
     pub fn result(&self) -> String {
         let steps = || {

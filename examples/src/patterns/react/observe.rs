@@ -53,7 +53,7 @@ impl Observe {
         (observation, has_failed): (String, bool),
     ) -> Observed {
         if has_failed {
-            inquiry.repeats.failed(call.to_string());
+            inquiry.repeats.add(call.to_string());
         }
         Observed::Step(Step {
             thought: inquiry.thought.clone(),

@@ -58,7 +58,14 @@ impl Decide {
         ask::action(&self.0, request, cx).await
     }
 
-    fn post(&self, _: &mut Inquiry, choice: Choice) -> Next {
+    fn post(&self, inquiry: &mut Inquiry, choice: Choice) -> Next {
+        // A sum or an answer that comes before the file which the thought counts on would be made up.
+        let choice = match choice {
+            Choice::Calculator | Choice::Answer if inquiry.thinks_of_unread_file() => {
+                Choice::ReadFile
+            }
+            choice => choice,
+        };
         let tool = self.2.iter().find(|tool| tool.name == choice.label());
         tool.cloned().map_or(Next::Answer, Next::Tool)
     }

@@ -137,7 +137,7 @@ impl Recover {
         let failure = format!("{call}: {problem}");
         cx.emit(format!("failed: {failure}"));
         job.failures.push(failure);
-        job.repeats.failed(call.to_string());
+        job.repeats.add(call.to_string());
         if job.failures.len() <= self.max_retries as usize && !job.repeats.is_stuck() {
             Recovery::Retry
         } else {
