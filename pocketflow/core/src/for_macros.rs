@@ -23,7 +23,7 @@ pub use crate::node::futures::{at_once, now};
 pub use crate::node::outline::{
     Edge, MaybeCodec, OnSignal, Outline, Outliner, Saves, Site, Wait, Work,
 };
-pub use crate::node::permit::{Permit, may_try, must_fail, permit};
+pub use crate::node::permit::{Permit, forced_failure, may_try, must_fail, permit, unless_forced};
 pub use crate::node::policy::{Policy, Retry};
 pub use crate::node::returns::{IntoCause, PostResult, failed};
 pub use crate::node::step::{Phases, prep_then, step, sync_step};

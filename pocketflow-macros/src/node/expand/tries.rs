@@ -71,7 +71,17 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
     if exec.retry.is_none() {
         let tried = whole_try(exec, lend.as_ref(), &code!(1));
-        return code!({ let __tried = #tried; __private::only_try(__tried, __scope) });
+        let result = code!({ let __tried = #tried; __private::only_try(__tried, __scope) });
+        if exec.permit.is_some() || exec.may_follow_spending {
+            return result;
+        }
+        // Through a `TryError`, as in `admitted`, this check would double the time of a plain step.
+        return code! {
+            match __private::must_fail(__scope) {
+                false => #result,
+                true => ::core::result::Result::Err(__private::forced_failure(__scope)),
+            }
+        };
     }
     let one_try = whole_try(exec, None, &code!(__attempt));
     // The closure lives through the pauses, so it holds no `&Input` unless `exec` needs that to be
@@ -122,14 +132,8 @@ fn admitted(exec: &Exec<'_>, one_try: TokenStream) -> TokenStream {
     let admission = match &exec.permit {
         Some(permit) => wait_for_permit(permit),
         None if exec.may_follow_spending => code!(__private::may_try(__scope)),
-        None => {
-            return code! {
-                match __private::must_fail(__scope) {
-                    false => #one_try,
-                    true => ::core::result::Result::Err(__private::TryError::forced()),
-                }
-            };
-        }
+        None if exec.retry.is_some() => code!(__private::unless_forced(__scope)),
+        None => return one_try,
     };
     code! {
         match #admission {

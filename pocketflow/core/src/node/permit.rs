@@ -2,7 +2,8 @@
 
 use std::future::{Future, IntoFuture};
 
-use super::try_error::TryError;
+use super::try_error::{FORCED, TryError};
+use crate::base::{Error, ErrorKind, Halt};
 use crate::runtime::Scope;
 use crate::runtime::hooks::Note;
 
@@ -11,6 +12,12 @@ use crate::runtime::hooks::Note;
 #[inline]
 pub fn may_try(scope: &Scope<'_>) -> Result<(), TryError> {
     scope.check_may_try()?;
+    unless_forced(scope)
+}
+
+/// Refuses a try that a rehearsal makes fail.
+#[inline]
+pub fn unless_forced(scope: &Scope<'_>) -> Result<(), TryError> {
     match must_fail(scope) {
         false => Ok(()),
         true => Err(TryError::forced()),
@@ -21,6 +28,19 @@ pub fn may_try(scope: &Scope<'_>) -> Result<(), TryError> {
 #[inline]
 pub fn must_fail(scope: &Scope<'_>) -> bool {
     scope.must_fail(true)
+}
+
+/// How a node's only try ends if it must fail. The error comes back in a register, as a `Halt` would not.
+#[inline(always)]
+pub fn forced_failure(scope: &Scope<'_>) -> Halt {
+    Halt::Failed(forced_error(scope))
+}
+
+#[cold]
+#[inline(never)]
+fn forced_error(scope: &Scope<'_>) -> Error {
+    let error = scope.place.error(ErrorKind::Failed, "failed in exec");
+    error.because(FORCED).after(1)
 }
 
 #[diagnostic::on_unimplemented(

@@ -106,6 +106,13 @@ impl Scope<'_> {
     /// Whether a hook makes the `exec` here fail, or else the node as a whole.
     #[inline]
     pub(crate) fn must_fail(&self, is_exec: bool) -> bool {
+        !self.hooks().is_empty() && self.is_made_to_fail(is_exec)
+    }
+
+    /// Inlined, this would slow down every step of a plain run.
+    #[cold]
+    #[inline(never)]
+    fn is_made_to_fail(&self, is_exec: bool) -> bool {
         (self.hooks().iter()).any(|hooks| hooks.forces_failure(is_exec, self))
     }
 
