@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use metrics::{Label, counter, histogram};
-use pocketflow_core::base::{Ending, Error, ErrorKind, lock};
+use pocketflow_core::base::{Ending, Error, ErrorKind, NodePath, lock};
 use pocketflow_core::runtime::Scope;
 use pocketflow_core::runtime::hooks::{Hooks, Note, Spending};
 use tokio::time::Instant;
@@ -58,7 +58,8 @@ impl Meter {
 
     fn labels(&self, path: &str) -> Vec<Label> {
         let flow = Label::new("flow", Arc::clone(&self.flow));
-        vec![flow, Label::new("path", without_indices(path))]
+        let node = NodePath::from_stored(path).without_items();
+        vec![flow, Label::new("path", node.to_string())]
     }
 
     fn labels_with(&self, path: &str, name: &'static str, value: &str) -> Vec<Label> {
@@ -131,17 +132,4 @@ impl Hooks for Meter {
         let labels = self.labels_with(spending.path, "name", spending.name);
         counter!("pocketflow_spent_total", labels).increment(spending.amount);
     }
-}
-
-/// The brackets of a fan-out's name stay, since they hold no number.
-fn without_indices(path: &str) -> String {
-    let mut parts = path.split('[');
-    let mut text = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        match part.split_once(']') {
-            Some((index, rest)) if index.parse::<u64>().is_ok() => text += rest,
-            _ => text.extend(["[", part]),
-        }
-    }
-    text
 }

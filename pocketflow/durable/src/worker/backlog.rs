@@ -1,7 +1,8 @@
 //! A worker's view of the store's queue of `Ready` runs.
 //!
-//! Which of its runs comes next is up to `turns.rs`. This reads the queue a page at a time and remembers its place. Now and then it goes back to the
+//! It reads the queue a page at a time and remembers its place. Now and then it goes back to the
 //! front, for runs whose driver has died and any that another process has put behind that place.
+//! Which of its runs comes next is up to `turns.rs`.
 //!
 //! Once there is a crowd of misfits, it goes back only as far as the last of them. It asks for the
 //! runs of dead drivers apart, and reviews the crowd only if a checksum shows a change.
