@@ -13,7 +13,6 @@ use pocketflow_examples::patterns::plan_execute::{
 };
 use pocketflow_examples::patterns::tool_use::Limits;
 use pocketflow_examples::runner::Runner;
-use pocketflow_examples::tools;
 
 /// Plans the steps to a goal, executes each, and synthesises an answer.
 #[derive(Parser)]
@@ -41,8 +40,7 @@ struct Args {
 async fn run(args: &Args) -> anyhow::Result<()> {
     let llm = args.runner.llm()?;
     let flow = if args.validate_tools {
-        let tools = tools::all(&args.dir.open()?);
-        plan_execute_with_tools(llm, args.max_steps, tools, args.limits).boxed()
+        plan_execute_with_tools(llm, args.max_steps, args.dir.open()?, args.limits).boxed()
     } else {
         plan_execute(llm, args.max_steps).boxed()
     };

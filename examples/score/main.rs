@@ -28,6 +28,9 @@ use task::Example;
 struct Args {
     /// The examples whose tasks to run [default: all]
     examples: Vec<Example>,
+    /// Run the ten tasks that no prompt was tuned on
+    #[arg(long)]
+    untuned: bool,
     /// Show each step on standard error
     #[arg(long)]
     trace: bool,
@@ -37,7 +40,11 @@ async fn run(args: Args) -> anyhow::Result<()> {
     let llm = Llm::from_env_or(CAPABLE_MODEL)?;
     terminal::print(&format!("{}\n{}\n\n", llm.name(), speed(&llm).await?))?;
     let bench = Bench::new(llm, args.trace)?;
-    let mut tasks = task::all()?;
+    let mut tasks = task::read(if args.untuned {
+        task::UNTUNED
+    } else {
+        task::TUNED
+    })?;
     tasks.retain(|task| args.examples.is_empty() || args.examples.contains(&task.example));
 
     let (start, mut passed) = (Instant::now(), Vec::new());

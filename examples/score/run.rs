@@ -11,7 +11,7 @@ use pocketflow_examples::llm::{Llm, MiniLm};
 use pocketflow_examples::patterns::extract::{Extraction, extract};
 use pocketflow_examples::patterns::{rag, react, tool_use};
 use pocketflow_examples::terminal;
-use pocketflow_examples::tools::{self, Folder};
+use pocketflow_examples::tools::Folder;
 use tempfile::TempDir;
 
 use crate::coder::{cli::Args, console::Console, program};
@@ -42,8 +42,7 @@ impl Bench {
         let (llm, input, folder) = (self.llm.clone(), &task.input, Folder::open(DATA)?);
         match task.example {
             Example::ToolUse => {
-                let flow =
-                    tool_use::tool_use(llm, tools::all(&folder), tool_use::Limits::default());
+                let flow = tool_use::tool_use(llm, folder, tool_use::Limits::default());
                 let (job, outcome) = self.finish(flow, tool_use::Job::new(input)).await?;
                 ensure!(
                     outcome == tool_use::Outcome::Verified,

@@ -41,11 +41,13 @@ pub struct Task {
     pub right: String,
 }
 
-pub fn all() -> serde_json::Result<Vec<Task>> {
-    include_str!("tasks.jsonl")
-        .lines()
-        .map(serde_json::from_str)
-        .collect()
+/// The tasks that the prompts were improved on.
+pub const TUNED: &str = include_str!("tasks.jsonl");
+/// These show how the agents do on new work, so no prompt may be changed to pass them.
+pub const UNTUNED: &str = include_str!("untuned.jsonl");
+
+pub fn read(lines: &str) -> serde_json::Result<Vec<Task>> {
+    lines.lines().map(serde_json::from_str).collect()
 }
 
 impl Task {

@@ -8,7 +8,7 @@ use crate::task::{self, Task};
 mod scripted;
 
 async fn score(start: &str, replies: &[&str]) -> Result<(), String> {
-    let tasks = task::all().unwrap();
+    let tasks = task::read(task::TUNED).unwrap();
     let task = tasks
         .iter()
         .find(|task| task.input.starts_with(start))
@@ -19,7 +19,7 @@ async fn score(start: &str, replies: &[&str]) -> Result<(), String> {
 
 #[test]
 fn no_task_is_passed_by_repeating_it_or_by_doing_nothing() {
-    for task in task::all().unwrap() {
+    for task in task::read(&[task::TUNED, task::UNTUNED].concat()).unwrap() {
         let Task { input, files, .. } = &task;
         let files = files.iter().map(|(name, text)| format!("[{name}]\n{text}"));
         for output in ["", input, &String::from_iter(files)] {

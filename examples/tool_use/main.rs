@@ -9,7 +9,7 @@ use clap::Parser;
 use pocketflow_examples::agent::{self, Dir};
 use pocketflow_examples::patterns::tool_use::{Job, Limits, Outcome, tool_use};
 use pocketflow_examples::runner::Runner;
-use pocketflow_examples::{terminal, tools};
+use pocketflow_examples::terminal;
 
 /// Does a task with one checked call to a calculator or a file tool.
 #[derive(Parser)]
@@ -27,11 +27,7 @@ struct Args {
 }
 
 async fn run(args: &Args) -> anyhow::Result<()> {
-    let flow = tool_use(
-        args.runner.llm()?,
-        tools::all(&args.dir.open()?),
-        args.limits,
-    );
+    let flow = tool_use(args.runner.llm()?, args.dir.open()?, args.limits);
     if args.runner.drew(&flow)? {
         return Ok(());
     }

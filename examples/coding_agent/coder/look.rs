@@ -1,9 +1,8 @@
 //! The steps that only read, and so need no approval.
 
 use pocketflow::prelude::*;
-use pocketflow_examples::tools::{self, Call, Folder, Tool};
+use pocketflow_examples::tools::{self, Call, Folder};
 
-use crate::coder::decide;
 use crate::coder::work::Work;
 
 /// Also lists the folder, since a model that sees no file makes up its names.
@@ -35,19 +34,20 @@ impl ReadRules {
     }
 }
 
-pub struct Look(pub Vec<Tool>);
+#[derive(Clone)]
+pub struct Look(pub Folder);
 
 #[node(blocking, timeout = "30s", keep_going)]
 impl Look {
-    fn prep(&self, work: &Work) -> Result<Call, String> {
-        Ok(Call {
-            tool: decide::chosen(&self.0, work)?.clone(),
+    fn prep(work: &Work) -> Call {
+        Call {
+            tool: work.tool.clone(),
             arguments: work.arguments.to_string(),
-        })
+        }
     }
 
-    fn exec(call: &Call, cx: &NodeContext) -> Result<String, String> {
-        call.run(cx)
+    fn exec(&self, call: &Call, cx: &NodeContext) -> Result<String, String> {
+        self.0.run(call, cx)
     }
 
     fn post(work: &mut Work, output: Result<String, pocketflow::Error>, cx: &NodeContext) {

@@ -1,7 +1,8 @@
 //! The work as a conversation. It only grows, so a model need not read its beginning again.
 
+use pocketflow::Tool;
 use pocketflow_examples::llm::Message;
-use pocketflow_examples::tools::{Tool, clip};
+use pocketflow_examples::tools::{clip, manual};
 
 use super::work::Work;
 
@@ -61,8 +62,16 @@ const EXAMPLES: [(&str, &str, &[Turn]); 3] = [
     ),
 ];
 
+/// For a model that is offered the tools. Its turns are text, since a server may refuse earlier
+/// calls that come without its own ids and signatures.
+pub fn for_call(work: &Work) -> [Message; 2] {
+    let request = "Call one tool. If the task is done or cannot be, call none, and tell the user \
+        briefly what you did and what is left.";
+    for_text(&work.context(), request)
+}
+
 pub fn for_action(work: &Work, tools: &[Tool]) -> Vec<Message> {
-    let manuals: String = tools.iter().map(Tool::manual).collect();
+    let manuals: String = tools.iter().map(manual).collect();
     let instructions = format!(
         "{ROLE}\nEach action is a tool, or done once the task is done or cannot be. \
          The first tasks are examples, in other folders.\n{manuals}"
@@ -88,9 +97,9 @@ pub fn for_action(work: &Work, tools: &[Tool]) -> Vec<Message> {
     Message::dialogue(&instructions, turns)
 }
 
-pub fn for_arguments(work: &Work, tools: &[Tool], tool: &Tool) -> Vec<Message> {
+pub fn for_arguments(work: &Work, tools: &[Tool]) -> Vec<Message> {
     let mut messages = for_action(work, tools);
-    messages.push(Message::assistant(tool.name));
+    messages.push(Message::assistant(&work.tool));
     messages.push(Message::user(ask_for_arguments(&work.task)));
     messages
 }
@@ -104,7 +113,7 @@ pub fn for_report(work: &Work, tools: &[Tool]) -> Vec<Message> {
     messages
 }
 
-/// For a reply in words, which needs neither the tools nor the examples.
+/// For a reply that needs neither the manuals nor the examples.
 pub fn for_text(context: &str, request: &str) -> [Message; 2] {
     [
         Message::system(ROLE),

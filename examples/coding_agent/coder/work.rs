@@ -29,6 +29,16 @@ pub enum Ending {
     Stuck,
 }
 
+/// What is known of the model's own tool calling.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Calling {
+    #[default]
+    Untried,
+    Works,
+    /// The model is asked in turn for a tool and for its arguments.
+    Absent,
+}
+
 /// A task, and the work on it so far.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Work {
@@ -45,6 +55,8 @@ pub struct Work {
     pub turns: u32,
     #[serde(default)]
     pub repeats: Repeats,
+    #[serde(default)]
+    pub calling: Calling,
     /// The tool of the turn in progress, and its arguments. Stored runs have them here, not on an edge.
     pub tool: String,
     pub arguments: Value,
@@ -81,15 +93,15 @@ impl Work {
         format!("{} {}", self.tool, self.arguments)
     }
 
-    /// The file that a patch with these arguments would change, unless the latest turns show its text.
-    pub fn unread_target(&self, arguments: &Value) -> Option<String> {
-        let path = arguments["path"].as_str()?;
+    /// The file that the turn's patch would change, unless the latest turns show its text.
+    pub fn unread_target(&self) -> Option<String> {
+        let path = self.arguments["path"].as_str()?;
         let shows_it = |turn: &String| {
             let (tool, arguments, result) = Self::parts(turn);
             let is_read = tool == "read_file" || result.starts_with("Result:\npatched");
             is_read && arguments.contains(&format!("\"path\":{}", Value::from(path)))
         };
-        let is_edit = arguments["old_text"]
+        let is_edit = self.arguments["old_text"]
             .as_str()
             .is_some_and(|old| !old.is_empty());
         (is_edit && !self.recent.iter().any(shows_it)).then(|| path.to_owned())

@@ -66,11 +66,11 @@ async fn mistakes_go_back_to_the_model() {
     );
     has(
         project.result_of(("run_command", "ls".into())).await,
-        "not JSON",
+        "not valid JSON",
     );
     has(
         project.result_of(("patch_file", "{}".into())).await,
-        "do not fit",
+        "missing field `path`",
     );
     has(
         project.result_of(command(&"a ".repeat(2000))).await,
@@ -164,6 +164,47 @@ async fn a_file_is_read_before_it_is_patched_and_may_be_read_again_afterwards() 
         .unwrap();
     has(user.screen(), "[1] read_file {\"path\":\"a\"}\n    1: old");
     assert_eq!(last_result(&model), "1: new");
+}
+
+#[tokio::test]
+async fn a_model_with_tool_calling_takes_one_call_a_turn_under_the_same_guards() {
+    let (project, user) = (Project::new(&[("a", "old")]), User::typing(&["y\n", "n\n"]));
+    let calls = [
+        patch("a", "old", "guess"),
+        patch("a", "old", "new"),
+        command("rm a"),
+        ("delete", "{}".into()),
+    ];
+    let calls = calls.map(|(tool, arguments)| format!("CALL {tool} {arguments}"));
+    let model =
+        Scripted::new(&[&calls[0], &calls[1], &calls[2], &calls[3], "Finished."]).calling_tools();
+    let report = project.run(&["Task"], &model, &user).await;
+    assert_eq!(
+        (report.unwrap(), project.read("a")),
+        ("Finished.".into(), "new".into())
+    );
+    for told in [
+        "1: old",
+        "patched \"a\"",
+        "the user refused",
+        "there is no tool \"delete\"",
+    ] {
+        has(last_prompt(&model), told);
+    }
+}
+
+#[tokio::test]
+async fn words_from_a_server_that_ignores_tools_are_not_taken_for_the_report() {
+    let (project, (tool, arguments)) = (Project::new(&[]), patch("a", "", "new"));
+    let model =
+        Scripted::new(&["I made it.", tool, &arguments, "done", "Finished."]).calling_tools();
+    let report = project
+        .run(&["--yes", "Task"], &model, &User::typing(&[]))
+        .await;
+    assert_eq!(
+        (report.unwrap(), project.read("a")),
+        ("Finished.".into(), "new".into())
+    );
 }
 
 #[test]

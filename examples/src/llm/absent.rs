@@ -8,18 +8,32 @@ use super::{Backend, Error, Llm, Reply, Request};
 impl Llm {
     /// It has the name of the model in `recording`, so that its requests match. Every call fails.
     pub fn absent(recording: &Recording) -> Self {
-        let mut inputs = recording
-            .entries()
-            .into_iter()
-            .flat_map(|entry| entry.input);
-        let name = inputs.find_map(|input| input["model"].as_str().map(str::to_owned));
-        Self::named(name.unwrap_or_default(), Absent)
+        let inputs = Vec::from_iter(
+            recording
+                .entries()
+                .into_iter()
+                .flat_map(|entry| entry.input),
+        );
+        let name = inputs.iter().find_map(|input| input["model"].as_str());
+        let was_offered_tools = inputs
+            .iter()
+            .any(|input| input["format"]["tools"].is_array());
+        Self::named(
+            name.unwrap_or_default().into(),
+            Absent { was_offered_tools },
+        )
     }
 }
 
-struct Absent;
+struct Absent {
+    was_offered_tools: bool,
+}
 
 impl Backend for Absent {
+    fn may_call_tools(&self) -> bool {
+        self.was_offered_tools
+    }
+
     fn complete<'a>(
         &'a self,
         _: Request,

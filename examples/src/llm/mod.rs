@@ -12,6 +12,7 @@
 //! nothing for `LLM_TIMEOUT` seconds (default 120). An empty variable counts as unset.
 
 mod absent;
+mod calling;
 mod embedded;
 mod embeddings;
 mod error;
@@ -30,6 +31,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::calling::Offer;
 pub use self::embedded::Embedded;
 pub use self::embeddings::{Embedder, MiniLm};
 pub use self::error::{Error, retry};
@@ -48,6 +50,11 @@ pub trait Backend: Send + Sync {
         request: Request,
         on_text: &'a mut (dyn FnMut(&str) + Send),
     ) -> BoxFuture<'a, Result<Reply, Error>>;
+
+    /// See [`Llm::may_call_tools`].
+    fn may_call_tools(&self) -> bool {
+        false
+    }
 }
 
 /// A model, with the settings for its calls. Clones share the model.
@@ -230,10 +237,19 @@ impl Llm {
 
     /// The reply as one of the actions of `A`.
     pub async fn send_for_action<A: Action>(&self, request: Request) -> Result<A, Error> {
+        let label = self.send_for_label(request, A::LABELS).await?;
+        A::from_label(label).ok_or_else(|| Error::Settings(format!("{label:?} needs a value")))
+    }
+
+    /// The reply as one of `labels`.
+    pub async fn send_for_label<'l>(
+        &self,
+        request: Request,
+        labels: &[&'l str],
+    ) -> Result<&'l str, Error> {
         let text = self.whole(request).await?;
-        let action = read::label(&text, A::LABELS).and_then(A::from_label);
-        action.ok_or_else(|| Error::Invalid {
-            reason: format!("it is not one of {:?}", A::LABELS),
+        read::label(&text, labels).ok_or_else(|| Error::Invalid {
+            reason: format!("it is not one of {labels:?}"),
             reply: text,
         })
     }

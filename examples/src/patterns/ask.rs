@@ -7,7 +7,6 @@ use pocketflow::{Action, NodeContext};
 use serde_json::Value;
 
 use crate::llm::{Error, Finish, Format, Llm, Message, Reply, Request};
-use crate::tools::Tool;
 
 /// The request for [`text`].
 pub fn for_text(llm: &Llm, prompt: String) -> Request {
@@ -55,22 +54,6 @@ pub fn for_json(llm: &Llm, prompt: String, schema: Value) -> Request {
 pub async fn json(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Value, Error> {
     let request = request.on_try(cx.attempt());
     llm.paid_by(cx).send_for_json(request).await
-}
-
-/// The request for the [`arguments`] of `tool`.
-pub fn for_arguments(llm: &Llm, context: &str, tool: &Tool) -> Request {
-    let mut messages = vec![Message::system(format!(
-        "{}Write its arguments for each task, as JSON.",
-        tool.manual()
-    ))];
-    for (task, arguments) in &tool.examples {
-        messages.extend([
-            Message::user(format!("Task: {task}")),
-            Message::assistant(*arguments),
-        ]);
-    }
-    messages.push(Message::user(context));
-    llm.request(messages, Format::Json(tool.schema().clone()))
 }
 
 /// Arguments for a tool, as the model wrote them. They are not checked here, so that the model can

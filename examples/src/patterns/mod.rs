@@ -1,6 +1,6 @@
 //! The agent patterns. Each is a function that returns a flow, so that one can nest another.
 
-mod ask;
+pub mod ask;
 pub mod chat;
 pub mod extract;
 pub mod multi_agent;

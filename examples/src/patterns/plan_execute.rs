@@ -1,13 +1,13 @@
 //! Plan, execute each step, and synthesise the results.
 
-use pocketflow::prelude::*;
+use pocketflow::{Tool, prelude::*};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::ask;
 use super::tool_use::{self, Job, Limits, tool_use};
 use crate::llm::{self, Llm, Reply, Request};
-use crate::tools::{self, Tool, clip};
+use crate::tools::{self, Folder, Lookup, clip};
 
 /// Reaches a goal in at most `max_steps` steps, each done by the model alone.
 pub fn plan_execute(llm: Llm, max_steps: u32) -> impl Node<Project, Outcome> {
@@ -18,15 +18,15 @@ pub fn plan_execute(llm: Llm, max_steps: u32) -> impl Node<Project, Outcome> {
 pub fn plan_execute_with_tools(
     llm: Llm,
     max_steps: u32,
-    tools: Vec<Tool>,
+    folder: Folder,
     limits: Limits,
 ) -> impl Node<Project, Outcome> {
     let execute = UseTool {
         llm: llm.clone(),
-        tools: tools.clone(),
+        folder,
         limits,
     };
-    around(execute, &tools, llm, max_steps)
+    around(execute, &Lookup::tools(), llm, max_steps)
 }
 
 fn around<N: Node<Project>>(
@@ -224,7 +224,7 @@ impl Execute {
 
 struct UseTool {
     llm: Llm,
-    tools: Vec<Tool>,
+    folder: Folder,
     limits: Limits,
 }
 
@@ -235,7 +235,7 @@ impl UseTool {
     }
 
     fn flow(&self) -> impl Node<Job, tool_use::Outcome> {
-        tool_use(self.llm.clone(), self.tools.clone(), self.limits)
+        tool_use(self.llm.clone(), self.folder.clone(), self.limits)
     }
 
     fn post(project: &mut Project, job: Job, outcome: tool_use::Outcome, cx: &NodeContext) {

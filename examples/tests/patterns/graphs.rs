@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pocketflow::Node;
 use pocketflow_examples::llm::MiniLm;
 use pocketflow_examples::patterns::*;
-use pocketflow_examples::tools::{self, Folder};
+use pocketflow_examples::tools::Folder;
 
 use crate::patterns::scripted::Scripted;
 
@@ -25,7 +25,7 @@ fn the_readme_shows_each_patterns_real_graph() {
         ("extract", extract::extract::<Anything>(llm(), 3).mermaid()),
         (
             "tool_use",
-            tool_use::tool_use(llm(), tools::all(&folder()), Default::default()).mermaid(),
+            tool_use::tool_use(llm(), folder(), Default::default()).mermaid(),
         ),
         ("react", react::react(llm(), folder(), 6).mermaid()),
         (

@@ -3,7 +3,6 @@ use pocketflow_examples::patterns::plan_execute::{
     Outcome, Project, plan_execute, plan_execute_with_tools,
 };
 use pocketflow_examples::patterns::tool_use::Limits;
-use pocketflow_examples::tools;
 
 use crate::patterns::agents::{assert_told, costs};
 use crate::patterns::scripted::Scripted;
@@ -27,7 +26,7 @@ async fn with_tools(replies: &[&[&str]]) -> (Outcome, Project, Scripted) {
         max_retries: 0,
     };
     let mut project = Project::new("Total the costs");
-    let outcome = plan_execute_with_tools(model.llm(), 2, tools::all(&folder), limits)
+    let outcome = plan_execute_with_tools(model.llm(), 2, folder, limits)
         .run(&mut project)
         .await;
     (outcome.unwrap(), project, model)

@@ -1,7 +1,7 @@
 use std::fs;
 
-use pocketflow::{ErrorKind, prelude::*};
-use pocketflow_examples::llm::{Format, TOKENS};
+use pocketflow::{ErrorKind, Recording, prelude::*};
+use pocketflow_examples::llm::{self, Format, Llm, TOKENS};
 use pocketflow_examples::patterns::react::{Inquiry, Outcome, react};
 
 use crate::patterns::agents::{assert_told, costs, prompt};
@@ -92,8 +92,11 @@ async fn failures_of_tools_are_observations() {
     for (arguments, reason) in [
         (r#"{"path":"../project"}"#, "outside the folder"),
         (r#"{"path":"prices.txt"}"#, "there is no"),
-        (r#"{"path":"costs.txt","first_line":0}"#, "first_line: 0"),
-        ("costs.txt", "not JSON"),
+        (
+            r#"{"path":"costs.txt","first_line":0}"#,
+            "`first_line`: invalid value",
+        ),
+        ("costs.txt", "not valid JSON"),
     ] {
         let (outcome, _, model) = run(&[&["Read.", "read_file", arguments], ANSWER], 2).await;
         assert_eq!(outcome.unwrap(), Outcome::Answered);
@@ -185,4 +188,57 @@ async fn the_calls_spend_their_tokens_so_a_budget_stops_the_run() {
         (error.kind(), model.requests().len()),
         (ErrorKind::OverBudget, 1)
     );
+}
+
+#[tokio::test]
+async fn a_model_with_tool_calling_takes_one_call_a_step_and_replays() {
+    let (_dir, folder) = costs();
+    let hasty = r#"It is in costs.txt. CALL calculator {"expression": "1"}"#;
+    let add = r#"CALL calculator {"expression": "90+150"}"#;
+    let model = Scripted::new(&[hasty, "CALL abacus {}", add, "It is 240."]).calling_tools();
+    let recording = Recording::new();
+    let mut inquiry = Inquiry::new("Total?");
+    let flow = react(model.llm(), folder.clone(), 5);
+    flow.run(&mut inquiry).record(&recording).await.unwrap();
+    assert_eq!(inquiry.result(), "It is 240.");
+    assert_eq!(inquiry.steps[0].action, r#"read_file {"path":"costs.txt"}"#);
+    for told in [
+        "2: Stairs: 150",
+        "there is no tool \"abacus\"",
+        "gave:\n240",
+    ] {
+        assert_told(&model, 3, told);
+    }
+
+    let mut again = Inquiry::new("Total?");
+    let flow = react(Llm::absent(&recording), folder, 5);
+    flow.run(&mut again).replay(&recording).await.unwrap();
+    assert_eq!((again.steps, again.answer), (inquiry.steps, inquiry.answer));
+}
+
+#[tokio::test]
+async fn a_server_that_ignores_or_refuses_tools_is_asked_in_words() {
+    for refuses in [false, true] {
+        let model = Scripted::with(move |number, _| match number {
+            0 if refuses => Err(llm::Error::Status {
+                status: 400,
+                message: "this model does not support tools".into(),
+                retry_after: None,
+            }),
+            0 => Ok("I guess 7.".into()),
+            number => Ok([ADD, ANSWER].concat()[number - 1].into()),
+        });
+        let (model, mut inquiry) = (model.calling_tools(), Inquiry::new("Total?"));
+        let (_dir, folder) = costs();
+        react(model.llm(), folder, 5)
+            .run(&mut inquiry)
+            .await
+            .unwrap();
+        assert_eq!(inquiry.result(), "It is 240.");
+        let offers = model
+            .requests()
+            .into_iter()
+            .filter(|it| matches!(it.format, Format::Tools(_)));
+        assert_eq!(offers.count(), 1);
+    }
 }

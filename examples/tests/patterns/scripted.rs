@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
-use pocketflow_examples::llm::{Backend, Error, Finish, Llm, Reply, Request};
+use pocketflow_examples::llm::{Backend, Error, Finish, Llm, Reply, Request, ToolCall};
 
 type Script = dyn Fn(usize, &Request) -> Result<String, Error> + Send + Sync;
 
@@ -12,6 +12,7 @@ type Script = dyn Fn(usize, &Request) -> Result<String, Error> + Send + Sync;
 pub struct Scripted {
     script: Arc<Script>,
     requests: Arc<Mutex<Vec<Request>>>,
+    calls_tools: bool,
 }
 
 impl Scripted {
@@ -31,7 +32,15 @@ impl Scripted {
         Self {
             script: Arc::new(script),
             requests: Arc::default(),
+            calls_tools: false,
         }
+    }
+
+    /// Like a server. A reply that ends with `CALL name arguments` calls that tool.
+    #[allow(dead_code, reason = "only the agents' tests use it")]
+    pub fn calling_tools(mut self) -> Self {
+        self.calls_tools = true;
+        self
     }
 
     pub fn llm(&self) -> Llm {
@@ -44,6 +53,10 @@ impl Scripted {
 }
 
 impl Backend for Scripted {
+    fn may_call_tools(&self) -> bool {
+        self.calls_tools
+    }
+
     fn complete<'a>(
         &'a self,
         request: Request,
@@ -75,9 +88,13 @@ impl Backend for Scripted {
                 .iter()
                 .map(|message| message.text.split(' ').count())
                 .sum();
+            let (text, call) = text.split_once("CALL ").unwrap_or((&text, ""));
+            let call = call
+                .split_once(' ')
+                .map(|(name, it)| ToolCall::new("1", name, it));
             Ok(Reply {
-                calls: Vec::new(),
-                text,
+                calls: Vec::from_iter(call),
+                text: text.into(),
                 finish,
                 prompt_tokens,
                 reply_tokens: words.len(),

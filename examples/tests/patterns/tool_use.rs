@@ -1,9 +1,8 @@
 use pocketflow::prelude::*;
 use pocketflow_examples::llm;
 use pocketflow_examples::patterns::tool_use::{Job, Limits, Outcome, tool_use};
-use pocketflow_examples::tools;
 
-use crate::patterns::agents::assert_told;
+use crate::patterns::agents::{assert_told, costs};
 use crate::patterns::scripted::Scripted;
 
 const CALCULATOR: &str = r#"{"tool":"calculator"}"#;
@@ -20,7 +19,7 @@ async fn run(replies: &[&str]) -> (Outcome, Job, Scripted) {
         max_retries: 1,
     };
     let mut job = Job::new("Multiply six by seven");
-    let outcome = tool_use(model.llm(), vec![tools::calculator()], limits)
+    let outcome = tool_use(model.llm(), costs().1, limits)
         .run(&mut job)
         .await
         .unwrap();
@@ -56,10 +55,10 @@ async fn a_tool_that_does_not_exist_is_asked_for_again() {
 #[tokio::test]
 async fn bad_arguments_are_corrected_with_the_reason() {
     for (bad, reason) in [
-        (WRONG_TYPE, "expression: 42 is not of type"),
-        ("{}", "required"),
-        (r#"{"expression":"1","x":1}"#, "'x'"),
-        ("six", "not JSON"),
+        (WRONG_TYPE, "`expression`: invalid type: integer `42`"),
+        ("{}", "missing field `expression`"),
+        (r#"{"expression":"1","x":1}"#, "unknown field `x`"),
+        ("six", "not valid JSON"),
     ] {
         let (outcome, job, model) = run(&[CALCULATOR, bad, GOOD, "yes"]).await;
         assert_eq!((outcome, job.failures.len()), (Outcome::Verified, 0));
@@ -108,7 +107,7 @@ async fn arguments_that_were_cut_off_never_reach_the_tool() {
     let mut llm = Scripted::new(&[CALCULATOR, cut, cut, cut]).llm();
     llm.settings.max_tokens = 1;
     let mut job = Job::new("Multiply");
-    let error = tool_use(llm, vec![tools::calculator()], Limits::default())
+    let error = tool_use(llm, costs().1, Limits::default())
         .run(&mut job)
         .await
         .unwrap_err();
@@ -128,7 +127,7 @@ async fn a_failed_call_that_comes_again_is_told_and_sampled_anew_and_then_given_
         max_corrections: 9,
         max_retries: 9,
     };
-    let flow = tool_use(model.llm(), vec![tools::calculator()], limits);
+    let flow = tool_use(model.llm(), costs().1, limits);
     assert_eq!(
         flow.run(&mut Job::new("Divide")).await.unwrap(),
         Outcome::FellBack

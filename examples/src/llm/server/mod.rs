@@ -96,6 +96,10 @@ impl Server {
 }
 
 impl Backend for Server {
+    fn may_call_tools(&self) -> bool {
+        true
+    }
+
     fn complete<'a>(
         &'a self,
         mut request: Request,

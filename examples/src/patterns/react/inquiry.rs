@@ -17,6 +17,8 @@ pub struct Inquiry {
     /// The start of the folder's listing.
     pub(super) files: String,
     pub(super) repeats: Repeats,
+    /// The model calls tools in its own way, or may yet prove to.
+    pub(super) is_native: bool,
 }
 
 /// One finished iteration.
@@ -53,8 +55,9 @@ impl Inquiry {
         }
     }
 
-    /// Whether the thought names a file that no call has read, or found a line in.
-    pub(super) fn thinks_of_unread_file(&self) -> bool {
+    /// A file that the thought names, and that no call has read or found a line in. A sum or an
+    /// answer that came before it would be made up.
+    pub(super) fn unread_file(&self) -> Option<&str> {
         let is_read = |file: &str| {
             let line = format!("{file}:");
             (self.steps.iter())
@@ -62,7 +65,7 @@ impl Inquiry {
         };
         // A name with no extension may be an ordinary word.
         let mut files = self.files.lines().filter(|file| file.contains('.'));
-        files.any(|file| self.thought.contains(file) && !is_read(file))
+        files.find(|file| self.thought.contains(file) && !is_read(file))
     }
 
     /// The answer or, failing that, the steps so far.

@@ -3,12 +3,19 @@
 use pocketflow::prelude::*;
 
 use super::{Inquiry, Step};
-use crate::tools::{self, Call, Folder, NO_MATCHES, clip};
+use crate::tools::{self, Call, Folder, NO_MATCHES, Repeats, clip};
 
 const LISTING_BYTES: usize = 1000;
 
-/// Lists the folder, since a model that sees no file makes up its names or its facts.
-pub struct Survey(pub Folder);
+#[derive(Action)]
+pub enum Way {
+    Native,
+    InWords,
+}
+
+/// Lists the folder, since a model that sees no file makes up its names or its facts. The flag
+/// says whether the model may have tool calling.
+pub struct Survey(pub Folder, pub bool);
 
 #[node(record)]
 impl Survey {
@@ -18,9 +25,42 @@ impl Survey {
         folder.list("")
     }
 
-    fn post(inquiry: &mut Inquiry, files: String) {
-        inquiry.files = files;
+    fn post(&self, inquiry: &mut Inquiry, files: String) -> Way {
+        (inquiry.files, inquiry.is_native) = (files, self.1);
+        if self.1 { Way::Native } else { Way::InWords }
     }
+}
+
+#[derive(Action)]
+pub enum Vetted {
+    New(Call),
+    /// The call has failed before, and this step says so.
+    Repeat(Step),
+    /// The call has been made before, and no tool would give anything new.
+    Known,
+}
+
+pub fn vet(inquiry: &mut Inquiry, call: Call, cx: &NodeContext) -> Result<Vetted, String> {
+    let action = call.to_string();
+    cx.emit(format!("action: {action}"));
+    if !inquiry.repeats.catches(&action) {
+        let is_known = inquiry.steps.iter().any(|step| step.action == action);
+        return Ok(if is_known {
+            Vetted::Known
+        } else {
+            Vetted::New(call)
+        });
+    }
+    if inquiry.repeats.is_stuck() {
+        return Err(format!(
+            "the model keeps repeating a call that failed: {action}"
+        ));
+    }
+    Ok(Vetted::Repeat(Step {
+        thought: inquiry.thought.clone(),
+        action,
+        observation: format!("error: {}", Repeats::WARNING),
+    }))
 }
 
 #[derive(Action)]
@@ -28,7 +68,8 @@ pub enum Observed {
     Step(Step),
 }
 
-pub struct Observe;
+#[derive(Clone)]
+pub struct Observe(pub Folder);
 
 #[node(record, blocking, timeout = "30s")]
 impl Observe {
@@ -36,8 +77,8 @@ impl Observe {
         call
     }
 
-    fn exec(call: &Call, cx: &NodeContext) -> Result<(String, bool), String> {
-        let output = call.run(cx)?;
+    fn exec(&self, call: &Call, cx: &NodeContext) -> Result<(String, bool), String> {
+        let output = self.0.run(call, cx)?;
         let is_miss = output.starts_with(NO_MATCHES);
         Ok((output, is_miss))
     }
@@ -65,7 +106,8 @@ impl Observe {
 
 #[derive(Action)]
 pub enum Budget {
-    GoOn,
+    Native,
+    InWords,
     Limit,
 }
 
@@ -82,10 +124,10 @@ impl Tally {
     fn post(&self, inquiry: &mut Inquiry, step: Step, cx: &NodeContext) -> Budget {
         cx.emit(format!("observation: {}", clip(&step.observation, 300)));
         inquiry.steps.push(step);
-        if inquiry.steps.len() < self.max_iterations as usize {
-            Budget::GoOn
-        } else {
-            Budget::Limit
+        match inquiry.is_native {
+            _ if inquiry.steps.len() >= self.max_iterations as usize => Budget::Limit,
+            true => Budget::Native,
+            false => Budget::InWords,
         }
     }
 }

@@ -1,8 +1,12 @@
 //! An inquiry as a conversation. It only grows, so a model need not read its beginning again.
 
-use super::Inquiry;
+use std::iter;
+
+use pocketflow::Tools;
+
+use super::{Inquiry, Step};
 use crate::llm::Message;
-use crate::tools::{Tool, clip};
+use crate::tools::{self, Lookup, clip};
 
 /// The room for all the steps before the latest.
 const EARLIER_BYTES: usize = 8000;
@@ -58,68 +62,82 @@ const EXAMPLES: &[&str] = &[
     "Three bowls of soup cost $13.50.",
 ];
 
-/// Makes the messages for each of the model's parts in an iteration.
-#[derive(Clone)]
-pub struct Prompts {
-    instructions: String,
+/// For a model that is offered the tools. Its steps are text, since a server may refuse earlier
+/// calls that come without its own ids and signatures.
+pub fn for_call(inquiry: &Inquiry) -> [Message; 2] {
+    let mut work = opening(inquiry);
+    for (step, room) in with_room(inquiry) {
+        let (action, observation) = (
+            clip(&step.action, room / 2),
+            clip(&step.observation, room / 2),
+        );
+        work += &format!("\n\nYou called {action}, which gave:\n{observation}");
+    }
+    let instructions = "Answer the question from the user's files. Never guess a fact or a sum: call \
+        a tool for it, one at a time. Once the results are enough, reply with only the answer.";
+    [Message::system(instructions), Message::user(work)]
 }
 
-impl Prompts {
-    pub fn new(tools: &[Tool]) -> Self {
-        let manuals: String = tools.iter().map(Tool::manual).collect();
-        let instructions = format!(
-            "Answer each question step by step. Before each action, say in one sentence what you \
-             know and what you will do. The action is a tool, or answer. Never guess a fact or a \
-             sum.\n{manuals}"
-        );
-        Self { instructions }
-    }
+pub fn for_thought(inquiry: &Inquiry) -> Vec<Message> {
+    ending_with(inquiry, &[])
+}
 
-    pub fn for_thought(&self, inquiry: &Inquiry) -> Vec<Message> {
-        self.ending_with(inquiry, &[])
-    }
+pub fn for_action(inquiry: &Inquiry) -> Vec<Message> {
+    ending_with(inquiry, &[&inquiry.thought, ACTION])
+}
 
-    pub fn for_action(&self, inquiry: &Inquiry) -> Vec<Message> {
-        self.ending_with(inquiry, &[&inquiry.thought, ACTION])
-    }
+pub fn for_arguments(inquiry: &Inquiry, tool: &str) -> Vec<Message> {
+    ending_with(inquiry, &[&inquiry.thought, ACTION, tool, ARGUMENTS])
+}
 
-    pub fn for_arguments(&self, inquiry: &Inquiry, tool: &Tool) -> Vec<Message> {
-        self.ending_with(inquiry, &[&inquiry.thought, ACTION, tool.name, ARGUMENTS])
-    }
+pub fn for_answer(inquiry: &Inquiry) -> Vec<Message> {
+    ending_with(inquiry, &[&inquiry.thought, ACTION, "answer", ANSWER])
+}
 
-    pub fn for_answer(&self, inquiry: &Inquiry) -> Vec<Message> {
-        self.ending_with(inquiry, &[&inquiry.thought, ACTION, "answer", ANSWER])
-    }
+fn opening(inquiry: &Inquiry) -> String {
+    format!(
+        "Files:\n{}\n\nQuestion: {}",
+        inquiry.files, inquiry.question
+    )
+}
 
-    fn ending_with(&self, inquiry: &Inquiry, end: &[&str]) -> Vec<Message> {
-        let mut turns = Vec::from_iter(EXAMPLES.iter().map(|&turn| turn.to_owned()));
-        turns.push(format!(
-            "Files:\n{}\n\nQuestion: {}",
-            inquiry.files, inquiry.question
-        ));
-        let earlier = inquiry.steps.len().saturating_sub(1);
-        for (number, step) in inquiry.steps.iter().enumerate() {
-            let room = if number < earlier {
-                EARLIER_BYTES / earlier
-            } else {
-                usize::MAX
-            };
-            let (tool, arguments) = step.action.split_once(' ').unwrap_or_default();
-            turns.extend([
-                clip(&step.thought, room / 4),
-                ACTION.into(),
-                tool.into(),
-                ARGUMENTS.into(),
-                clip(arguments, room / 4),
-                // A small model forgets the question, unless it follows what was observed.
-                format!(
-                    "Observation: {}\n\nQuestion: {}",
-                    clip(&step.observation, room / 2),
-                    clip(&inquiry.question, (room / 4).min(REMINDER_BYTES)),
-                ),
-            ]);
-        }
-        turns.extend(end.iter().map(|&turn| turn.to_owned()));
-        Message::dialogue(&self.instructions, turns)
+/// Each step, with the bytes that it may take. The latest is whole.
+fn with_room(inquiry: &Inquiry) -> impl Iterator<Item = (&Step, usize)> {
+    let earlier = inquiry.steps.len().saturating_sub(1);
+    let rooms = iter::repeat_n(EARLIER_BYTES / earlier.max(1), earlier).chain([usize::MAX]);
+    inquiry.steps.iter().zip(rooms)
+}
+
+fn ending_with(inquiry: &Inquiry, end: &[&str]) -> Vec<Message> {
+    let manuals: String = Lookup::tools().iter().map(tools::manual).collect();
+    let instructions = format!(
+        "Answer each question step by step. Before each action, say in one sentence what you \
+         know and what you will do. The action is a tool, or answer. Never guess a fact or a \
+         sum.\n{manuals}"
+    );
+    let mut turns = Vec::from_iter(EXAMPLES.iter().map(|&turn| turn.to_owned()));
+    turns.push(opening(inquiry));
+    for (step, room) in with_room(inquiry) {
+        let (tool, arguments) = step.action.split_once(' ').unwrap_or_default();
+        turns.extend([
+            clip(&step.thought, room / 4),
+            ACTION.into(),
+            tool.into(),
+            ARGUMENTS.into(),
+            clip(arguments, room / 4),
+            // A small model forgets the question, unless it follows what was observed.
+            format!(
+                "Observation: {}\n\nQuestion: {}",
+                clip(&step.observation, room / 2),
+                clip(&inquiry.question, (room / 4).min(REMINDER_BYTES)),
+            ),
+        ]);
     }
+    turns.extend(end.iter().map(|&turn| turn.to_owned()));
+    // A call may have come with no thought, and some servers refuse an empty message.
+    turns
+        .iter_mut()
+        .filter(|turn| turn.is_empty())
+        .for_each(|turn| turn.push('…'));
+    Message::dialogue(&instructions, turns)
 }

@@ -1,12 +1,54 @@
 //! The steps before a tool runs: which one, and with what arguments.
 
-use pocketflow::prelude::*;
+use pocketflow::{Tool, prelude::*};
 use serde_json::json;
 
 use super::job::{Job, Setback};
 use crate::llm::{self, Format, Llm, Message, Request};
 use crate::patterns::ask;
-use crate::tools::{self, Call, Repeats, Tool};
+use crate::tools::{self, Call, Lookup, Repeats};
+
+/// A tool, a task that it fits, and the arguments to write. These teach a small model most.
+const EXAMPLES: [[&str; 3]; 5] = [
+    [
+        "calculator",
+        "Five pens cost 2.40 each. How much is that in all?",
+        r#"{"expression": "5 * 2.40"}"#,
+    ],
+    [
+        "calculator",
+        "What is a tenth of the square root of 81?",
+        r#"{"expression": "sqrt(81) / 10"}"#,
+    ],
+    ["list_files", "What is in my folder?", r#"{"path": "."}"#],
+    [
+        "grep_search",
+        "Where do my notes talk about a dentist?",
+        r#"{"pattern": "dentist", "path": "."}"#,
+    ],
+    [
+        "read_file",
+        "What does plans.md say?",
+        r#"{"path": "plans.md"}"#,
+    ],
+];
+
+fn names() -> Vec<&'static str> {
+    [Lookup::LABELS, &["none"]].concat()
+}
+
+fn for_arguments(llm: &Llm, job: &Job, context: String, tool: &Tool) -> Request {
+    let instructions = format!(
+        "{}Write its arguments for each task, as JSON.",
+        tools::manual(tool)
+    );
+    let examples = EXAMPLES.iter().filter(|[name, ..]| *name == tool.name);
+    let turns =
+        examples.flat_map(|&[_, task, arguments]| [format!("Task: {task}"), arguments.into()]);
+    let messages = Message::dialogue(&instructions, turns.chain([context]));
+    llm.request(messages, tools::arguments_of(tool))
+        .on_try(job.repeats.attempt())
+}
 
 #[derive(Action)]
 pub enum Selected {
@@ -15,50 +57,34 @@ pub enum Selected {
     GiveUp,
 }
 
-pub struct Select {
-    pub llm: Llm,
-    pub tools: Vec<Tool>,
-}
-
-impl Select {
-    fn names(&self) -> Vec<&'static str> {
-        let tools = self.tools.iter().map(|tool| tool.name);
-        tools.chain(["none"]).collect()
-    }
-}
+pub struct Select(pub Llm);
 
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Select {
-    /// The tools are known only at run time, so their names are a schema rather than an `Action`.
     fn prep(&self, job: &Job) -> Request {
-        let tools = tools::describe(&self.tools);
-        let mut messages = vec![Message::system(format!(
+        let tools = tools::describe(&Lookup::tools());
+        let instructions = format!(
             "Tools:\n{tools}- none: No tool can help\n\nName the tool that fits each task, in JSON."
-        ))];
-        let examples = self
-            .tools
-            .iter()
-            .flat_map(|tool| tool.examples.iter().map(|(task, _)| (*task, tool.name)));
-        for (task, name) in [("Write a line of a song.", "none")]
+        );
+        let examples = [["none", "Write a line of a song.", ""]]
             .into_iter()
-            .chain(examples)
-        {
-            messages.push(Message::user(format!("Task: {task}")));
-            messages.push(Message::assistant(format!(r#"{{"tool": "{name}"}}"#)));
-        }
-        messages.push(Message::user(job.to_string()));
+            .chain(EXAMPLES);
+        let turns = examples.flat_map(|[name, task, _]| {
+            [format!("Task: {task}"), format!(r#"{{"tool": "{name}"}}"#)]
+        });
+        let messages = Message::dialogue(&instructions, turns.chain([job.to_string()]));
         let schema = json!({
             "type": "object",
-            "properties": { "tool": { "type": "string", "enum": self.names() } },
+            "properties": { "tool": { "type": "string", "enum": names() } },
             "required": ["tool"],
             "additionalProperties": false,
         });
-        self.llm.request(messages, Format::Json(schema))
+        self.0.request(messages, Format::Json(schema))
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        let reply = ask::json(&self.llm, request, cx).await?;
-        let names = self.names();
+        let reply = ask::json(&self.0, request, cx).await?;
+        let names = names();
         match reply["tool"].as_str().filter(|name| names.contains(name)) {
             Some(name) => Ok(name.to_owned()),
             None => Err(llm::Error::Invalid {
@@ -68,10 +94,10 @@ impl Select {
         }
     }
 
-    fn post(&self, job: &mut Job, name: String) -> Selected {
+    fn post(job: &mut Job, name: String) -> Selected {
         job.corrections = 0;
-        match self.tools.iter().find(|tool| tool.name == name) {
-            Some(tool) => Selected::Tool(tool.clone()),
+        match Lookup::tools().into_iter().find(|tool| tool.name == name) {
+            Some(tool) => Selected::Tool(tool),
             None if job.failures.is_empty() => Selected::NoTool,
             None => Selected::GiveUp,
         }
@@ -87,20 +113,22 @@ pub struct WriteArguments(pub Llm);
 
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl WriteArguments {
-    fn prep(&self, job: &Job, tool: Tool) -> (Request, Tool) {
-        let request = ask::for_arguments(&self.0, &job.to_string(), &tool);
-        (request.on_try(job.repeats.attempt()), tool)
+    fn prep(&self, job: &Job, tool: Tool) -> (Request, String) {
+        (
+            for_arguments(&self.0, job, job.to_string(), &tool),
+            tool.name,
+        )
     }
 
     async fn exec(
         &self,
-        (request, _): &(Request, Tool),
+        (request, _): &(Request, String),
         cx: &NodeContext,
     ) -> Result<String, llm::Error> {
         ask::arguments(&self.0, request, cx).await
     }
 
-    fn post(_: &mut Job, (_, tool): (Request, Tool), arguments: String) -> Written {
+    fn post(_: &mut Job, (_, tool): (Request, String), arguments: String) -> Written {
         Written::Call(Call { tool, arguments })
     }
 }
@@ -124,7 +152,7 @@ impl Validate {
 
     fn post(&self, job: &mut Job, call: Call) -> Validity {
         let is_repeat = job.repeats.catches(&call.to_string());
-        let problem = match call.tool.validate(&call.arguments) {
+        let problem = match call.read::<Lookup>() {
             Err(problem) => problem,
             Ok(_) if is_repeat => Repeats::WARNING.into(),
             Ok(_) => return Validity::Valid(call),
@@ -141,24 +169,27 @@ pub struct Correct(pub Llm);
 
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Correct {
-    fn prep(&self, job: &Job, Setback { call, problem }: Setback) -> (Request, Tool) {
+    fn prep(&self, job: &Job, Setback { call, problem }: Setback) -> (Request, String) {
         let context = format!(
             "{job}\n\nYou wrote {}, but {problem}. Correct that.",
             call.arguments
         );
-        let request = ask::for_arguments(&self.0, &context, &call.tool);
-        (request.on_try(job.repeats.attempt()), call.tool)
+        let tool = Lookup::tools()
+            .into_iter()
+            .find(|tool| tool.name == call.tool);
+        let tool = tool.expect("`select` chose it");
+        (for_arguments(&self.0, job, context, &tool), call.tool)
     }
 
     async fn exec(
         &self,
-        (request, _): &(Request, Tool),
+        (request, _): &(Request, String),
         cx: &NodeContext,
     ) -> Result<String, llm::Error> {
         ask::arguments(&self.0, request, cx).await
     }
 
-    fn post(job: &mut Job, (_, tool): (Request, Tool), arguments: String) -> Written {
+    fn post(job: &mut Job, (_, tool): (Request, String), arguments: String) -> Written {
         job.corrections += 1;
         Written::Call(Call { tool, arguments })
     }

@@ -11,20 +11,17 @@ use self::choose::{Correct, Select, Validate, WriteArguments};
 pub use self::job::Job;
 use self::run::{Answer, Execute, Recover, Verify};
 use crate::llm::Llm;
-use crate::tools::Tool;
+use crate::tools::Folder;
 
-/// Does a task with one of `tools`, or falls back on the model alone.
-pub fn tool_use(llm: Llm, tools: Vec<Tool>, limits: Limits) -> impl Node<Job, Outcome> {
-    let select = Select {
-        llm: llm.clone(),
-        tools,
-    };
+/// Does a task with a calculator or the files in `folder`, or falls back on the model alone.
+pub fn tool_use(llm: Llm, folder: Folder, limits: Limits) -> impl Node<Job, Outcome> {
+    let select = Select(llm.clone());
     let write_arguments = WriteArguments(llm.clone());
     let validate = Validate {
         max_corrections: limits.max_corrections,
     };
     let correct = Correct(llm.clone());
-    let execute = Execute;
+    let execute = Execute(folder);
     let verify = Verify(llm.clone());
     let recover = Recover {
         max_retries: limits.max_retries,

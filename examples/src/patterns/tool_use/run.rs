@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::job::{Job, Setback};
 use crate::llm::{self, Format, Llm, Message, Reply, Request};
 use crate::patterns::ask;
-use crate::tools::{self, Call, clip};
+use crate::tools::{self, Call, Folder, clip};
 
 #[derive(Action)]
 pub enum Executed {
@@ -21,7 +21,8 @@ pub enum Returned {
     Problem(String),
 }
 
-pub struct Execute;
+#[derive(Clone)]
+pub struct Execute(pub Folder);
 
 #[node(record, blocking, timeout = "30s")]
 impl Execute {
@@ -30,8 +31,8 @@ impl Execute {
         call
     }
 
-    fn exec(call: &Call, cx: &NodeContext) -> Result<Returned, String> {
-        call.run(cx).map(Returned::Output)
+    fn exec(&self, call: &Call, cx: &NodeContext) -> Result<Returned, String> {
+        self.0.run(call, cx).map(Returned::Output)
     }
 
     /// A failure becomes text here rather than in `post`, since a replayed error has no `source`.

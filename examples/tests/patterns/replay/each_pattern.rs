@@ -15,7 +15,6 @@ use pocketflow_examples::patterns::react_reflection::react_reflection;
 use pocketflow_examples::patterns::reflection::{Work, reflection};
 use pocketflow_examples::patterns::tool_use::{Job, Limits, tool_use};
 use pocketflow_examples::patterns::workflow::{Article, workflow};
-use pocketflow_examples::tools;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -94,7 +93,7 @@ const SUM: &str = r#"{"expression":"90+150"}"#;
 async fn tool_use_replays_a_correction_and_a_failed_tool() {
     let broken = r#"{"expression":"90+"}"#;
     let model = Scripted::new(&[CALCULATOR, "{}", broken, CALCULATOR, SUM, "yes"]);
-    let flow = |llm| tool_use(llm, vec![tools::calculator()], Limits::default());
+    let flow = |llm| tool_use(llm, costs().1, Limits::default());
     let result = |job: Job| (job.result.unwrap(), job.failures);
     let (result, failures) = replayed(model, flow, || Job::new("Add"), result).await;
     assert_eq!((result.as_str(), failures.len()), ("240", 1));
@@ -114,7 +113,7 @@ async fn plan_execute_replays_with_and_without_tools() {
     assert_eq!(results, ["241"]);
 
     let model = Scripted::new(&[plan, CALCULATOR, SUM, "yes", "It is 240."]);
-    let flow = |llm| plan_execute_with_tools(llm, 1, vec![tools::calculator()], Limits::default());
+    let flow = |llm| plan_execute_with_tools(llm, 1, costs().1, Limits::default());
     let results = replayed(model, flow, project, |done| done.results).await;
     assert_eq!(results, ["240"]);
 }
