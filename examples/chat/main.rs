@@ -63,10 +63,9 @@ async fn run(args: &Args) -> anyhow::Result<()> {
         let again = interrupted.is_some_and(|last| last.elapsed() < Duration::from_secs(1));
         ensure!(!again, "interrupted twice");
         interrupted = Some(Instant::now());
-        conversation
-            .interrupt(&seen)
-            .iter()
-            .for_each(|line| note(line));
+        for line in conversation.interrupt(&seen) {
+            note(&line);
+        }
     }
 
     if let Ok(error) = input_error.try_recv() {

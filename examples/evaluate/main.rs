@@ -62,19 +62,13 @@ async fn replay(file: &Path, llm: &Llm, args: &Args) -> Row {
     let Some(mut work) = first_state(&old) else {
         return Row::new(file, Verdict::Damaged, "it holds no run of `reflection`");
     };
-    let (flow, new) = (
-        reflection(llm.clone(), args.max_revisions),
-        Recording::new(),
-    );
-    let mut run = flow
-        .run(&mut work)
-        .replay(&old)
-        .live(&args.live)
-        .record(&new);
+    let flow = reflection(llm.clone(), args.max_revisions);
+    let new = Recording::new();
+    let mut run = flow.run(&mut work).replay(&old).live(&args.live);
     if args.options.trace {
         run = run.observe(|event| drop(writeln!(io::stderr(), "{event}")));
     }
-    let result = run.cancel_on(tokio::signal::ctrl_c()).await;
+    let result = run.record(&new).cancel_on(tokio::signal::ctrl_c()).await;
 
     let changes = old.compare(&new);
     let has_changed = changes.parts_at().is_some() || !changes.changed_outputs().is_empty();
@@ -93,13 +87,9 @@ async fn replay(file: &Path, llm: &Llm, args: &Args) -> Row {
     // Part of a run would seem cheaper than the whole.
     row.tokens = result.is_ok().then(|| changes.spent(TOKENS));
     // A replayed call counts in the run's total too, but nobody pays for it again.
-    let live = new
-        .entries()
-        .into_iter()
-        .filter(|entry| entry.path == args.live);
-    row.paid = live
-        .filter_map(|entry| entry.spent.get(TOKENS).copied())
-        .sum();
+    let entries = new.entries();
+    let live = entries.iter().filter(|entry| entry.path == args.live);
+    row.paid = live.filter_map(|entry| entry.spent.get(TOKENS)).sum();
     row
 }
 
@@ -125,19 +115,17 @@ async fn evaluate(args: &Args, llm: &Llm, progress: impl Fn(&str)) -> anyhow::Re
 
 async fn run(args: Args) -> anyhow::Result<()> {
     let llm = args.options.llm()?;
-    if args
-        .options
-        .drew(&reflection(llm.clone(), args.max_revisions))?
-    {
+    let flow = reflection(llm.clone(), args.max_revisions);
+    if args.options.drew(&flow)? {
         return Ok(());
     }
     let rows = evaluate(&args, &llm, terminal::note).await?;
     terminal::print(&table::of(&rows))?;
     let missed = rows.iter().filter(|row| !row.verdict.is_finding()).count();
+    let all = rows.len();
     ensure!(
         missed == 0,
-        "{missed} of {} recordings were not evaluated",
-        rows.len()
+        "{missed} of {all} recordings were not evaluated"
     );
     Ok(())
 }

@@ -55,25 +55,17 @@ pub fn name(file: &Path) -> String {
 }
 
 pub fn of(rows: &[Row]) -> String {
-    let width = rows
-        .iter()
-        .map(|row| row.name.chars().count())
-        .fold(9, usize::max);
+    let widths = rows.iter().map(|row| row.name.chars().count());
+    let width = widths.fold(9, usize::max);
     let line = |name: &str, result: &str, [old, new, paid]: [String; 3]| {
         format!("{name:width$}  {result:12}  {old:>10}  {new:>10}  {paid:>8}\n")
     };
-    let mut table = line(
-        "Recording",
-        "Result",
-        ["Old tokens", "New tokens", "Paid now"].map(String::from),
-    );
+    let headings = ["Old tokens", "New tokens", "Paid now"].map(String::from);
+    let mut table = line("Recording", "Result", headings);
     let mut totals = [0_u64; 3];
     for row in rows {
-        let amounts = [
-            row.tokens.map(|it| it.0),
-            row.tokens.map(|it| it.1),
-            Some(row.paid),
-        ];
+        let (old, new) = row.tokens.unzip();
+        let amounts = [old, new, Some(row.paid)];
         for (total, amount) in totals.iter_mut().zip(amounts) {
             *total = total.saturating_add(amount.unwrap_or(0));
         }
@@ -81,14 +73,7 @@ pub fn of(rows: &[Row]) -> String {
         table += &line(&row.name, &row.verdict.label().replace('_', " "), cells);
         table.extend(row.details.lines().map(|detail| format!("    {detail}\n")));
     }
-    let same = rows
-        .iter()
-        .filter(|row| row.verdict == Verdict::Same)
-        .count();
-    table
-        + &line(
-            "Total",
-            &format!("{same}/{} same", rows.len()),
-            totals.map(|it| it.to_string()),
-        )
+    let same = rows.iter().filter(|row| row.verdict == Verdict::Same);
+    let same = format!("{}/{} same", same.count(), rows.len());
+    table + &line("Total", &same, totals.map(|it| it.to_string()))
 }

@@ -22,10 +22,8 @@ async fn recordings() -> TempDir {
     let once = ["Draft.", "Fine.", "approve"];
     let twice = ["Draft.", "Dull.", "revise", "Better.", "Fine.", "approve"];
     for (name, replies) in [("a", &once[..]), ("c", &twice), ("d", &once)] {
-        let (flow, recording) = (
-            reflection(Scripted::new(replies).llm(), 2),
-            Recording::new(),
-        );
+        let flow = reflection(Scripted::new(replies).llm(), 2);
+        let recording = Recording::new();
         let work = &mut Work::new(format!("Write about {name}."));
         flow.run(work).record(&recording).await.unwrap();
         recording.save(folder.path().join(name)).unwrap();
@@ -42,72 +40,45 @@ fn verdicts(rows: &[Row]) -> Vec<Verdict> {
 #[tokio::test]
 async fn each_recording_gets_a_row_and_only_the_live_node_is_paid_for() {
     use Verdict::{Changed, Damaged, Drifted, Same};
-    let (folder, judge) = (
-        recordings().await,
-        Scripted::new(&["revise", "approve", "approve"]),
-    );
+    let folder = recordings().await;
+    let judge = Scripted::new(&["revise", "approve", "approve"]);
     let shown = RefCell::new(Vec::new());
     let progress = |line: &str| shown.borrow_mut().push(line.to_owned());
-    let rows = evaluate(&args(&folder, &[]), &judge.llm(), progress)
-        .await
-        .unwrap();
+    let rows = evaluate(&args(&folder, &[]), &judge.llm(), progress).await;
+    let rows = rows.unwrap();
     let table = table::of(&rows);
-    assert_eq!(
-        verdicts(&rows),
-        [Drifted, Damaged, Changed, Same],
-        "{table}"
-    );
-    assert!(
-        table.contains(r#"was "revise", and is "approve""#),
-        "{table}"
-    );
+    assert_eq!(verdicts(&rows), [Drifted, Damaged, Changed, Same]);
+    assert!(table.contains(r#"was "revise", and is "approve""#));
 
     // The stand-in's tokens are words, and each of its replies here is one.
-    let requests = judge.requests();
-    let costs = Vec::from_iter(
-        requests
-            .iter()
-            .map(|it| it.messages[0].text.split(' ').count() + 1),
-    );
-    assert_eq!(
-        shown.borrow()[1],
-        format!("2 of 4: b ({} of 20000 tokens paid)", costs[0])
-    );
+    let cost = |request: &Request| request.messages[0].text.split(' ').count() + 1;
+    let costs = Vec::from_iter(judge.requests().iter().map(cost));
+    let second = format!("2 of 4: b ({} of 20000 tokens paid)", costs[0]);
+    assert_eq!(shown.borrow()[1], second);
     let ((old, new), (same, _)) = (rows[2].tokens.unwrap(), rows[3].tokens.unwrap());
     assert!(new < old, "{table}");
     let paid: usize = costs.iter().sum();
     let total = Vec::from_iter(table.lines().last().unwrap().split_whitespace());
-    assert_eq!(
-        total.join(" "),
-        format!("Total 1/4 same {} {} {paid}", old + same, new + same)
-    );
+    let wanted = format!("Total 1/4 same {} {} {paid}", old + same, new + same);
+    assert_eq!(total.join(" "), wanted);
 }
 
 #[tokio::test]
 async fn no_recording_starts_once_the_budget_is_reached() {
     use Verdict::{NotRun, Same};
     let (folder, judge) = (recordings().await, Scripted::new(&["approve"]));
-    let rows = evaluate(&args(&folder, &["--budget=1"]), &judge.llm(), |_| {})
-        .await
-        .unwrap();
-    assert_eq!(verdicts(&rows), [Same, NotRun, NotRun, NotRun]);
+    let rows = evaluate(&args(&folder, &["--budget=1"]), &judge.llm(), |_| {}).await;
+    assert_eq!(verdicts(&rows.unwrap()), [Same, NotRun, NotRun, NotRun]);
 }
 
 #[tokio::test]
 async fn a_models_text_and_a_files_name_stay_text() {
-    let (folder, critic) = (
-        recordings().await,
-        Scripted::with(|_, _| Ok("\x1b[2J\u{202e}".into())),
-    );
+    let folder = recordings().await;
+    let critic = Scripted::with(|_, _| Ok("\x1b[2J\u{202e}".into())).llm();
     fs::write(folder.path().join("e\u{202e}"), "").unwrap();
-    let rows = evaluate(&args(&folder, &["--live=critique"]), &critic.llm(), |_| {})
-        .await
-        .unwrap();
-    let table = table::of(&rows);
-    assert!(
-        table.contains("[2J") && !table.contains(['\x1b', '\u{202e}']),
-        "{table}"
-    );
+    let rows = evaluate(&args(&folder, &["--live=critique"]), &critic, |_| {}).await;
+    let table = table::of(&rows.unwrap());
+    assert!(table.contains("[2J") && !table.contains(['\x1b', '\u{202e}']));
 }
 
 #[test]
@@ -125,9 +96,8 @@ struct Person;
 #[node(ask)]
 impl Person {
     fn prep(_: &()) -> Request {
-        Scripted::new(&[])
-            .llm()
-            .request([Message::user("Write.")], Format::Text)
+        let llm = Scripted::new(&[]).llm();
+        llm.request([Message::user("Write.")], Format::Text)
     }
 
     fn post(_: &mut (), _draft: String) {}

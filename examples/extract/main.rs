@@ -64,12 +64,8 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     if let Some(contact) = &extraction.value {
         return terminal::print(&json(contact)?);
     }
-    if let Some(reply) = extraction
-        .misfits
-        .iter()
-        .rev()
-        .find_map(|misfit| misfit.reply.as_ref())
-    {
+    let mut misfits = extraction.misfits.iter().rev();
+    if let Some(reply) = misfits.find_map(|misfit| misfit.reply.as_ref()) {
         terminal::note(&format!("the last reply was {reply}"));
     }
     result?;

@@ -10,21 +10,14 @@ fn a_null_is_refused_only_if_the_text_holds_the_detail() {
         phone: None,
     };
     for (text, missed) in [
-        (
-            "Holmes <holmes@example.com>.",
-            Some("\"holmes@example.com\""),
-        ),
-        (
-            "Holmes. Call me on +44 20 7946 0221.",
-            Some("\"+44 20 7946 0221\""),
-        ),
-        ("Holmes, Tel.: (020) 7946-0221", Some("\"(020) 7946-0221\"")),
-        ("Holmes, @holmes, about order 12345678 of 2024-01-02", None),
-        ("Holmes has no phone. His order is 12345678.", None),
+        ("Holmes <holmes@example.com>.", Some("holmes@example.com")),
+        ("Call me on +44 20 7946 0221.", Some("+44 20 7946 0221")),
+        ("Tel.: (020) 7946-0221", Some("(020) 7946-0221")),
+        ("@holmes, about order 12345678 of 2024-01-02", None),
+        ("He has no phone. His order is 12345678.", None),
     ] {
-        match (bare.verify(text), missed) {
-            (Err(fault), Some(missed)) => assert!(fault.ends_with(missed), "{fault}"),
-            (result, missed) => assert_eq!((result, missed), (Ok(()), None), "{text}"),
-        }
+        let faults = bare.verify(&format!("Holmes. {text}")).err();
+        let found = faults.as_ref().map(|text| text.rsplit('"').nth(1).unwrap());
+        assert_eq!(found, missed, "{faults:?}");
     }
 }

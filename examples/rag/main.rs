@@ -73,12 +73,10 @@ async fn run(args: &Args) -> anyhow::Result<()> {
 fn samples() -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("data");
     let here = env::current_dir().unwrap_or_default();
-    folder
-        .strip_prefix(here)
-        .ok()
-        .filter(|path| path.is_dir())
-        .unwrap_or(&folder)
-        .to_owned()
+    match folder.strip_prefix(here) {
+        Ok(short) if short.is_dir() => short.to_owned(),
+        _ => folder,
+    }
 }
 
 fn show_note(event: &Event) {

@@ -214,11 +214,10 @@ struct Failure(String, Retry);
 
 /// The server's own words, without the key. Only a busy or broken server is asked again.
 fn explain(error: &genai::Error, key: &str) -> Failure {
-    let pause = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok());
-    let retry = match (error.status().map(u16::from), pause.and_then(|text| text.parse().ok())) {
-        (Some(400..=407 | 410..=428 | 430..=499 | 501), _) => Retry::Never,
-        (_, Some(seconds)) => Retry::After(Duration::from_secs(u64::min(seconds, 60))),
-        (_, None) => Retry::Backoff,
+    let pause = error.headers().and_then(|all| all.get("retry-after")?.to_str().ok()?.parse().ok());
+    let retry = match error.status().map(u16::from) {
+        Some(400..=407 | 410..=428 | 430..=499 | 501) => Retry::Never,
+        _ => pause.map_or(Retry::Backoff, |s: u64| Retry::After(Duration::from_secs(s.min(60)))),
     };
     Failure(error.to_string().replace(key, "[LLM_API_KEY]"), retry)
 }

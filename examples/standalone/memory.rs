@@ -149,7 +149,7 @@ impl Model for Client {
     }
 }
 
-/// Asks the server that the `LLM_*` variables name.
+/// Asks the server that the `LLM_*` variables name, for a whole reply without its thoughts.
 async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<String> {
     let get = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let need = |name| get(name).ok_or_else(|| Failure(format!("{name} is not set"), Retry::Never));
@@ -166,14 +166,8 @@ async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<String> {
     let options = ChatOptions { reasoning_effort, ..Default::default() };
     let reply = client.exec_chat(target, request, Some(&options)).await;
     let reply = reply.map_err(|error| explain(&error, &key))?;
-    answer(&reply)
-}
-
-/// The text of a whole reply, without any thoughts before it.
-fn answer(reply: &ChatResponse) -> anyhow::Result<String> {
     let reason = reply.stop_reason.as_ref().context("the reply has no end")?;
-    let is_whole = matches!(reason, StopReason::Completed(_) | StopReason::ToolCall(_));
-    ensure!(is_whole, "the reply is not whole: {reason}");
+    ensure!(matches!(reason, StopReason::Completed(_)), "the reply is not whole: {reason}");
     let text = reply.texts().concat();
     Ok(text.split_once("</think>").map_or(&*text, |(_, answer)| answer).trim().to_owned())
 }
@@ -184,11 +178,10 @@ struct Failure(String, Retry);
 
 /// The server's own words, without the key. Only a busy or broken server is asked again.
 fn explain(error: &genai::Error, key: &str) -> Failure {
-    let pause = error.headers().and_then(|headers| headers.get("retry-after")?.to_str().ok());
-    let retry = match (error.status().map(u16::from), pause.and_then(|text| text.parse().ok())) {
-        (Some(400..=407 | 410..=428 | 430..=499 | 501), _) => Retry::Never,
-        (_, Some(seconds)) => Retry::After(Duration::from_secs(u64::min(seconds, 60))),
-        (_, None) => Retry::Backoff,
+    let pause = error.headers().and_then(|all| all.get("retry-after")?.to_str().ok()?.parse().ok());
+    let retry = match error.status().map(u16::from) {
+        Some(400..=407 | 410..=428 | 430..=499 | 501) => Retry::Never,
+        _ => pause.map_or(Retry::Backoff, |s: u64| Retry::After(Duration::from_secs(s.min(60)))),
     };
     Failure(error.to_string().replace(key, "[LLM_API_KEY]"), retry)
 }

@@ -1,22 +1,18 @@
 //! The embedded model as a backend. Its own tests are in its crate.
 
 mod real {
-    use pocketflow_examples::llm::{Embedded, Llm, Message};
-    use schemars::JsonSchema;
-    use serde::Deserialize;
-
-    #[derive(Debug, Deserialize, JsonSchema)]
-    struct Capital {
-        city: String,
-    }
+    use pocketflow_examples::llm::{Llm, Message};
+    use serde_json::json;
 
     #[tokio::test]
     #[ignore = "downloads and runs the real model"]
-    async fn a_rust_type_comes_out_of_the_embedded_backend() {
-        let mut llm = Llm::new(Embedded::default());
+    async fn json_comes_out_of_the_embedded_backend() {
+        let mut llm = Llm::from_variables(|_| None).unwrap();
         llm.settings.max_tokens = 24;
         let question = [Message::user("What is the capital of France?")];
-        let capital: Capital = llm.json(&question).await.unwrap();
-        assert!(capital.city.contains("Paris"), "{capital:?}");
+        let fields = json!({ "city": { "type": "string" } });
+        let schema = json!({ "type": "object", "properties": fields, "required": ["city"] });
+        let capital = llm.json_value(&question, schema).await.unwrap();
+        assert!(capital["city"].to_string().contains("Paris"), "{capital}");
     }
 }

@@ -60,19 +60,15 @@ fn show(article: &Article) -> anyhow::Result<()> {
             continue;
         };
         print(&format!("\n{}\n", prose.text))?;
-        if prose.cut_off {
-            note(&format!("\"{title}\" is cut off; raise --max-tokens"));
-        } else if section
-            .polished
-            .as_ref()
-            .is_some_and(|polished| polished.cut_off)
-        {
-            note(&format!(
-                "\"{title}\" is the draft, as its rewrite was cut off; raise --max-tokens"
-            ));
-        } else if section.polished.is_none() {
-            note(&format!("\"{title}\" was not polished"));
-        }
+        let fault = match &section.polished {
+            _ if prose.cut_off => "is cut off; raise --max-tokens",
+            Some(polished) if polished.cut_off => {
+                "is the draft, as its rewrite was cut off; raise --max-tokens"
+            }
+            Some(_) => continue,
+            None => "was not polished",
+        };
+        note(&format!("\"{title}\" {fault}"));
     }
     Ok(())
 }

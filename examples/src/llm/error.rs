@@ -53,6 +53,16 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// The error for a `reply` that does not fit.
+    pub fn invalid(reply: impl ToString, reason: impl ToString) -> Self {
+        Self::Invalid {
+            reply: reply.to_string(),
+            reason: reason.to_string(),
+        }
+    }
+}
+
 fn hint(status: u16) -> &'static str {
     match status {
         401 | 403 => " (check LLM_API_KEY)",

@@ -27,12 +27,11 @@ use std::{env, fmt};
 
 use futures_util::future::BoxFuture;
 use pocketflow::{Action, NodeContext};
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 pub use self::calling::Offer;
-pub use self::embedded::Embedded;
+use self::embedded::Embedded;
 pub use self::embeddings::{Embedder, MiniLm};
 pub use self::error::{Error, retry};
 pub use self::request::Request;
@@ -70,10 +69,7 @@ pub struct Llm {
 
 impl fmt::Debug for Llm {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Llm")
-            .field("settings", &self.settings)
-            .finish_non_exhaustive()
+        write!(formatter, "Llm({:?}, {:?})", self.name, self.settings)
     }
 }
 
@@ -92,8 +88,9 @@ impl Llm {
     fn from_source(source: Source) -> Result<Self, Error> {
         Ok(match source {
             Source::Embedded(name) => {
-                let shown = name.as_deref().unwrap_or(DEFAULT_MODEL).to_owned();
-                Self::named(shown, Embedded::named(name))
+                let name = name.unwrap_or(DEFAULT_MODEL.into());
+                let model = OnceCell::new();
+                Self::named(name.clone(), Embedded { name, model })
             }
             Source::Server(address) => Self::named(address.model.clone(), Server::new(address)?),
         })
@@ -169,20 +166,6 @@ impl Llm {
             .await
     }
 
-    /// A `T`, by its schema.
-    pub async fn json<T: DeserializeOwned + JsonSchema>(
-        &self,
-        messages: &[Message],
-    ) -> Result<T, Error> {
-        let value = self
-            .json_value(messages, schemars::schema_for!(T).to_value())
-            .await?;
-        T::deserialize(&value).map_err(|error| Error::Invalid {
-            reply: value.to_string(),
-            reason: error.to_string(),
-        })
-    }
-
     /// JSON that was asked to fit `schema`. A server may ignore that, so validate it.
     pub async fn json_value(&self, messages: &[Message], schema: Value) -> Result<Value, Error> {
         self.send_for_json(self.request(messages, Format::Json(schema)))
@@ -248,19 +231,14 @@ impl Llm {
         labels: &[&'l str],
     ) -> Result<&'l str, Error> {
         let text = self.whole(request).await?;
-        read::label(&text, labels).ok_or_else(|| Error::Invalid {
-            reason: format!("it is not one of {labels:?}"),
-            reply: text,
-        })
+        let label = read::label(&text, labels);
+        label.ok_or_else(|| Error::invalid(text, format!("it is not one of {labels:?}")))
     }
 
     /// The reply as JSON, which is not yet validated.
     pub async fn send_for_json(&self, request: Request) -> Result<Value, Error> {
         let text = self.whole(request).await?;
-        read::json(&text).map_err(|error| Error::Invalid {
-            reason: error.to_string(),
-            reply: text,
-        })
+        read::json(&text).map_err(|error| Error::invalid(text, error))
     }
 
     /// The text of a reply that is of no use unless it is complete.

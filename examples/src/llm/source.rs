@@ -89,7 +89,7 @@ fn api_key(key: Option<String>) -> Result<Key, Error> {
         Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(wrong(
             "LLM_API_KEY must be the key alone, in ASCII, with no spaces or line breaks",
         )),
-        key => Ok(Key::new(key)),
+        key => Ok(Key(key)),
     }
 }
 

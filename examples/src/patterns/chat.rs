@@ -74,10 +74,8 @@ impl Conversation {
             self.question = None;
             return vec!["interrupted before the reply began, so that message is forgotten".into()];
         }
-        ["interrupted".into()]
-            .into_iter()
-            .chain(self.record(seen.to_owned()))
-            .collect()
+        let dropped = self.record(seen.to_owned());
+        ["interrupted".into()].into_iter().chain(dropped).collect()
     }
 
     /// Ends an exchange, and says what was dropped to make room for it.
@@ -164,10 +162,9 @@ impl Answer {
         let show = |piece: &str| cx.emit(Said::Text(piece.to_owned()));
         let request = request.on_try(cx.attempt());
         match self.0.paid_by(cx).send_streaming(request, show).await {
-            Ok(reply) if reply.text.trim().is_empty() => Err(llm::Error::Invalid {
-                reply: reply.text,
-                reason: "it is empty".into(),
-            }),
+            Ok(reply) if reply.text.trim().is_empty() => {
+                Err(llm::Error::invalid(reply.text, "it is blank"))
+            }
             Ok(reply) => Ok(Attempt::Reply {
                 reply,
                 was_shown: true,

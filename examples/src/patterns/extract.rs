@@ -67,6 +67,13 @@ pub struct Misfit {
     pub reason: String,
 }
 
+impl Misfit {
+    fn of(reply: impl ToString, reason: String) -> Self {
+        let reply = Some(reply.to_string());
+        Self { reply, reason }
+    }
+}
+
 #[derive(Action)]
 enum Checked {
     Fits,
@@ -87,25 +94,18 @@ impl<T: Extract> Extraction<T> {
 
     fn check(&mut self, max_tries: usize) -> Checked {
         let reply = self.reply.take().expect("`ask` comes before `check`");
-        let value = reply.and_then(|json| {
-            self.convert(&json).map_err(|reason| Misfit {
-                reply: Some(json.to_string()),
-                reason,
-            })
-        });
-        match value {
-            Ok(value) => {
-                self.value = Some(value);
-                Checked::Fits
-            }
-            Err(misfit) => {
-                self.misfits.push(misfit);
-                if self.misfits.len() < max_tries {
-                    Checked::Retry
-                } else {
-                    Checked::GiveUp
-                }
-            }
+        let convert = |json| {
+            self.convert(&json)
+                .map_err(|reason| Misfit::of(json, reason))
+        };
+        match reply.and_then(convert) {
+            Ok(value) => self.value = Some(value),
+            Err(misfit) => self.misfits.push(misfit),
+        }
+        match self.value {
+            Some(_) => Checked::Fits,
+            None if self.misfits.len() < max_tries => Checked::Retry,
+            None => Checked::GiveUp,
         }
     }
 
@@ -175,10 +175,7 @@ impl<T: Extract> Ask<T> {
     ) -> Result<Result<Value, Misfit>, llm::Error> {
         match self.llm.paid_by(cx).send_for_json(request.clone()).await {
             Ok(json) => Ok(Ok(json)),
-            Err(llm::Error::Invalid { reply, reason }) => Ok(Err(Misfit {
-                reply: Some(reply),
-                reason,
-            })),
+            Err(llm::Error::Invalid { reply, reason }) => Ok(Err(Misfit::of(reply, reason))),
             Err(error @ llm::Error::CutOff { .. }) => Ok(Err(Misfit {
                 reply: None,
                 reason: error.to_string(),

@@ -87,9 +87,8 @@ impl Project {
 
     /// The answer or, failing that, the plan with its results so far.
     pub fn result(&self) -> String {
-        self.answer
-            .clone()
-            .unwrap_or_else(|| self.steps(self.plan.len(), usize::MAX))
+        let so_far = || self.steps(self.plan.len(), usize::MAX);
+        self.answer.clone().unwrap_or_else(so_far)
     }
 
     /// The first `count` steps, each with at most `room` bytes of its result.
@@ -111,19 +110,13 @@ impl Project {
 
     fn history(&self) -> String {
         let done = self.results.len();
-        format!(
-            "Goal: {}\n{}",
-            self.goal,
-            self.steps(done, RESULTS_BYTES / done.max(1))
-        )
+        let steps = self.steps(done, RESULTS_BYTES / done.max(1));
+        format!("Goal: {}\n{steps}", self.goal)
     }
 
     fn next_task(&self) -> String {
-        format!(
-            "{}\nNow do only this step: {}",
-            self.history(),
-            self.plan[self.results.len()]
-        )
+        let step = &self.plan[self.results.len()];
+        format!("{}\nNow do only this step: {step}", self.history())
     }
 
     fn record(&mut self, result: String, cx: &NodeContext) {
@@ -173,10 +166,8 @@ impl Plan {
         let mut steps = Steps::deserialize(&reply).map_or(vec![], |reply| reply.steps);
         steps.retain(|step| !step.trim().is_empty());
         if !(1..=max).contains(&steps.len()) {
-            return Err(llm::Error::Invalid {
-                reply: reply.to_string(),
-                reason: format!("it is not a plan of 1 to {max} steps"),
-            });
+            let reason = format!("it is not a plan of 1 to {max} steps");
+            return Err(llm::Error::invalid(reply, reason));
         }
         Ok(steps)
     }
@@ -193,15 +184,11 @@ enum Next {
 }
 
 fn next(project: &mut Project, cx: &NodeContext) -> Next {
-    let done = project.results.len();
+    let (done, all) = (project.results.len(), project.plan.len());
     let Some(step) = project.plan.get(done) else {
         return Next::Done;
     };
-    cx.emit(format!(
-        "step {} of {}: {step}",
-        done + 1,
-        project.plan.len()
-    ));
+    cx.emit(format!("step {} of {all}: {step}", done + 1));
     Next::Step
 }
 

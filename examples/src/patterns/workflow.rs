@@ -41,7 +41,7 @@ impl Article {
 }
 
 /// One section of an article.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Section {
     /// Its heading, on one line.
     pub title: String,
@@ -103,11 +103,8 @@ impl Outline {
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Vec<String>, llm::Error> {
         let reply = ask::json(&self.llm, request, cx).await?;
-        let invalid = |reason: &str| llm::Error::Invalid {
-            reply: reply.to_string(),
-            reason: reason.into(),
-        };
-        let outline = Headings::deserialize(&reply).map_err(|error| invalid(&error.to_string()))?;
+        let outline =
+            Headings::deserialize(&reply).map_err(|error| llm::Error::invalid(&reply, error))?;
 
         let mut titles = Vec::new();
         for heading in outline.headings {
@@ -117,7 +114,7 @@ impl Outline {
             }
         }
         if titles.is_empty() {
-            return Err(invalid("it has no headings"));
+            return Err(llm::Error::invalid(reply, "it has no headings"));
         }
         Ok(titles)
     }
@@ -125,8 +122,7 @@ impl Outline {
     fn post(article: &mut Article, titles: Vec<String>) {
         let section = |title| Section {
             title,
-            draft: None,
-            polished: None,
+            ..Section::default()
         };
         article.sections = titles.into_iter().map(section).collect();
     }
@@ -140,29 +136,22 @@ struct Write {
 #[node(record, batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Write {
     fn prep(&self, article: &Article) -> Vec<Request> {
-        let prompts = article.sections.iter().map(|section| {
-            format!(
-                "Write one short paragraph for an article.\nArticle: {}\nSection: {}",
-                article.topic, section.title
-            )
-        });
-        prompts
-            .map(|prompt| ask::for_text(&self.llm, prompt))
-            .collect()
+        let request = |Section { title, .. }: &Section| {
+            let topic = &article.topic;
+            let prompt = format!(
+                "Write one short paragraph for an article.\nArticle: {topic}\nSection: {title}"
+            );
+            ask::for_text(&self.llm, prompt)
+        };
+        article.sections.iter().map(request).collect()
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm.paid_by(cx), request.on_try(cx.attempt())).await
+        prose(&self.llm, request, cx).await
     }
 
     fn post(article: &mut Article, drafts: Vec<Result<Prose, Error>>) -> Result<(), Error> {
-        keep(
-            article
-                .sections
-                .iter_mut()
-                .map(|section| &mut section.draft),
-            drafts,
-        )
+        keep(article, drafts, |section| &mut section.draft)
     }
 }
 
@@ -176,41 +165,27 @@ struct Polish {
 impl Polish {
     fn prep(&self, article: &Article) -> Vec<Request> {
         let drafts = article.sections.iter().flat_map(|section| &section.draft);
-        let prompts = drafts.map(|draft| {
-            format!(
-                "{}\n\nRewrite the paragraph above so that it is clear and concise. Keep its \
-                 facts, and reply with the new paragraph only.",
-                draft.text
-            )
-        });
-        prompts
-            .map(|prompt| ask::for_text(&self.llm, prompt))
-            .collect()
+        let request = |Prose { text, .. }: &Prose| {
+            let prompt = format!(
+                "{text}\n\nRewrite the paragraph above so that it is clear and concise. Keep its \
+                 facts, and reply with the new paragraph only."
+            );
+            ask::for_text(&self.llm, prompt)
+        };
+        drafts.map(request).collect()
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm.paid_by(cx), request.on_try(cx.attempt())).await
+        prose(&self.llm, request, cx).await
     }
 
     fn post(article: &mut Article, polished: Vec<Result<Prose, Error>>) -> Result<(), Error> {
-        keep(
-            article
-                .sections
-                .iter_mut()
-                .map(|section| &mut section.polished),
-            polished,
-        )
+        keep(article, polished, |section| &mut section.polished)
     }
 }
 
-async fn prose(llm: &Llm, request: Request) -> Result<Prose, llm::Error> {
-    let reply = llm.send(request).await?;
-    if reply.text.trim().is_empty() {
-        return Err(llm::Error::Invalid {
-            reply: reply.text,
-            reason: "it is empty".into(),
-        });
-    }
+async fn prose(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
+    let reply = ask::text(llm, request, cx).await?;
     Ok(Prose {
         text: reply.text.trim().to_owned(),
         cut_off: reply.finish == Finish::TokenLimit,
@@ -218,13 +193,14 @@ async fn prose(llm: &Llm, request: Request) -> Result<Prose, llm::Error> {
 }
 
 /// Stores every section that was written before it reports the first that was not.
-fn keep<'a>(
-    places: impl Iterator<Item = &'a mut Option<Prose>>,
+fn keep(
+    article: &mut Article,
     results: Vec<Result<Prose, Error>>,
+    place: fn(&mut Section) -> &mut Option<Prose>,
 ) -> Result<(), Error> {
     let mut outcome = Ok(());
-    for (place, result) in places.zip(results) {
-        outcome = outcome.and(result.map(|prose| *place = Some(prose)));
+    for (section, result) in article.sections.iter_mut().zip(results) {
+        outcome = outcome.and(result.map(|prose| *place(section) = Some(prose)));
     }
     outcome
 }

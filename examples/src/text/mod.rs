@@ -1,11 +1,12 @@
 //! Reads text files as people save them.
 
-mod encoding;
 pub mod files;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::terminal;
@@ -52,9 +53,6 @@ pub enum Problem {
         /// The first line that is damaged, from 1.
         line: usize,
     },
-    /// No longer given: any other encoding is guessed.
-    #[error("its encoding is not known; save it as UTF-8")]
-    OtherEncoding,
     /// The operating system refused to read the file.
     #[error(transparent)]
     Io(io::Error),
@@ -95,15 +93,35 @@ fn read_text(path: &Path) -> Result<(String, Option<&'static str>), Problem> {
     if bytes.starts_with(b"%PDF-") {
         return Err(Problem::Pdf);
     }
-    let (text, guess) = encoding::decode(&bytes)?;
-    let text = normalize(&text);
-    if text.is_empty() {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes, true);
+    // A byte-order mark overrides the guess.
+    let (raw, encoding, is_damaged) = detector.guess(None, Utf8Detection::Allow).decode(&bytes);
+    let is_guess = encoding != UTF_8 && Encoding::for_bom(&bytes).is_none();
+    let text = normalize(&raw);
+    if looks_binary(&raw) || is_guess && raw.contains('\0') {
+        Err(Problem::Binary)
+    } else if is_damaged {
+        let intact = text
+            .lines()
+            .take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER));
+        Err(Problem::Damaged {
+            encoding: encoding.name(),
+            line: intact.count() + 1,
+        })
+    } else if text.is_empty() {
         Err(Problem::Empty)
     } else if text.trim().is_empty() {
         Err(Problem::Blank)
     } else {
-        Ok((text, guess))
+        Ok((text, is_guess.then(|| encoding.name())))
     }
+}
+
+/// Text may hold the bell, backspace, white space, the DOS end-of-file mark and colour codes.
+fn looks_binary(text: &str) -> bool {
+    let is_odd = |byte: &u8| matches!(byte, 0..=6 | 0x0e..=0x19 | 0x1c..=0x1f);
+    text.bytes().filter(is_odd).count() * 100 > text.len()
 }
 
 fn normalize(text: &str) -> String {

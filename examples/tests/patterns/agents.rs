@@ -1,8 +1,8 @@
-//! What the agents' tests share.
+//! What the patterns' tests share.
 
 use std::fs;
 
-use pocketflow_examples::tools::Folder;
+use pocketflow_examples::{llm, model, tools::Folder};
 use tempfile::TempDir;
 
 use crate::patterns::scripted::Scripted;
@@ -29,4 +29,9 @@ pub fn prompt(model: &Scripted, number: usize) -> String {
 pub fn assert_told(model: &Scripted, number: usize, text: &str) {
     let prompt = prompt(model, number);
     assert!(prompt.contains(text), "{text:?} is not in:\n{prompt}");
+}
+
+/// An error that is not tried again.
+pub fn out_of_memory() -> llm::Error {
+    model::Error::Compute("out of memory".into()).into()
 }

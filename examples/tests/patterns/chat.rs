@@ -7,9 +7,10 @@ use pocketflow_examples::patterns::chat::{Conversation, Said, chat};
 use serde::Deserialize;
 use tokio::sync::Notify;
 
+use crate::patterns::agents::out_of_memory;
 use crate::patterns::scripted::Scripted;
 
-fn conversation(lines: &[&str]) -> Conversation {
+pub fn conversation(lines: &[&str]) -> Conversation {
     let (sender, receiver) = tokio::sync::mpsc::channel(16);
     for &line in lines {
         sender.try_send(line.to_owned()).unwrap();
@@ -44,19 +45,13 @@ fn last_prompt(model: &Scripted) -> Vec<String> {
 /// Replies "ok" to any prompt of at most `room` words.
 fn with_room(room: usize) -> Scripted {
     Scripted::with(move |_, request| {
-        let words = request
-            .messages
-            .iter()
-            .map(|message| message.text.split(' ').count())
-            .sum();
-        if words <= room {
-            return Ok("ok".into());
-        }
+        let texts = request.messages.iter().map(|message| &message.text);
+        let words = texts.flat_map(|text| text.split(' ')).count();
         let size = PromptSize::Tokens(words);
-        Err(llm::Error::Embedded(model::Error::PromptTooLong {
-            size,
-            room,
-        }))
+        match words <= room {
+            true => Ok("ok".into()),
+            false => Err(model::Error::PromptTooLong { size, room }.into()),
+        }
     })
 }
 
@@ -134,9 +129,7 @@ async fn an_interrupted_reply_is_remembered_as_far_as_it_was_seen() {
 async fn a_model_that_fails_for_good_stops_the_conversation() {
     let model = Scripted::with(|number, _| match number {
         0 => Ok("ok".into()),
-        _ => Err(llm::Error::Embedded(model::Error::Compute(
-            "no memory".into(),
-        ))),
+        _ => Err(out_of_memory()),
     });
     let mut conversation = conversation(&["a", "b", "c"]);
     let error = chat(model.llm()).run(&mut conversation).await.unwrap_err();

@@ -1,10 +1,11 @@
 use pocketflow::prelude::*;
-use pocketflow_examples::llm::{self, Format, Message};
-use pocketflow_examples::model;
+use pocketflow_examples::llm::{Format, Message};
 use pocketflow_examples::patterns::extract::{Extract, Extraction, Outcome, extract};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::patterns::agents::out_of_memory;
+use crate::patterns::replay::replayed;
 use crate::patterns::scripted::Scripted;
 
 #[derive(Debug, Deserialize, JsonSchema, PartialEq)]
@@ -16,11 +17,8 @@ struct Order {
 
 impl Extract for Order {
     fn verify(&self, text: &str) -> Result<(), String> {
-        if text.contains(&self.item) {
-            Ok(())
-        } else {
-            Err("the item is made up".into())
-        }
+        let is_there = text.contains(&self.item);
+        is_there.then_some(()).ok_or("the item is made up".into())
     }
 }
 
@@ -32,22 +30,12 @@ fn order() -> Extraction<Order> {
 
 #[tokio::test]
 async fn a_reply_that_fits_becomes_the_value() {
-    let (model, mut order) = (Scripted::new(&[GOOD]), order());
-    let outcome = extract(model.llm(), 3).run(&mut order).await.unwrap();
-
-    assert_eq!(outcome, Outcome::Extracted);
-    assert_eq!(
-        order.value,
-        Some(Order {
-            item: "lamps".into(),
-            count: 2
-        })
-    );
-    let request = &model.requests()[0];
-    assert_eq!(
-        request.format,
-        Format::Json(schemars::schema_for!(Order).to_value())
-    );
+    let model = Scripted::new(&["two", GOOD]);
+    let result = |order: Extraction<Order>| (order.value.unwrap(), order.misfits.len());
+    let (order, misfits) = replayed(model.clone(), |llm| extract(llm, 2), order, result).await;
+    assert_eq!((&*order.item, order.count, misfits), ("lamps", 2, 1));
+    let (request, schema) = (&model.requests()[0], schemars::schema_for!(Order));
+    assert_eq!(request.format, Format::Json(schema.to_value()));
     assert_eq!(request.messages[1], Message::user("Two lamps, please."));
 }
 
@@ -85,11 +73,7 @@ async fn it_gives_up_after_the_last_try_and_keeps_the_replies() {
 
 #[tokio::test]
 async fn a_model_that_fails_for_good_is_not_asked_for_a_correction() {
-    let model = Scripted::with(|_, _| {
-        Err(llm::Error::Embedded(model::Error::Compute(
-            "no memory".into(),
-        )))
-    });
+    let model = Scripted::with(|_, _| Err(out_of_memory()));
     let error = extract(model.llm(), 3).run(&mut order()).await.unwrap_err();
     assert_eq!((error.path(), model.requests().len()), ("ask", 1));
 }

@@ -19,28 +19,20 @@ impl extract::Extract for Anything {}
 fn the_readme_shows_each_patterns_real_graph() {
     let llm = || Scripted::new(&[]).llm();
     let folder = || Folder::open(env!("CARGO_MANIFEST_DIR")).unwrap();
+    let tool_use = tool_use::tool_use(llm(), folder(), Default::default());
+    let plan_execute = plan_execute::plan_execute(llm(), 4);
+    let both = react_reflection::react_reflection(llm(), folder(), 6, 2);
+    let rag = rag::rag(llm(), Arc::new(MiniLm::default()), 3);
     let graphs = [
         ("workflow", workflow::workflow(llm(), 3, 2).mermaid()),
         ("chat", chat::chat(llm()).mermaid()),
         ("extract", extract::extract::<Anything>(llm(), 3).mermaid()),
-        (
-            "tool_use",
-            tool_use::tool_use(llm(), folder(), Default::default()).mermaid(),
-        ),
+        ("tool_use", tool_use.mermaid()),
         ("react", react::react(llm(), folder(), 6).mermaid()),
-        (
-            "plan_execute",
-            plan_execute::plan_execute(llm(), 4).mermaid(),
-        ),
+        ("plan_execute", plan_execute.mermaid()),
         ("reflection", reflection::reflection(llm(), 2).mermaid()),
-        (
-            "react_reflection",
-            react_reflection::react_reflection(llm(), folder(), 6, 2).mermaid(),
-        ),
-        (
-            "rag",
-            rag::rag(llm(), Arc::new(MiniLm::default()), 3).mermaid(),
-        ),
+        ("react_reflection", both.mermaid()),
+        ("rag", rag.mermaid()),
         ("multi_agent", multi_agent::multi_agent(llm(), 2).mermaid()),
     ];
 

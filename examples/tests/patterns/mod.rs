@@ -6,7 +6,6 @@ mod chat;
 mod extract;
 mod folder;
 mod graphs;
-mod llm;
 mod multi_agent;
 mod plan_execute;
 mod rag;

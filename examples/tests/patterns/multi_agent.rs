@@ -2,9 +2,9 @@ use std::sync::mpsc;
 
 use pocketflow::prelude::*;
 use pocketflow_examples::llm::{self, Format, Request};
-use pocketflow_examples::model;
 use pocketflow_examples::patterns::multi_agent::{Outcome, Status, Team, multi_agent};
 
+use crate::patterns::agents::out_of_memory;
 use crate::patterns::scripted::Scripted;
 
 /// The worker gets "easy" right at once, "hard" once it has feedback, and anything else never.
@@ -24,42 +24,23 @@ fn players() -> Scripted {
     Scripted::with(|_, request| play(request))
 }
 
-fn standing(team: &Team) -> Vec<(Status, usize)> {
-    team.tasks()
-        .iter()
-        .map(|task| (task.status, task.feedback.len()))
-        .collect()
-}
-
 #[tokio::test]
-async fn work_that_is_sent_back_is_done_again_with_the_feedback() {
-    let mut team = Team::new(["hard", "easy"]);
-    let outcome = multi_agent(players().llm(), 2)
-        .run(&mut team)
-        .await
-        .unwrap();
-
-    assert_eq!(outcome, Outcome::Accepted);
-    assert_eq!(
-        standing(&team),
-        [(Status::Accepted, 1), (Status::Accepted, 0)]
-    );
-    assert_eq!(team.tasks()[0].answer.as_deref(), Some("right"));
-}
-
-#[tokio::test]
-async fn the_supervisor_gives_up_on_one_task_at_the_limit_and_finishes_the_rest() {
-    for limit in [0, 2] {
-        let mut team = Team::new(["hopeless", "easy"]);
-        let outcome = multi_agent(players().llm(), limit)
-            .run(&mut team)
-            .await
-            .unwrap();
-        assert_eq!(outcome, Outcome::GaveUp);
-        assert_eq!(
-            standing(&team),
-            [(Status::Rejected, limit), (Status::Accepted, 0)]
-        );
+async fn work_goes_back_with_feedback_until_it_is_accepted_or_at_the_limit() {
+    use Status::{Accepted, Rejected};
+    for (question, limit, outcome, first) in [
+        ("hard", 2, Outcome::Accepted, (Accepted, 1)),
+        ("hopeless", 0, Outcome::GaveUp, (Rejected, 0)),
+        ("hopeless", 2, Outcome::GaveUp, (Rejected, 2)),
+    ] {
+        let flow = multi_agent(players().llm(), limit);
+        let mut team = Team::new([question, "easy"]);
+        assert_eq!(flow.run(&mut team).await.unwrap(), outcome);
+        let tasks = team.tasks();
+        let standing = [0, 1].map(|at| (tasks[at].status, tasks[at].feedback.len()));
+        assert_eq!(standing, [first, (Accepted, 0)]);
+        assert_eq!(tasks[0].answer == Some("right".into()), question == "hard");
+        let idle = flow.run(&mut Team::new([""; 0])).await;
+        assert_eq!(idle.unwrap(), Outcome::Accepted);
     }
 }
 
@@ -73,26 +54,10 @@ async fn the_supervisor_reviews_while_the_worker_answers() {
         .unwrap();
 
     let lines: Vec<String> = lines.try_iter().collect();
-    let last = |start| {
-        lines
-            .iter()
-            .rposition(|line| line.starts_with(start))
-            .unwrap()
-    };
+    let last = |start| lines.iter().rposition(|it| it.starts_with(start)).unwrap();
     let accepted = last("supervisor/review: finished with \"accept\"");
-    assert!(
-        (last("worker/answer: started")..last("worker/answer: finished")).contains(&accepted),
-        "{lines:#?}"
-    );
-}
-
-#[tokio::test]
-async fn a_team_with_no_questions_ends_at_once() {
-    let flow = multi_agent(Scripted::new(&[]).llm(), 2);
-    assert_eq!(
-        flow.run(&mut Team::new([""; 0])).await.unwrap(),
-        Outcome::Accepted
-    );
+    let answering = last("worker/answer: started")..last("worker/answer: finished");
+    assert!(answering.contains(&accepted), "{lines:#?}");
 }
 
 #[tokio::test]
@@ -102,13 +67,9 @@ async fn when_either_agent_fails_both_stop_and_the_work_so_far_can_be_taken_up()
         (2, "supervisor/send_back"),
         (3, "worker/answer"),
     ] {
-        let model = Scripted::with(move |number, request| {
-            if number == failing {
-                return Err(llm::Error::Embedded(model::Error::Compute(
-                    "no memory".into(),
-                )));
-            }
-            play(request)
+        let model = Scripted::with(move |number, request| match number == failing {
+            true => Err(out_of_memory()),
+            false => play(request),
         });
         let (flow, mut team) = (multi_agent(model.llm(), 2), Team::new(["hard"]));
         assert_eq!(flow.run(&mut team).await.unwrap_err().path(), path);

@@ -26,24 +26,17 @@ async fn with_tools(replies: &[&[&str]]) -> (Outcome, Project, Scripted) {
         max_retries: 0,
     };
     let mut project = Project::new("Total the costs");
-    let outcome = plan_execute_with_tools(model.llm(), 2, folder, limits)
-        .run(&mut project)
-        .await;
-    (outcome.unwrap(), project, model)
+    let flow = plan_execute_with_tools(model.llm(), 2, folder, limits);
+    (flow.run(&mut project).await.unwrap(), project, model)
 }
 
 #[tokio::test]
 async fn each_step_sees_the_results_before_it() {
     let (outcome, project, model) = alone(&[PLAN, "90 and 150", "240", "It is 240."]).await;
-    assert_eq!(
-        (outcome.unwrap(), project.result().as_str()),
-        (Outcome::Done, "It is 240.")
-    );
-    assert_told(
-        &model,
-        2,
-        "Result: 90 and 150\n\nNow do only this step: Add them",
-    );
+    assert_eq!(outcome.unwrap(), Outcome::Done);
+    assert_eq!(project.result(), "It is 240.");
+    let second = "Result: 90 and 150\n\nNow do only this step: Add them";
+    assert_told(&model, 2, second);
     assert_told(&model, 3, "Result: 240");
 }
 
@@ -86,9 +79,7 @@ async fn with_tools_each_step_is_validated_and_verified() {
 async fn a_step_that_fell_back_is_marked_as_a_guess() {
     let add = &[CALCULATOR, r#"{"expression":"roof+stairs"}"#, "About 200"];
     let (outcome, project, model) = with_tools(&[&[PLAN], READ, add, &["Perhaps 200."]]).await;
-    assert_eq!(
-        (outcome, project.unverified),
-        (Outcome::Unverified, vec![2])
-    );
+    assert_eq!(outcome, Outcome::Unverified);
+    assert_eq!(project.unverified, [2]);
     assert_told(&model, 7, "Guess, as the tools failed: About 200");
 }

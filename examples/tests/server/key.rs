@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::server::Search;
 use crate::server::loopback::*;
 
 const KEY: &str = "sk-hunter2/abc\"def";
@@ -10,13 +9,10 @@ const KEY: &str = "sk-hunter2/abc\"def";
 #[tokio::test]
 async fn no_error_or_debug_output_holds_the_key() {
     let echo = json!({ "error": { "message": format!("{KEY} is wrong") } });
-    let mut in_header = status(429, KEY);
-    in_header
-        .headers_mut()
-        .insert("x-key", KEY.parse().unwrap());
+
     let call = json!({ "function": { "name": "f", "arguments": json!([KEY]).to_string() } });
     for answer in [
-        in_header,
+        with_header(status(429, KEY), "x-key", KEY),
         status(401, &echo.to_string()),
         status(401, &echo.to_string().replace('/', "\\/")),
         status(400, &json!({ "input": [KEY] }).to_string()),
@@ -29,11 +25,10 @@ async fn no_error_or_debug_output_holds_the_key() {
         says(KEY),
         says(&json!({ "query": "", "limit": KEY }).to_string()),
     ] {
-        let llm = Loopback::start([answer])
-            .await
-            .llm_with(&[("LLM_API_KEY", KEY)]);
-        let error = llm.json::<Search>(&question()).await.unwrap_err();
-        let shown = format!("{error} {error:?} {llm:?}");
+        let llm = Loopback::start([answer]).llm_with(&[("LLM_API_KEY", KEY)]);
+        let result = object(&llm).await;
+        let message = result.as_ref().map_err(ToString::to_string);
+        let shown = format!("{message:?} {result:?} {llm:?}");
         assert!(!shown.contains("hunter2"), "{shown}");
         assert!(shown.contains("[LLM_API_KEY"), "{shown}");
     }
@@ -41,25 +36,19 @@ async fn no_error_or_debug_output_holds_the_key() {
 
 #[tokio::test]
 async fn a_key_in_a_reply_is_hidden_however_it_is_split() {
-    let words = format!("sk-{KEY}, not sk-hun");
     for size in [1, 5, 100] {
-        let pieces = words.as_bytes().chunks(size);
-        let pieces = pieces.map(|piece| text(str::from_utf8(piece).unwrap()));
-        let server = Loopback::start([events(pieces.chain([finish("stop")]))]).await;
-        let llm = server.llm_with(&[("LLM_API_KEY", KEY)]);
-        let mut shown = String::new();
-        let reply = llm
-            .stream(&question(), |piece| shown += piece)
-            .await
-            .unwrap();
-        assert_eq!(shown, "sk-[LLM_API_KEY], not sk-hun");
-        assert_eq!(reply.text, shown);
+        let server = Loopback::start([spells(&format!("sk-{KEY}, not sk-hun"), size)]);
+        let (reply, pieces) = streamed(&server.llm_with(&[("LLM_API_KEY", KEY)])).await;
+        assert_eq!(
+            [reply.text, pieces.concat()],
+            ["sk-[LLM_API_KEY], not sk-hun"; 2]
+        );
     }
 }
 
 #[tokio::test]
 async fn a_stand_in_for_a_key_does_not_garble_replies() {
-    let server = Loopback::start([says("There are none.")]).await;
+    let server = Loopback::start([says("There are none.")]);
     let llm = server.llm_with(&[("LLM_API_KEY", "none")]);
     assert_eq!(llm.chat(&question()).await.unwrap().text, "There are none.");
 }

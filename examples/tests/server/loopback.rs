@@ -1,18 +1,22 @@
 //! A server that gives the answers in its script, and keeps what it was asked.
 
+use std::fmt::Debug;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use std::{future, io};
 
 use axum::body::Body;
 use axum::http::{HeaderMap, Response, Uri};
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
-use pocketflow_examples::llm::{Error, Llm, Message, Reply};
+use pocketflow::{Action, Retry};
+use pocketflow_examples::llm::{Error, Llm, Message, Reply, retry};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::net::TcpSocket;
 
 pub type Answer = Response<Body>;
 
+pub const AT_ONCE: Retry = Retry::After(Duration::ZERO);
 pub const DONE: &str = "data: [DONE]\n\n";
 
 #[derive(Clone)]
@@ -29,16 +33,18 @@ pub struct Loopback {
 }
 
 impl Loopback {
-    pub async fn start(answers: impl IntoIterator<Item = Answer>) -> Self {
+    pub fn start(answers: impl IntoIterator<Item = Answer>) -> Self {
         let answers = Arc::new(Mutex::new(Vec::from_iter(answers).into_iter()));
         let asked = Arc::<Mutex<Vec<Asked>>>::default();
         let log = asked.clone();
         let router = Router::new().fallback(move |uri, headers, Json(body)| {
             log.lock().unwrap().push(Asked { uri, headers, body });
             let answer = answers.lock().unwrap().next();
-            future::ready(answer.expect("the script has no more answers"))
+            future::ready(answer.unwrap_or_else(|| status(200, "the script has no more answers")))
         });
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let listener = socket.listen(64).unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(async { axum::serve(listener, router).await });
         Self { origin, asked }
@@ -68,12 +74,44 @@ pub fn from(variables: &[(&str, &str)]) -> Result<Llm, Error> {
 }
 
 /// A model that gives this one answer.
-pub async fn answering(answer: Answer) -> Llm {
-    Loopback::start([answer]).await.llm()
+pub fn answering(answer: Answer) -> Llm {
+    Loopback::start([answer]).llm()
 }
 
 pub async fn chat(answer: Answer) -> Result<Reply, Error> {
-    answering(answer).await.chat(&question()).await
+    answering(answer).chat(&question()).await
+}
+
+/// The reply, and the pieces that were shown.
+pub async fn streamed(llm: &Llm) -> (Reply, Vec<String>) {
+    let (question, mut pieces) = (question(), Vec::new());
+    let reply = llm.stream(&question, |piece| pieces.push(piece.to_owned()));
+    (reply.await.unwrap(), pieces)
+}
+
+pub async fn object(llm: &Llm) -> Result<Value, Error> {
+    llm.json_value(&question(), schema()).await
+}
+
+pub fn schema() -> Value {
+    json!({ "type": "object", "required": ["query"] })
+}
+
+#[derive(Action, Debug, PartialEq)]
+pub enum Next {
+    Search,
+    Answer,
+}
+
+pub async fn choice(answer: Answer) -> Result<Next, Error> {
+    answering(answer).choose(&question()).await
+}
+
+#[track_caller]
+pub fn assert_fails<T: Debug>(result: Result<T, Error>, words: &str, policy: Retry) {
+    let error = result.unwrap_err();
+    assert!(error.to_string().contains(words), "{words}: {error}");
+    assert_eq!(retry(&error), policy, "{error}");
 }
 
 pub fn question() -> [Message; 1] {
@@ -104,6 +142,18 @@ pub fn says(words: &str) -> Answer {
 pub fn status(status: u16, body: &str) -> Answer {
     let answer = Response::builder().status(status);
     answer.body(body.to_owned().into()).unwrap()
+}
+
+pub fn with_header(mut answer: Answer, name: &'static str, value: &str) -> Answer {
+    answer.headers_mut().insert(name, value.parse().unwrap());
+    answer
+}
+
+/// Says `words` in pieces of `size` characters.
+pub fn spells(words: &str, size: usize) -> Answer {
+    let characters = Vec::from_iter(words.chars());
+    let pieces = characters.chunks(size).map(String::from_iter);
+    events(pieces.map(|piece| text(&piece)).chain([finish("stop")]))
 }
 
 /// Sends each part as a network chunk of its own, and ends cleanly.

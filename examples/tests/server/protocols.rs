@@ -1,7 +1,7 @@
 //! The protocols of Anthropic, Gemini and Ollama.
 
 use pocketflow::Retry;
-use pocketflow_examples::llm::{Error, Llm, retry};
+use pocketflow_examples::llm::Llm;
 use serde_json::{Value, json};
 
 use crate::server::loopback::*;
@@ -14,14 +14,12 @@ fn speaking(server: &Loopback, protocol: &str) -> Llm {
 }
 
 /// Offers a tool, answers the one call in `answer`, and gives the request that holds the result.
-async fn round_trip(protocol: &str, answer: impl Fn() -> Answer) -> Asked {
-    let server = Loopback::start([answer(), answer()]).await;
+async fn round_trip(protocol: &str, answer: &[String]) -> Asked {
+    let server = Loopback::start([events(answer.to_vec()), events(answer.to_vec())]);
     let llm = speaking(&server, protocol);
     let reply = offer(&llm, &question()).await.unwrap();
-    assert_eq!(
-        (&*reply.text, reply.prompt_tokens, reply.reply_tokens),
-        ("Wait.", 9, 30)
-    );
+    assert_eq!(reply.text, "Wait.");
+    assert_eq!((reply.prompt_tokens, reply.reply_tokens), (9, 30));
     let [call] = &reply.calls[..] else {
         panic!("{reply:?}");
     };
@@ -48,36 +46,25 @@ fn block(start: Value, deltas: &[Value]) -> String {
 
 #[tokio::test]
 async fn anthropic_gets_its_thoughts_back_with_a_call() {
-    let asked = round_trip("anthropic", || {
-        let end =
-            json!({ "delta": { "stop_reason": "tool_use" }, "usage": { "output_tokens": 30 } });
-        events([
-            event(
-                "message_start",
-                json!({ "message": { "usage": { "input_tokens": 9 } } }),
-            ),
-            event("ping", json!({})),
-            block(
-                json!({ "type": "thinking" }),
-                &[
-                    json!({ "thinking": "Hmm" }),
-                    json!({ "signature": "signed" }),
-                ],
-            ),
-            block(json!({ "type": "text" }), &[json!({ "text": "Wait." })]),
-            block(
-                json!({ "type": "tool_use", "id": "a", "name": "tide" }),
-                &[json!({ "partial_json": r#"{"port":1}"# })],
-            ),
-            event("message_delta", end),
-            event("message_stop", json!({})),
-        ])
-    });
-    let Asked { uri, headers, body } = asked.await;
-    assert_eq!(
-        (uri.path(), headers["x-api-key"].to_str().unwrap()),
-        ("/v1/messages", KEY)
-    );
+    let start = json!({ "message": { "usage": { "input_tokens": 9 } } });
+    let thought = [
+        json!({ "thinking": "Hmm" }),
+        json!({ "signature": "signed" }),
+    ];
+    let call = json!({ "type": "tool_use", "id": "a", "name": "tide" });
+    let end = json!({ "delta": { "stop_reason": "tool_use" }, "usage": { "output_tokens": 30 } });
+    let answer = [
+        event("message_start", start),
+        event("ping", json!({})),
+        block(json!({ "type": "thinking" }), &thought),
+        block(json!({ "type": "text" }), &[json!({ "text": "Wait." })]),
+        block(call, &[json!({ "partial_json": r#"{"port":1}"# })]),
+        event("message_delta", end),
+        event("message_stop", json!({})),
+    ];
+    let Asked { uri, headers, body } = round_trip("anthropic", &answer).await;
+    assert_eq!(uri, "/v1/messages");
+    assert_eq!(headers["x-api-key"], KEY);
     let turn = json!([
         { "type": "thinking", "thinking": "Hmm", "signature": "signed" },
         { "type": "text", "text": "Wait." },
@@ -93,33 +80,28 @@ async fn gemini_gets_its_signature_back_with_a_call() {
         { "text": "Wait." },
         { "functionCall": { "name": "tide", "args": { "port": 1 } }, "thoughtSignature": "signed" },
     ]);
-    let asked = round_trip("gemini", || {
-        events([frame(json!({
-            "candidates": [{ "content": { "parts": parts }, "finishReason": "STOP" }],
-            "usageMetadata": { "promptTokenCount": 9, "thoughtsTokenCount": 30, "totalTokenCount": 39 },
-        }))])
-    });
-    let Asked { uri, headers, body } = asked.await;
+    let answer = frame(json!({
+        "candidates": [{ "content": { "parts": parts }, "finishReason": "STOP" }],
+        "usageMetadata": { "promptTokenCount": 9, "thoughtsTokenCount": 30, "totalTokenCount": 39 },
+    }));
+    let Asked { uri, headers, body } = round_trip("gemini", &[answer]).await;
     assert_eq!(uri, "/v1/models/small:streamGenerateContent?alt=sse");
     assert_eq!(headers["x-goog-api-key"], KEY);
     assert_eq!(body["contents"][1]["parts"], parts);
-    assert_eq!(
-        body["contents"][2]["parts"][0]["functionResponse"]["name"],
-        "tide"
-    );
+    let result = &body["contents"][2]["parts"][0];
+    assert_eq!(result["functionResponse"]["name"], "tide");
 }
 
 #[tokio::test]
 async fn ollama_calls_a_tool() {
     let calls = json!([{ "function": { "name": "tide", "arguments": { "port": 1 } } }]);
-    let asked = round_trip("ollama", || {
-        let lines = [
-            json!({ "message": { "content": "Wait.", "tool_calls": calls } }),
-            json!({ "done": true, "done_reason": "stop", "prompt_eval_count": 9, "eval_count": 30 }),
-        ];
-        events(lines.map(|line| format!("{line}\n")))
-    });
-    let Asked { uri, headers, body } = asked.await;
+
+    let lines = [
+        json!({ "message": { "content": "Wait.", "tool_calls": calls } }),
+        json!({ "done": true, "done_reason": "stop", "prompt_eval_count": 9, "eval_count": 30 }),
+    ];
+    let answer = lines.map(|line| format!("{line}\n"));
+    let Asked { uri, headers, body } = round_trip("ollama", &answer).await;
     assert_eq!(uri, "/v1/api/chat");
     assert_eq!(headers["authorization"], format!("Bearer {KEY}"));
     assert_eq!(body["messages"][1]["tool_calls"], calls);
@@ -137,42 +119,11 @@ async fn half_a_reply_is_an_error_in_every_protocol() {
         ("gemini", gemini, frame(failure.clone())),
         ("ollama", ollama, format!("{failure}\n")),
     ] {
-        let answers = [
-            events([half.clone()]),
-            events([half, failure]),
-            status(401, "who?"),
-        ];
-        let llm = speaking(&Loopback::start(answers).await, protocol);
-        for (wanted, policy) in [
-            ("stopped before its end", Retry::Backoff),
-            ("[LLM_API_KEY] overloads it", Retry::Backoff),
-            ("401: who?", Retry::Never),
-        ] {
-            let error = llm.chat(&question()).await.unwrap_err();
-            assert!(error.to_string().contains(wanted), "{protocol}: {error}");
-            assert_eq!(retry(&error), policy);
-        }
-    }
-}
-
-#[test]
-fn a_protocol_alone_sends_no_prompt_anywhere() {
-    let server = [
-        ("LLM_BASE_URL", "http://localhost"),
-        ("LLM_MODEL", "m"),
-        ("LLM_PROTOCOL", "morse"),
-    ];
-    for (variables, wanted) in [
-        (
-            &[("LLM_PROTOCOL", "anthropic"), ("LLM_MODEL", "claude")][..],
-            "LLM_BASE_URL is not",
-        ),
-        (&server, "LLM_PROTOCOL must be"),
-    ] {
-        let error = from(variables).unwrap_err();
-        assert!(
-            matches!(&error, Error::Settings(text) if text.contains(wanted)),
-            "{error}"
-        );
+        let (cut, failed) = (events([half.clone()]), events([half, failure]));
+        let server = Loopback::start([cut, failed, status(401, "who?")]);
+        let ask = async || speaking(&server, protocol).chat(&question()).await;
+        assert_fails(ask().await, "stopped before its end", Retry::Backoff);
+        assert_fails(ask().await, "[LLM_API_KEY] overloads it", Retry::Backoff);
+        assert_fails(ask().await, "401: who?", Retry::Never);
     }
 }

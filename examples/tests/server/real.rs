@@ -1,74 +1,48 @@
 //! The client against llama.cpp's server.
 
 use pocketflow::Retry;
-use pocketflow_examples::llm::{Error, Finish, Message, retry};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use pocketflow_examples::llm::{Finish, Message};
+use serde_json::json;
 
-use crate::server::Next;
 use crate::server::llama::{self, KEY};
-use crate::server::loopback::from;
-
-#[derive(Debug, Deserialize, JsonSchema)]
-struct Verdict {
-    #[expect(dead_code, reason = "the model is too small to get it right")]
-    is_a_city: bool,
-}
+use crate::server::loopback::{AT_ONCE, Next, assert_fails, from};
 
 #[tokio::test]
 #[ignore = "needs llama-server and a model for it, which .ci/llama-server installs"]
 async fn the_client_works_with_llama_server() {
     let (mut server, origin) = llama::start("0").await;
     let url = format!("{origin}/v1");
-    let connect = |key| {
-        from(&[
-            ("LLM_BASE_URL", &url),
-            ("LLM_MODEL", "smol"),
-            ("LLM_API_KEY", key),
-        ])
-        .unwrap()
-    };
+    let place = [("LLM_BASE_URL", &*url), ("LLM_MODEL", "smol")];
+    let connect = |key| from(&[place[0], place[1], ("LLM_API_KEY", key)]).unwrap();
     let mut llm = connect(KEY);
     llm.settings.max_tokens = 32;
 
     let capital = [Message::user("What is the capital of France?")];
     let mut pieces = Vec::new();
-    let reply = llm
-        .stream(&capital, |piece| pieces.push(piece.to_owned()))
-        .await
-        .unwrap();
+    let reply = llm.stream(&capital, |piece| pieces.push(piece.to_owned()));
+    let reply = reply.await.unwrap();
     assert!(reply.text.contains("Paris"), "{reply:?}");
-    assert!(
-        pieces.len() > 1 && pieces.concat() == reply.text,
-        "{pieces:?}"
-    );
+    assert!(pieces.len() > 1, "{pieces:?}");
+    assert_eq!(pieces.concat(), reply.text);
     assert!(reply.prompt_tokens > 0);
 
     // Only the server's grammar makes so small a model keep to these shapes.
-    llm.choose::<Next>(&[Message::user("Search, or answer?")])
-        .await
-        .unwrap();
-    llm.json::<Verdict>(&[Message::user("Is Paris a city?")])
-        .await
-        .unwrap();
+    let question = [Message::user("Search, or answer?")];
+    llm.choose::<Next>(&question).await.unwrap();
+    let fields = json!({ "is_a_city": { "type": "boolean" } });
+    let schema = json!({ "type": "object", "properties": fields, "required": ["is_a_city"] });
+    let question = [Message::user("Is Paris a city?")];
+    let verdict = llm.json_value(&question, schema.clone()).await.unwrap();
+    assert!(verdict["is_a_city"].is_boolean(), "{verdict}");
 
     llm.settings.max_tokens = 2;
     let reply = llm.chat(&capital).await.unwrap();
     assert_eq!((reply.finish, reply.reply_tokens), (Finish::TokenLimit, 2));
-    let cut = llm.json::<Verdict>(&capital).await;
-    assert!(matches!(cut, Err(Error::CutOff { .. })), "{cut:?}");
+    assert_fails(llm.json_value(&capital, schema).await, "cut off", AT_ONCE);
 
     let too_long = [Message::user("word ".repeat(1000))];
-    for (result, wanted) in [
-        (llm.chat(&too_long).await, 400),
-        (connect("another-key").chat(&capital).await, 401),
-    ] {
-        let error = result.unwrap_err();
-        assert!(
-            matches!(error, Error::Status { status, .. } if status == wanted),
-            "{error}"
-        );
-        assert_eq!(retry(&error), Retry::Never);
-    }
+    assert_fails(llm.chat(&too_long).await, "answered 400", Retry::Never);
+    let stranger = connect("another-key");
+    assert_fails(stranger.chat(&capital).await, "answered 401", Retry::Never);
     server.kill().await.unwrap();
 }

@@ -2,19 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
-use pocketflow::{Node, Retry, node};
-use pocketflow_examples::llm::{self, Error, Llm, retry};
+use pocketflow::{Node, Retry};
+use pocketflow_examples::llm::retry;
+use pocketflow_examples::patterns::reflection::{Work, reflection};
 use serde_json::json;
 
 use crate::server::loopback::*;
-use crate::server::{Search, search};
 
 fn busy(code: u16, retry_after: &str) -> Answer {
-    let mut answer = status(code, "");
-    answer
-        .headers_mut()
-        .insert("retry-after", retry_after.parse().unwrap());
-    answer
+    with_header(status(code, ""), "retry-after", retry_after)
 }
 
 async fn policy(answer: Answer) -> Retry {
@@ -61,6 +57,11 @@ async fn only_a_status_that_may_pass_is_retried() {
     }
     let too_long = json!({ "error": { "code": 400, "message": "too long" } });
     assert_eq!(policy(events([frame(too_long)])).await, Retry::Never);
+    assert_fails(
+        chat(status(401, "")).await,
+        "check LLM_API_KEY",
+        Retry::Never,
+    );
 }
 
 #[tokio::test]
@@ -77,44 +78,23 @@ async fn an_error_gives_the_servers_words_on_one_short_line() {
         (&"é".repeat(9000), &("é".repeat(400) + "…")),
     ] {
         let error = chat(status(400, body)).await.unwrap_err();
-        assert_eq!(
-            error.to_string(),
-            format!("the model's server answered 400: {wanted}")
-        );
-    }
-}
-
-struct Ask(Llm);
-
-#[node(attempts = 4, retry = llm::retry)]
-impl Ask {
-    async fn exec(&self) -> Result<Search, Error> {
-        self.0.json(&question()).await
-    }
-
-    fn post(&self, found: &mut Option<Search>, search: Search) {
-        *found = Some(search);
+        let wanted = format!("the model's server answered 400: {wanted}");
+        assert_eq!(error.to_string(), wanted);
     }
 }
 
 #[tokio::test]
-async fn a_node_outlasts_a_busy_server_a_broken_stream_and_a_wrong_type() {
+async fn a_pattern_outlasts_a_busy_server_a_broken_stream_and_a_wrong_label() {
+    let (broken, approve) = (events([text("Half")]), says("approve"));
     let server = Loopback::start([
         busy(429, "0"),
-        events([text(r#"{"query": "short", "limit": 1}"#)]),
-        says(r#"{"query": "tides", "limit": "three"}"#),
-        says(r#"{"query": "tides", "limit": 3}"#),
-    ])
-    .await;
-    let mut found = None;
-    Ask(server.llm()).run(&mut found).await.unwrap();
-    assert_eq!((found, server.asked().len()), (Some(search("tides", 3)), 4));
-}
-
-#[tokio::test]
-async fn a_node_asks_once_with_a_wrong_key() {
-    let server = Loopback::start([status(401, "")]).await;
-    let error = Ask(server.llm()).run(&mut None).await.unwrap_err();
-    assert!(error.to_string().contains("check LLM_API_KEY"), "{error}");
-    assert_eq!(server.asked().len(), 1);
+        broken,
+        says("Draft."),
+        says("Fine."),
+        says("perhaps"),
+        approve,
+    ]);
+    let mut work = Work::new("Write");
+    reflection(server.llm(), 0).run(&mut work).await.unwrap();
+    assert_eq!((&*work.draft, server.asked().len()), ("Draft.", 6));
 }

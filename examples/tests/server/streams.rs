@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::stream;
 use pocketflow::Retry;
-use pocketflow_examples::llm::{Error, Finish, retry};
+use pocketflow_examples::llm::Finish;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
@@ -17,24 +17,11 @@ use crate::server::loopback::*;
 async fn a_reply_comes_in_pieces_with_its_finish_and_its_counts() {
     let usage = json!({ "prompt_tokens": 9, "completion_tokens": 2 });
     let usage = frame(json!({ "choices": [], "usage": usage }));
-    let llm = answering(events([
-        text("One"),
-        text(" two"),
-        finish("length"),
-        usage,
-        DONE.into(),
-    ]))
-    .await;
-    let mut pieces = Vec::new();
-    let reply = llm
-        .stream(&question(), |piece| pieces.push(piece.to_owned()))
-        .await
-        .unwrap();
+    let rest = finish("length") + &usage + DONE;
+    let (reply, pieces) = streamed(&answering(events([text("One"), text(" two"), rest]))).await;
     assert_eq!(pieces, ["One", " two"]);
-    assert_eq!(
-        (&*reply.text, reply.finish),
-        ("One two", Finish::TokenLimit)
-    );
+    assert_eq!(reply.text, "One two");
+    assert_eq!(reply.finish, Finish::TokenLimit);
     assert_eq!((reply.prompt_tokens, reply.reply_tokens), (9, 2));
 }
 
@@ -81,56 +68,25 @@ async fn either_a_finish_reason_or_an_end_marker_ends_a_reply() {
 async fn a_stream_that_breaks_off_is_an_error_that_is_retried() {
     let reset = stream::iter([Err(io::Error::other("reset"))]);
     let failure = frame(json!({ "error": { "message": "out of memory" } }));
+    let half = |rest: &str| events([text("Half"), rest.into()]);
+    let done = |rest: &str| half(&format!("{rest}{DONE}"));
     for (answer, wanted) in [
-        (events([text("Half")]), "stopped before its end"),
-        (events([text("Half"), finish("")]), "stopped before its end"),
-        (
-            events([text("Half"), "data: {\"cho".into()]),
-            "before its end",
-        ),
-        (
-            events([text("Half"), "data: {\"cho\n\n".into()]),
-            "not JSON",
-        ),
-        (
-            events([text("Half"), failure, DONE.into()]),
-            "out of memory",
-        ),
-        (
-            events([text("Half"), finish("error"), DONE.into()]),
-            "gave up",
-        ),
-        (
-            events([text("Half"), finish("aborted"), DONE.into()]),
-            "(aborted)",
-        ),
-        (
-            events([text("Half"), finish("insufficient_system_resource")]),
-            "(insufficient_system_resource)",
-        ),
-        (
-            events(["error: {\"code\": 500}\n\n", DONE]),
-            "before its end",
-        ),
+        (half(""), "stopped before its end"),
+        (half(&finish("")), "stopped before its end"),
+        (half("data: {\"cho"), "before its end"),
+        (half("data: {\"cho\n\n"), "not JSON"),
+        (half(&finish("no_resource")), "(no_resource)"),
+        (done(&failure), "out of memory"),
+        (done(&finish("error")), "gave up"),
+        (done(&finish("aborted")), "(aborted)"),
+        (done("error: no memory\n\n"), "the server's log"),
+        (done("event: error\ndata: no memory\n\n"), "no memory"),
+        (events(["error: {}\n\n", DONE]), "before its end"),
         (events([text(""), DONE.into()]), "ended before it began"),
-        (
-            events([text("Half"), "error: no memory\n\n".into(), DONE.into()]),
-            "before its end",
-        ),
-        (
-            events([
-                text("Half"),
-                "event: error\ndata: no memory\n\n".into(),
-                DONE.into(),
-            ]),
-            "no memory",
-        ),
         (events_then([text("Half")], reset), "http://127.0.0.1:"),
         (status(200, "<html>Welcome</html>"), "LLM_BASE_URL"),
     ] {
-        let error = chat(answer).await.unwrap_err();
-        assert!(error.to_string().contains(wanted), "{error}");
-        assert_eq!(retry(&error), Retry::Backoff, "{error}");
+        assert_fails(chat(answer).await, wanted, Retry::Backoff);
     }
 }
 
@@ -142,9 +98,7 @@ async fn a_refusal_is_no_answer_and_is_not_retried() {
         finish("SAFETY"),
         delta(json!({ "refusal": "No." })) + &finish("stop"),
     ] {
-        let error = chat(events([end, DONE.into()])).await.unwrap_err();
-        assert!(matches!(error, Error::Refused(_)), "{error}");
-        assert_eq!(retry(&error), Retry::Never);
+        assert_fails(chat(events([end + DONE])).await, "refused", Retry::Never);
     }
 }
 
@@ -154,32 +108,43 @@ async fn a_server_that_only_keeps_the_stream_alive_times_out() {
         time::sleep(Duration::from_secs(10)).await;
         Some((Ok(b": ping\n\n".to_vec()), ()))
     });
-    let llm = answering(events_then([text("Half")], pings)).await;
+    let llm = answering(events_then([text("Half")], pings));
     // The clock runs until the text is here, or the wait for the network would time out too.
-    let error = llm
-        .stream(&question(), |_| time::pause())
-        .await
-        .unwrap_err();
-    assert!(error.to_string().contains("nothing for 120s"), "{error}");
-    assert_eq!(retry(&error), Retry::Backoff);
+    let result = llm.stream(&question(), |_| time::pause()).await;
+    assert_fails(result, "nothing for 120s", Retry::Backoff);
 }
 
 #[tokio::test]
 async fn a_server_that_never_answers_times_out_and_is_hung_up_on() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let llm = from(&[
-        ("LLM_BASE_URL", &url),
-        ("LLM_MODEL", "m"),
-        ("LLM_TIMEOUT", "45"),
-    ])
-    .unwrap();
+    let place = [("LLM_BASE_URL", &*url), ("LLM_MODEL", "m")];
+    let llm = from(&[place[0], place[1], ("LLM_TIMEOUT", "45")]).unwrap();
     let call = tokio::spawn(async move { llm.chat(&question()).await });
     let (mut connection, _) = listener.accept().await.unwrap();
     connection.read_u8().await.unwrap();
 
     time::pause();
-    let error = call.await.unwrap().unwrap_err();
-    assert!(error.to_string().contains("nothing for 45s"), "{error}");
+    assert_fails(call.await.unwrap(), "nothing for 45s", Retry::Backoff);
     connection.read_to_end(&mut Vec::new()).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_error_line_gives_the_servers_words() {
+    let error = json!({ "code": 400, "message": "the context is full" });
+    for (start, end) in [("", ""), ("", DONE), (&text("Half"), DONE)] {
+        let refusal = status(400, &json!({ "error": error }).to_string());
+        let server =
+            Loopback::start([events([format!("{start}error: {error}\n\n{end}")]), refusal]);
+        let llm = server.llm_with(&[("LLM_API_KEY", "key-of-this-test")]);
+        assert_fails(
+            llm.chat(&question()).await,
+            "400: the context is full",
+            Retry::Never,
+        );
+        let [first, again] = [0, 1].map(|number| server.asked().remove(number));
+        assert_eq!(again.uri, first.uri);
+        assert_eq!(again.headers["authorization"], "Bearer key-of-this-test");
+        assert_eq!(again.body["max_tokens"], 1);
+    }
 }

@@ -2,7 +2,7 @@
 
 use pocketflow::Tool;
 use pocketflow_examples::llm::{Error, Format, Llm, Message, Reply, ToolCall};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::server::loopback::*;
 
@@ -32,29 +32,23 @@ fn call(id: &str, arguments: &str) -> String {
 async fn every_call_comes_out_and_goes_back_in_a_form_that_servers_take() {
     let calls = [call("a", r#"{"port":1}"#), call("b", "{\"po"), call("", "")];
     let first = events([text("Wait."), calls.concat(), finish("tool_calls")]);
-    let server = Loopback::start([first, says("At noon.")]).await;
+    let server = Loopback::start([first, says("At noon.")]);
     let llm = server.llm();
     let reply = offer(&llm, &question()).await.unwrap();
     assert_eq!(reply.text, "Wait.");
     let wanted = [("a", r#"{"port":1}"#), ("b", "{\"po"), ("call_1_2", "")];
-    assert_eq!(
-        reply.calls,
-        wanted.map(|(id, arguments)| ToolCall::new(id, "tide", arguments))
-    );
+    let calls = wanted.map(|(id, arguments)| ToolCall::new(id, "tide", arguments));
+    assert_eq!(reply.calls, calls);
 
     let last = offer(&llm, &answered(reply)).await.unwrap();
     assert_eq!((&*last.text, last.calls.len()), ("At noon.", 0));
     let body = &server.asked()[1].body;
-    assert_eq!(
-        body["tools"][0]["function"]["description"],
-        "Gives the tide."
-    );
+    let tool = &body["tools"][0]["function"];
+    assert_eq!(tool["description"], "Gives the tide.");
     for (number, arguments) in [r#"{"port":1}"#, "{}", "{}"].into_iter().enumerate() {
         let (call, id) = (&body["messages"][1]["tool_calls"][number], wanted[number].0);
-        assert_eq!(
-            [&call["id"], &call["function"]["arguments"]],
-            [id, arguments]
-        );
+        assert_eq!(call["id"], id);
+        assert_eq!(call["function"]["arguments"], arguments);
         let result = json!({ "role": "tool", "tool_call_id": id, "content": "noon" });
         assert_eq!(body["messages"][2 + number], result);
     }
@@ -62,21 +56,18 @@ async fn every_call_comes_out_and_goes_back_in_a_form_that_servers_take() {
 
 #[tokio::test]
 async fn a_call_that_was_cut_off_is_not_made() {
-    let llm = answering(events([call("a", "{}"), finish("length")])).await;
-    let result = offer(&llm, &question()).await;
-    assert!(matches!(result, Err(Error::CutOff { .. })), "{result:?}");
+    let llm = answering(events([call("a", "{}"), finish("length")]));
+    assert_fails(offer(&llm, &question()).await, "cut off", AT_ONCE);
 }
 
 #[tokio::test]
 async fn what_has_no_tools_is_recorded_with_no_trace_of_them() {
-    let llm = answering(says("Hi")).await;
+    let llm = answering(says("Hi"));
     let request = llm.request(question(), Format::Text);
-    assert_eq!(
-        json!(request)["messages"],
-        json!([{ "role": "user", "text": "Well?" }])
-    );
+    let plain = json!([{ "role": "user", "text": "Well?" }]);
+    assert_eq!(json!(request)["messages"], plain);
     let reply = llm.send(request).await.unwrap();
-    let saved: Value =
+    let saved =
         json!({ "text": "Hi", "finish": "complete", "prompt_tokens": 0, "reply_tokens": 0 });
     assert_eq!(json!(reply), saved);
     assert_eq!(serde_json::from_value::<Reply>(saved).unwrap(), reply);

@@ -4,6 +4,7 @@ use std::error::Error as StdError;
 use std::iter;
 use std::time::{Duration, SystemTime};
 
+use genai::webc::Error::ResponseFailedStatus;
 use serde_json::Value;
 
 use super::{Address, Error, Key};
@@ -19,6 +20,15 @@ pub(super) fn from_client(error: &genai::Error, address: &Address) -> Error {
             status,
             body,
             headers,
+            ..
+        }
+        | genai::Error::WebModelCall {
+            webc_error:
+                ResponseFailedStatus {
+                    status,
+                    body,
+                    headers,
+                },
             ..
         } => {
             let header = headers.get("retry-after");
@@ -72,14 +82,9 @@ pub(super) fn check_part(event: &str, json: &str, key: &Key) -> Result<Value, Er
 
 /// The error for tool calls in place of text, or for several in place of one answer.
 pub(super) fn unwanted(calls: &[ToolCall], key: &Key) -> Error {
-    let lines: Vec<String> = calls
-        .iter()
-        .map(|call| format!("{}({})", call.name, call.arguments))
-        .collect();
-    Error::Invalid {
-        reply: key.hide_in_json(&lines.join("\n")),
-        reason: "it calls tools, where one answer was asked for".into(),
-    }
+    let line = |call: &ToolCall| format!("{}({})", call.name, call.arguments);
+    let reply = key.hide_in_json(&Vec::from_iter(calls.iter().map(line)).join("\n"));
+    Error::invalid(reply, "it calls tools, where one answer was asked for")
 }
 
 /// The sentence in an error's body, wherever this server puts it.

@@ -65,7 +65,10 @@ impl Frames {
     /// Takes in one frame, and gives the text that it adds.
     pub(super) fn read(&mut self, frame: Frame) -> &str {
         let start = self.text.len();
-        let is_blank = matches!(frame, Frame::Blank);
+        self.began |= !matches!(frame, Frame::Blank);
+        if !matches!(frame, Frame::End) {
+            self.last_was_blank = matches!(frame, Frame::Blank);
+        }
         match frame {
             Frame::Part(part) => self.read_part(&part),
             // With no finish reason, an end after an `error:` line proves nothing.
@@ -74,8 +77,7 @@ impl Frames {
             Frame::Text(text) => self.text += &self.thinking.pass(&text),
             Frame::Summary(end, protocol) => self.read_summary(*end, protocol),
         }
-        self.began |= !is_blank;
-        self.last_was_blank = is_blank;
+
         if self.ended || self.finish_reason.is_some() {
             self.text += &self.thinking.end(self.is_cut_off());
         }
@@ -152,6 +154,11 @@ impl Frames {
         self.reply_tokens = size(reply).max(rest).unwrap_or(self.reply_tokens);
     }
 
+    /// Whether the stream ended early, on what may have been an `error:` line.
+    pub(super) fn may_hide_an_error(&self) -> bool {
+        self.last_was_blank && self.finish_reason.is_none()
+    }
+
     fn is_cut_off(&self) -> bool {
         matches!(
             self.finish_reason.as_deref(),
@@ -207,6 +214,9 @@ impl Frames {
                 ending.and(broken("the reply ended before it began"))
             }
             None if self.ended => ending.and(Ok(Finish::Complete)),
+            None if self.began && self.last_was_blank => ending.and(broken(
+                "the reply stopped before its end; the server's log may say why",
+            )),
             None if self.began => ending.and(broken("the reply stopped before its end")),
             None => ending.and(broken(
                 "it sent no stream of chat events; check that LLM_BASE_URL is the root of its API",

@@ -11,13 +11,9 @@ const SHORTEST_SECRET: usize = 8;
 const LONGEST_QUOTE: usize = 400;
 
 /// A key in ASCII, or none. It has no `Debug` or `Display`, so nothing can print it.
-pub(in crate::llm) struct Key(Option<String>);
+pub(in crate::llm) struct Key(pub Option<String>);
 
 impl Key {
-    pub(in crate::llm) fn new(key: Option<String>) -> Self {
-        Self(key)
-    }
-
     pub(super) fn bearer(&self) -> Headers {
         match &self.0 {
             Some(key) => ("authorization", format!("Bearer {key}")).into(),

@@ -61,6 +61,26 @@ impl Server {
         self.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// The client drops the text of an `error:` line. With no stream, the same error comes as a status.
+    async fn ask_for_error(
+        &self,
+        mut request: Request,
+        shape: Option<&Shape>,
+    ) -> Result<(), Error> {
+        // A reply would be thrown away.
+        request.settings.max_tokens = 1;
+        let options = protocol::options(&self.address, &request, shape, *self.dialect());
+        let target = protocol::target(&self.address);
+        let conversation = protocol::conversation(&request);
+        let reply = self.client.exec_chat(target, conversation, Some(&options));
+        match tokio::time::timeout(self.address.timeout, reply).await {
+            Ok(Err(error)) if error.status().is_some() => {
+                Err(failure::from_client(&error, &self.address))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Sends `request`, and again without each part of it that the server refuses.
     async fn negotiate(
         &self,
@@ -72,16 +92,11 @@ impl Server {
             let (tried, mut began) = (*self.dialect(), false);
             let conversation = protocol::conversation(request);
             let options = protocol::options(&self.address, request, shape, tried);
-            let ending = exchange::run(
-                &self.client,
-                &self.address,
-                conversation,
-                options,
-                |frame| {
-                    began |= !matches!(frame, Frame::Blank);
-                    on_frame(frame);
-                },
-            );
+            let pass_on = |frame| {
+                began |= !matches!(frame, Frame::Blank);
+                on_frame(frame);
+            };
+            let ending = exchange::run(&self.client, &self.address, conversation, options, pass_on);
             let Err(error) = ending.await else {
                 return Ok(());
             };
@@ -125,7 +140,10 @@ impl Backend for Server {
                     show(&screen.pass(piece));
                 }
             });
-            let ending = ending.await;
+            let mut ending = ending.await;
+            if ending.is_ok() && frames.may_hide_an_error() {
+                ending = self.ask_for_error(request.clone(), shape.as_ref()).await;
+            }
             let finish = frames.finish(ending, key)?;
             let was_unopened = frames.thinking.trim(&mut frames.text);
             self.omits_opening_tag.store(was_unopened, Relaxed);

@@ -67,14 +67,12 @@ pub struct Team {
 impl Team {
     /// A team with these questions to answer.
     pub fn new(questions: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let tasks = questions
-            .into_iter()
-            .enumerate()
-            .map(|(place, question)| Task {
-                question: question.into(),
-                place,
-                ..Task::default()
-            });
+        let task = |(place, question)| Task {
+            question,
+            place,
+            ..Task::default()
+        };
+        let tasks = questions.into_iter().map(Into::into).enumerate().map(task);
         Self {
             board: Board(watch::Sender::new(tasks.collect())),
             to_worker: Channel::new(),
@@ -126,12 +124,8 @@ impl<T> Channel<T> {
     }
 
     async fn receive(&self) -> T {
-        self.1
-            .lock()
-            .await
-            .recv()
-            .await
-            .expect("this holds a sender")
+        let mut receiver = self.1.lock().await;
+        receiver.recv().await.expect("this holds a sender")
     }
 }
 

@@ -76,11 +76,8 @@ struct Review {
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Review {
     fn prep(&self, desk: &Desk) -> Request {
-        let prompt = about(
-            &desk.task,
-            "Is the answer correct and complete? Reply yes or no.",
-        );
-        ask::for_action::<Correct>(&self.llm, prompt)
+        let request = "Is the answer correct and complete? Reply yes or no.";
+        ask::for_action::<Correct>(&self.llm, about(&desk.task, request))
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Correct, llm::Error> {
@@ -106,20 +103,13 @@ struct SendBack(Llm);
 #[node(record, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl SendBack {
     fn prep(&self, desk: &Desk) -> Request {
-        let prompt = about(
-            &desk.task,
-            "Say in one sentence what is wrong with the answer, or missing from it.",
-        );
-        ask::for_text(&self.0, prompt)
+        let request = "Say in one sentence what is wrong with the answer, or missing from it.";
+        ask::for_text(&self.0, about(&desk.task, request))
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        Ok(self
-            .0
-            .paid_by(cx)
-            .send(request.on_try(cx.attempt()))
-            .await?
-            .text)
+        let request = request.on_try(cx.attempt());
+        Ok(self.0.paid_by(cx).send(request).await?.text)
     }
 
     fn post(desk: &mut Desk, feedback: String) {

@@ -4,6 +4,7 @@ use pocketflow::prelude::*;
 
 use super::{Order, Task, Team};
 use crate::llm::{self, Finish, Format, Llm, Message, Reply, Request};
+use crate::patterns::ask;
 
 type Desk = super::Desk<Order, Task>;
 
@@ -31,13 +32,11 @@ enum Told {
 }
 
 async fn take_order(desk: &mut Desk) -> Told {
-    match desk.inbox.receive().await {
-        Order::Answer(task) => {
-            desk.task = task;
-            Told::Answer
-        }
-        Order::Stop => Told::Stop,
-    }
+    let Order::Answer(task) = desk.inbox.receive().await else {
+        return Told::Stop;
+    };
+    desk.task = task;
+    Told::Answer
 }
 
 struct Answer(Llm);
@@ -63,18 +62,7 @@ impl Answer {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
-        let reply = self
-            .0
-            .paid_by(cx)
-            .send(request.on_try(cx.attempt()))
-            .await?;
-        if reply.text.trim().is_empty() {
-            return Err(llm::Error::Invalid {
-                reply: reply.text,
-                reason: "it is empty".into(),
-            });
-        }
-        Ok(reply)
+        ask::text(&self.0, request, cx).await
     }
 
     fn post(desk: &mut Desk, reply: Reply) {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{Inquiry, Passage};
 use crate::llm::{self, Embedder, Finish, Format, Llm, Message, Reply, Request};
+use crate::patterns::ask;
 
 /// A query is a few words, and one that is cut off still serves.
 const QUERY_TOKENS: usize = 24;
@@ -109,18 +110,7 @@ impl Answer {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
-        let reply = self
-            .0
-            .paid_by(cx)
-            .send(request.on_try(cx.attempt()))
-            .await?;
-        if reply.finish == Finish::Complete && reply.text.trim().is_empty() {
-            return Err(llm::Error::Invalid {
-                reply: reply.text,
-                reason: "it is empty".to_owned(),
-            });
-        }
-        Ok(reply)
+        ask::text(&self.0, request, cx).await
     }
 
     fn post(&self, inquiry: &mut Inquiry, reply: Reply) -> Result<(), llm::Error> {

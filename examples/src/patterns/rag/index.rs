@@ -96,30 +96,19 @@ pub(super) fn read(path: &Path) -> anyhow::Result<Option<Vec<u8>>> {
 }
 
 /// Replaces the file in one step, so that a reader or a crash never meets half of it.
-///
-/// `unique` tells this write from any other that is under way.
-pub(super) fn write(path: &Path, bytes: &[u8], unique: &str) -> anyhow::Result<()> {
+pub(super) fn write(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     // Something else may have been put there since the index was read.
     exists(path)?;
-    let draft = path.with_file_name(format!(".rag-{unique}.tmp"));
-    let result = write_private(&draft, bytes).and_then(|()| fs::rename(&draft, path));
-    result.map_err(|error| {
-        let _ = fs::remove_file(&draft);
-        cannot("write", path, error)
-    })
-}
-
-fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
+    let replace = || {
+        let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
-    }
-    let mut options = File::options();
-    // Vectors give away much of the text that they were made from.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let mut file = options.write(true).create_new(true).open(path)?;
-    file.write_all(bytes)?;
-    file.sync_all()
+        // Only its owner can read it, since vectors give away much of their text.
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(path).map(drop)?)
+    };
+    replace().map_err(|error| cannot("write", path, error))
 }
 
 /// Whether an index is at the path. Anything else there is an error.

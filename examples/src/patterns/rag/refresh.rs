@@ -131,8 +131,8 @@ impl Save {
         Ok((file, inquiry.index.encode()))
     }
 
-    fn exec((file, bytes): &(PathBuf, Vec<u8>), cx: &NodeContext) -> anyhow::Result<()> {
-        index::write(file, bytes, &cx.key())
+    fn exec((file, bytes): &(PathBuf, Vec<u8>)) -> anyhow::Result<()> {
+        index::write(file, bytes)
     }
 
     fn post(inquiry: &mut Inquiry, cx: &NodeContext) -> Freshness {

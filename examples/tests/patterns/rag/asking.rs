@@ -77,7 +77,7 @@ async fn an_empty_answer_is_tried_three_times() {
     assert_eq!(shelf.ask_with(llm, "Any?", 1).await.inquiry.answer, "Yes.");
     let llm = Scripted::new(&["apple", "", "", ""]).llm();
     let found = shelf.ask_with(llm, "Any?", 1).await;
-    found.assert_failed("it is empty");
+    found.assert_failed("it is blank");
 }
 
 #[tokio::test]

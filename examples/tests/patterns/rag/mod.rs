@@ -11,10 +11,10 @@ use futures_util::future::BoxFuture;
 use pocketflow::EventKind;
 use pocketflow::prelude::*;
 use pocketflow_examples::llm::{Embedder, Error, Llm};
-use pocketflow_examples::model;
 use pocketflow_examples::patterns::rag::{Inquiry, Passage, rag};
 use tempfile::TempDir;
 
+use crate::patterns::agents::out_of_memory;
 use crate::patterns::scripted::Scripted;
 
 type Hook = dyn Fn(&str) -> Result<(), Error> + Send + Sync;
@@ -56,10 +56,6 @@ impl Embedder for Fruit {
             Ok(vector.map(|x| x / length).to_vec())
         })
     }
-}
-
-fn out_of_memory() -> Error {
-    model::Error::Compute("out of memory".to_owned()).into()
 }
 
 /// A folder of files, and a place for its index.

@@ -1,4 +1,4 @@
-//! Each pattern does and says the same in a replay, with no model.
+//! Each pattern does and says the same in a replay, with no model. Some check that in their own tests.
 
 use std::fmt::Debug;
 use std::process::ExitCode;
@@ -6,25 +6,22 @@ use std::sync::mpsc;
 
 use pocketflow::{EventKind, prelude::*};
 use pocketflow_examples::llm::{Format, Llm};
-use pocketflow_examples::patterns::chat::{Conversation, chat};
-use pocketflow_examples::patterns::extract::{Extract, Extraction, extract};
+use pocketflow_examples::patterns::chat::chat;
 use pocketflow_examples::patterns::multi_agent::{Team, multi_agent};
 use pocketflow_examples::patterns::plan_execute::{Project, plan_execute, plan_execute_with_tools};
 use pocketflow_examples::patterns::react::{Inquiry, react};
 use pocketflow_examples::patterns::react_reflection::react_reflection;
-use pocketflow_examples::patterns::reflection::{Work, reflection};
+use pocketflow_examples::patterns::reflection::Work;
 use pocketflow_examples::patterns::tool_use::{Job, Limits, tool_use};
-use pocketflow_examples::patterns::workflow::{Article, workflow};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tempfile::TempDir;
 
 use super::runner;
 use crate::patterns::agents::costs;
+use crate::patterns::chat::conversation;
 use crate::patterns::scripted::Scripted;
 
 /// Records a run and replays it. Both must emit the same, and give the same `result`.
-async fn replayed<S: Send, A: Debug, N: Node<S, A>, R: Debug + PartialEq>(
+pub async fn replayed<S: Send, A: Debug, N: Node<S, A>, R: Debug + PartialEq>(
     model: Scripted,
     flow: impl Fn(Llm) -> N,
     state: impl Fn() -> S,
@@ -70,14 +67,6 @@ async fn react_replays_a_failed_tool_and_a_reply_that_was_cut_off() {
 }
 
 #[tokio::test]
-async fn reflection_replays_a_revision() {
-    let model = Scripted::new(&["One.", "Short.", "revise", "Two.", "Fine.", "approve"]);
-    let flow = |llm| reflection(llm, 1);
-    let draft = replayed(model, flow, || Work::new("Count"), |work| work.draft).await;
-    assert_eq!(draft, "Two.");
-}
-
-#[tokio::test]
 async fn react_reflection_replays_its_sub_flow() {
     let (_dir, folder) = costs();
     let model = Scripted::new(&["I know.", "answer", "240.", "Fine.", "approve"]);
@@ -103,13 +92,8 @@ async fn tool_use_replays_a_correction_and_a_failed_tool() {
 async fn plan_execute_replays_with_and_without_tools() {
     let (plan, project) = (r#"{"steps":["Add"]}"#, || Project::new("Total"));
     let model = Scripted::new(&[plan, "241", "It is 241."]);
-    let results = replayed(
-        model,
-        |llm| plan_execute(llm, 1),
-        project,
-        |done| done.results,
-    )
-    .await;
+    let flow = |llm| plan_execute(llm, 1);
+    let results = replayed(model, flow, project, |done| done.results).await;
     assert_eq!(results, ["241"]);
 
     let model = Scripted::new(&[plan, CALCULATOR, SUM, "yes", "It is 240."]);
@@ -119,52 +103,8 @@ async fn plan_execute_replays_with_and_without_tools() {
 }
 
 #[tokio::test]
-async fn workflow_replays_its_batches() {
-    let model = Scripted::new(&[r#"{"headings":["A","B"]}"#, "a", "b", "a!", "b!"]);
-    let texts = |article: Article| {
-        let polished = article.sections.into_iter().flat_map(|each| each.polished);
-        Vec::from_iter(polished.map(|prose| prose.text))
-    };
-    let texts = replayed(
-        model,
-        |llm| workflow(llm, 2, 1),
-        || Article::new("Tides"),
-        texts,
-    )
-    .await;
-    assert_eq!(texts, ["a!", "b!"]);
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Order {
-    count: u32,
-}
-
-impl Extract for Order {}
-
-#[tokio::test]
-async fn extract_replays_a_reply_that_did_not_fit() {
-    let model = Scripted::new(&["two", r#"{"count":2}"#]);
-    let result = |order: Extraction<Order>| (order.value.unwrap().count, order.misfits.len());
-    let result = replayed(
-        model,
-        |llm| extract(llm, 2),
-        || Extraction::new("Two"),
-        result,
-    )
-    .await;
-    assert_eq!(result, (2, 1));
-}
-
-#[tokio::test]
 async fn chat_shows_each_replayed_reply_once() {
-    let conversation = || {
-        let (sender, lines) = tokio::sync::mpsc::channel(2);
-        for line in ["Hello", "Bye"] {
-            sender.try_send(line.to_owned()).unwrap();
-        }
-        Conversation::new(lines)
-    };
+    let conversation = || conversation(&["Hello", "Bye"]);
     let model = Scripted::new(&["Hi.", "Farewell."]);
     let exchanges = replayed(model, chat, conversation, |talk| talk.exchanges).await;
     assert_eq!(exchanges[1], ("Bye".into(), "Farewell.".into()));
@@ -180,12 +120,7 @@ async fn multi_agent_replays_both_agents() {
         let tasks = team.tasks().into_iter();
         Vec::from_iter(tasks.map(|task| (task.answer, task.feedback)))
     };
-    let work = replayed(
-        model,
-        |llm| multi_agent(llm, 1),
-        || Team::new(["A?", "B?"]),
-        work,
-    )
-    .await;
+    let team = || Team::new(["A?", "B?"]);
+    let work = replayed(model, |llm| multi_agent(llm, 1), team, work).await;
     assert_eq!((work[0].1.len(), work[1].1.len()), (1, 1));
 }

@@ -10,6 +10,8 @@ use std::path::Path;
 use clap::Parser;
 use pocketflow_examples::runner::Runner;
 
+pub use each_pattern::replayed;
+
 #[derive(Parser)]
 struct Args {
     #[command(flatten)]
