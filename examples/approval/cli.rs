@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
+use pocketflow_examples::terminal;
 
+use crate::flow::Decision;
 use crate::money::Money;
-use crate::review::Decision;
-use crate::text;
 
 pub const DEFAULT_DB: &str = "refunds.db";
 
@@ -62,7 +62,7 @@ pub enum Command {
 
 /// The library takes any text as an id, but ours must be fit to show and to type back.
 fn new_id(id: &str) -> Result<String, &'static str> {
-    if id.trim().is_empty() || id.starts_with('-') || id.contains(text::is_control) {
+    if id.trim().is_empty() || id.starts_with('-') || id.contains(terminal::acts) {
         return Err("an id cannot be blank, start with `-` or hold control characters");
     }
     Ok(id.to_owned())

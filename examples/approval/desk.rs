@@ -7,12 +7,10 @@ use anyhow::{Error, Result, anyhow, bail};
 use jiff::Timestamp;
 use pocketflow::prelude::*;
 use pocketflow::{Durable, ErrorKind, Status, Store};
+use pocketflow_examples::terminal;
 
 use crate::cli::{Args, Command, DEFAULT_DB};
-use crate::refund::{Refund, Verdict};
-use crate::refund_flow;
-use crate::review::Answer;
-use crate::text::{plain, shell_word};
+use crate::flow::{Answer, Refund, Verdict, refund_flow};
 
 struct Desk {
     refunds: Durable<Refund, Verdict>,
@@ -29,10 +27,8 @@ pub async fn serve(program: &str, Args { db, command }: Args, out: &mut impl Wri
     // Only `start` creates the file, so that a mistyped --db leaves nothing behind.
     if !matches!(command, Command::Start { .. }) && matches!(db.try_exists(), Ok(false)) {
         let db = plain(&db.to_string_lossy());
-        bail!(
-            "there are no refunds, as {db} does not exist\n{}",
-            how_to_start(&program)
-        );
+        let start = how_to_start(&program);
+        bail!("there are no refunds, as {db} does not exist\n{start}");
     }
     let mut payouts = db.clone().into_os_string();
     payouts.push("-payouts");
@@ -75,10 +71,8 @@ fn how_to_start(program: &str) -> String {
 impl Desk {
     async fn answer(&self, id: &str, answer: Answer) -> Result<String> {
         let Status::Paused { questions, .. } = self.status(id).await? else {
-            bail!(
-                "{id} is not waiting for an answer, so this one was not taken\n{}",
-                self.describe(id).await?
-            );
+            let refund = self.describe(id).await?;
+            bail!("{id} is not waiting for an answer, so this one was not taken\n{refund}");
         };
         let answered = self.refunds.answer(id, &questions[0].id, answer).await;
         answered.map_err(|error| self.explain(id, error))?;
@@ -91,10 +85,8 @@ impl Desk {
             entries.push(self.describe(&id).await?);
         }
         if entries.is_empty() {
-            return Ok(format!(
-                "There are no refunds.\n{}",
-                how_to_start(&self.program)
-            ));
+            let start = how_to_start(&self.program);
+            return Ok(format!("There are no refunds.\n{start}"));
         }
         Ok(entries.join("\n\n"))
     }
@@ -157,23 +149,31 @@ impl Desk {
     fn explain(&self, id: &str, error: pocketflow::Error) -> Error {
         let list = format!("See them all: {} list", self.program);
         let look = format!("See it: {}", self.command("history", id));
+        let again = format!("Try again: {}", self.command("resume", id));
+        let answered = format!("{id} has just been answered, so this answer was not taken");
+        let busy = format!("another process is working on {id}, so nothing was done");
         let (problem, next) = match error.kind() {
             ErrorKind::NotFound => (format!("there is no refund {id}"), list),
             ErrorKind::AlreadyExists => (format!("there is already a refund {id}"), look),
-            ErrorKind::NotAsked => (
-                format!("{id} has just been answered, so this answer was not taken"),
-                look,
-            ),
-            ErrorKind::Busy => (
-                format!("another process is working on {id}, so nothing was done"),
-                look,
-            ),
-            ErrorKind::Failed => (
-                error.to_string(),
-                format!("Try again: {}", self.command("resume", id)),
-            ),
+            ErrorKind::NotAsked => (answered, look),
+            ErrorKind::Busy => (busy, look),
+            ErrorKind::Failed => (error.to_string(), again),
             _ => (error.to_string(), list),
         };
         anyhow!("{}\n  {next}", plain(&problem))
+    }
+}
+
+/// Users' text on one line, so that it cannot pass for a line of ours.
+fn plain(text: &str) -> String {
+    terminal::plain(&text.replace('\n', r"\n").replace('\t', r"\t"))
+}
+
+/// Quotes a word for a POSIX shell, if it needs that.
+fn shell_word(word: &str) -> String {
+    let is_safe = |character: char| character.is_alphanumeric() || "-_./".contains(character);
+    match word.chars().all(is_safe) {
+        true => word.to_owned(),
+        false => format!("'{}'", plain(word).replace('\'', r"'\''")),
     }
 }

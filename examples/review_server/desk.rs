@@ -1,16 +1,14 @@
 //! What can be asked of the tasks. All that is known of them is in the store, and a worker drives them.
 
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Write};
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use pocketflow::{Durable, ErrorKind, Event, EventKind, RunInfo, Status};
-use pocketflow_examples::terminal;
-use serde::Serialize;
+use pocketflow::{Durable, ErrorKind, RunInfo, Status};
+use serde_json::{Value, json};
 
-use crate::failure::Failure;
-use crate::review::Verdict;
+use crate::failure::{Failure, NOT_WAITING};
+use crate::flow::Verdict;
 use crate::task::{Report, Task, Update, Version};
 
 const PREVIEW_CHARACTERS: usize = 200;
@@ -18,13 +16,6 @@ const PREVIEW_CHARACTERS: usize = 200;
 #[derive(Clone)]
 pub struct Desk {
     pub runs: Durable<Task>,
-}
-
-#[derive(Serialize)]
-pub struct Row {
-    task_id: String,
-    status: &'static str,
-    data: String,
 }
 
 /// A task as it stands after some of its steps.
@@ -35,12 +26,6 @@ pub struct Present {
 }
 
 impl Desk {
-    /// Drives every task that can go on, those that a crash cut short too. It does not end.
-    pub async fn work(self, drafts_at_once: u16, trace: bool) -> Result<(), pocketflow::Error> {
-        let worker = self.runs.worker().slots(drafts_at_once.into());
-        worker.observe(move |event| log(event, trace)).run().await
-    }
-
     /// Gives the task's id once it is saved. With the same `id` and text again, it is the same task.
     pub async fn submit(&self, id: Option<String>, data: String) -> Result<String, Failure> {
         let id = id.unwrap_or_else(new_id);
@@ -51,7 +36,8 @@ impl Desk {
         match self.runs.start(&id, task).enqueue().await {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 let is_same = self.runs.state(&id).await?.data == data;
-                is_same.then_some(id).ok_or(Failure::IdTaken)
+                let taken = Failure::conflict("another text has that task_id");
+                is_same.then_some(id).ok_or(taken)
             }
             started => Ok(started.map(|()| id)?),
         }
@@ -65,11 +51,12 @@ impl Desk {
         verdict: Verdict,
     ) -> Result<(), Failure> {
         let Status::Paused { questions, .. } = self.runs.status(id).await? else {
-            return Err(Failure::NotWaiting);
+            return Err(Failure::conflict(NOT_WAITING));
         };
         let open = &questions[0].id;
         if question.is_some_and(|question| question != *open) {
-            return Err(Failure::StaleQuestion);
+            let reason = "that draft has been answered already, and another is waiting";
+            return Err(Failure::conflict(reason));
         }
         let answer = self.runs.answer(id, open, verdict);
         match verdict {
@@ -84,7 +71,9 @@ impl Desk {
     pub async fn retry(&self, id: &str, seen: Option<Version>) -> Result<(), Failure> {
         match self.as_seen(id, seen.as_ref()).await?.status {
             Status::Failed { .. } | Status::Cancelled => Ok(self.runs.resume(id).enqueue().await?),
-            _ => Err(Failure::NotStopped),
+            _ => Err(Failure::conflict(
+                "the task has neither failed nor been cancelled",
+            )),
         }
     }
 
@@ -92,7 +81,7 @@ impl Desk {
         loop {
             let run = self.as_seen(id, seen.as_ref()).await?;
             match run.status {
-                Status::Finished => return Err(Failure::Approved),
+                Status::Finished => return Err(Failure::conflict("the task has been approved")),
                 // It may be saving an approval, which must stand. That takes a moment.
                 Status::Running if run.node == "Review" => {
                     tokio::time::sleep(Duration::from_millis(20)).await;
@@ -110,18 +99,17 @@ impl Desk {
     async fn as_seen(&self, id: &str, seen: Option<&Version>) -> Result<RunInfo, Failure> {
         let run = self.runs.info(id).await?;
         let is_same = seen.is_none_or(|seen| *seen == Version::of(&run));
-        is_same.then_some(run).ok_or(Failure::StaleVersion)
+        let stale = || Failure::conflict("the task has changed since you saw it");
+        is_same.then_some(run).ok_or_else(stale)
     }
 
     /// Oldest first.
-    pub async fn unfinished(&self) -> Result<Vec<Row>, Failure> {
+    pub async fn unfinished(&self) -> Result<Vec<Value>, Failure> {
         let row = async |run: RunInfo| {
             let task = self.runs.state(&run.id).await?;
-            Ok(Row {
-                task_id: run.id,
-                status: Update::of(run.status, &task).status(),
-                data: task.data.chars().take(PREVIEW_CHARACTERS).collect(),
-            })
+            let data: String = task.data.chars().take(PREVIEW_CHARACTERS).collect();
+            let update = json!(Update::of(run.status, &task));
+            Ok(json!({ "task_id": run.id, "status": update["status"], "data": data }))
         };
         let runs = self.runs.find().running().ready().paused().failed().await?;
         try_join_all(runs.into_iter().map(row)).await
@@ -139,17 +127,6 @@ impl Desk {
             },
             data: task.data,
         })
-    }
-}
-
-fn log(event: &Event, trace: bool) {
-    let id = event.run_id().unwrap_or_default();
-    if trace {
-        let line = terminal::plain(&event.to_string());
-        let _ = writeln!(io::stderr(), "{id} {line}");
-    }
-    if let EventKind::Failed { message, .. } = event.kind() {
-        terminal::note(&format!("task {id} stopped: {message}"));
     }
 }
 

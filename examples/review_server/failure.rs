@@ -9,82 +9,61 @@ use pocketflow_examples::terminal;
 use serde_json::json;
 
 pub const MAX_BODY_BYTES: usize = 64 * 1024;
+pub const NOT_WAITING: &str = "the task is not waiting for review";
 
-#[derive(Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("there is no such route")]
-    NoRoute,
-    #[error("there is no such task")]
-    NoTask,
-    #[error("this route does not take that method")]
-    WrongMethod,
-    #[error("the task is not waiting for review")]
-    NotWaiting,
-    #[error("that draft has been answered already, and another is waiting")]
-    StaleQuestion,
-    #[error("the task has neither failed nor been cancelled")]
-    NotStopped,
-    #[error("the task has changed since you saw it")]
-    StaleVersion,
-    #[error("the task has been approved")]
-    Approved,
-    #[error("another text has that task_id")]
-    IdTaken,
-    #[error("the request is too large; the limit is {} KiB", MAX_BODY_BYTES / 1024)]
-    TooLarge,
-    #[error("the content type must be application/json")]
-    NotJson,
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    Internal(String),
+pub struct Failure(pub StatusCode, pub String);
+
+impl Failure {
+    pub fn missing(what: &str) -> Self {
+        Self(StatusCode::NOT_FOUND, format!("there is no such {what}"))
+    }
+
+    pub fn conflict(reason: &str) -> Self {
+        Self(StatusCode::CONFLICT, reason.into())
+    }
+
+    pub fn invalid(reason: impl ToString) -> Self {
+        Self(StatusCode::UNPROCESSABLE_ENTITY, reason.to_string())
+    }
 }
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let status = match &self {
-            Self::NoRoute | Self::NoTask => StatusCode::NOT_FOUND,
-            Self::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
-            Self::NotWaiting
-            | Self::StaleQuestion
-            | Self::StaleVersion
-            | Self::NotStopped
-            | Self::Approved
-            | Self::IdTaken => StatusCode::CONFLICT,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::NotJson => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            Self::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Self::Internal(cause) => {
-                terminal::note(&format!("a request failed: {cause}"));
-                StatusCode::INTERNAL_SERVER_ERROR
-            }
-        };
-        (status, Json(json!({ "error": self.to_string() }))).into_response()
+        if self.0.is_server_error() {
+            terminal::note(&format!("a request failed: {}", self.1));
+        }
+        (self.0, Json(json!({ "error": self.1 }))).into_response()
     }
 }
 
 impl From<pocketflow::Error> for Failure {
     fn from(error: pocketflow::Error) -> Self {
         match error.kind() {
-            ErrorKind::NotFound => Self::NoTask,
-            ErrorKind::NotAsked | ErrorKind::Busy => Self::NotWaiting,
-            _ => Self::Internal(error.to_string()),
+            ErrorKind::NotFound => Self::missing("task"),
+            ErrorKind::NotAsked | ErrorKind::Busy => Self::conflict(NOT_WAITING),
+            _ => Self(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()),
         }
     }
 }
 
 impl From<JsonRejection> for Failure {
     fn from(rejection: JsonRejection) -> Self {
-        match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => Self::TooLarge,
-            StatusCode::UNSUPPORTED_MEDIA_TYPE => Self::NotJson,
-            _ => Self::Invalid(rejection.body_text()),
-        }
+        let reason = match rejection.status() {
+            StatusCode::PAYLOAD_TOO_LARGE => format!(
+                "the request is too large; the limit is {} KiB",
+                MAX_BODY_BYTES / 1024
+            ),
+            StatusCode::UNSUPPORTED_MEDIA_TYPE => {
+                "the content type must be application/json".into()
+            }
+            _ => return Self::invalid(rejection.body_text()),
+        };
+        Self(rejection.status(), reason)
     }
 }
 
 impl From<PathRejection> for Failure {
     fn from(_: PathRejection) -> Self {
-        Self::NoTask
+        Self::missing("task")
     }
 }

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 
 use crate::desk::Desk;
 use crate::failure::{Failure, MAX_BODY_BYTES};
-use crate::review::Verdict;
+use crate::flow::Verdict;
 use crate::stream;
 use crate::task::Version;
 
@@ -29,8 +29,8 @@ pub fn router(desk: Desk) -> Router {
         .route("/feedback/{task_id}", post(feedback))
         .route("/retry/{task_id}", post(retry))
         .route("/cancel/{task_id}", post(cancel))
-        .fallback(async || Failure::NoRoute)
-        .method_not_allowed_fallback(async || Failure::WrongMethod)
+        .fallback(async || Failure::missing("route"))
+        .method_not_allowed_fallback(wrong_method)
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn(guard::own_site_only))
         .with_state(desk)
@@ -39,6 +39,8 @@ pub fn router(desk: Desk) -> Router {
 // Taken as results, so that axum's own refusals become JSON too.
 type TaskId = Result<Path<String>, PathRejection>;
 type Object = Result<Json<Map<String, Value>>, JsonRejection>;
+
+type Reply = Result<Json<Value>, Failure>;
 
 #[derive(Deserialize)]
 struct Submission {
@@ -67,20 +69,23 @@ fn file(kind: &str, text: &'static str) -> MethodRouter<Desk> {
     get(([(header::CONTENT_TYPE, content_type)], text))
 }
 
-async fn tasks(State(desk): State<Desk>) -> Result<Json<Value>, Failure> {
+async fn wrong_method() -> Failure {
+    let reason = "this route does not take that method";
+    Failure(StatusCode::METHOD_NOT_ALLOWED, reason.into())
+}
+
+async fn tasks(State(desk): State<Desk>) -> Reply {
     Ok(Json(json!({ "tasks": desk.unfinished().await? })))
 }
 
 async fn submit(State(desk): State<Desk>, body: Object) -> Result<impl IntoResponse, Failure> {
     let Submission { data, task_id } = read(body)?;
     if data.trim().is_empty() {
-        return Err(Failure::Invalid("the text is empty".into()));
+        return Err(Failure::invalid("the text is empty"));
     }
     let is_id = |id: &String| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
     if !task_id.as_ref().is_none_or(is_id) {
-        return Err(Failure::Invalid(
-            "a task_id must be 32 hexadecimal digits".into(),
-        ));
+        return Err(Failure::invalid("a task_id must be 32 hexadecimal digits"));
     }
     let id = desk.submit(task_id, data).await?;
     let reply = json!({ "task_id": id, "message": "The task is saved." });
@@ -92,27 +97,19 @@ async fn events(State(desk): State<Desk>, id: TaskId) -> Result<impl IntoRespons
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))
 }
 
-async fn feedback(
-    State(desk): State<Desk>,
-    id: TaskId,
-    body: Object,
-) -> Result<Json<Value>, Failure> {
+async fn feedback(State(desk): State<Desk>, id: TaskId, body: Object) -> Reply {
     let body: Feedback = read(body)?;
     desk.answer(&id?.0, body.question_id, body.feedback).await?;
     Ok(Json(json!({ "message": "The feedback is saved." })))
 }
 
-async fn retry(State(desk): State<Desk>, id: TaskId, body: Object) -> Result<Json<Value>, Failure> {
+async fn retry(State(desk): State<Desk>, id: TaskId, body: Object) -> Reply {
     let Act { version } = read(body)?;
     desk.retry(&id?.0, version).await?;
     Ok(Json(json!({ "message": "The task goes on." })))
 }
 
-async fn cancel(
-    State(desk): State<Desk>,
-    id: TaskId,
-    body: Object,
-) -> Result<Json<Value>, Failure> {
+async fn cancel(State(desk): State<Desk>, id: TaskId, body: Object) -> Reply {
     let Act { version } = read(body)?;
     desk.cancel(&id?.0, version).await?;
     Ok(Json(json!({ "message": "The task is cancelled." })))
@@ -120,6 +117,5 @@ async fn cancel(
 
 /// Goes through a map, since serde would also fill a struct from an array.
 fn read<T: DeserializeOwned>(body: Object) -> Result<T, Failure> {
-    serde_json::from_value(Value::Object(body?.0))
-        .map_err(|error| Failure::Invalid(error.to_string()))
+    serde_json::from_value(Value::Object(body?.0)).map_err(Failure::invalid)
 }

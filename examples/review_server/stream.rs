@@ -5,21 +5,14 @@ use std::time::Duration;
 use axum::response::sse::Event;
 use futures_util::{Stream, StreamExt, stream};
 use pocketflow::{EventKind, Follow};
-use serde::Serialize;
+use serde_json::json;
 
-use crate::desk::{Desk, Present};
+use crate::desk::Desk;
 use crate::failure::Failure;
 use crate::task::{Report, Text, Update, Version};
 
 /// A run tells nothing while it waits for a slot, so a quiet stream looks at the status this often.
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-
-#[derive(Serialize)]
-struct First<'a> {
-    #[serde(flatten)]
-    current: &'a Report,
-    data: String,
-}
 
 struct Reader {
     desk: Desk,
@@ -36,26 +29,22 @@ pub async fn events(
     desk: Desk,
     id: String,
 ) -> Result<impl Stream<Item = Result<Event, axum::Error>>, Failure> {
-    let Present {
-        steps,
-        data,
-        report,
-    } = desk.present(&id).await?;
-    let current = &report;
-    let first = Event::default().json_data(First { current, data });
+    let present = desk.present(&id).await?;
+    let mut first = json!(present.report);
+    first["data"] = present.data.into();
     let reader = Reader {
         events: desk.runs.follow(&id),
         desk,
         id,
-        old_steps: steps,
+        old_steps: present.steps,
         steps_read: 0,
-        last: report,
+        last: present.report,
     };
     let rest = stream::unfold(reader, |mut reader| async {
         reader.last = reader.next().await?;
         Some((Event::default().json_data(&reader.last), reader))
     });
-    Ok(stream::iter([first]).chain(rest))
+    Ok(stream::iter([Event::default().json_data(first)]).chain(rest))
 }
 
 impl Reader {

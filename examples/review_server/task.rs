@@ -117,18 +117,6 @@ impl Update {
         }
     }
 
-    pub fn status(&self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Running(_) | Self::Retrying { .. } => "running",
-            Self::WaitingForReview { .. } => "waiting_for_review",
-            Self::ProcessingFeedback => "processing_feedback",
-            Self::Completed { .. } => "completed",
-            Self::Failed { .. } => "failed",
-            Self::Cancelled => "cancelled",
-        }
-    }
-
     pub fn is_last(&self) -> bool {
         matches!(
             self,

@@ -63,7 +63,9 @@ impl Client {
     pub async fn submit(self, data: &str) -> String {
         let response = self.post("/submit", json!({ "data": data })).await;
         assert_eq!(response.status, 202);
-        response.json().await["task_id"].as_str().unwrap().into()
+        let body = response.json().await;
+        assert!(body["message"].is_string());
+        body["task_id"].as_str().unwrap().into()
     }
 
     /// Gives the task's id once it waits.
@@ -73,20 +75,29 @@ impl Client {
         id
     }
 
-    pub async fn feedback(self, id: &str, feedback: &str) -> Response {
-        self.post(&format!("/feedback/{id}"), json!({ "feedback": feedback }))
-            .await
+    pub async fn status(self, path: &str, body: Value) -> u16 {
+        self.post(path, body).await.verdict().await
+    }
+
+    pub async fn feedback(self, id: &str, feedback: &str) -> u16 {
+        let body = json!({ "feedback": feedback });
+        self.status(&format!("/feedback/{id}"), body).await
     }
 
     /// A retry or a cancel, which names the state in the event that was `seen`, if any.
-    pub async fn act(self, route: &str, id: &str, seen: Option<&Value>) -> Response {
+    pub async fn act(self, route: &str, id: &str, seen: Option<&Value>) -> u16 {
         let body = seen.map_or(json!({}), |seen| json!({ "version": seen["version"] }));
-        self.post(&format!("/{route}/{id}"), body).await
+        self.status(&format!("/{route}/{id}"), body).await
     }
 
-    /// Gives the task's result.
+    pub async fn waiting(self, id: &str) -> Value {
+        self.until(id, "waiting_for_review").await
+    }
+
+    /// Waits for the draft, and gives the task's result.
     pub async fn approve(self, id: &str) -> Value {
-        assert_eq!(self.feedback(id, "approved").await.status, 200);
+        self.waiting(id).await;
+        assert_eq!(self.feedback(id, "approved").await, 200);
         self.until(id, "completed").await["final_result"].take()
     }
 
@@ -123,10 +134,11 @@ impl Response {
         serde_json::from_str(&self.text().await).unwrap()
     }
 
-    /// The status of a refusal, which must be JSON with an `error`.
-    pub async fn refusal(self) -> u16 {
+    /// The status. A refusal must be JSON with an `error`, and anything else must have a `message`.
+    pub async fn verdict(self) -> u16 {
         let (status, body) = (self.status, self.json().await);
-        assert!(body["error"].is_string(), "{status} {body}");
+        let field = if status < 400 { "message" } else { "error" };
+        assert!(body[field].is_string(), "{status} {body}");
         status
     }
 

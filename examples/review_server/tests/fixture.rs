@@ -7,33 +7,36 @@ use pocketflow_examples::llm::Llm;
 use tempfile::TempDir;
 
 use super::client::Client;
+use super::model::Model;
 use super::scripted::Scripted;
-use crate::{Args, Draft, Server, review_flow};
+use crate::{Args, open, review_flow};
 
-pub fn args(folder: &Path, options: &[&str]) -> Args {
-    let db = folder.join("reviews.db");
-    let common = ["review_server", "--port", "0", "--db", db.to_str().unwrap()];
-    Args::parse_from(common.iter().chain(options))
-}
-
-pub async fn open(llm: Llm, args: &Args) -> anyhow::Result<Server> {
-    Server::open(review_flow(Draft(llm)), args).await
-}
-
-/// It stops with the test's runtime.
-pub fn spawn(server: Server) -> Client {
-    let client = Client(server.address);
-    tokio::spawn(server.serve());
-    client
-}
-
-pub async fn serve(llm: Llm, options: &[&str]) -> (Client, TempDir) {
-    let folder = tempfile::tempdir().unwrap();
-    let server = open(llm, &args(folder.path(), options)).await.unwrap();
-    (spawn(server), folder)
+pub fn args(folder: &Path) -> Args {
+    let db = format!("--db={}", folder.join("reviews.db").display());
+    Args::parse_from(["review_server", "--port=0", "--model-calls=1", &db])
 }
 
 /// A model that answers `text` with `Re: text`.
 pub fn echo() -> Llm {
     Scripted::with(|_, request| Ok(format!("Re: {}", request.messages[1].text))).llm()
+}
+
+/// It stops with the test's runtime.
+pub async fn spawn(llm: Llm, args: Args) -> anyhow::Result<Client> {
+    let (address, serving) = open(review_flow(llm), args).await?;
+    tokio::spawn(serving);
+    Ok(Client(address))
+}
+
+/// A server that writes one draft at a time.
+pub async fn serve(llm: Llm) -> (Client, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    (spawn(llm, args(folder.path())).await.unwrap(), folder)
+}
+
+/// The same, with a model that the test speaks for.
+pub async fn play() -> (Client, Model, TempDir) {
+    let (model, llm) = Model::new();
+    let (client, folder) = serve(llm).await;
+    (client, model, folder)
 }

@@ -5,7 +5,9 @@ mod crash;
 mod fixture;
 #[path = "../../tests/server/llama.rs"]
 mod llama;
-mod load;
+#[expect(dead_code, reason = "most of it is for the client's tests")]
+#[path = "../../tests/server/loopback.rs"]
+mod loopback;
 mod model;
 mod other_sites;
 mod real;
@@ -15,5 +17,4 @@ mod routes;
 mod scripted;
 mod setbacks;
 mod stale;
-mod start;
 mod streams;

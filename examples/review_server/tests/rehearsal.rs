@@ -1,10 +1,9 @@
 //! The flow alone, crashed at each of its saves.
 
-use pocketflow::Rehearsal;
+use pocketflow::{Question, Rehearsal};
 
 use super::scripted::Scripted;
-use crate::review::Verdict;
-use crate::{Draft, Task, review_flow};
+use crate::{Task, review_flow};
 
 #[tokio::test]
 async fn no_crash_changes_a_task_that_is_rejected_and_then_approved() {
@@ -16,20 +15,15 @@ async fn no_crash_changes_a_task_that_is_rejected_and_then_approved() {
         data: "May I come?".into(),
         ..Task::default()
     };
-    let report = Rehearsal::new(|| review_flow(Draft(model.llm())), task)
-        .answer_with(|question| async move {
-            if question.value == "No." {
-                Verdict::Rejected
-            } else {
-                Verdict::Approved
-            }
-        })
-        .await
-        .unwrap();
+    let verdict = |question: Question| async move {
+        match question.value.as_str() {
+            Some("No.") => "rejected",
+            _ => "approved",
+        }
+    };
+    let rehearsal = Rehearsal::new(|| review_flow(model.llm()), task);
+    let report = rehearsal.answer_with(verdict).await.unwrap();
     assert!(report.faults().is_empty(), "{report}");
-    assert!(
-        report.to_string().starts_with("The run finishes."),
-        "{report}"
-    );
+    assert!(report.to_string().starts_with("The run finishes."));
     assert!(report.untaken_edges().is_empty(), "{report}");
 }

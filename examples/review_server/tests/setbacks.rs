@@ -3,18 +3,16 @@
 use pocketflow_examples::llm::Error;
 use serde_json::json;
 
-use super::fixture::{echo, serve};
-use super::model::Model;
+use super::fixture::{echo, play, serve};
 use super::scripted::Scripted;
 
 #[tokio::test]
 async fn a_failed_task_stays_listed_with_its_last_draft_and_can_be_tried_again() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &[]).await;
+    let (client, mut model, _folder) = play().await;
     let id = client.submit("Hi").await;
-    let retry = async || client.post(&format!("/retry/{id}"), json!({})).await.status;
+    let retry = async || client.act("retry", &id, None).await;
     model.call().await.say("First").await;
-    client.until(&id, "waiting_for_review").await;
+    client.waiting(&id).await;
     assert_eq!(retry().await, 409);
     client.feedback(&id, "rejected").await;
     model.call().await.fail(Error::Refused("no".into())).await;
@@ -23,20 +21,13 @@ async fn a_failed_task_stays_listed_with_its_last_draft_and_can_be_tried_again()
 
     assert_eq!(retry().await, 200);
     model.call().await.say("Second").await;
-    client.until(&id, "waiting_for_review").await;
     assert_eq!(client.approve(&id).await, "Second");
 }
 
 #[tokio::test]
 async fn cancelling_a_draft_that_hangs_lets_the_next_one_in() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &["--model-calls", "1"]).await;
-    let post = async |route, id| {
-        client
-            .post(&format!("/{route}/{id}"), json!({}))
-            .await
-            .status
-    };
+    let (client, mut model, _folder) = play().await;
+    let post = async |route, id| client.act(route, id, None).await;
     let hung = client.submit("One").await;
     let _silent = model.call().await;
     let next = client.submit("Two").await;
@@ -46,14 +37,12 @@ async fn cancelling_a_draft_that_hangs_lets_the_next_one_in() {
     assert_eq!(stream.event().await, None);
 
     model.call().await.say("Hello").await;
-    client.until(&next, "waiting_for_review").await;
     assert_eq!(client.approve(&next).await, "Hello");
     assert!(client.tasks().await.is_empty());
     assert_eq!(post("cancel", &next).await, 409);
 
     assert_eq!(post("retry", &hung).await, 200);
     model.call().await.say("At last").await;
-    client.until(&hung, "waiting_for_review").await;
     assert_eq!(client.approve(&hung).await, "At last");
 }
 
@@ -61,35 +50,25 @@ async fn cancelling_a_draft_that_hangs_lets_the_next_one_in() {
 async fn a_draft_that_reached_the_token_limit_is_marked() {
     let mut llm = Scripted::new(&["One two three", "Whole"]).llm();
     llm.settings.max_tokens = 2;
-    let (client, _folder) = serve(llm, &[]).await;
+    let (client, _folder) = serve(llm).await;
     let id = client.submit("Hi").await;
-    assert_eq!(
-        client.until(&id, "waiting_for_review").await["cut_short"],
-        true
-    );
+    assert_eq!(client.waiting(&id).await["cut_short"], true);
     client.feedback(&id, "rejected").await;
-    assert_eq!(
-        client.until(&id, "waiting_for_review").await["cut_short"],
-        false
-    );
+    assert_eq!(client.waiting(&id).await["cut_short"], false);
 }
 
 #[tokio::test]
 async fn a_submission_with_its_own_id_makes_one_task_however_often_it_comes() {
-    let (client, _folder) = serve(echo(), &[]).await;
+    let (client, _folder) = serve(echo()).await;
     let id = "0123456789abcdef".repeat(2);
-    let submit = async |id: &str, data| {
-        client
-            .post("/submit", json!({ "task_id": id, "data": data }))
-            .await
-    };
+    let submit =
+        |id: &str, data: &str| client.post("/submit", json!({ "task_id": id, "data": data }));
     let (first, second) = tokio::join!(submit(&id, "Hi"), submit(&id, "Hi"));
     assert_eq!((first.status, second.status), (202, 202));
-    assert_eq!(submit(&id, "Other").await.refusal().await, 409);
-    assert_eq!(submit("../short", "Hi").await.refusal().await, 422);
+    assert_eq!(submit(&id, "Other").await.verdict().await, 409);
+    assert_eq!(submit("../short", "Hi").await.verdict().await, 422);
     assert_eq!(client.tasks().await.len(), 1);
 
-    client.until(&id, "waiting_for_review").await;
     client.approve(&id).await;
     assert_eq!(submit(&id, "Hi").await.json().await["task_id"], id);
     assert!(client.tasks().await.is_empty());

@@ -5,8 +5,7 @@ use std::time::Duration;
 use pocketflow_examples::llm::Error;
 use serde_json::{Value, json};
 
-use super::fixture::serve;
-use super::model::Model;
+use super::fixture::{play, serve};
 use super::scripted::Scripted;
 
 fn draft(text: &str) -> Value {
@@ -29,16 +28,14 @@ fn first(mut event: Value, data: &str) -> Value {
 
 #[tokio::test]
 async fn a_reader_hears_every_status_in_order_and_then_the_end() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &["--model-calls", "1"]).await;
+    let (client, mut model, _folder) = play().await;
     client.submit("Earlier").await;
     let earlier = model.call().await;
     let id = client.submit("Hi").await;
     let mut stream = client.stream(&id).await;
     let pending = json!({ "status": "pending", "version": "0" });
     stream.expect(first(pending, "Hi")).await;
-    earlier.say("Done").await;
-    drop(earlier);
+    earlier.end("Done").await;
 
     for (reply, feedback, version) in [
         ("No.", "rejected", "0"),
@@ -50,7 +47,7 @@ async fn a_reader_hears_every_status_in_order_and_then_the_end() {
         let waiting = stream.event().await.unwrap();
         assert_eq!(waiting["status"], "waiting_for_review");
         assert_eq!(waiting["output_to_review"], reply);
-        assert_eq!(client.feedback(&id, feedback).await.status, 200);
+        assert_eq!(client.feedback(&id, feedback).await, 200);
         stream.until("processing_feedback").await;
     }
     let version = &client.until(&id, "completed").await["version"];
@@ -62,8 +59,7 @@ async fn a_reader_hears_every_status_in_order_and_then_the_end() {
 
 #[tokio::test]
 async fn a_late_reader_gets_the_present_and_the_whole_draft() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &[]).await;
+    let (client, mut model, _folder) = play().await;
     let data = "x".repeat(300);
     let id = client.submit(&data).await;
     let call = model.call().await;
@@ -95,8 +91,7 @@ async fn a_late_reader_gets_the_present_and_the_whole_draft() {
 
 #[tokio::test]
 async fn a_new_try_is_announced_and_replaces_the_text_of_the_failed_one() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &[]).await;
+    let (client, mut model, _folder) = play().await;
     let id = client.submit("Hi").await;
     let call = model.call().await;
     call.say("Goodb").await;
@@ -121,8 +116,7 @@ async fn a_new_try_is_announced_and_replaces_the_text_of_the_failed_one() {
 
 #[tokio::test]
 async fn a_failure_ends_the_stream_and_is_told_to_late_readers() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &[]).await;
+    let (client, mut model, _folder) = play().await;
     let id = client.submit("Hi").await;
     let mut stream = client.stream(&id).await;
     stream.event().await;
@@ -135,14 +129,13 @@ async fn a_failure_ends_the_stream_and_is_told_to_late_readers() {
     let mut late = client.stream(&id).await;
     late.expect(first(failed, "Hi")).await;
     assert_eq!(late.event().await, None);
-    assert_eq!(client.feedback(&id, "approved").await.refusal().await, 409);
+    assert_eq!(client.feedback(&id, "approved").await, 409);
     assert_eq!(client.tasks().await[0]["status"], "failed");
 }
 
 #[tokio::test]
 async fn a_task_that_is_tried_again_is_pending_until_its_turn() {
-    let (mut model, llm) = Model::new();
-    let (client, _folder) = serve(llm, &["--model-calls", "1"]).await;
+    let (client, mut model, _folder) = play().await;
     let id = client.submit("Hi").await;
     let call = model.call().await;
     call.say("Half").await;
@@ -150,7 +143,7 @@ async fn a_task_that_is_tried_again_is_pending_until_its_turn() {
     client.until(&id, "failed").await;
     client.submit("Other").await;
     let _silent = model.call().await;
-    assert_eq!(client.act("retry", &id, None).await.status, 200);
+    assert_eq!(client.act("retry", &id, None).await, 200);
 
     // The failed try's text comes again, and must not be the last word.
     let mut stream = client.stream(&id).await;
@@ -160,20 +153,23 @@ async fn a_task_that_is_tried_again_is_pending_until_its_turn() {
 
 #[tokio::test]
 async fn a_blank_draft_is_written_again() {
-    let (client, _folder) = serve(Scripted::new(&[" ", "Hello"]).llm(), &[]).await;
+    let (client, _folder) = serve(Scripted::new(&[" ", "Hello"]).llm()).await;
     let id = client.drafted("Hi").await;
     assert_eq!(client.approve(&id).await, "Hello");
 }
 
 #[tokio::test]
-async fn a_panic_fails_its_task_alone() {
-    let model = Scripted::with(|number, _| {
-        assert_ne!(number, 0, "the first call panics");
-        Ok("Hello".into())
-    });
-    let (client, _folder) = serve(model.llm(), &["--model-calls", "1"]).await;
-    let id = client.submit("One").await;
-    client.until(&id, "failed").await;
-    let id = client.drafted("Two").await;
+async fn a_reader_that_stalls_holds_up_no_run_and_hears_the_end() {
+    let (client, mut model, _folder) = play().await;
+    let id = client.submit("Hi").await;
+    let call = model.call().await;
+    let mut stalled = client.stream(&id).await;
+    // This is more than the socket can hold.
+    for _ in 0..2000 {
+        call.say(&".".repeat(4096)).await;
+    }
+    call.fail(Error::Broken("cut".into())).await;
+    model.call().await.say("Hello").await;
     assert_eq!(client.approve(&id).await, "Hello");
+    assert_eq!(stalled.until("completed").await["final_result"], "Hello");
 }
