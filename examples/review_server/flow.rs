@@ -1,7 +1,7 @@
 //! The flow: the model drafts a reply, and a gate shows it to a person.
 
 use pocketflow::prelude::*;
-use pocketflow_examples::llm::{self, Finish, Llm, Message, Reply};
+use pocketflow_examples::llm::{self, Finish, Format, Llm, Message, Reply, Request};
 use serde::{Deserialize, Serialize};
 
 use crate::task::{Task, Text};
@@ -24,24 +24,21 @@ struct Draft(Llm);
 // The pauses add up to about 15 seconds, which outlasts a restart of the model's server.
 #[node(attempts = 5, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Draft {
-    fn prep(task: &Task) -> (Vec<Message>, u32) {
+    fn prep(&self, task: &Task) -> Request {
         let mut messages = vec![Message::system(INSTRUCTIONS), Message::user(&task.data)];
         if task.rejections > 0 {
             messages.extend([Message::assistant(&task.draft), Message::user(REJECTED)]);
         }
-        (messages, task.rejections)
+        // Without a new seed, the model could answer a rejection with the same words.
+        let request = self.0.request(messages, Format::Text);
+        request.on_try(task.rejections + 1)
     }
 
-    async fn exec(
-        &self,
-        (messages, rejections): &(Vec<Message>, u32),
-        cx: &NodeContext,
-    ) -> Result<Reply, llm::Error> {
+    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Reply, llm::Error> {
         cx.emit(Text::blank());
-        // Without a new seed, the model could answer a rejection with the same words.
-        let llm = self.0.paid_by(cx).on_try(rejections + cx.attempt());
+        let (llm, request) = (self.0.paid_by(cx), request.on_try(cx.attempt()));
         let show = |piece: &str| cx.emit(Text::Token(piece.to_owned()));
-        let reply = llm.stream(messages, show).await?;
+        let reply = llm.send_streaming(request, show).await?;
         if reply.text.trim().is_empty() {
             return Err(llm::Error::invalid(reply.text, "it is blank"));
         }

@@ -39,6 +39,9 @@ fn alias(number: usize, name: &str) -> String {
     if plain == name && name.len() <= 64 { plain } else { format!("t{number}_{plain:.56}") }
 }
 
+/// A whole reply's text, without its thoughts, and all its content.
+type Turn = (String, MessageContent);
+
 struct Think(Client);
 
 #[node(attempts = 3, wait = "1s", backoff = 2.0, timeout = "2m", retry = retry)]
@@ -52,12 +55,11 @@ impl Think {
         }))
     }
 
-    async fn exec(&self, request: &ChatRequest) -> anyhow::Result<(String, MessageContent)> {
-        let reply = chat(&self.0, request.clone()).await?;
-        Ok((answer(&reply)?, reply.content))
+    async fn exec(&self, request: &ChatRequest) -> anyhow::Result<Turn> {
+        chat(&self.0, request.clone()).await
     }
 
-    fn post(job: &mut Job, (text, content): (String, MessageContent)) {
+    fn post(job: &mut Job, (text, content): Turn) {
         job.calls = content.tool_calls().into_iter().cloned().collect();
         job.answer = job.calls.is_empty().then_some(text);
         job.messages.push(turn(content));
@@ -168,7 +170,7 @@ async fn main() -> anyhow::Result<()> {
 }
 
 /// Asks the server that the `LLM_*` variables name.
-async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<ChatResponse> {
+async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<Turn> {
     let get = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let need = |name| get(name).ok_or_else(|| Failure(format!("{name} is not set"), Retry::Never));
     let protocol = get("LLM_PROTOCOL").unwrap_or("openai".into());
@@ -183,23 +185,21 @@ async fn chat(client: &Client, request: ChatRequest) -> anyhow::Result<ChatRespo
     let reasoning_effort = (protocol == AdapterKind::OpenAI).then_some(Budget(0));
     let options =
         ChatOptions { reasoning_effort, ..Default::default() }.with_capture_raw_body(true);
-    let reply = client.exec_chat(target, request, Some(&options)).await;
-    Ok(reply.or_else(|error| salvage(&error).ok_or_else(|| explain(&error, &key)))?)
-}
-
-/// The text of a whole reply, without any thoughts before it.
-fn answer(reply: &ChatResponse) -> anyhow::Result<String> {
-    let reason = reply.stop_reason.as_ref().context("the reply has no end")?;
+    let (content, reason) = match client.exec_chat(target, request, Some(&options)).await {
+        Ok(reply) => (reply.content, reply.stop_reason),
+        Err(error) => salvage(&error).ok_or_else(|| explain(&error, &key))?,
+    };
+    let reason = reason.context("the reply has no end")?;
     let is_whole = matches!(reason, StopReason::Completed(_) | StopReason::ToolCall(_));
     ensure!(is_whole, "the reply is not whole: {reason}");
-    let text = reply.texts().concat();
-    Ok(text.split_once("</think>").map_or(&*text, |(_, answer)| answer).trim().to_owned())
+    let text = content.texts().concat();
+    let answer = text.split_once("</think>").map_or(&*text, |(_, answer)| answer);
+    Ok((answer.trim().to_owned(), content))
 }
 
 /// The client refuses a reply whose arguments are no JSON, but the model can mend those if it is told.
-fn salvage(error: &genai::Error) -> Option<ChatResponse> {
-    let genai::Error::ChatResponseGeneration { model_iden: model, response_body: body, .. } = error
-    else {
+fn salvage(error: &genai::Error) -> Option<(MessageContent, Option<StopReason>)> {
+    let genai::Error::ChatResponseGeneration { response_body: body, .. } = error else {
         return None;
     };
     let choice = &body["choices"][0];
@@ -209,17 +209,8 @@ fn salvage(error: &genai::Error) -> Option<ChatResponse> {
         fn_arguments: call["function"]["arguments"].clone(),
         thought_signatures: None,
     });
-    let total_tokens = serde_json::from_value(body["usage"]["total_tokens"].clone()).ok();
-    Some(ChatResponse {
-        content: Vec::from_iter(calls).into(),
-        stop_reason: choice["finish_reason"].as_str().map(|reason| reason.to_owned().into()),
-        usage: Usage { total_tokens, ..Usage::default() },
-        model_iden: model.clone(),
-        provider_model_iden: model.clone(),
-        reasoning_content: None,
-        captured_raw_body: None,
-        response_id: None,
-    })
+    let reason = choice["finish_reason"].as_str().map(|reason| reason.to_owned().into());
+    Some((Vec::from_iter(calls).into(), reason))
 }
 
 /// The arguments as the model wrote them.

@@ -1,7 +1,7 @@
 //! The embedded model as a backend. Its own tests are in its crate.
 
 mod real {
-    use pocketflow_examples::llm::{Llm, Message};
+    use pocketflow_examples::llm::{Format, Llm, Message};
     use serde_json::json;
 
     #[tokio::test]
@@ -12,7 +12,8 @@ mod real {
         let question = [Message::user("What is the capital of France?")];
         let fields = json!({ "city": { "type": "string" } });
         let schema = json!({ "type": "object", "properties": fields, "required": ["city"] });
-        let capital = llm.json_value(&question, schema).await.unwrap();
+        let request = llm.request(question, Format::Json(schema));
+        let capital = llm.send_for_json(request).await.unwrap();
         assert!(capital["city"].to_string().contains("Paris"), "{capital}");
     }
 }

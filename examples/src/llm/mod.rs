@@ -129,14 +129,6 @@ impl Llm {
         &self.name
     }
 
-    /// The same model for the try `attempt`, from 1. A later try samples, so that it can differ.
-    pub fn on_try(&self, attempt: u32) -> Self {
-        Self {
-            settings: request::settings_on_try(self.settings, attempt),
-            ..self.clone()
-        }
-    }
-
     /// The same model, whose calls add their prompt and reply to the run's total of [`TOKENS`].
     pub fn paid_by(&self, cx: &NodeContext) -> Self {
         Self {
@@ -160,22 +152,7 @@ impl Llm {
             .await
     }
 
-    /// One of the actions of `A`, so that a model can only pick an edge that exists.
-    pub async fn choose<A: Action>(&self, messages: &[Message]) -> Result<A, Error> {
-        self.send_for_action(self.request(messages, Format::Label(A::LABELS)))
-            .await
-    }
-
-    /// JSON that was asked to fit `schema`. A server may ignore that, so validate it.
-    pub async fn json_value(&self, messages: &[Message], schema: Value) -> Result<Value, Error> {
-        self.send_for_json(self.request(messages, Format::Json(schema)))
-            .await
-    }
-}
-
-/// The same calls in two halves, so that a `record` node can build its request in `prep`.
-impl Llm {
-    /// A request to this model, with its settings.
+    /// A request to this model, with its settings. A `record` node builds it in `prep`.
     pub fn request(&self, messages: impl Into<Vec<Message>>, format: Format) -> Request {
         Request {
             model: self.name.clone(),

@@ -20,17 +20,11 @@ pub struct Request {
 impl Request {
     /// The same request for the try `attempt`, from 1. A later try samples, so that it can differ.
     pub fn on_try(&self, attempt: u32) -> Self {
-        Self {
-            settings: settings_on_try(self.settings, attempt),
-            ..self.clone()
+        let mut request = self.clone();
+        if attempt > 1 {
+            request.settings.temperature = self.settings.temperature.max(0.7);
+            request.settings.seed += u64::from(attempt);
         }
+        request
     }
-}
-
-pub(super) fn settings_on_try(mut settings: Settings, attempt: u32) -> Settings {
-    if attempt > 1 {
-        settings.temperature = settings.temperature.max(0.7);
-        settings.seed += u64::from(attempt);
-    }
-    settings
 }

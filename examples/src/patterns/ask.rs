@@ -17,10 +17,7 @@ pub fn for_text(llm: &Llm, prompt: String) -> Request {
 pub async fn text(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Reply, Error> {
     let reply = llm.paid_by(cx).send(request.on_try(cx.attempt())).await?;
     if reply.text.trim().is_empty() {
-        return Err(Error::Invalid {
-            reply: reply.text,
-            reason: "it is blank".into(),
-        });
+        return Err(Error::invalid(reply.text, "it is blank"));
     }
     Ok(reply)
 }

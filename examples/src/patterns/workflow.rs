@@ -13,11 +13,17 @@ pub fn workflow(llm: Llm, max_sections: usize, concurrency: usize) -> impl Node<
         llm: llm.clone(),
         max_sections,
     };
-    let write = Write {
-        llm: llm.clone(),
+    let write = Stage {
+        llm,
         concurrency,
+        prompt: write_prompt,
+        place: |section| &mut section.draft,
     };
-    let polish = Polish { llm, concurrency };
+    let polish = Stage {
+        prompt: polish_prompt,
+        place: |section| &mut section.polished,
+        ..write.clone()
+    };
     flow! { outline >> write >> polish }
 }
 
@@ -128,79 +134,48 @@ impl Outline {
     }
 }
 
-struct Write {
+/// Takes one section at a time, since a whole article would not fit in one reply.
+#[derive(Clone)]
+struct Stage {
     llm: Llm,
     concurrency: usize,
+    prompt: fn(&Article, &Section) -> String,
+    place: fn(&mut Section) -> &mut Option<Prose>,
 }
 
 #[node(record, batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
-impl Write {
+impl Stage {
     fn prep(&self, article: &Article) -> Vec<Request> {
-        let request = |Section { title, .. }: &Section| {
-            let topic = &article.topic;
-            let prompt = format!(
-                "Write one short paragraph for an article.\nArticle: {topic}\nSection: {title}"
-            );
-            ask::for_text(&self.llm, prompt)
-        };
+        let request = |section| ask::for_text(&self.llm, (self.prompt)(article, section));
         article.sections.iter().map(request).collect()
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm, request, cx).await
+        let reply = ask::text(&self.llm, request, cx).await?;
+        Ok(Prose {
+            text: reply.text.trim().to_owned(),
+            cut_off: reply.finish == Finish::TokenLimit,
+        })
     }
 
-    fn post(article: &mut Article, drafts: Vec<Result<Prose, Error>>) -> Result<(), Error> {
-        keep(article, drafts, |section| &mut section.draft)
-    }
-}
-
-/// Takes one section at a time, since a whole article would not fit in one reply.
-struct Polish {
-    llm: Llm,
-    concurrency: usize,
-}
-
-#[node(record, batch, keep_going, concurrency = self.concurrency, attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
-impl Polish {
-    fn prep(&self, article: &Article) -> Vec<Request> {
-        let drafts = article.sections.iter().flat_map(|section| &section.draft);
-        let request = |Prose { text, .. }: &Prose| {
-            let prompt = format!(
-                "{text}\n\nRewrite the paragraph above so that it is clear and concise. Keep its \
-                 facts, and reply with the new paragraph only."
-            );
-            ask::for_text(&self.llm, prompt)
-        };
-        drafts.map(request).collect()
-    }
-
-    async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-        prose(&self.llm, request, cx).await
-    }
-
-    fn post(article: &mut Article, polished: Vec<Result<Prose, Error>>) -> Result<(), Error> {
-        keep(article, polished, |section| &mut section.polished)
+    /// Stores every section that was written before it reports the first that was not.
+    fn post(&self, article: &mut Article, results: Vec<Result<Prose, Error>>) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for (section, result) in article.sections.iter_mut().zip(results) {
+            outcome = outcome.and(result.map(|prose| *(self.place)(section) = Some(prose)));
+        }
+        outcome
     }
 }
 
-async fn prose(llm: &Llm, request: &Request, cx: &NodeContext) -> Result<Prose, llm::Error> {
-    let reply = ask::text(llm, request, cx).await?;
-    Ok(Prose {
-        text: reply.text.trim().to_owned(),
-        cut_off: reply.finish == Finish::TokenLimit,
-    })
+fn write_prompt(Article { topic, .. }: &Article, Section { title, .. }: &Section) -> String {
+    format!("Write one short paragraph for an article.\nArticle: {topic}\nSection: {title}")
 }
 
-/// Stores every section that was written before it reports the first that was not.
-fn keep(
-    article: &mut Article,
-    results: Vec<Result<Prose, Error>>,
-    place: fn(&mut Section) -> &mut Option<Prose>,
-) -> Result<(), Error> {
-    let mut outcome = Ok(());
-    for (section, result) in article.sections.iter_mut().zip(results) {
-        outcome = outcome.and(result.map(|prose| *place(section) = Some(prose)));
-    }
-    outcome
+fn polish_prompt(_: &Article, section: &Section) -> String {
+    let draft = section.draft.as_ref().map_or("", |draft| &draft.text);
+    format!(
+        "{draft}\n\nRewrite the paragraph above so that it is clear and concise. Keep its \
+         facts, and reply with the new paragraph only."
+    )
 }

@@ -28,82 +28,45 @@ pub enum Found<'p> {
 /// Takes the paths in the order given, a folder's entries by name, and each file once.
 ///
 /// Hidden entries are skipped, and so are the `excluded` files, whose paths must be canonical.
-pub fn read_all(paths: &[PathBuf], excluded: &[PathBuf], report: impl FnMut(Found)) {
-    let mut walk = Walk {
-        report,
-        excluded,
-        seen: HashSet::new(),
-        entries: 0,
-    };
-    for path in paths {
-        if walk.is_excluded(path) {
-            (walk.report)(Found::Excluded(path));
-            continue;
-        }
-        if !path.is_dir() {
-            walk.file(path);
-            continue;
-        }
-        let before = walk.entries;
-        walk.folder(path);
-        if walk.entries == before {
-            (walk.report)(Found::EmptyFolder(path));
-        }
-    }
-}
-
-struct Walk<'s, R> {
-    report: R,
-    excluded: &'s [PathBuf],
-    seen: HashSet<PathBuf>,
-    /// How many files and problems have been met.
-    entries: usize,
-}
-
-impl<R: FnMut(Found)> Walk<'_, R> {
-    fn is_excluded(&self, path: &Path) -> bool {
-        path.canonicalize()
-            .is_ok_and(|path| self.excluded.contains(&path))
-    }
-
-    fn folder(&mut self, folder: &Path) {
-        let paths = match visible_entries(folder) {
-            Ok(paths) => paths,
-            Err(error) => {
-                return self.problem(format!("cannot read {}: {error}", folder.display()));
-            }
-        };
-        for path in paths {
-            match path.metadata() {
-                _ if self.is_excluded(&path) => {}
-                Ok(target) if target.is_dir() && path.is_symlink() => {
-                    (self.report)(Found::FolderLink(&path));
+pub fn read_all(paths: &[PathBuf], excluded: &[PathBuf], mut report: impl FnMut(Found)) {
+    let mut seen = HashSet::new();
+    for given in paths {
+        let (mut stack, mut is_empty) = (vec![given.clone()], given.is_dir());
+        while let Some(path) = stack.pop() {
+            let (path, is_given) = (path.as_path(), path == *given);
+            let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+            let cannot =
+                |why: &str| Found::Problem(format!("cannot read {}: {why}", path.display()));
+            if excluded.contains(&identity) {
+                if is_given {
+                    report(Found::Excluded(path));
                 }
-                Ok(target) if target.is_dir() => self.folder(&path),
-                // Reading a pipe or a device might never end.
-                Ok(target) if !target.is_file() => self.problem(format!(
-                    "cannot read {}: it is not a regular file",
-                    path.display()
-                )),
-                _ => self.file(&path),
+            } else if path.is_dir() && path.is_symlink() && !is_given {
+                report(Found::FolderLink(path));
+            } else if path.is_dir() {
+                match visible_entries(path) {
+                    Ok(entries) => stack.extend(entries.into_iter().rev()),
+                    Err(error) => {
+                        is_empty = false;
+                        report(cannot(&error.to_string()));
+                    }
+                }
+            } else {
+                is_empty = false;
+                // Reading a pipe or a device might never end, so that has to be asked for.
+                if path.exists() && !path.is_file() && !is_given {
+                    report(cannot("it is not a regular file"));
+                } else if seen.insert(identity) {
+                    report(match text::read(path) {
+                        Ok(text) => Found::Text { path, text },
+                        Err(error) => Found::Problem(error.to_string()),
+                    });
+                }
             }
         }
-    }
-
-    fn file(&mut self, path: &Path) {
-        self.entries += 1;
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if self.seen.insert(identity) {
-            (self.report)(match text::read(path) {
-                Ok(text) => Found::Text { path, text },
-                Err(error) => Found::Problem(error.to_string()),
-            });
+        if is_empty {
+            report(Found::EmptyFolder(given));
         }
-    }
-
-    fn problem(&mut self, message: String) {
-        self.entries += 1;
-        (self.report)(Found::Problem(message));
     }
 }
 

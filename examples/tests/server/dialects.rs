@@ -19,7 +19,7 @@ async fn a_refused_temperature_and_token_limit_are_mended_once_for_all_calls() {
     ]);
     let llm = server.llm();
     assert_eq!(llm.chat(&question()).await.unwrap().text, "One");
-    assert_eq!(llm.on_try(2).chat(&question()).await.unwrap().text, "Two");
+    assert_eq!(llm.chat(&question()).await.unwrap().text, "Two");
 
     let sent = server.asked().into_iter().map(|asked| {
         ["temperature", "max_tokens", "max_completion_tokens"].map(|name| asked.body[name].as_f64())

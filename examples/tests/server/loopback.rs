@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, Response, Uri};
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use pocketflow::{Action, Retry};
-use pocketflow_examples::llm::{Error, Llm, Message, Reply, retry};
+use pocketflow_examples::llm::{Error, Format, Llm, Message, Reply, retry};
 use serde_json::{Value, json};
 use tokio::net::TcpSocket;
 
@@ -89,8 +89,13 @@ pub async fn streamed(llm: &Llm) -> (Reply, Vec<String>) {
     (reply.await.unwrap(), pieces)
 }
 
+pub async fn fitting(llm: &Llm, schema: &Value) -> Result<Value, Error> {
+    let format = Format::Json(schema.clone());
+    llm.send_for_json(llm.request(question(), format)).await
+}
+
 pub async fn object(llm: &Llm) -> Result<Value, Error> {
-    llm.json_value(&question(), schema()).await
+    fitting(llm, &schema()).await
 }
 
 pub fn schema() -> Value {
@@ -103,8 +108,9 @@ pub enum Next {
     Answer,
 }
 
-pub async fn choice(answer: Answer) -> Result<Next, Error> {
-    answering(answer).choose(&question()).await
+pub async fn choice(llm: &Llm) -> Result<Next, Error> {
+    let format = Format::Label(Next::LABELS);
+    llm.send_for_action(llm.request(question(), format)).await
 }
 
 #[track_caller]

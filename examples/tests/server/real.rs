@@ -5,7 +5,7 @@ use pocketflow_examples::llm::{Finish, Message};
 use serde_json::json;
 
 use crate::server::llama::{self, KEY};
-use crate::server::loopback::{AT_ONCE, Next, assert_fails, from};
+use crate::server::loopback::{AT_ONCE, assert_fails, choice, fitting, from};
 
 #[tokio::test]
 #[ignore = "needs llama-server and a model for it, which .ci/llama-server installs"]
@@ -27,18 +27,17 @@ async fn the_client_works_with_llama_server() {
     assert!(reply.prompt_tokens > 0);
 
     // Only the server's grammar makes so small a model keep to these shapes.
-    let question = [Message::user("Search, or answer?")];
-    llm.choose::<Next>(&question).await.unwrap();
+    choice(&llm).await.unwrap();
     let fields = json!({ "is_a_city": { "type": "boolean" } });
     let schema = json!({ "type": "object", "properties": fields, "required": ["is_a_city"] });
-    let question = [Message::user("Is Paris a city?")];
-    let verdict = llm.json_value(&question, schema.clone()).await.unwrap();
+
+    let verdict = fitting(&llm, &schema).await.unwrap();
     assert!(verdict["is_a_city"].is_boolean(), "{verdict}");
 
     llm.settings.max_tokens = 2;
     let reply = llm.chat(&capital).await.unwrap();
     assert_eq!((reply.finish, reply.reply_tokens), (Finish::TokenLimit, 2));
-    assert_fails(llm.json_value(&capital, schema).await, "cut off", AT_ONCE);
+    assert_fails(fitting(&llm, &schema).await, "cut off", AT_ONCE);
 
     let too_long = [Message::user("word ".repeat(1000))];
     assert_fails(llm.chat(&too_long).await, "answered 400", Retry::Never);

@@ -20,8 +20,7 @@ async fn a_list_is_asked_for_in_an_object_and_read_with_or_without_one() {
     let wanted = json!({ "items": { "$ref": "#/$defs/one" }, "$defs": { "one": schema() } });
     for reply in [&json!({ "reply": list }), &list] {
         let server = Loopback::start([says(&reply.to_string())]);
-        let found = server.llm().json_value(&question(), wanted.clone()).await;
-        assert_eq!(found.unwrap(), list);
+        assert_eq!(fitting(&server.llm(), &wanted).await.unwrap(), list);
         let schema = &server.asked()[0].body["response_format"]["json_schema"]["schema"];
         let schema = jsonschema::validator_for(schema).unwrap();
         assert!(schema.is_valid(&json!({ "reply": list })));
@@ -78,7 +77,11 @@ async fn a_label_is_read_as_meant() {
         "```text\nanswer\n```",
         r#"<think>{"reply": "search"}?</think>{"reply": "answer"}"#,
     ] {
-        assert_eq!(choice(says(reply)).await.unwrap(), Next::Answer, "{reply}");
+        assert_eq!(
+            choice(&answering(says(reply))).await.unwrap(),
+            Next::Answer,
+            "{reply}"
+        );
     }
 }
 
@@ -86,7 +89,7 @@ async fn a_label_is_read_as_meant() {
 async fn a_label_is_not_guessed_from_other_words() {
     for reply in ["", "Do not answer.", "search or answer", "answers"] {
         assert_fails(
-            choice(says(reply)).await,
+            choice(&answering(says(reply))).await,
             r#"not one of ["search", "answer"]"#,
             AT_ONCE,
         );

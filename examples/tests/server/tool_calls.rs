@@ -49,11 +49,14 @@ async fn a_call_gives_its_arguments_for_json_and_its_name_for_a_choice_but_no_te
         let search = || calling(style, "search");
         let found = object(&answering(search())).await;
         assert_eq!(found.unwrap().to_string(), ARGUMENTS);
-        let llm = answering(search());
-        let chosen = llm.json_value(&question(), schema.clone()).await;
+        let chosen = fitting(&answering(search()), &schema).await;
         assert_eq!(chosen.unwrap(), json!({ "tool": "search" }));
-        assert_eq!(choice(search()).await.unwrap(), Next::Search);
-        assert_fails(choice(calling(style, "delete")).await, "not fit", AT_ONCE);
+        assert_eq!(choice(&answering(search())).await.unwrap(), Next::Search);
+        assert_fails(
+            choice(&answering(calling(style, "delete"))).await,
+            "not fit",
+            AT_ONCE,
+        );
         assert_fails(chat(search()).await, "it calls tools", AT_ONCE);
     }
 }
