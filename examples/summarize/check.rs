@@ -78,67 +78,43 @@ fn repeated_phrase<'w>(words: &'w [&'w str]) -> Option<&'w [&'w str]> {
 mod tests {
     use super::*;
 
-    fn flaw_in(text: &str) -> Option<String> {
-        flaw(
-            &Draft {
-                text: text.to_owned(),
-                cut_off: false,
-            },
-            20,
-        )
+    fn flaw_in(text: &str, cut_off: bool) -> Option<String> {
+        let text = text.to_owned();
+        flaw(&Draft { text, cut_off }, 20)
+    }
+
+    fn words(count: usize) -> String {
+        (0..count).map(|number| format!("w{number} ")).collect()
     }
 
     #[test]
-    fn a_draft_without_words_is_empty() {
-        for text in ["", "...", "\" - \""] {
-            assert_eq!(flaw_in(text).unwrap(), "it is empty");
-        }
-    }
-
-    #[test]
-    fn a_draft_may_reach_the_word_limit_but_not_pass_it() {
-        let words = |count| {
-            (0..count)
-                .map(|number| format!("w{number} "))
-                .collect::<String>()
-        };
-        assert_eq!(flaw_in(&words(20)), None);
-        assert_eq!(
-            flaw_in(&words(21)).unwrap(),
-            "it has 21 words, and the limit is 20"
-        );
-    }
-
-    #[test]
-    fn a_draft_that_was_cut_off_is_rejected_however_short() {
-        let draft = Draft {
-            text: "The council".to_owned(),
-            cut_off: true,
-        };
-        assert_eq!(flaw(&draft, 20).unwrap(), "it ran on until it was cut off");
-    }
-
-    #[test]
-    fn repetition_is_found_whatever_its_case_and_punctuation() {
-        for (text, phrase) in [
-            ("It is old, old, old.", "old"),
-            ("Work starts soon. Work starts soon!", "work starts soon"),
+    fn a_flaw_is_named_whatever_the_case_and_punctuation() {
+        for (text, reason) in [
+            ("", "it is empty"),
+            ("...", "it is empty"),
+            ("\" - \"", "it is empty"),
+            (&words(21), "it has 21 words, and the limit is 20"),
+            ("It is old, old, old.", r#"it repeats "old""#),
+            (
+                "Work starts soon. Work starts soon!",
+                r#"it repeats "work starts soon""#,
+            ),
             (
                 "The town will pay the bill, and then the town will pay the bill.",
-                "the town will pay the bill",
+                r#"it repeats "the town will pay the bill""#,
             ),
         ] {
-            assert_eq!(flaw_in(text).unwrap(), format!("it repeats \"{phrase}\""));
+            assert_eq!(flaw_in(text, false).unwrap(), reason);
         }
+        let cut_off = flaw_in("The council", true);
+        assert_eq!(cut_off.unwrap(), "it ran on until it was cut off");
     }
 
     #[test]
-    fn ordinary_prose_may_use_a_word_or_a_name_again() {
-        assert_eq!(
-            flaw_in(
-                "The Port Averil town council said that the Port Averil town council had had enough."
-            ),
-            None
-        );
+    fn a_draft_may_reach_the_word_limit_and_use_a_word_or_a_name_again() {
+        let prose =
+            "The Port Averil town council said that the Port Averil town council had had enough.";
+        assert_eq!(flaw_in(prose, false), None);
+        assert_eq!(flaw_in(&words(20), false), None);
     }
 }

@@ -6,7 +6,7 @@ use pocketflow_examples::model::{self, Chat};
 
 use crate::job::Document;
 use crate::split::PART_TOKENS;
-use crate::summarize::Request;
+use crate::summarize::{self, Request};
 
 /// Notes are joined by count, not by length, so the loop ends whatever the model writes.
 const NOTES_PER_PART: usize = 10;
@@ -28,7 +28,7 @@ pub fn measure(document: &mut Document) -> Length {
 
 fn retry(error: &anyhow::Error) -> Retry {
     match error.downcast_ref() {
-        Some(error @ model::Error::Server { .. }) => crate::retry::policy(error),
+        Some(error @ model::Error::Server { .. }) => summarize::retry(error),
         _ => Retry::Backoff,
     }
 }

@@ -11,8 +11,6 @@ mod progress;
 #[cfg(feature = "agents")]
 mod remote;
 mod resume;
-mod retry;
-mod screen;
 mod split;
 mod summarize;
 #[cfg(test)]
@@ -49,15 +47,16 @@ fn summary_flow(model: impl Chat + Splitter + Clone) -> impl Node<Document, Outc
 async fn main() -> ExitCode {
     let note = |line: &str| eprintln!("{line}");
     let args = cli::Args::from_env();
+    #[cfg(feature = "agents")]
     if args.uses_server {
-        #[cfg(feature = "agents")]
         let model = remote::Remote::connect(pocketflow_examples::llm::Llm::from_env());
-        #[cfg(not(feature = "agents"))]
-        let model = std::future::ready(Err::<Model, _>(pocketflow_examples::model::Error::Server {
-            message: "LLM_BASE_URL is set, but this build has no client for a server; run the command without --no-default-features".into(),
-            retry: pocketflow::Retry::Never,
-        }));
         return program::run(&args, model, io::stdout(), note).await;
+    }
+    if args.uses_server {
+        note(
+            "error: LLM_BASE_URL is set, but this build has no client for a server; run the command without --no-default-features",
+        );
+        return ExitCode::FAILURE;
     }
     program::run(&args, Model::named(&args.model), io::stdout(), note).await
 }

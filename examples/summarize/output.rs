@@ -2,17 +2,60 @@
 
 use std::io::{self, Write};
 use std::mem;
+use std::sync::{Arc, Mutex};
 
+use anyhow::bail;
 use pocketflow::{Event, EventKind};
 use serde::Deserialize;
+use tokio::sync::SetOnce;
 
 use crate::cli::Args;
 use crate::job::{Job, Update};
 use crate::progress::Progress;
 
-pub struct Printer<W, N> {
-    stdout: W,
-    note: N,
+/// Shares the printer with the runs' observers, and stops the work once output fails.
+#[derive(Clone)]
+pub struct Screen {
+    printer: Arc<Mutex<Printer>>,
+    error: Arc<SetOnce<io::Error>>,
+}
+
+impl Screen {
+    pub fn new(printer: Printer) -> Self {
+        Self {
+            printer: Arc::new(Mutex::new(printer)),
+            error: Arc::default(),
+        }
+    }
+
+    pub fn show(&self, print: impl FnOnce(&mut Printer) -> io::Result<()>) {
+        if let Err(error) = print(&mut self.printer.lock().unwrap()) {
+            // Errors after the first are of no interest.
+            let _ = self.error.set(error);
+        }
+    }
+
+    pub fn observer(&self) -> impl FnMut(&Event) + use<> {
+        let screen = self.clone();
+        move |event| screen.show(|printer| printer.print(event))
+    }
+
+    /// Finishes once a write has failed.
+    pub fn broken(&self) -> impl Future + Send {
+        self.error.wait()
+    }
+
+    pub fn check(&self) -> anyhow::Result<()> {
+        match self.error.get() {
+            Some(error) => bail!("cannot write to standard output: {error}"),
+            None => Ok(()),
+        }
+    }
+}
+
+pub struct Printer {
+    stdout: Box<dyn Write + Send>,
+    note: Box<dyn Fn(&str) + Send>,
     progress: Progress,
     final_only: bool,
     headings: bool,
@@ -25,8 +68,13 @@ pub struct Printer<W, N> {
     draft_is_shown: bool,
 }
 
-impl<W: Write, N: Fn(&str)> Printer<W, N> {
-    pub fn new(stdout: W, note: N, args: &Args, job: &Job) -> Self {
+impl Printer {
+    pub fn new(
+        stdout: Box<dyn Write + Send>,
+        note: Box<dyn Fn(&str) + Send>,
+        args: &Args,
+        job: &Job,
+    ) -> Self {
         Self {
             stdout,
             note,
@@ -59,7 +107,7 @@ impl<W: Write, N: Fn(&str)> Printer<W, N> {
         self.write(&format!("{summary}\n"))
     }
 
-    pub fn print(&mut self, event: &Event) -> io::Result<()> {
+    fn print(&mut self, event: &Event) -> io::Result<()> {
         if let Some(file) = file_index(event)
             && self.current != Some(file)
         {

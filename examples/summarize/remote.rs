@@ -1,8 +1,7 @@
 //! A model on a server, in place of the embedded one.
 
 use pocketflow_examples::llm::{self, Llm};
-use pocketflow_examples::model::{Chat, Error, Message, Reply, Settings};
-use text_splitter::{ChunkConfig, TextSplitter};
+use pocketflow_examples::model::{Chat, Error, Message, Reply, Settings, chunks};
 
 use crate::split::Splitter;
 
@@ -40,7 +39,8 @@ impl Chat for Remote {
 
 impl Splitter for Remote {
     async fn split<'t>(&self, text: &'t str, max_tokens: usize) -> Result<Vec<&'t str>, Error> {
-        let config = ChunkConfig::new(max_tokens * CHARACTERS_PER_TOKEN).with_trim(false);
-        Ok(TextSplitter::new(config).chunks(text).collect())
+        let count = |part: &str| Ok(part.chars().count());
+        let ranges = chunks::split(text, max_tokens * CHARACTERS_PER_TOKEN, count)?;
+        Ok(ranges.into_iter().map(|range| &text[range]).collect())
     }
 }

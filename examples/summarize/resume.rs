@@ -3,7 +3,6 @@
 //! A changed text or option gives another name, so a stale summary is never found. One run over
 //! the whole folder could not take in the files that have changed since it began.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
@@ -12,7 +11,7 @@ use pocketflow::{ErrorKind, Status};
 use sha2::{Digest, Sha256};
 
 use crate::job::{Document, Job, Outcome};
-use crate::screen::Screen;
+use crate::output::Screen;
 
 pub struct Store {
     sqlite: pocketflow::Store,
@@ -43,7 +42,7 @@ impl Store {
         self,
         flow: impl Node<Document, Outcome> + 'static,
         job: &mut Job,
-        screen: &Screen<impl Write + Send + 'static, impl Fn(&str) + Send + 'static>,
+        screen: &Screen,
     ) -> anyhow::Result<()> {
         // Another model, or another release's prompts, would write other summaries.
         let name = format!("summarize {} {}", env!("CARGO_PKG_VERSION"), self.model);

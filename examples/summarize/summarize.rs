@@ -1,16 +1,27 @@
 //! The node that writes a draft.
 
 use std::slice;
+use std::time::Duration;
 
-use pocketflow::prelude::*;
+use pocketflow::{Retry, prelude::*};
 use pocketflow_examples::model::{self, Chat, Finish, Message, Reply, Settings, TOKENS};
 
 use crate::job::{Document, Draft, Update};
-use crate::retry;
+
+/// Only a server's failure may pass by itself.
+pub fn retry(error: &model::Error) -> Retry {
+    match error {
+        model::Error::Server { retry, .. } => match retry {
+            Retry::Backoff => Retry::After(Duration::from_secs(2)),
+            other => *other,
+        },
+        _ => Retry::Never,
+    }
+}
 
 pub struct Summarize<M>(pub M);
 
-#[node(attempts = 3, retry = retry::policy)]
+#[node(attempts = 3, retry = retry)]
 impl<M: Chat> Summarize<M> {
     fn prep(document: &Document) -> Request {
         // Enough for any draft within the word limit, whose words may be several tokens each.

@@ -57,6 +57,12 @@ impl Cache {
     }
 }
 
+/// Whether a name can be part of a path without leading out of the cache.
+pub(crate) fn is_plain(name: &str) -> bool {
+    let is_allowed = |next: char| next.is_ascii_alphanumeric() || "-_.".contains(next);
+    name.starts_with(|first: char| first.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
+}
+
 #[cfg(unix)]
 use std::os::unix::fs::symlink;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar};
 use tokio::sync::oneshot;
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::{Response, Uri};
@@ -16,8 +16,8 @@ use ureq::typestate::WithoutBody;
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::Hub;
-use super::cache::Cache;
-use super::progress::LINES;
+use super::cache::{Cache, is_plain};
+use super::progress::{self, LINES};
 
 const PAUSES_BETWEEN_TRIES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 const MOST_REDIRECTS: usize = 10;
@@ -126,8 +126,11 @@ impl Download {
             let tag = header(&response, "x-linked-etag").or(own_tag);
             url = match (header(&response, "x-repo-commit"), tag, moved) {
                 (Some(commit), Some(tag), _) => {
-                    let tag = file_name(tag.trim_start_matches("W/").trim_matches('"'))?;
-                    let commit = file_name(commit)?;
+                    let tag = tag.trim_start_matches("W/").trim_matches('"');
+                    if !is_plain(tag) || !is_plain(commit) {
+                        break;
+                    }
+                    let (commit, tag) = (commit.to_owned(), tag.to_owned());
                     return Ok(Version { url, commit, tag });
                 }
                 (_, _, Some(path)) if path.starts_with('/') => {
@@ -187,12 +190,9 @@ impl Download {
     fn announce(&self, bytes: Option<u64>) -> ProgressBar {
         let size = bytes.map_or(String::new(), |bytes| format!(" ({})", HumanBytes(bytes)));
         note(&format!("Downloading {}/{}{size}", self.model, self.file));
-        let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {eta} left");
-        let bar = ProgressBar::hidden()
-            .with_style(style.expect("the template is valid"))
-            .with_finish(ProgressFinish::AndClear);
+        let bar = progress::line("{wide_bar} {bytes}/{total_bytes}, {eta} left");
         bar.set_length(bytes.unwrap_or_default());
-        LINES.add(bar)
+        bar
     }
 
     fn still_wanted(&self) -> Result<(), Failure> {
@@ -215,13 +215,4 @@ fn origin(url: &str) -> Option<String> {
 
 fn header<'r>(response: &'r Response<Body>, name: &str) -> Option<&'r str> {
     response.headers().get(name)?.to_str().ok()
-}
-
-/// What the hub says becomes a path, so it must not lead out of the cache.
-fn file_name(name: &str) -> Result<String, Failure> {
-    let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|next| next.is_ascii_alphanumeric() || "-_.".contains(next));
-    is_plain.then(|| name.to_owned()).ok_or(Failure::NoHub)
 }

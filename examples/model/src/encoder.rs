@@ -10,7 +10,8 @@ use candle_transformers::models::bert::{BertModel, Config};
 use tokenizers::Tokenizer;
 
 use super::background::{self, Caller};
-use super::{Error, Hub};
+use super::files::read_json;
+use super::{Error, Hub, tokenizer};
 
 /// The model is meant for 256 tokens at a time, two of which mark the start and the end.
 const WINDOW_TOKENS: usize = 254;
@@ -34,9 +35,9 @@ impl Encoder {
         let vocabulary = hub.fetch(Self::NAME, "tokenizer.json").await?;
         let weights = hub.fetch(Self::NAME, "model.safetensors").await?;
         background::run(move |_| {
-            let config = read(&config, |bytes| Ok(serde_json::from_slice(&bytes)?))?;
-            let network = read(&weights, |bytes| parse_network(bytes, &config))?;
-            let tokenizer = read(&vocabulary, parse_tokenizer)?;
+            let network = read_network(&weights, &read_json(&config)?);
+            let network = network.map_err(|error| Error::load(&weights, error))?;
+            let tokenizer = tokenizer::read(&vocabulary)?;
             let marker = |name| {
                 let missing = || Error::load(&vocabulary, format!("it lacks {name}"));
                 tokenizer.token_to_id(name).ok_or_else(missing)
@@ -91,24 +92,7 @@ fn direction(vectors: &[Tensor]) -> candle_core::Result<Vec<f32>> {
     total.broadcast_div(&length)?.to_vec1()
 }
 
-fn read<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> anyhow::Result<T>) -> Result<T, Error> {
-    let bytes = fs::read(path).map_err(|error| Error::load(path, error))?;
-    parse(bytes).map_err(|error| Error::load(path, error))
-}
-
-fn parse_network(bytes: Vec<u8>, config: &Config) -> anyhow::Result<BertModel> {
-    let weights = VarBuilder::from_buffered_safetensors(bytes, DType::F32, &Device::Cpu)?;
+fn read_network(path: &Path, config: &Config) -> anyhow::Result<BertModel> {
+    let weights = VarBuilder::from_buffered_safetensors(fs::read(path)?, DType::F32, &Device::Cpu)?;
     Ok(BertModel::load(weights, config)?)
-}
-
-fn parse_tokenizer(bytes: Vec<u8>) -> anyhow::Result<Tokenizer> {
-    let mut tokenizer = Tokenizer::from_bytes(bytes).map_err(anyhow::Error::msg)?;
-    // Text that spells a marker stays text.
-    tokenizer.set_encode_special_tokens(true);
-    // The file asks to pad and to cut every text to 128 tokens.
-    tokenizer.with_padding(None);
-    tokenizer
-        .with_truncation(None)
-        .map_err(anyhow::Error::msg)?;
-    Ok(tokenizer)
 }

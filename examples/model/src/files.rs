@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::cache::is_plain;
 use super::{Error, Hub};
 
 const WEIGHTS: &str = "model.safetensors";
@@ -24,7 +25,19 @@ struct Index {
     weight_map: BTreeMap<String, String>,
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    /// A folder wins over a repository of the same name. What can only be a path is never sent to the hub.
+    pub(super) fn named(hub: &'a Hub, name: &'a str) -> Result<Self, Error> {
+        let path = Path::new(name);
+        match name.split_once('/') {
+            _ if path.is_dir() => Ok(Self::Folder(path)),
+            Some((owner, model)) if is_plain(owner) && is_plain(model) && !path.exists() => {
+                Ok(Self::Hub(hub, name))
+            }
+            _ => Err(Error::UnknownName(name.to_owned())),
+        }
+    }
+
     pub(super) async fn get(self, name: &str) -> Result<PathBuf, Error> {
         match self {
             Self::Folder(folder) => Ok(folder.join(name)),

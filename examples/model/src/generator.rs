@@ -8,19 +8,20 @@ use candle_core::Tensor;
 
 use super::background::Caller;
 use super::config::Config;
-use super::guide::Guide;
 use super::network::{Network, Reading};
 use super::progress::Progress;
-use super::sampler::Sampler;
 use super::tokenizer::Tokenizer;
 use super::weights::Weights;
-use super::{Error, Finish, Reply, Settings};
+use super::{Error, Finish, Reply};
 
 /// A prompt is read this many tokens at a time, which bounds memory and the time it takes to stop.
 const STEP_TOKENS: usize = 64;
 
+/// Gets a score for every token, and chooses the next.
+pub(super) type Picker = Box<dyn FnMut(Vec<f32>) -> Result<u32, Error>>;
+
 pub(super) struct Generator {
-    network: Network,
+    pub network: Network,
     /// Reading takes longer than replying, and a retry or a chat's next turn begins the same way.
     last_prompt: Mutex<Reading>,
 }
@@ -38,33 +39,24 @@ impl Generator {
         })
     }
 
-    pub(super) fn context_tokens(&self) -> usize {
-        self.network.context_tokens()
-    }
-
     pub(super) fn reply(
         &self,
         tokenizer: &Tokenizer,
         prompt: &[u32],
-        settings: Settings,
-        mut guide: Option<Guide>,
+        max_tokens: usize,
+        mut pick: Picker,
         caller: &Caller,
         mut on_text: impl FnMut(&str),
     ) -> Result<Reply, Error> {
-        let mut sampler = Sampler::new(settings);
         let mut reading = mem::take(&mut *self.last_prompt());
         let mut last = self.read_prompt(&mut reading, prompt, caller)?;
         let (mut tokens, mut text) = (Vec::new(), String::new());
         let finish = loop {
-            let scores = self.network.scores(&last).map_err(Error::compute)?;
-            let token = match &mut guide {
-                Some(guide) => guide.next(&scores, &mut sampler).map_err(Error::format)?,
-                None => sampler.pick((0..).zip(scores)).map_err(Error::compute)?,
-            };
+            let token = pick(self.network.scores(&last).map_err(Error::compute)?)?;
             if tokenizer.ends_reply(token) {
                 break Finish::Complete;
             }
-            if tokens.len() == settings.max_tokens {
+            if tokens.len() == max_tokens {
                 break Finish::TokenLimit;
             }
             tokens.push(token);

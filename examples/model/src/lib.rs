@@ -23,20 +23,17 @@ mod config;
 mod download;
 #[cfg(feature = "embeddings")]
 mod encoder;
-mod ending;
 mod error;
 mod files;
 mod generator;
-mod grammar;
+#[cfg(feature = "formats")]
 mod guide;
 mod hub;
 mod matrix;
 mod memory;
-mod name;
 mod network;
 pub mod progress;
 mod sampler;
-mod template;
 mod tokenizer;
 mod weights;
 
@@ -52,9 +49,9 @@ use config::Config;
 pub use encoder::Encoder;
 pub use error::{Error, PromptSize};
 use files::Files;
-use generator::Generator;
+use generator::{Generator, Picker};
 pub use hub::Hub;
-use name::Source;
+use sampler::Sampler;
 use tokenizer::Tokenizer;
 
 /// The model that [`Model::load`] gives, as the Hugging Face hub names it.
@@ -81,10 +78,7 @@ impl Model {
 
     /// Loads the model in the folder `name`, or else `owner/name` from the hub.
     pub async fn named(name: &str) -> Result<Self, Error> {
-        match name::source(name)? {
-            Source::Folder(folder) => Self::from_folder(folder).await,
-            Source::Hub(model) => Self::from_hub(&Hub::from_env(), model).await,
-        }
+        Self::from_files(Files::named(&Hub::from_env(), name)?).await
     }
 
     /// Loads the model `owner/name` from the cache, without using the network.
@@ -103,7 +97,7 @@ impl Model {
     async fn from_files(files: Files<'_>) -> Result<Self, Error> {
         // The checks come first, so that a model that is of no use costs no long download.
         let config = Config::read(&files.get("config.json").await?)?;
-        let first_token = template::check(files).await?;
+        let first_token = tokenizer::check_template(files).await?;
         let vocabulary = files.get("tokenizer.json").await?;
         let weights = files.weights().await?;
         let (tokenizer, generator) = tokio::try_join!(
@@ -118,7 +112,7 @@ impl Model {
 
     /// How many tokens a prompt and its reply may have together.
     pub fn context_tokens(&self) -> usize {
-        self.generator.context_tokens()
+        self.generator.network.context_tokens()
     }
 
     /// Counts the tokens of a text.
@@ -148,7 +142,7 @@ impl Model {
             .collect())
     }
 
-    /// Like [`Chat::chat`], but the reply can only take the shape `format`.
+    /// Like [`Chat::chat`], but the reply can only take the shape `format`. All but text need the feature `formats`.
     ///
     /// JSON has one space after each `:` and `,`, and no other white space between its parts.
     /// Its strings and arrays are closed early if it would not otherwise end within
@@ -166,7 +160,9 @@ impl Model {
         mut on_text: impl FnMut(&str) + Send,
     ) -> Result<Reply, Error> {
         let format = match format {
-            Format::Tools(_) if calls::end_with_result(messages) => Format::Text,
+            Format::Tools(tools) if tools.is_empty() || calls::end_with_result(messages) => {
+                Format::Text
+            }
             format => format,
         };
         let tools = match &format {
@@ -181,11 +177,11 @@ impl Model {
             let room = model.context_tokens().saturating_sub(settings.max_tokens);
             let prompt = model.tokenizer.prompt_within(&messages, room)?;
             let send = |piece: &str| drop(sender.send(piece.to_owned()));
-            let tokenizer = &model.tokenizer;
-            let guide = tokenizer.guide(&format, settings.max_tokens)?;
+            let (tokenizer, limit) = (&model.tokenizer, settings.max_tokens);
+            let pick = model.picker(&format, settings)?;
             model
                 .generator
-                .reply(tokenizer, &prompt, settings, guide, caller, send)
+                .reply(tokenizer, &prompt, limit, pick, caller, send)
         });
         let forward = async {
             let mut is_calls = None;
@@ -199,6 +195,26 @@ impl Model {
         match may_call {
             true => calls::read(reply, turn),
             false => Ok(reply),
+        }
+    }
+
+    fn picker(&self, format: &Format, settings: Settings) -> Result<Picker, Error> {
+        let mut sampler = Sampler::new(settings);
+        match format {
+            Format::Text => Ok(Box::new(move |scores| {
+                sampler.pick((0..).zip(scores)).map_err(Error::compute)
+            })),
+            #[cfg(feature = "formats")]
+            _ => {
+                let guide =
+                    guide::Guide::new(self.tokenizer.grammars()?, format, settings.max_tokens);
+                let mut guide = guide.map_err(Error::format)?;
+                Ok(Box::new(move |scores| {
+                    guide.next(&scores, &mut sampler).map_err(Error::format)
+                }))
+            }
+            #[cfg(not(feature = "formats"))]
+            _ => Err(Error::format("this build lacks the feature `formats`")),
         }
     }
 }

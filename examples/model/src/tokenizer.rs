@@ -1,12 +1,17 @@
 //! Turns text and conversations into tokens, and tokens back into text.
 
+use std::fs;
 use std::path::Path;
+#[cfg(feature = "formats")]
 use std::sync::OnceLock;
 
+use serde_json::Value;
+
 use super::background::Caller;
-use super::grammar::{self, Grammars};
-use super::guide::Guide;
-use super::{Error, Format, Message, PromptSize, Role};
+use super::files::{Files, read_json};
+#[cfg(feature = "formats")]
+use super::guide::Grammars;
+use super::{Error, Message, PromptSize, Role};
 
 /// The model was trained on conversations that all begin with a system message.
 const DEFAULT_INSTRUCTIONS: &str = "You are a helpful assistant.";
@@ -19,20 +24,13 @@ pub(super) struct Tokenizer {
     end_of_text: Option<u32>,
     longest_token_bytes: usize,
     /// Built on first use, since plain text has no need of it.
+    #[cfg(feature = "formats")]
     grammars: OnceLock<anyhow::Result<Grammars>>,
 }
 
 impl Tokenizer {
     pub(super) fn load(path: &Path, start_of_text: Option<&str>) -> Result<Self, Error> {
-        let mut inner =
-            tokenizers::Tokenizer::from_file(path).map_err(|error| Error::load(path, error))?;
-        // Text that spells a control token stays text; `prompt` adds the real ones by number.
-        inner.set_encode_special_tokens(true);
-        // A tokenizer's file may ask for either, and both would change the text silently.
-        inner.with_padding(None);
-        inner
-            .with_truncation(None)
-            .map_err(|error| Error::load(path, error))?;
+        let inner = read(path)?;
         let control_token = |name| {
             let missing = || Error::load(path, format!("it lacks the ChatML token {name}"));
             inner.token_to_id(name).ok_or_else(missing)
@@ -47,6 +45,7 @@ impl Tokenizer {
                 .keys()
                 .map(String::len)
                 .fold(1, usize::max),
+            #[cfg(feature = "formats")]
             grammars: OnceLock::new(),
             inner,
         })
@@ -105,27 +104,11 @@ impl Tokenizer {
         Ok(tokens)
     }
 
-    /// What keeps a reply to `format`. Plain text needs nothing.
-    pub(super) fn guide(&self, format: &Format, max_tokens: usize) -> Result<Option<Guide>, Error> {
-        let guide = |grammar| {
-            let build = || Grammars::new(&self.inner, self.end_of_message);
-            match self.grammars.get_or_init(build) {
-                Ok(grammars) => Guide::new(grammars.matcher(grammar)?),
-                Err(error) => anyhow::bail!("its tokenizer is not supported: {error}"),
-            }
-        };
-        let guide = match format {
-            Format::Text => return Ok(None),
-            Format::Tools(tools) if tools.is_empty() => return Ok(None),
-            Format::Tools(tools) => grammar::text_or_calls(tools)
-                .and_then(guide)
-                .map(Guide::only_for_calls),
-            Format::Label(labels) => grammar::one_of(labels).and_then(guide),
-            Format::Json(schema) => grammar::one_line_json(schema)
-                .and_then(guide)
-                .and_then(|guide| guide.ending_within(max_tokens)),
-        };
-        guide.map(Some).map_err(Error::format)
+    #[cfg(feature = "formats")]
+    pub(super) fn grammars(&self) -> Result<&Grammars, Error> {
+        let build = || Grammars::new(&self.inner, self.end_of_message);
+        let grammars = self.grammars.get_or_init(build).as_ref();
+        grammars.map_err(|error| Error::format(format!("its tokenizer is not supported: {error}")))
     }
 
     pub(super) fn ends_reply(&self, token: u32) -> bool {
@@ -160,4 +143,44 @@ impl Tokenizer {
             .map_err(Error::compute)?;
         Ok(encoding.get_ids().to_vec())
     }
+}
+
+/// A tokenizer that takes all of a text as it is. Control tokens must be added by number.
+pub(super) fn read(path: &Path) -> Result<tokenizers::Tokenizer, Error> {
+    let failed = |error| Error::load(path, error);
+    let mut tokenizer = tokenizers::Tokenizer::from_file(path).map_err(failed)?;
+    tokenizer.set_encode_special_tokens(true);
+    // A tokenizer's file may ask for either, and both would change the text silently.
+    tokenizer.with_padding(None);
+    tokenizer.with_truncation(None).map_err(failed)?;
+    Ok(tokenizer)
+}
+
+/// Checks that a model was trained on ChatML prompts. Its vocabulary cannot tell: a base model has
+/// the same control tokens, and answers with noise.
+///
+/// Gives the token that the model's template puts before the first message, if there is one.
+pub(super) async fn check_template(files: Files<'_>) -> Result<Option<String>, Error> {
+    let mut path = files.get("tokenizer_config.json").await?;
+    let config: Value = read_json(&path)?;
+    let template = match &config["chat_template"] {
+        Value::Null => {
+            let missing = || Error::load(&path, "it has no chat template; use an instruct model");
+            let found = files.find(&["chat_template.jinja"]).await?;
+            path = found.ok_or_else(missing)?;
+            fs::read_to_string(&path).map_err(|error| Error::load(&path, error))?
+        }
+        // It is one template, or a list of them.
+        template => template.to_string(),
+    };
+    let has = |text| template.contains(text);
+    if !has("<|im_start|>") || !has("<|im_end|>") || has("<|im_sep|>") {
+        let cause = "its chat template is not ChatML; run it on a server, and set LLM_BASE_URL";
+        return Err(Error::load(&path, cause));
+    }
+    let token = &config["bos_token"];
+    let token = token.as_str().or(token["content"].as_str());
+    Ok(token
+        .filter(|&token| has("bos_token") || (token != "<|im_start|>" && has(token)))
+        .map(str::to_owned))
 }

@@ -6,14 +6,7 @@ use super::*;
 use crate::each_file::EachFile;
 use crate::job::{Document, Job};
 use crate::progress::Progress;
-use crate::split::PART_TOKENS;
 use crate::summary_flow;
-
-fn text_of_parts(parts: usize) -> String {
-    (0..parts * PART_TOKENS)
-        .map(|number| format!("w{number} "))
-        .collect()
-}
 
 #[tokio::test]
 async fn every_word_and_every_note_is_read_once_and_in_order() {
@@ -23,11 +16,7 @@ async fn every_word_and_every_note_is_read_once_and_in_order() {
     let result = run(&[&format!("{path}/long")], model.load()).await;
     // 101 parts become 11, then 2, then 1.
     assert_eq!(result, ("n114\n".to_owned(), Ok(())));
-    let read: String = model
-        .requests()
-        .into_iter()
-        .map(|(text, _)| text + " ")
-        .collect();
+    let read = model.asked().join(" ") + " ";
     let notes: String = (0..114).map(|number| format!("n{number} ")).collect();
     assert!(read == text + &notes);
 }

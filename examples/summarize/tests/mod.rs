@@ -21,7 +21,7 @@ use tempfile::TempDir;
 
 use crate::cli::Args;
 use crate::program;
-use crate::split::Splitter;
+use crate::split::{PART_TOKENS, Splitter};
 use scripted::Scripted;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/data/lighthouse.txt");
@@ -78,4 +78,10 @@ fn folder(files: &[(&str, &str)]) -> (TempDir, String) {
     }
     let path = folder.path().to_str().unwrap().to_owned();
     (folder, path)
+}
+
+fn text_of_parts(parts: usize) -> String {
+    (0..parts * PART_TOKENS)
+        .map(|number| format!("w{number} "))
+        .collect()
 }

@@ -18,24 +18,16 @@ async fn a_good_first_draft_ends_the_run() {
 }
 
 #[tokio::test]
-async fn each_retry_samples_with_a_seed_of_its_own() {
+async fn each_retry_samples_with_a_seed_of_its_own_and_the_last_may_still_pass() {
     let model = Scripted::new(&[REPETITIVE, "", GOOD]);
     let printed = format!("{REPETITIVE}\n{GOOD}\n");
-    assert_eq!(run(&[SAMPLE], model.load()).await, (printed, Ok(())));
+    let result = run(&[SAMPLE, "--rounds", "3"], model.load()).await;
+    assert_eq!(result, (printed, Ok(())));
     let [_, (_, second), (_, third)] = model.requests()[..] else {
         panic!("expected three requests")
     };
     assert!(second.temperature > 0.0 && third.temperature > 0.0);
     assert_ne!(second.seed, third.seed);
-}
-
-#[tokio::test]
-async fn the_last_round_may_still_pass() {
-    let model = Scripted::new(&[REPETITIVE, GOOD]);
-    assert_eq!(
-        run(&[SAMPLE, "--rounds", "2"], model.load()).await.1,
-        Ok(())
-    );
 }
 
 #[tokio::test]
@@ -80,21 +72,20 @@ async fn a_bad_file_is_reported_before_the_model_is_loaded() {
 }
 
 #[tokio::test]
-async fn a_closed_standard_output_stops_the_run() {
-    for arguments in [&[SAMPLE][..], &[SAMPLE, "--final-only"]] {
+async fn a_closed_standard_output_stops_the_run_and_its_other_files() {
+    let (_folder, path) = folder(&[("a", GOOD), ("b", GOOD)]);
+    for (arguments, replies, requests) in [
+        (&[SAMPLE][..], &[REPETITIVE, GOOD], 1),
+        (&[SAMPLE, "--final-only"], &[REPETITIVE, GOOD], 2),
+        (&[&path], &[GOOD, GOOD], 1),
+    ] {
         let (reader, stdout) = io::pipe().unwrap();
         drop(reader);
-        let model = Scripted::new(&[REPETITIVE, GOOD]);
+        let model = Scripted::new(replies);
         let (code, notes) = run_into(stdout, arguments, model.load()).await;
-        assert_eq!(code, ExitCode::FAILURE);
-        assert!(
-            notes.contains("error: cannot write to standard output"),
-            "{notes}"
-        );
-        assert_eq!(
-            model.requests().len(),
-            if args(arguments).final_only { 2 } else { 1 }
-        );
+        assert_eq!((code, model.asked().len()), (ExitCode::FAILURE, requests));
+        let expected = "error: cannot write to standard output";
+        assert!(notes.contains(expected), "{notes}");
     }
 }
 

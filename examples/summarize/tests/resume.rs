@@ -3,7 +3,6 @@
 use tokio::sync::Notify;
 
 use super::*;
-use crate::split::PART_TOKENS;
 
 async fn resume(path: &str, options: &[&str], model: &Scripted) -> (String, Result<(), String>) {
     let store = format!("{path}/saved.db");
@@ -12,26 +11,18 @@ async fn resume(path: &str, options: &[&str], model: &Scripted) -> (String, Resu
     (printed.replace(&format!("{path}/"), ""), result)
 }
 
-fn asked(model: &Scripted) -> Vec<String> {
-    model.requests().into_iter().map(|(text, _)| text).collect()
-}
-
 fn first_word(text: &str) -> Result<String, model::Error> {
     Ok(format!("About {}.", text.split(' ').next().unwrap()))
 }
 
-fn three_parts() -> String {
-    (0..3 * PART_TOKENS).map(|n| format!("w{n} ")).collect()
-}
-
 #[tokio::test]
 async fn an_interruption_at_any_request_repeats_only_that_request_and_prints_everything() {
-    let long = three_parts();
+    let long = text_of_parts(3);
     let files = [("a", "ants"), ("b", &long), ("c", "cats")];
     for options in [&[][..], &["--final-only"]] {
         let whole = Scripted::with(|_, text| first_word(text));
         let expected = resume(&folder(&files).1, options, &whole).await;
-        assert_eq!((asked(&whole).len(), &expected.1), (6, &Ok(())));
+        assert_eq!((whole.asked().len(), &expected.1), (6, &Ok(())));
         for stop_at in 0..6 {
             let (_folder, path) = folder(&files);
             let stop = Arc::new(Notify::new());
@@ -49,7 +40,7 @@ async fn an_interruption_at_any_request_repeats_only_that_request_and_prints_eve
             }
             let model = Scripted::with(|_, text| first_word(text));
             assert_eq!(resume(&path, options, &model).await, expected);
-            assert_eq!(asked(&model), asked(&whole)[stop_at..]);
+            assert_eq!(model.asked(), whole.asked()[stop_at..]);
         }
     }
 }
@@ -62,7 +53,7 @@ async fn a_finished_command_prints_the_same_again_without_the_model() {
     assert!(first.1.as_ref().unwrap_err().starts_with("no summary of"));
     let model = Scripted::echo();
     assert_eq!(resume(&path, &[], &model).await, first);
-    assert!(asked(&model).is_empty());
+    assert!(model.asked().is_empty());
 }
 
 #[tokio::test]
@@ -86,7 +77,7 @@ async fn only_changed_and_new_texts_are_summarised_again() {
         resume(&path, &[], &model).await,
         (expected.to_owned(), Ok(()))
     );
-    assert_eq!(asked(&model), ["Apes.", "Frogs."]);
+    assert_eq!(model.asked(), ["Apes.", "Frogs."]);
 }
 
 #[tokio::test]
@@ -106,7 +97,7 @@ async fn other_options_give_a_new_summary() {
 
 #[tokio::test]
 async fn a_file_that_met_an_error_carries_on_from_the_part_that_failed() {
-    let (_folder, path) = folder(&[("a", &three_parts()), ("b", "bees")]);
+    let (_folder, path) = folder(&[("a", &text_of_parts(3)), ("b", "bees")]);
     let failing = Scripted::with(|_, text| match text.starts_with("w2000") {
         true => Err(model::Error::Compute("out of memory".to_owned())),
         false => first_word(text),
@@ -116,7 +107,7 @@ async fn a_file_that_met_an_error_carries_on_from_the_part_that_failed() {
     assert!(result.unwrap_err().ends_with("out of memory"));
     let model = Scripted::with(|_, text| first_word(text));
     assert_eq!(resume(&path, &[], &model).await.1, Ok(()));
-    assert_eq!(asked(&model)[1..], ["About w0. About w1000. About w2000."]);
+    assert_eq!(model.asked()[1..], ["About w0. About w1000. About w2000."]);
 }
 
 #[tokio::test]
@@ -138,6 +129,6 @@ async fn each_model_has_summaries_of_its_own() {
         args.model = name.to_owned();
         let model = Scripted::echo();
         let code = program::run(&args, model.load(), std::io::sink(), |_: &str| {}).await;
-        assert_eq!((code, asked(&model).len()), (ExitCode::SUCCESS, requests));
+        assert_eq!((code, model.asked().len()), (ExitCode::SUCCESS, requests));
     }
 }

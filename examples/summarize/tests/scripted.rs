@@ -39,6 +39,11 @@ impl Scripted {
         self.requests.lock().unwrap().clone()
     }
 
+    /// The text of each request.
+    pub fn asked(&self) -> Vec<String> {
+        self.requests().into_iter().map(|(text, _)| text).collect()
+    }
+
     pub async fn load(&self) -> Result<Self, model::Error> {
         Ok(self.clone())
     }

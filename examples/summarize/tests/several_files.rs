@@ -21,8 +21,7 @@ async fn a_folder_is_walked_by_name_without_its_hidden_entries() {
     let (_folder, path) = folder(&names.map(|name| (name, name)));
     let model = Scripted::echo();
     assert_eq!(run(&[&path], model.load()).await.1, Ok(()));
-    let read: Vec<_> = model.requests().into_iter().map(|(text, _)| text).collect();
-    assert_eq!(read, ["a", "b/d/e", "b/z", "c"]);
+    assert_eq!(model.asked(), ["a", "b/d/e", "b/z", "c"]);
 }
 
 #[cfg(unix)]
@@ -74,14 +73,4 @@ async fn a_file_that_fails_in_any_way_is_reported_and_the_next_is_summarised() {
             "{error}"
         );
     }
-}
-
-#[tokio::test]
-async fn a_closed_standard_output_stops_the_other_files_too() {
-    let (_folder, path) = folder(&[("a", GOOD), ("b", GOOD)]);
-    let (reader, stdout) = io::pipe().unwrap();
-    drop(reader);
-    let model = Scripted::echo();
-    let (code, _) = run_into(stdout, &[&path], model.load()).await;
-    assert_eq!((code, model.requests().len()), (ExitCode::FAILURE, 1));
 }

@@ -5,34 +5,25 @@ use crate::tiny;
 #[tokio::test]
 async fn a_text_that_fits_is_one_chunk_and_an_empty_one_is_none() {
     let model = tiny::reciting("ok").await;
-    assert_eq!(model.split("One. Two.", 9).await.unwrap(), ["One. Two."]);
-    assert_eq!(
-        model.split("One. Two.", usize::MAX).await.unwrap(),
-        ["One. Two."]
-    );
+    for max_tokens in [9, usize::MAX] {
+        let chunks = model.split("One. Two.", max_tokens).await.unwrap();
+        assert_eq!(chunks, ["One. Two."]);
+    }
     assert!(model.split("", 9).await.unwrap().is_empty());
 }
 
 #[tokio::test]
 async fn chunks_end_at_the_best_boundary_in_reach() {
     let model = tiny::reciting("ok").await;
-    let first = async |text| model.split(text, 24).await.unwrap()[0];
-    assert_eq!(
-        first("Ships sailed.\n\nFog. It came in fast.").await,
-        "Ships sailed.\n\n"
-    );
-    assert_eq!(
-        first("Ships sailed. Fog came in fast.").await,
-        "Ships sailed. "
-    );
-    assert_eq!(
-        first("ships sailed\nfog came in fast").await,
-        "ships sailed\n"
-    );
-    assert_eq!(
-        first("Ships sailed far northwards").await,
-        "Ships sailed far "
-    );
+    for (first, rest) in [
+        ("Ships sailed.\n\n", "Fog. It came in fast."),
+        ("Ships sailed. ", "Fog came in fast."),
+        ("ships sailed\n", "fog came in fast"),
+        ("Ships sailed far ", "northwards"),
+    ] {
+        let text = [first, rest].concat();
+        assert_eq!(model.split(&text, 24).await.unwrap()[0], first);
+    }
 }
 
 #[tokio::test]
@@ -49,16 +40,10 @@ async fn every_chunk_fits_and_nothing_is_lost() {
             let chunks = model.split(text, max_tokens).await.unwrap();
             assert_eq!(&chunks.concat(), text);
             // This tokenizer has one token per byte.
-            assert!(
-                chunks
-                    .iter()
-                    .all(|chunk| (1..=max_tokens).contains(&chunk.len())),
-                "{chunks:?}"
-            );
-            assert!(
-                chunks.len() <= 2 * text.len() / max_tokens + 1,
-                "{chunks:?}"
-            );
+            let fits = |chunk: &&str| (1..=max_tokens).contains(&chunk.len());
+            assert!(chunks.iter().all(fits), "{chunks:?}");
+            let most = 2 * text.len() / max_tokens + 1;
+            assert!(chunks.len() <= most, "{chunks:?}");
         }
     }
 }

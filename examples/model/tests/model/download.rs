@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, thread};
 
-use pocketflow_model::{Chat, Error, Message, Model, Settings};
+use pocketflow_model::{Error, Model};
 use tempfile::TempDir;
 
-use crate::tiny;
+use crate::{ask, assert_fails, tiny};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Behaviour {
@@ -44,16 +44,11 @@ impl Hub {
             behaviour: Arc::new(Mutex::new(behaviour)),
         };
         // The thread outlives the test, so it holds the files in memory.
-        let files: Vec<_> = fs::read_dir(folder)
-            .unwrap()
-            .map(Result::unwrap)
-            .map(|file| {
-                (
-                    file.file_name().into_string().unwrap(),
-                    fs::read(file.path()).unwrap(),
-                )
-            })
-            .collect();
+        let mut files = Vec::new();
+        for file in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+            let name = file.file_name().into_string().unwrap();
+            files.push((name, fs::read(file.path()).unwrap()));
+        }
         let behaviour = hub.behaviour.clone();
         thread::spawn(move || {
             for stream in listener.incoming() {
@@ -127,29 +122,19 @@ async fn load(url: &str, cache: &Path) -> Result<Model, Error> {
     Model::from_hub(&client(url, cache), "tests/tiny").await
 }
 
-async fn assert_works(model: Model) {
-    let reply = model
-        .chat(&[Message::user("Hi")], Settings::default(), |_| {})
-        .await;
-    assert_eq!(reply.unwrap().text, "ok");
+async fn assert_works(model: Result<Model, Error>) {
+    assert_eq!(ask(&model.unwrap(), "Hi", 9).await.text, "ok");
 }
 
 #[tokio::test]
-async fn a_downloaded_model_no_longer_needs_the_hub() {
-    let hub = Hub::start(Behaviour::Serve);
-    assert_works(hub.load().await.unwrap()).await;
-    for behaviour in [Behaviour::HangUp, Behaviour::NotFound] {
-        hub.switch_to(behaviour);
-        assert_works(hub.load().await.unwrap()).await;
+async fn a_downloaded_model_no_longer_needs_the_hub_whether_whole_or_sharded() {
+    for folder in [tiny::reciting_folder("ok"), tiny::sharded_folder("ok")] {
+        let hub = Hub::with(&folder, Behaviour::Serve);
+        for behaviour in [Behaviour::Serve, Behaviour::HangUp, Behaviour::NotFound] {
+            hub.switch_to(behaviour);
+            assert_works(hub.load().await).await;
+        }
     }
-}
-
-#[tokio::test]
-async fn shards_are_downloaded_and_then_no_longer_need_the_hub() {
-    let hub = Hub::with(&tiny::sharded_folder("ok"), Behaviour::Serve);
-    assert_works(hub.load().await.unwrap()).await;
-    hub.switch_to(Behaviour::HangUp);
-    assert_works(hub.load().await.unwrap()).await;
 }
 
 #[tokio::test]
@@ -157,8 +142,7 @@ async fn a_model_is_refused_before_its_weights_are_downloaded() {
     let folder = tiny::reciting_folder("ok");
     fs::write(folder.path().join("tokenizer_config.json"), "{}").unwrap();
     let hub = Hub::with(&folder, Behaviour::CutWeightsShort);
-    let error = hub.load().await.unwrap_err().to_string();
-    assert!(error.contains("it has no chat template"), "{error}");
+    assert_fails(hub.load().await, "it has no chat template");
 }
 
 #[tokio::test]
@@ -174,12 +158,8 @@ async fn a_failed_connection_names_the_model_and_the_hub() {
 
 #[tokio::test]
 async fn a_file_that_the_hub_lacks_is_named() {
-    let error = Hub::start(Behaviour::NotFound)
-        .load()
-        .await
-        .unwrap_err()
-        .to_string();
-    assert!(error.contains("not found: config.json"), "{error}");
+    let hub = Hub::start(Behaviour::NotFound);
+    assert_fails(hub.load().await, "not found: config.json");
 }
 
 #[tokio::test]
@@ -188,19 +168,15 @@ async fn a_download_that_breaks_off_does_not_spoil_the_next() {
     let error = hub.load().await.unwrap_err();
     assert!(matches!(error, Error::Download { .. }), "{error}");
     hub.switch_to(Behaviour::Serve);
-    assert_works(hub.load().await.unwrap()).await;
+    assert_works(hub.load().await).await;
 }
 
 #[tokio::test]
 async fn a_cache_that_cannot_be_written_is_named() {
     let hub = Hub::start(Behaviour::Serve);
     let not_a_folder = tempfile::NamedTempFile::new().unwrap();
-    let error = load(&hub.url, not_a_folder.path())
-        .await
-        .unwrap_err()
-        .to_string();
     let expected = format!("cannot write to {}", not_a_folder.path().display());
-    assert!(error.contains(&expected), "{error}");
+    assert_fails(load(&hub.url, not_a_folder.path()).await, &expected);
 }
 
 #[tokio::test]
@@ -210,9 +186,8 @@ async fn a_silent_hub_is_given_up_on() {
     let cache = tempfile::tempdir().unwrap();
     let mut hub = client(&url, cache.path());
     hub.patience = Duration::from_millis(100);
-    let error = Model::from_hub(&hub, "tests/tiny").await;
-    let error = error.unwrap_err().to_string();
-    assert!(error.contains("sent nothing for"), "{error}");
+    let result = Model::from_hub(&hub, "tests/tiny").await;
+    assert_fails(result, "sent nothing for");
 }
 
 #[tokio::test]
@@ -220,7 +195,7 @@ async fn redirects_are_followed_and_only_the_hub_sees_the_token() {
     let store = Hub::start(Behaviour::Store);
     let port = store.url.rsplit_once(':').unwrap().1.parse().unwrap();
     let hub = Hub::start(Behaviour::Redirect(port));
-    assert_works(hub.load().await.unwrap()).await;
+    assert_works(hub.load().await).await;
     let folder = hub.cache.path().join("models--tests--tiny");
     assert_eq!(fs::read_to_string(folder.join("refs/main")).unwrap(), "b");
     assert_eq!(
@@ -239,29 +214,25 @@ async fn a_model_that_another_client_cached_needs_no_hub() {
     fs::write(folder.join("refs/main"), "abc").unwrap();
     let files = tiny::reciting_folder("ok");
     for file in fs::read_dir(&files).unwrap().map(Result::unwrap) {
-        fs::copy(
-            file.path(),
-            folder.join("snapshots/abc").join(file.file_name()),
-        )
-        .unwrap();
+        let copy = folder.join("snapshots/abc").join(file.file_name());
+        fs::copy(file.path(), copy).unwrap();
     }
-    assert_works(hub.load().await.unwrap()).await;
+    assert_works(hub.load().await).await;
 }
 
 #[tokio::test]
 async fn two_downloads_of_one_model_both_work() {
     let hub = Hub::start(Behaviour::Serve);
     let (first, second) = tokio::join!(hub.load(), hub.load());
-    assert_works(first.unwrap()).await;
-    assert_works(second.unwrap()).await;
+    assert_works(first).await;
+    assert_works(second).await;
 }
 
 #[tokio::test]
 async fn what_is_no_hub_is_named() {
     let hub = Hub::start(Behaviour::TagOutsideTheCache);
     for url in [&hub.url, "no address"] {
-        let error = load(url, hub.cache.path()).await.unwrap_err().to_string();
-        assert!(error.contains("HF_ENDPOINT"), "{error}");
+        assert_fails(load(url, hub.cache.path()).await, "HF_ENDPOINT");
     }
     assert_eq!(fs::read_dir(&hub.cache).unwrap().count(), 0);
 }

@@ -7,24 +7,10 @@ use schemars::{JsonSchema, schema_for};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::tiny;
+use crate::{tiny, up_to};
 
 async fn write(model: &Model, format: Format, settings: Settings) -> Result<Reply, Error> {
-    let mut streamed = String::new();
-    let keep = |piece: &str| streamed.push_str(piece);
-    let reply = model
-        .write(&[Message::user("Hi")], settings, format, keep)
-        .await?;
-    assert_eq!(streamed, reply.text);
-    assert!(reply.reply_tokens <= settings.max_tokens);
-    Ok(reply)
-}
-
-fn up_to(max_tokens: usize) -> Settings {
-    Settings {
-        max_tokens,
-        ..Settings::default()
-    }
+    crate::write(model, &[Message::user("Hi")], format, settings).await
 }
 
 fn wild(max_tokens: usize, seed: u64) -> Settings {
@@ -93,10 +79,8 @@ async fn json_that_fits_is_left_as_the_model_wrote_it() {
     let model = tiny::reciting("[1, 23]").await;
     let schema = json!({ "type": "array", "items": { "type": "integer" } });
     for max_tokens in [7, 100] {
-        assert_eq!(
-            valid_json(&model, &schema, up_to(max_tokens)).await,
-            json!([1, 23])
-        );
+        let value = valid_json(&model, &schema, up_to(max_tokens)).await;
+        assert_eq!(value, json!([1, 23]));
     }
 }
 
@@ -120,10 +104,8 @@ async fn a_string_an_array_or_a_number_that_runs_on_is_closed_at_the_limit() {
         ),
         (json!({ "type": "integer" }), 7, json!(7777777)),
     ] {
-        assert_eq!(
-            valid_json(&model, &schema, up_to(max_tokens)).await,
-            expected
-        );
+        let value = valid_json(&model, &schema, up_to(max_tokens)).await;
+        assert_eq!(value, expected);
     }
 }
 
@@ -164,10 +146,8 @@ async fn json_is_cut_off_only_if_its_shortest_form_does_not_fit() {
     let model = tiny::preferring("x").await;
     let schema = object(json!({ "name": { "type": "string" } }));
     let shortest = r#"{"name": ""}"#.len();
-    assert_eq!(
-        valid_json(&model, &schema, up_to(shortest)).await,
-        json!({ "name": "" })
-    );
+    let value = valid_json(&model, &schema, up_to(shortest)).await;
+    assert_eq!(value, json!({ "name": "" }));
     let reply = write(&model, Format::Json(schema), up_to(shortest - 1)).await;
     assert_eq!(reply.unwrap().finish, Finish::TokenLimit);
 }
@@ -177,10 +157,8 @@ async fn a_short_variant_is_ended_though_a_long_one_would_not_fit() {
     let model = tiny::preferring("z").await;
     let long = object(json!({ "a": { "const": "a".repeat(50) } }));
     let schema = json!({ "oneOf": [long, object(json!({ "z": { "type": "string" } }))] });
-    assert_eq!(
-        valid_json(&model, &schema, up_to(11)).await,
-        json!({ "z": "zz" })
-    );
+    let value = valid_json(&model, &schema, up_to(11)).await;
+    assert_eq!(value, json!({ "z": "zz" }));
 }
 
 #[derive(Debug, Deserialize, JsonSchema, PartialEq)]
@@ -207,10 +185,8 @@ async fn the_short_variant_is_written_if_the_one_that_the_model_wants_cannot_fit
     let model = tiny::preferring("B").await;
     let schema = schema_for!(Shape).to_value();
     let shortest = r#"{"Circle": {"filled": true}}"#.len();
-    assert_eq!(
-        valid_json(&model, &schema, up_to(shortest)).await,
-        json!({ "Circle": { "filled": true } })
-    );
+    let value = valid_json(&model, &schema, up_to(shortest)).await;
+    assert_eq!(value, json!({ "Circle": { "filled": true } }));
 }
 
 #[tokio::test]

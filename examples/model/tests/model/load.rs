@@ -1,9 +1,9 @@
 use std::fs;
 
-use pocketflow_model::{Chat, Error, Message, Model, Settings};
+use pocketflow_model::{Error, Model};
 use serde_json::json;
 
-use crate::tiny;
+use crate::{ask, assert_fails, tiny};
 
 async fn error_after_edit(file: &str, from: &str, to: &str) -> String {
     let folder = tiny::reciting_folder("ok");
@@ -28,43 +28,31 @@ async fn a_missing_or_damaged_file_is_named() {
         let bytes = fs::read(&path).unwrap();
 
         fs::write(&path, &bytes[..bytes.len() / 2]).unwrap();
-        let damaged = Model::from_folder(folder.path()).await.unwrap_err();
-        assert!(damaged.to_string().contains(file), "{damaged}");
-
+        assert_fails(Model::from_folder(folder.path()).await, file);
         fs::remove_file(&path).unwrap();
-        let missing = Model::from_folder(folder.path()).await.unwrap_err();
-        assert!(missing.to_string().contains(file), "{missing}");
+        assert_fails(Model::from_folder(folder.path()).await, file);
     }
 }
 
 #[tokio::test]
-async fn another_architecture_is_refused() {
-    let error = error_after_edit("config.json", "llama", "bert").await;
-    assert!(
-        error.ends_with(r#"its model_type is "bert", not "llama""#),
-        "{error}"
-    );
-}
-
-#[tokio::test]
-async fn another_chat_format_is_refused() {
-    let error = error_after_edit("tokenizer.json", "<|im_start|>", "[INST]").await;
-    assert!(
-        error.ends_with("it lacks the ChatML token <|im_start|>"),
-        "{error}"
-    );
-}
-
-#[tokio::test]
-async fn weights_with_too_few_layers_are_refused() {
-    let error = error_after_edit("config.json", r#"layers":1"#, r#"layers":2"#).await;
-    assert!(error.contains("it lacks model.layers.1."), "{error}");
-}
-
-#[tokio::test]
-async fn weights_of_another_shape_are_refused() {
-    let error = error_after_edit("config.json", r#"size":4"#, r#"size":8"#).await;
-    assert!(error.contains("does not have the shape"), "{error}");
+async fn another_kind_of_model_is_refused() {
+    let (config, template) = ("config.json", "tokenizer_config.json");
+    let no_bert = r#"its model_type is "bert", not "llama""#;
+    let no_token = "it lacks the ChatML token <|im_start|>";
+    let no_chatml = "its chat template is not ChatML; run it on a server, and set LLM_BASE_URL";
+    let no_layer = "it lacks model.layers.1.input_layernorm.weight";
+    let no_shape = "does not have the shape that config.json gives";
+    for (file, from, to, expected) in [
+        (config, "llama", "bert", no_bert),
+        (config, "ers\":1", "ers\":2", no_layer),
+        (config, "size\":4", "size\":8", no_shape),
+        ("tokenizer.json", "<|im_start|>", "[INST]", no_token),
+        (template, "<|im_end|>", "[/INST]", no_chatml),
+        (template, "role }}", "role }}<|im_sep|>", no_chatml),
+    ] {
+        let error = error_after_edit(file, from, to).await;
+        assert!(error.ends_with(expected), "{error}");
+    }
 }
 
 #[tokio::test]
@@ -89,12 +77,7 @@ async fn both_spellings_of_the_position_settings_give_the_same_model() {
         let config = fs::read_to_string(&path).unwrap();
         fs::write(path, config.replace('{', &format!("{{{setting}"))).unwrap();
         let model = Model::from_folder(folder.path()).await.unwrap();
-        let settings = Settings {
-            max_tokens: 10,
-            ..Settings::default()
-        };
-        let messages = [Message::user("Hi")];
-        model.chat(&messages, settings, |_| {}).await.unwrap().text
+        ask(&model, "Hi", 10).await.text
     };
     let old = say(r#""rope_theta":5,"#).await;
     let new = say(r#""rope_parameters":{"rope_type":"default","rope_theta":5},"#).await;
@@ -103,20 +86,11 @@ async fn both_spellings_of_the_position_settings_give_the_same_model() {
 }
 
 #[tokio::test]
-async fn another_template_is_refused_though_the_vocabulary_has_chatml() {
-    for (from, to) in [("<|im_end|>", "[/INST]"), ("role }}", "role }}<|im_sep|>")] {
-        let error = error_after_edit("tokenizer_config.json", from, to).await;
-        assert!(error.contains("its chat template is not ChatML"), "{error}");
-    }
-}
-
-#[tokio::test]
 async fn a_template_may_have_a_file_of_its_own_and_ask_for_a_first_token() {
     let folder = tiny::reciting_folder("ok");
     let config = json!({ "bos_token": { "content": "<|im_end|>" } }).to_string();
     fs::write(folder.path().join("tokenizer_config.json"), config).unwrap();
-    let error = Model::from_folder(folder.path()).await.unwrap_err();
-    assert!(error.to_string().contains("no chat template"), "{error}");
+    assert_fails(Model::from_folder(folder.path()).await, "no chat template");
 
     let template = "{{ bos_token }}<|im_start|>{{ message }}<|im_end|>";
     fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
@@ -131,31 +105,21 @@ async fn a_template_may_have_a_file_of_its_own_and_ask_for_a_first_token() {
 #[tokio::test]
 async fn a_shard_that_is_missing_or_elsewhere_is_named() {
     let folder = tiny::sharded_folder("ok");
-    let error = async || {
-        Model::from_folder(folder.path())
-            .await
-            .unwrap_err()
-            .to_string()
-    };
     fs::remove_file(folder.path().join("2.safetensors")).unwrap();
-    assert!(error().await.contains("2.safetensors"));
+    assert_fails(Model::from_folder(folder.path()).await, "2.safetensors");
 
     let index = json!({ "weight_map": { "lm_head.weight": "../1.safetensors" } }).to_string();
     fs::write(folder.path().join("model.safetensors.index.json"), index).unwrap();
-    assert!(
-        error()
-            .await
-            .ends_with(r#""../1.safetensors" is not a file beside it"#)
-    );
+    let expected = r#""../1.safetensors" is not a file beside it"#;
+    let error = Model::from_folder(folder.path()).await.unwrap_err();
+    assert!(error.to_string().ends_with(expected), "{error}");
 }
 
 #[tokio::test]
 async fn a_name_may_be_a_folder_of_whole_or_sharded_weights() {
     for folder in [tiny::reciting_folder("ok"), tiny::sharded_folder("ok")] {
         let model = Model::named(folder.path().to_str().unwrap()).await.unwrap();
-        let hello = [Message::user("Hi")];
-        let reply = model.chat(&hello, Settings::default(), |_| {}).await;
-        assert_eq!(reply.unwrap().text, "ok");
+        assert_eq!(ask(&model, "Hi", 9).await.text, "ok");
     }
 }
 

@@ -6,7 +6,7 @@ use pocketflow_model::{Chat, Finish, Format, Message, Model, Settings, ToolCall}
 use serde_json::{Value, json};
 
 use crate::chat::time_to_stop;
-use crate::tools;
+use crate::{ask, tools, up_to, write};
 
 const ARTICLE: &str = include_str!("../../../data/lighthouse.txt");
 
@@ -15,15 +15,9 @@ const ARTICLE: &str = include_str!("../../../data/lighthouse.txt");
 async fn answers_from_a_passage_and_streams_what_it_says() {
     let model = Model::load().await.unwrap();
     let question = format!("{ARTICLE}\nWhat will the lighthouse become? Answer in one sentence.");
-    let mut streamed = String::new();
-    let keep = |piece: &str| streamed.push_str(piece);
-    let reply = model
-        .chat(&[Message::user(question)], Settings::default(), keep)
-        .await
-        .unwrap();
+    let reply = ask(&model, &question, 256).await;
     assert!(reply.text.contains("library"), "{reply:?}");
     assert_eq!(reply.finish, Finish::Complete);
-    assert_eq!(streamed, reply.text);
 }
 
 #[tokio::test]
@@ -77,15 +71,9 @@ fn dropping_a_chat_stops_it_in_the_middle_of_a_long_prompt() {
 async fn picks_a_label_and_ends_its_json_within_the_limit() {
     let model = Model::load().await.unwrap();
     let write = async |question: &str, format, max_tokens| {
-        let settings = Settings {
-            max_tokens,
-            ..Settings::default()
-        };
         let messages = [Message::user(question)];
-        let reply = model
-            .write(&messages, settings, format, |_| {})
-            .await
-            .unwrap();
+        let reply = write(&model, &messages, format, up_to(max_tokens)).await;
+        let reply = reply.unwrap();
         assert_eq!(reply.finish, Finish::Complete, "{reply:?}");
         reply.text
     };

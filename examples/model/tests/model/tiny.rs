@@ -120,21 +120,17 @@ fn folder(mut weight: impl FnMut(&str, usize, usize) -> f32) -> TempDir {
 
     let folder = tempfile::tempdir().unwrap();
     candle_core::safetensors::save(&tensors, folder.path().join("model.safetensors")).unwrap();
-    fs::write(folder.path().join("config.json"), config.to_string()).unwrap();
     let template = json!({
         "bos_token": "<|im_start|>",
         "chat_template": "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}",
     });
-    fs::write(
-        folder.path().join("tokenizer_config.json"),
-        template.to_string(),
-    )
-    .unwrap();
-    fs::write(
-        folder.path().join("tokenizer.json"),
-        tokenizer().to_string(),
-    )
-    .unwrap();
+    for (name, json) in [
+        ("config.json", config),
+        ("tokenizer_config.json", template),
+        ("tokenizer.json", tokenizer()),
+    ] {
+        fs::write(folder.path().join(name), json.to_string()).unwrap();
+    }
     folder
 }
 

@@ -1,10 +1,10 @@
 //! A model that is offered tools.
 
 use pocketflow::Tool;
-use pocketflow_model::{Finish, Format, Message, Model, Reply, Settings, ToolCall};
+use pocketflow_model::{Finish, Format, Message, Model, Reply, ToolCall};
 use serde_json::json;
 
-use crate::tiny;
+use crate::{tiny, up_to, write};
 
 pub fn tide() -> Format {
     let parameters = json!({
@@ -12,28 +12,16 @@ pub fn tide() -> Format {
         "properties": { "port": { "$ref": "#/$defs/port" } },
         "$defs": { "port": { "enum": ["Dover"] } },
     });
-    let (name, description) = (
-        "tide".into(),
-        "Gives the time of high tide in a port.".into(),
-    );
     Format::Tools(vec![Tool {
-        name,
-        description,
+        name: "tide".into(),
+        description: "Gives the time of high tide in a port.".into(),
         parameters,
     }])
 }
 
-/// The reply, whose text is all that was streamed.
 pub async fn offer(model: &Model, messages: &[Message], max_tokens: usize) -> Reply {
-    let settings = Settings {
-        max_tokens,
-        ..Settings::default()
-    };
-    let mut streamed = String::new();
-    let reply = model.write(messages, settings, tide(), |piece| streamed += piece);
-    let reply = reply.await.unwrap();
-    assert_eq!(streamed, reply.text);
-    reply
+    let reply = write(model, messages, tide(), up_to(max_tokens));
+    reply.await.unwrap()
 }
 
 #[tokio::test]

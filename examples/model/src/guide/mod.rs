@@ -3,12 +3,16 @@
 //! A small model runs on inside strings and arrays. So the guide always knows one way to end the
 //! JSON, and takes the model's token only if there is room for an ending after it.
 
-use anyhow::Result;
+mod ending;
+mod grammar;
+
+use anyhow::{Result, bail};
 use llguidance::Matcher;
 use llguidance::toktrie::TokEnv;
 
-use super::sampler::Sampler;
-use super::{calls, ending};
+use crate::sampler::Sampler;
+use crate::{Format, calls};
+pub(super) use grammar::Grammars;
 
 /// Up to this many tokens are kept for each value to come, so that the first cannot take them all.
 const TOKENS_PER_VALUE: usize = 16;
@@ -37,39 +41,42 @@ struct Budget {
     ending: Option<Vec<u32>>,
 }
 
-impl Guide {
-    pub(super) fn new(matcher: Matcher) -> Result<Self> {
-        Ok(Self {
-            vocabulary: matcher.tok_env()?,
-            matcher,
-            budget: None,
-            reach: Reach::All,
-        })
-    }
-
-    /// Lets go of a reply that begins as text.
-    pub(super) fn only_for_calls(mut self) -> Self {
-        self.reach = Reach::OnlyCalls;
-        self
-    }
-
+impl Budget {
     /// Makes JSON end within `max_tokens`. If no form that short is found, it is cut off.
-    pub(super) fn ending_within(mut self, max_tokens: usize) -> Result<Self> {
-        let bytes = ending::whole(&self.matcher, max_tokens)?;
+    fn new(matcher: &Matcher, max_tokens: usize) -> Result<Self> {
+        let (vocabulary, bytes) = (matcher.tok_env()?, ending::whole(matcher, max_tokens)?);
         let values = values_in(&[], bytes.as_deref().unwrap_or_default()).max(1);
         let ending = bytes
-            .map(|bytes| self.vocabulary.tokenize_bytes(&bytes))
+            .map(|bytes| vocabulary.tokenize_bytes(&bytes))
             .filter(|ending| ending.len() <= max_tokens);
-        let spare = ending
-            .as_ref()
-            .map_or(0, |ending| max_tokens - ending.len());
-        self.budget = Some(Budget {
+        let spare = max_tokens - ending.as_ref().map_or(max_tokens, Vec::len);
+        Ok(Self {
             tokens_left: max_tokens,
             tokens_per_value: TOKENS_PER_VALUE.min(spare / values),
             written: Vec::new(),
             ending,
-        });
-        Ok(self)
+        })
+    }
+}
+
+impl Guide {
+    pub(super) fn new(grammars: &Grammars, format: &Format, max_tokens: usize) -> Result<Self> {
+        let (grammar, reach) = match format {
+            Format::Text => bail!("plain text needs no guide"),
+            Format::Label(labels) => (grammar::one_of(labels)?, Reach::All),
+            Format::Json(schema) => (grammar::one_line_json(schema)?, Reach::All),
+            Format::Tools(tools) => (grammar::text_or_calls(tools)?, Reach::OnlyCalls),
+        };
+        let matcher = grammars.matcher(grammar)?;
+        let is_json = matches!(format, Format::Json(_));
+        Ok(Self {
+            vocabulary: matcher.tok_env()?,
+            budget: is_json
+                .then(|| Budget::new(&matcher, max_tokens))
+                .transpose()?,
+            matcher,
+            reach,
+        })
     }
 
     /// The next token: the sampler's pick from those that the format allows, if there is room.

@@ -9,13 +9,13 @@ use llguidance::{Matcher, ParserFactory, token_bytes_from_tokenizer_json};
 use pocketflow::Tool;
 use serde_json::{Value, json};
 
-use super::calls;
+use crate::calls;
 
 /// The compiler of grammars over one vocabulary.
-pub(super) struct Grammars(ParserFactory);
+pub(crate) struct Grammars(ParserFactory);
 
 impl Grammars {
-    pub(super) fn new(tokenizer: &tokenizers::Tokenizer, end: u32) -> anyhow::Result<Self> {
+    pub(crate) fn new(tokenizer: &tokenizers::Tokenizer, end: u32) -> anyhow::Result<Self> {
         let tokens = token_bytes_from_tokenizer_json(&serde_json::to_value(tokenizer)?)?;
         let info = TokRxInfo::new(tokens.len().try_into()?, end);
         let vocabulary = Arc::new(Vocabulary(TokTrie::from(&info, &tokens))) as _;
