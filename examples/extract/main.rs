@@ -56,7 +56,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     ensure!(!text.trim().is_empty(), "the text is empty");
     args.runner.warn_if_small();
 
-    let mut extraction = Extraction::new(text.trim());
+    let mut extraction = Extraction::new(tidy(&text));
     let result = args.runner.run(&flow, &mut extraction).await;
     for (number, misfit) in (1..).zip(&extraction.misfits) {
         terminal::note(&format!("reply {number} did not fit: {}", misfit.reason));
@@ -70,6 +70,11 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     }
     result?;
     bail!("no reply fitted within --max-tries {}", args.max_tries)
+}
+
+/// Mail programs put no-break spaces in names and numbers, where a search would not find them.
+fn tidy(text: &str) -> String {
+    text.trim().replace(['\u{a0}', '\u{202f}'], " ")
 }
 
 /// Escapes, in JSON's own way, the characters that JSON allows but a terminal would obey.

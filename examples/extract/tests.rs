@@ -21,3 +21,8 @@ fn a_null_is_refused_only_if_the_text_holds_the_detail() {
         assert_eq!(found, missed, "{faults:?}");
     }
 }
+
+#[test]
+fn a_no_break_space_is_read_as_a_space() {
+    assert_eq!(crate::tidy("020\u{a0}7946\u{202f}0221\n"), "020 7946 0221");
+}
