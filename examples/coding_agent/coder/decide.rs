@@ -78,7 +78,7 @@ impl Propose {
         let request = self
             .0
             .request(prompt::for_call(work), Format::Tools(Use::tools()));
-        let is_native = self.0.may_call_tools() && work.calling != Calling::Absent;
+        let is_native = self.0.is_on_server() && work.calling != Calling::Absent;
         is_native.then(|| request.on_try(work.repeats.attempt()))
     }
 
@@ -136,8 +136,7 @@ impl Choose {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<&'static str, llm::Error> {
-        let (llm, request) = (self.0.paid_by(cx), request.on_try(cx.attempt()));
-        llm.send_for_label(request, Use::LABELS).await
+        ask::label(&self.0, request, Use::LABELS, cx).await
     }
 
     fn post(work: &mut Work, choice: &'static str) -> Next {

@@ -30,7 +30,7 @@ struct Absent {
 }
 
 impl Backend for Absent {
-    fn may_call_tools(&self) -> bool {
+    fn is_on_server(&self) -> bool {
         self.was_offered_tools
     }
 

@@ -22,10 +22,10 @@ pub enum Offer {
 }
 
 impl Llm {
-    /// Whether the model is on a server, which may have tool calling. The embedded model does far
+    /// A server may have tool calling. The embedded model does far
     /// better when it is asked for a tool and for its arguments in turn.
-    pub fn may_call_tools(&self) -> bool {
-        self.backend.may_call_tools()
+    pub fn is_on_server(&self) -> bool {
+        self.backend.is_on_server()
     }
 
     /// Sends a request whose format is [`Tools`](super::Format::Tools).

@@ -50,8 +50,8 @@ pub trait Backend: Send + Sync {
         on_text: &'a mut (dyn FnMut(&str) + Send),
     ) -> BoxFuture<'a, Result<Reply, Error>>;
 
-    /// See [`Llm::may_call_tools`].
-    fn may_call_tools(&self) -> bool {
+    /// See [`Llm::is_on_server`].
+    fn is_on_server(&self) -> bool {
         false
     }
 }

@@ -31,6 +31,27 @@ pub fn read(reply: Reply, cx: &NodeContext) -> String {
     reply.text.trim().to_owned()
 }
 
+/// For a request whose examples show the form of its reply. A server is first asked with no format,
+/// since it would get a schema that the examples do not follow, and a small model then picks blindly.
+pub fn as_shown(llm: &Llm, request: &Request, cx: &NodeContext) -> Request {
+    let mut request = request.clone();
+    if llm.is_on_server() && cx.attempt() == 1 {
+        request.format = Format::Text;
+    }
+    request
+}
+
+/// The one of `labels` that the model chooses, after examples.
+pub async fn label<'l>(
+    llm: &Llm,
+    request: &Request,
+    labels: &[&'l str],
+    cx: &NodeContext,
+) -> Result<&'l str, Error> {
+    let request = as_shown(llm, request, cx).on_try(cx.attempt());
+    llm.paid_by(cx).send_for_label(request, labels).await
+}
+
 /// The request for one of the actions of `A`.
 pub fn for_action<A: Action>(llm: &Llm, prompt: String) -> Request {
     llm.request([Message::user(prompt)], Format::Label(A::LABELS))

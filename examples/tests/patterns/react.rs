@@ -242,3 +242,25 @@ async fn a_server_that_ignores_or_refuses_tools_is_asked_in_words() {
         assert_eq!(offers.count(), 1);
     }
 }
+
+#[tokio::test]
+async fn a_server_is_held_to_the_labels_only_once_it_has_strayed_from_the_examples() {
+    let model = Scripted::new(&[
+        "No call.",
+        "I know.",
+        "Well, I would answer.",
+        "answer",
+        "240.",
+    ])
+    .calling_tools();
+    let (_dir, folder) = costs();
+    react(model.llm(), folder, 1)
+        .run(&mut Inquiry::new("Total?"))
+        .await
+        .unwrap();
+    let formats = [2, 3].map(|number| model.requests().swap_remove(number).format);
+    assert!(
+        matches!(formats, [Format::Text, Format::Label(_)]),
+        "{formats:?}"
+    );
+}

@@ -53,7 +53,7 @@ impl Scripted {
 }
 
 impl Backend for Scripted {
-    fn may_call_tools(&self) -> bool {
+    fn is_on_server(&self) -> bool {
         self.calls_tools
     }
 

@@ -111,7 +111,7 @@ impl Server {
 }
 
 impl Backend for Server {
-    fn may_call_tools(&self) -> bool {
+    fn is_on_server(&self) -> bool {
         true
     }
 

@@ -24,7 +24,7 @@ use crate::tools::Folder;
 /// A server's own tool calling gives the thought and the action in one reply. Without it, the model
 /// is asked in turn for a thought, a tool and its arguments.
 pub fn react(llm: Llm, folder: Folder, max_iterations: u32) -> impl Node<Inquiry, Outcome> {
-    let survey = Survey(folder.clone(), llm.may_call_tools());
+    let survey = Survey(folder.clone(), llm.is_on_server());
     let propose = Propose(llm.clone());
     let (think, decide, act) = (Think(llm.clone()), Decide(llm.clone()), Act(llm.clone()));
     let observe = Observe(folder);

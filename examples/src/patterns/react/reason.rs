@@ -46,8 +46,7 @@ impl Decide {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        let (llm, request) = (self.0.paid_by(cx), request.on_try(cx.attempt()));
-        Ok(llm.send_for_label(request, &CHOICES).await?.into())
+        Ok(ask::label(&self.0, request, &CHOICES, cx).await?.into())
     }
 
     fn post(inquiry: &mut Inquiry, choice: String) -> Next {

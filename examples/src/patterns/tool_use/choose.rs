@@ -83,7 +83,7 @@ impl Select {
     }
 
     async fn exec(&self, request: &Request, cx: &NodeContext) -> Result<String, llm::Error> {
-        let reply = ask::json(&self.0, request, cx).await?;
+        let reply = ask::json(&self.0, &ask::as_shown(&self.0, request, cx), cx).await?;
         let names = names();
         match reply["tool"].as_str().filter(|name| names.contains(name)) {
             Some(name) => Ok(name.to_owned()),

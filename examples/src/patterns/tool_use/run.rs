@@ -98,7 +98,7 @@ impl Verify {
         (request, _): &(Request, Call),
         cx: &NodeContext,
     ) -> Result<Useful, llm::Error> {
-        ask::action(&self.0, request, cx).await
+        ask::action(&self.0, &ask::as_shown(&self.0, request, cx), cx).await
     }
 
     fn post(job: &mut Job, (_, call): (Request, Call), useful: Useful) -> Verdict {
