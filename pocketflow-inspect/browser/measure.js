@@ -1,44 +1,22 @@
 // Times how long the page takes to open large cases, beside small ones. It is no test.
-// With the argument `watch`, it only times a run that is being watched.
+// An argument picks one part: `watch`, `lists` or `runs`.
 // docs/inspector.md has the command and the figures.
 
-import { execFileSync } from "node:child_process";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
-import { showcase, startInspector, startPostgres } from "./programs.js";
+import { copies, showcase, sqlite, startInspector, startPostgres } from "./programs.js";
 
 const ROUNDS = 5;
 const RUNS = 1_000_000;
-
-/** Copies of the run `small`, which share its steps on SQLite. One in a hundred has failed. */
-const copies = (count) => ({
-  SQLite: `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
-    INSERT INTO runs (flow, id, key, status, message, last_step, lease_id, created, updated)
-    SELECT flow, 'r-' || n, key, iif(n % 100, 'finished', 'failed'), 'no luck', last_step, 0, created, updated
-    FROM numbers, runs WHERE id = 'small'`,
-  Postgres: `SET search_path = pocketflow;
-    INSERT INTO runs (flow_key, name_key, flow, id, key, status, message, last_step, lease_token, created, updated)
-    SELECT flow_key, digest(to_json(ARRAY[flow, 'r-' || n])::text), flow, 'r-' || n, key, CASE n % 100 WHEN 0 THEN 'failed' ELSE 'finished' END,
-      'no luck', 0, 0, created, updated FROM generate_series(1, ${count}) n, runs WHERE id = 'small';
-    INSERT INTO steps SELECT r.run, 0, path, action, time, stage, version, root, depth, next_chunk, checksum
-    FROM (SELECT run FROM runs WHERE id <> 'small' ORDER BY run DESC LIMIT 100) r, steps WHERE number = 0; ANALYZE`,
-});
 
 const folder = await mkdtemp(join(tmpdir(), "inspect-measure-"));
 const [browser, postgres] = [
   await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" }),
   await startPostgres(),
 ];
-const sqlite = (path, sql) =>
-  execFileSync("python3", [
-    "-c",
-    "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])",
-    path,
-    sql,
-  ]);
 const STORES = {
   SQLite: { make: (name) => join(folder, `${name}.db`), sql: sqlite },
   Postgres: { make: () => postgres.newDatabase(), sql: postgres.sql },
@@ -78,7 +56,7 @@ async function compare(title, small, large, parts) {
 
 function report(title, times) {
   const [a, b] = times.map((rounds) => rounds.sort((a, b) => a - b)[ROUNDS >> 1]);
-  console.log(`${title}: ${Math.round(a)} ms, ${Math.round(b)} ms, ratio ${(b / a).toFixed(2)}`);
+  console.log(`${title}: ${a.toFixed(1)} ms, ${b.toFixed(1)} ms, ratio ${(b / a).toFixed(2)}`);
 }
 
 /** Makes the requests of a page that follows a run, once a second, until the function that it gives is called. */
@@ -115,20 +93,39 @@ async function watch(kind, store) {
   report(`${kind}, a run that is watched`, times);
 }
 
+/** Times the request that first fills each list. A browser's own time would hide a difference. */
+async function lists(kind, make, sql) {
+  const inspectors = [];
+  for (const count of [10_000, RUNS]) {
+    const store = await make(`list-${count}`);
+    await showcase(store, "sized", "small", 1, 1, 0);
+    await sql(store, copies(count - 1)[kind]);
+    inspectors.push(await startInspector(store));
+  }
+  const filters = ["", "flow=sized", "status=failed", "status=paused", "tag=tenant%3Dacme", "group=acme"];
+  const searches = ["search=r-", "search=r-12", "search=r-9998-acme", "search=r-1&status=failed"];
+  for (const request of [...[...filters, ...searches].map((fields) => `runs?${fields}`), "counts"]) {
+    const times = [[], []];
+    for (let round = 0; round < 2 * ROUNDS; round++) {
+      const began = performance.now();
+      const reply = await fetch(`${inspectors[round % 2].url}api/${request}`);
+      const text = await reply.text();
+      if (!reply.ok) throw new Error(text);
+      times[round % 2].push(performance.now() - began);
+    }
+    report(`${kind}, 1,000,000 runs, ${request}`, times);
+  }
+  await Promise.all(inspectors.map((inspector) => inspector.kill()));
+}
+
 try {
   for (const [kind, { make, sql }] of Object.entries(STORES)) {
-    await watch(kind, await make("watched"));
-    if (process.argv[2] === "watch") continue;
-    const [few, many, store] = [await make("few"), await make("many"), await make("sized")];
-    for (const [store, count] of [
-      [few, 100],
-      [many, RUNS],
-    ]) {
-      await showcase(store, "sized", "small", 1, 1, 0);
-      await sql(store, copies(count - 1)[kind]);
-    }
-    await compare(`${kind}, 1,000,000 runs`, [few, ""], [many, ""], { list: "a.id", counts: ".count" });
+    const wants = (part) => [undefined, part].includes(process.argv[2]);
+    if (wants("watch")) await watch(kind, await make("watched"));
+    if (wants("lists")) await lists(kind, make, sql);
+    if (!wants("runs")) continue;
 
+    const store = await make("sized");
     const sizes = {
       short: [100, 1, 0],
       long: [100_000, 1, 0],

@@ -1,62 +1,26 @@
 // The page, in Chromium, against the real inspector and a live `tickets` worker. Run with `.ci/browser`.
 
 import assert from "node:assert/strict";
-import { copyFile, mkdtemp, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { copyFile, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { after, afterEach, before, beforeEach, describe, it } from "node:test";
-import { chromium } from "playwright-core";
-import { showcase, startInspector, startPostgres, startWorker, tickets } from "./programs.js";
+import { describe } from "node:test";
 
-const BROKEN = "The teapot came broken.";
-let browser, postgres, folder, context, page, faults, started;
-
-const test = (name, body) => it(name, { timeout: 180_000 }, body);
-
-before(async () => {
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-  postgres = await startPostgres();
-});
-after(() => Promise.all([browser?.close(), postgres?.stop()]));
-
-beforeEach(async () => {
-  folder = await mkdtemp(join(tmpdir(), "inspect-page-"));
-  context = await browser.newContext({ viewport: { width: 1360, height: 900 } });
-  page = await context.newPage();
-  [faults, started] = [[], []];
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on(
-    "console",
-    (message) => /Content Security Policy|Trusted/.test(message.text()) && faults.push(message.text()),
-  );
-});
-
-afterEach(async () => {
-  await context.close();
-  await Promise.all(started.map((program) => program.kill()));
-  await rm(folder, { recursive: true });
-  assert.deepEqual(faults, []);
-});
-
-const stoppedLater = (program) => (started.push(program), program);
-
-async function inspect(store, address = "", ...options) {
-  const inspector = stoppedLater(await startInspector(store, ...options));
-  await page.goto(inspector.url + address);
-  return inspector;
-}
-
-const shows = (selector, hasText, options) => page.locator(selector, { hasText }).first().waitFor(options);
-const press = (name) => page.getByRole("button", { name, exact: true }).click();
-const texts = (selector) => page.locator(selector).allTextContents();
-const node = (path) => page.locator(`.node[aria-label="${path}"]`);
-
-async function reply(text) {
-  await page.locator(".waits textarea").fill(text);
-  await page.keyboard.press("Enter");
-}
-
-const STORES = { SQLite: () => join(folder, "runs.db"), Postgres: () => postgres.newDatabase() };
+import { showcase, startInspector, startWorker, tickets } from "./programs.js";
+import {
+  BROKEN,
+  STORES,
+  folder,
+  inspect,
+  node,
+  page,
+  postgres,
+  press,
+  reply,
+  shows,
+  stoppedLater,
+  test,
+  texts,
+} from "./setup.js";
 
 for (const [kind, newStore] of Object.entries(STORES)) {
   describe(`on ${kind}`, () => {
@@ -66,6 +30,7 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await tickets(store, "submit", "t-17", BROKEN);
       const worker = stoppedLater(startWorker(store));
       const inspector = await inspect(store, "#/run?flow=tickets&id=t-17");
+      await shows(".summary .badge", "Waiting");
       await shows(".card", BROKEN);
       return { store, worker, inspector };
     }
@@ -93,21 +58,11 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await shows("h1", "t-2");
     });
 
-    test("a ticket is taken to its end, past a refused answer", async () => {
+    test("a ticket is taken to its end", async () => {
       await atQuestion();
-      await reply("maybe");
-      await shows(".refusal", "unknown variant maybe");
-      await shows(".summary .badge", "Waiting");
-      await page.reload();
-      await shows(".refusal", "unknown variant maybe");
       await press("Wake now");
       await shows(".card", "For a manager");
-      assert.deepEqual(await texts(".refusal"), []);
-      await reply("approve");
-      await shows(".card", "Waits for the signal delivered");
-      await reply("7");
-      await shows(".card.failed", "cannot read the signal");
-      await page.reload();
+      await press("approve");
       await shows(".card", "Waits for the signal delivered");
       await reply("the post");
       await shows(".card", "Settle sleeps");
@@ -129,12 +84,13 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await press("Cancel the run");
       await shows(".summary .badge", "Cancelled");
       await press("Try again");
+      await shows(".summary .badge", "Waiting");
       await shows(".card", BROKEN);
       await press("Send a signal");
       await page.locator("dialog textarea").fill("early");
       await press("Send");
       await page.locator("dialog").waitFor({ state: "detached" });
-      await reply("approve");
+      await press("approve");
       await shows(".card", "Settle sleeps");
 
       await page.locator("a.row", { hasText: "Start" }).click();
@@ -156,8 +112,12 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       await page.keyboard.press("f");
       await editor.fill('{"text": 5}');
       await press("Fork");
-      await shows(".card.failed", /cannot go on from the edited state.*expected a string/);
+      await shows(".card.failed", /does not fit the last worker.*expected a string/);
       await shows(".summary .badge", "Ready");
+      await page.locator(".summary").getByRole("link", { name: "t-17-fork", exact: true }).click();
+      await shows(".summary", "Finished");
+      await page.keyboard.press("u");
+      await shows("tr", /t-17-fork-fork.*Does not fit a worker.*expected a string/);
     });
 
     test("the page and the runs outlive a kill -9 of the worker and of the inspector", async () => {
@@ -166,14 +126,15 @@ for (const [kind, newStore] of Object.entries(STORES)) {
       // Its lookups take 200 ms, so the worker dies while it drives this ticket.
       await worker.says(/^t-18 .*FindOrder/);
       await worker.kill();
-      await reply("approve");
+      await press("approve");
       await shows(".card", "Ready, and no driver has come");
       await inspector.kill();
       await shows("#outage", "The inspector does not answer");
       await shows("h1", "t-17");
 
       await inspect(store, "#/run?flow=tickets&id=t-18");
-      await shows(".card", "Ready, and no driver has come", { timeout: 60_000 });
+      // On a slow machine it may have come to its question first.
+      await shows(".card", /Its driver has died|Replace the order of t-18/);
       stoppedLater(startWorker(store));
       await shows(".card", "Replace the order of t-18");
       await page.keyboard.press("u");
@@ -249,18 +210,10 @@ test("everything from a run stays text, and fits a narrow window", async () => {
   await check();
 });
 
-test("what is being typed outlasts a refresh, and the theme a reload", async () => {
+test("the theme outlasts a reload", async () => {
   const store = STORES.SQLite();
-  await tickets(store, "submit", "t-17", BROKEN);
-  stoppedLater(startWorker(store));
-  await inspect(store, "#/run?flow=tickets&id=t-17");
-  await shows(".card", BROKEN);
-  await page.keyboard.press("a");
-  await page.keyboard.type("appr");
-  await page.waitForResponse(/api\/run\?/);
-  await page.waitForResponse(/api\/run\?/);
-  await page.keyboard.type("ove\n");
-  await shows(".card", "Waits for the signal");
+  await tickets(store, "list");
+  await inspect(store);
   await press("Use the dark theme");
   await page.reload();
   await page.locator('html[data-theme="dark"]').waitFor();
@@ -271,7 +224,7 @@ test("a recording, a file of version 1 and --read-only offer no acts", async () 
   const acts = () =>
     page
       .locator("main")
-      .getByRole("button", { name: /Fork|Cancel|Answer|Try again/ })
+      .getByRole("button", { name: /Fork|Cancel|Answer|Try again|Yes/ })
       .count();
   await showcase(recording, "recording", "the tides");
   await inspect(recording);
@@ -318,7 +271,7 @@ test("a missing run gets a next step", async () => {
   await shows(".card", "no driver has come");
 });
 
-test("a Postgres database is given no schema, and a foreign, older or newer one is refused", async () => {
+test("a Postgres database is given no schema, and a foreign or newer one is refused", async () => {
   const store = await postgres.newDatabase();
   await assert.rejects(startInspector(store), /has no schema `pocketflow`/);
   assert.equal(await postgres.sql(store, "SELECT count(*) FROM pg_namespace WHERE nspname = 'pocketflow'"), "0");
@@ -326,9 +279,6 @@ test("a Postgres database is given no schema, and a foreign, older or newer one 
   await assert.rejects(startInspector(store), /not a pocketflow store/);
   await postgres.sql(store, "DROP SCHEMA pocketflow CASCADE");
   await tickets(store, "list");
-  await postgres.sql(store, "UPDATE pocketflow.format SET version = 1");
-  await assert.rejects(startInspector(store), /format version 1, and must first be migrated/);
-  assert.equal(await postgres.sql(store, "TABLE pocketflow.format"), "1");
   await postgres.sql(store, "UPDATE pocketflow.format SET version = 99");
   await assert.rejects(startInspector(store), /format version 99/);
 });

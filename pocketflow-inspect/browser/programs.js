@@ -36,6 +36,11 @@ function start(program, words, options) {
   };
 }
 
+export const trimmedShowcase = (keep, ...words) =>
+  run(built("examples/showcase"), words.map(String), { env: { KEEP_STEPS: keep } });
+
+export const startDesk = (store, ...build) => start(built("examples/showcase"), [store, "desk", ...build]);
+
 export const startWorker = (store) => start(built("tickets"), [store, "work"]);
 
 export async function startInspector(store, ...options) {
@@ -62,8 +67,12 @@ export async function startPostgres() {
   if (user.uid) await chown(folder, user.uid, user.gid);
   const [data, options] = [join(folder, "data"), { ...user, cwd: folder }];
   await run(postgresProgram("initdb"), ["-D", data, "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync"], options);
-  const server = start(postgresProgram("postgres"), ["-D", data, "-k", folder, "-h", "", "-F"], options);
-  await server.says(/ready to accept connections/);
+  let server;
+  async function resume() {
+    server = start(postgresProgram("postgres"), ["-D", data, "-k", folder, "-h", "", "-F"], options);
+    await server.says(/ready to accept connections/);
+  }
+  await resume();
 
   const url = (name) => `postgres:///${name}?host=${folder}&user=test`;
   const sql = async (url, text) =>
@@ -71,6 +80,11 @@ export async function startPostgres() {
   let count = 0;
   return {
     sql,
+    resume,
+    pause: () => server.kill("SIGINT"),
+    load: (url, file) => run(postgresProgram("psql"), ["-Xq", "-v", "ON_ERROR_STOP=1", url, "-f", file]),
+    dump: async (url) =>
+      (await run(postgresProgram("pg_dump"), [url], { maxBuffer: 1 << 28 })).stdout.replace(/^\\.*$/gm, ""),
     async newDatabase() {
       const name = `test_${count++}`;
       await sql(url("postgres"), `CREATE DATABASE ${name}`);
@@ -82,3 +96,29 @@ export async function startPostgres() {
     },
   };
 }
+
+export const sqlite = (path, sql) =>
+  run("python3", ["-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])", path, sql], {
+    env: process.env,
+  });
+
+/**
+ * SQL that copies the run `small`, as `r-1-acme`, `r-2-zeta` and so on. One in ten has failed, and one in a
+ * hundred has the tag `tenant=acme` and the group `acme`. The copies share its steps on SQLite.
+ */
+export const copies = (count) => ({
+  SQLite: `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${count})
+    INSERT INTO runs (flow, id, key, status, message, last_step, lease_id, created, updated, group_name)
+    SELECT flow, 'r-' || n || iif(n % 3, '-acme', '-zeta'), key, iif(n % 10, 'finished', 'failed'), 'no luck', last_step, 0,
+      created, updated, iif(n % 100, '', 'acme') FROM numbers, runs WHERE id = 'small';
+    INSERT INTO tags SELECT run, flow, 'tenant', 'acme' FROM runs WHERE group_name = 'acme'`,
+  Postgres: `SET search_path = pocketflow;
+    INSERT INTO runs (flow_key, name_key, flow, id, key, status, message, last_step, lease_token, created, updated, group_name)
+    SELECT flow_key, digest(to_json(ARRAY[flow, name])::text), flow, name, key, CASE n % 10 WHEN 0 THEN 'failed' ELSE 'finished' END,
+      'no luck', 0, 0, created, updated, CASE n % 100 WHEN 0 THEN 'acme' ELSE '' END
+    FROM generate_series(1, ${count}) n, concat('r-', n, CASE n % 3 WHEN 0 THEN '-zeta' ELSE '-acme' END) name, runs WHERE id = 'small' ORDER BY n;
+    INSERT INTO steps SELECT r.run, 0, path, action, time, stage, version, root, depth, next_chunk, checksum
+    FROM runs r, steps s WHERE r.id LIKE 'r-%' AND s.number = 0 AND s.run = (SELECT run FROM runs WHERE id = 'small');
+    INSERT INTO tags SELECT run, 'tenant', 'acme', digest(to_json(ARRAY[flow, 'tenant', 'acme'])::text) FROM runs WHERE group_name = 'acme';
+    ANALYZE`,
+});

@@ -4,6 +4,7 @@
 mod api;
 mod arguments;
 mod assets;
+mod graph;
 mod http;
 mod json;
 mod paths;

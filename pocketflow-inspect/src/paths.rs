@@ -1,5 +1,8 @@
 //! How the paths of steps, items and nodes relate, as in `Review/Grade[2]/load`.
 
+/// The path of a step that only changes the state, and so visits no node.
+pub const EDIT: &str = "(update)";
+
 /// Whether `path` is an item of `outer` or a node inside it.
 fn is_inside(path: &str, outer: &str) -> bool {
     path.strip_prefix(outer)

@@ -1,11 +1,13 @@
 //! Fills a store with runs to look at. The inspector's browser tests and measurements use it.
 
+mod desk;
 mod research;
 mod sized;
 
 use pocketflow::prelude::*;
-use pocketflow::{Recording, Store};
+use pocketflow::{Durable, Recording, Store};
 
+use crate::desk::Order;
 use crate::research::Report;
 use crate::sized::Load;
 
@@ -13,7 +15,9 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "\
 usage: showcase STORE research ID TOPIC            a report; one about a secret fails
-       showcase STORE sized ID STEPS ITEMS BYTES   a run of that size
+       showcase STORE sized ID STEPS ITEMS BYTES   a run of that size, which keeps KEEP_STEPS steps if that is set
+       showcase STORE order ID GROUP CUE           queues an order, which streams until the file CUE exists
+       showcase STORE desk [other]                 a worker for orders, or one of another build
        showcase FILE recording TOPIC               a report, as the file of a recording";
 
 #[tokio::main(flavor = "current_thread")]
@@ -42,7 +46,32 @@ async fn main() -> Result<()> {
             let runs = sized::flow()
                 .durable(open(store).await?, "sized")
                 .recorded();
+            let runs = match std::env::var("KEEP_STEPS") {
+                Ok(steps) => runs.keep_steps(steps.parse()?),
+                Err(_) => runs,
+            };
             runs.start(id, load).await?;
+        }
+        [store, "order", id, group, cue] => {
+            let order = Order {
+                cue: cue.into(),
+                ..Order::default()
+            };
+            let runs = orders(open(store).await?);
+            let run = runs
+                .start(id, order)
+                .group(group)
+                .tag("drink", "tea")
+                .tag("size", "large");
+            run.tag("floor", "third").enqueue().await?;
+        }
+        [store, "desk"] => orders(open(store).await?).worker().run().await?,
+        [store, "desk", "other"] => {
+            desk::other_build()
+                .durable(open(store).await?, "desk")
+                .worker()
+                .run()
+                .await?
         }
         [file, "recording", topic] => {
             let recording = Recording::new();
@@ -58,6 +87,11 @@ async fn main() -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn orders(store: Store) -> Durable<Order> {
+    let model = store.limit("model").at_once(1);
+    desk::flow(model).durable(store, "desk").recorded()
 }
 
 async fn open(store: &str) -> Result<Store> {

@@ -38,6 +38,7 @@ function textWidth(text, font) {
 }
 
 const short = (name) => (name.length > MAX_NAME_LENGTH ? `${name.slice(0, MAX_NAME_LENGTH - 1)}…` : name);
+const isSignal = (label) => label.startsWith("Signal(");
 const moved = ({ x, y }, ...children) => svg("g", { transform: `translate(${x} ${y})` }, children);
 
 /** Gives the picture, its size, and the elements of its `nodes` and `edges` for a run to mark. */
@@ -120,7 +121,7 @@ export function chart(graph) {
     const title = svg("title");
     const element = svg(
       "g.edge",
-      { class: labels.includes("Err") && "on-error" },
+      { class: [labels.includes("Err") && "on-error", labels.some(isSignal) && "on-signal"] },
       title,
       svg("path.line", { d: path }),
       svg("path.tip", { d: "M0 0l-3.5-6h7z", transform: `translate(${tip.x} ${tip.y}) rotate(${tip.angle})` }),

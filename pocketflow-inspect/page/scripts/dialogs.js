@@ -1,11 +1,13 @@
 // The acts that need a second look before they are carried out.
 
+import { carryOut, quoted } from "./acts.js";
 import { go, link } from "./address.js";
-import { Problem, act, getText } from "./api.js";
+import { Problem, getText } from "./api.js";
+import { labelled } from "./controls.js";
 import { button, h, put } from "./dom.js";
 import { indent, mistakeIn, riskyEdit } from "./json.js";
-import { attempt, problemNotice, toast } from "./notices.js";
-import { valueField } from "./value_field.js";
+import { attempt, code, problemNotice } from "./notices.js";
+import { reply } from "./reply.js";
 
 /** A larger state would freeze a text field, so it is put there only on request. */
 const MAX_EDITED_LENGTH = 500_000;
@@ -13,27 +15,33 @@ const MAX_EDITED_LENGTH = 500_000;
 /** It closes once `submit` has succeeded, and else shows the problem. */
 export function openDialog({ title, body, verb, submit, close = "Close", tone = "primary" }) {
   const [trouble, confirm] = [h("div"), verb && h("button", { class: tone }, verb)];
-  const onsubmit = (event) => {
+  // An act that has been sent cannot be called back, so nothing may seem to do that.
+  const isSending = () => dialog.querySelector("[aria-disabled]") != null;
+  const closer = button(close, () => isSending() || dialog.close());
+  const onsubmit = async (event) => {
     event.preventDefault();
-    attempt(confirm, trouble, () => submit().then(() => dialog.close()));
+    closer.disabled = true;
+    await attempt(confirm, trouble, () => submit().then(() => dialog.close()));
+    closer.disabled = isSending();
   };
-  const buttons = h(
-    "div.acts",
-    null,
-    button(close, () => dialog.close()),
-    confirm,
+  const parts = [h("h2", null, title), body, trouble, h("div.acts", null, closer, confirm)];
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, oncancel: (event) => isSending() && event.preventDefault(), onclose: () => dialog.remove() },
+    submit ? h("form", { onsubmit }, parts) : h("div", null, parts),
   );
-  const form = h("form", { onsubmit }, h("h2", null, title), body, trouble, buttons);
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
   document.body.append(dialog);
   dialog.showModal();
+  return dialog;
 }
 
-const labelled = (label, field) => h("label", null, h("span", null, label), field);
+/** A dialog is about the view that opened it. */
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
 
-export function cancelDialog({ name, refresh }) {
+export function cancelDialog(context) {
+  const { id, seen } = context.run;
   openDialog({
-    title: `Cancel ${name.id}?`,
+    title: `Cancel ${id}?`,
     body: h(
       "p",
       null,
@@ -42,36 +50,34 @@ export function cancelDialog({ name, refresh }) {
     verb: "Cancel the run",
     close: "Keep it",
     tone: "danger",
-    submit: () => act("cancel", name).then(refresh),
+    submit: () => carryOut(context, "cancel", { seen }, "The cancel"),
   });
 }
 
-export function signalDialog({ name, nodes, refresh }) {
-  const signals = new Set([...nodes.values()].map((node) => node.signal).filter((signal) => signal != null));
-  const choice = h(
-    "select",
-    null,
-    [...signals].map((signal) => h("option", { value: signal }, signal)),
-  );
-  const value = valueField("The signal's value");
-  openDialog({
-    title: "Send a signal",
+export const sendSignal = (context, signal, seen, json) =>
+  carryOut(context, "send", { signal, seen }, ["The signal ", code(signal), " with ", quoted(json)], json);
+
+export function signalDialog(context) {
+  const { id, seen, signals } = context.run;
+  const names = Object.keys(signals).map((signal) => h("option", { value: signal }, signal));
+  const [choice, value] = [h("select", { onchange: offer }, names), h("div")];
+  const send = (json) => sendSignal(context, choice.value, seen, json).then(() => dialog.close());
+  function offer() {
+    put(value, reply(signals[choice.value], "The signal's value", "Send", send));
+  }
+  offer();
+  const dialog = openDialog({
+    title: `Send a signal to ${id}`,
     body: [
-      h("p", null, "It is kept until the run comes to wait for it."),
+      h("p", null, "It is kept until the run comes to a wait or an edge for it."),
       labelled("Signal", choice),
-      labelled("Value", value.field),
-      value.hint,
+      value,
     ],
-    verb: "Send",
-    async submit() {
-      await act("send", { ...name, signal: choice.value }, value.json());
-      toast("The signal is saved.");
-      refresh();
-    },
   });
 }
 
-export function forkDialog({ name }, step) {
+export function forkDialog(context, step) {
+  const [{ name }, { seen }] = [context, context.run];
   const id = h("input", { required: true, value: `${name.id}-fork`, spellcheck: "false" });
   const [editor, warning] = [
     h("div", null, h("p.hint", null, "Loading the state…")),
@@ -104,7 +110,7 @@ export function forkDialog({ name }, step) {
   );
 
   openDialog({
-    title: step === 0 ? "Fork from the start" : `Fork after step ${step}`,
+    title: step === 0 ? `Fork ${name.id} from the start` : `Fork ${name.id} after step ${step}`,
     body: [
       h("p", null, "A worker runs the later steps again, as a new run. This run stays as it is."),
       labelled("The new run's id", id),
@@ -116,8 +122,9 @@ export function forkDialog({ name }, step) {
       const mistake = edited() && mistakeIn(edited());
       if (mistake)
         throw new Problem({ message: `the state is not JSON: ${mistake}`, advice: "Mend it, and fork again." }, 400);
-      await act("fork", { ...name, step, new_id: id.value }, edited());
-      go(link({ view: "run", flow: name.flow, id: id.value }));
+      const newId = id.value.trim();
+      await carryOut(context, "fork", { seen, step, new_id: newId }, ["The fork ", code(newId)], edited());
+      go(link({ view: "run", flow: name.flow, id: newId }));
     },
   });
 }

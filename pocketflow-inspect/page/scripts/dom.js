@@ -29,11 +29,21 @@ export const svg = (description, attributes, ...children) =>
 
 export const button = (label, onclick, attributes) => h("button", { type: "button", onclick, ...attributes }, label);
 
-/** Replaces an element's children. The focus goes to the new child with the same `data-key`. */
+/** Replaces an element's children. The focus goes to the new one with the same `data-key`, or else stays in the element. */
 export function put(element, ...children) {
-  const key = element.contains(document.activeElement) ? document.activeElement.dataset.key : null;
+  const focused = document.activeElement;
+  const hadFocus = element !== focused && element.contains(focused);
   element.replaceChildren(...shown(children));
-  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  const { key } = focused.dataset;
+  const twin = focused.isConnected ? focused : key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
+  holdFocus(twin || element);
+}
+
+/** Focuses even an element that Tab passes over, so that the next Tab goes on from there. */
+export function holdFocus(element) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
 }
 
 const drawnFrom = new WeakMap();

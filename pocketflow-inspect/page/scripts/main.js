@@ -2,7 +2,10 @@
 
 import { current, link } from "./address.js";
 import { get } from "./api.js";
+import { comparisonView } from "./comparison.js";
+import { closeDialogs } from "./dialogs.js";
 import { draw, h, put } from "./dom.js";
+import { fleetView } from "./fleet.js";
 import { advanceClocks } from "./format.js";
 import { listenForKeys, showKeys } from "./keys.js";
 import { problemNotice } from "./notices.js";
@@ -15,17 +18,18 @@ let shown;
 
 function showAddress(about) {
   const { view, flow = "", id = "" } = current();
-  const isRun = view === "run" || !about.is_store;
-  const key = JSON.stringify(isRun ? [flow, id] : null);
+  const ofRun = view === "compare" ? comparisonView : view === "run" || !about.is_store ? runView : null;
+  const make = ofRun ?? (view === "fleet" ? fleetView : runsView);
+  const key = JSON.stringify([make.name, ofRun && [flow, id]]);
   if (shown?.key === key) return shown.update();
-
   shown?.stop();
-  shown = { key, ...(isRun ? runView(about, { flow, id }) : runsView(about)) };
+  closeDialogs();
+  shown = { key, ...make(about, { flow, id }) };
   put(part("view"), shown.element);
   part("view").focus({ preventScroll: true });
   scrollTo(0, 0);
   const crumbs = [h("a", { href: link({ view: "runs", flow }) }, flow), h("span", null, id)];
-  draw(part("crumbs"), key, () => isRun && about.is_store && crumbs);
+  draw(part("crumbs"), key, () => ofRun && about.is_store && crumbs);
 }
 
 startTheme(part("theme"));

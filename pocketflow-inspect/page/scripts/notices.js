@@ -1,6 +1,6 @@
-// Telling the user something: a problem, why a view is empty, or that an act has worked.
+// Telling the user something: a problem, why a view is empty, or what an act has come to.
 
-import { draw, h, put } from "./dom.js";
+import { button, draw, h, holdFocus, put } from "./dom.js";
 import { sentence } from "./format.js";
 
 export const problemNotice = (problem) =>
@@ -18,13 +18,15 @@ export function showOutage(problem) {
   draw(document.getElementById("outage"), problem?.message ?? null, () => problem && problemNotice(problem));
 }
 
-let toastTimer;
-
-export function toast(message) {
-  const place = document.getElementById("toast");
-  put(place, h("p", null, message));
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => put(place), 5000);
+/** Shows what an act has come to, in every view, until it is dismissed. `tone` is that of a status. */
+export function showOutcome(tone, ...words) {
+  const dismiss = () => {
+    holdFocus(notice.nextElementSibling?.querySelector("button") ?? document.getElementById("view"));
+    notice.remove();
+  };
+  const notice = h("div.outcome", { class: tone }, h("p", null, words), button("Dismiss", dismiss, { class: "quiet" }));
+  document.getElementById("outcomes").prepend(notice);
+  notice.parentElement.scrollTop = 0;
 }
 
 /** Runs an act with its button off meanwhile. A problem is shown in `place`. */
@@ -33,7 +35,7 @@ export async function attempt(control, place, work) {
   control.ariaDisabled = "true";
   put(place);
   try {
-    await work();
+    return await work();
   } catch (problem) {
     put(place, problemNotice(problem));
   } finally {

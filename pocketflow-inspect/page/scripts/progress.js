@@ -30,8 +30,9 @@ export function holds(node, path) {
   return node.kind === "fan_out" && node.nodes.some((branch) => holds(branch, path));
 }
 
-export function stepName({ number, path, since }, graph) {
-  if (since == null) return number === 0 ? "Start" : `Forked after ${path}`;
+export function stepName({ number, path, since }, { graph, run }) {
+  if (since == null && !(number > 0 && number === run.first_step))
+    return number === 0 ? "Start" : `Forked after ${path}`;
   if (path === "(update)") return "State edited";
   return (
     path.replace(/\[(?!\d+\])(.*)\]$/, (_, branches) => branches.replaceAll(", ", " + ")) || graph?.name || "The node"

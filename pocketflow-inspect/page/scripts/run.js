@@ -5,6 +5,7 @@ import { get } from "./api.js";
 import { forkDialog } from "./dialogs.js";
 import { draw, h } from "./dom.js";
 import { graphPanel } from "./graph.js";
+import { inboxPanel } from "./inbox.js";
 import { problemNotice } from "./notices.js";
 import { poll, remembering } from "./poll.js";
 import { nodesOf } from "./progress.js";
@@ -24,11 +25,10 @@ export function runView(about, name) {
     revision: null,
     refresh: () => polling.refresh(),
   };
-  const [summary, waits, graph, timeline, step] = [summaryPanel, waitsPanel, graphPanel, timelinePanel, stepPanel].map(
-    (panel) => panel(context),
-  );
+  const panels = [summaryPanel, waitsPanel, inboxPanel, graphPanel, timelinePanel, stepPanel];
+  const [summary, waits, inbox, graph, timeline, step] = panels.map((panel) => panel(context));
   const panes = h("div.panes", null, graph.element, timeline.element, step.element);
-  const [trouble, body] = [h("div"), h("div", { hidden: true }, summary.element, waits.element, panes)];
+  const [trouble, body] = [h("div"), h("div", { hidden: true }, summary.element, waits.element, inbox.element, panes)];
   const getGraph = remembering((fields) => get("graph", fields));
 
   /** Without a step in the address, the view follows the run. */
@@ -43,12 +43,13 @@ export function runView(about, name) {
       context.graph = await getGraph({ flow: name.flow }, run.status.kind);
       context.nodes = nodesOf(context.graph);
       context.run = run;
-      context.revision = [run.created, run.updated, run.last, run.recorded, run.status.kind];
+      context.revision = [run.created, run.updated, run.last, run.recorded, run.first_step, run.status.kind];
       if (body.isConnected) document.title = `${run.id} · pocketflow`;
       draw(trouble, null, () => null);
       body.hidden = false;
       summary.update();
       waits.update();
+      inbox.update();
       graph.update();
       const [inner] = await Promise.all([timeline.update(chosenStep()), step.update(chosenStep())]);
       graph.update(inner);
@@ -65,12 +66,12 @@ export function runView(about, name) {
   return {
     element: h("section.one-run", null, trouble, body),
     update: polling.refresh,
-    stop: () => [polling, graph].forEach(({ stop }) => stop()),
+    stop: () => [polling, graph, step].forEach(({ stop }) => stop()),
     keys: {
       j: () => move(1),
       k: () => move(-1),
       u: () => go(link({ view: "runs", flow: name.flow })),
-      a: () => waits.element.querySelector("textarea")?.focus(),
+      a: waits.focus,
       f: () => context.run && !about.frozen && forkDialog(context, Math.min(chosenStep(), context.run.steps)),
       "/": timeline.focusField,
     },

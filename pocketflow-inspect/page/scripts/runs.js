@@ -10,6 +10,7 @@ import { STATUS_NAMES, badge, reason } from "./standing.js";
 
 const STATUSES = ["running", "ready", "paused", "failed", "finished", "cancelled"];
 const TYPING_PAUSE = 200;
+const RUNS_PER_PAGE = 50;
 
 export function runsView(about) {
   const [flows, statuses, list] = [
@@ -17,37 +18,58 @@ export function runsView(about) {
     h("nav.tabs", { "aria-label": "Status" }),
     h("div"),
   ];
-  const fields = { search: filterField("search", "Find an id"), tag: filterField("tag", "Tag, as key=value") };
-  const filters = h("div.filters", null, statuses, fields.search, fields.tag);
+  const fields = {
+    search: filterField("search", "Find an id"),
+    tag: filterField("tag", "Tag, as key=value"),
+    group: filterField("group", "Group"),
+  };
+  const filters = h("div.filters", null, statuses, Object.values(fields));
   const frozen = about.frozen && h("p.hint.frozen", null, about.frozen);
-  let [names, counted] = [about.flows, null];
-  const flowNow = () => current().flow ?? names[0];
+  let [names, counted, shownAt, shownAfter] = [about.flows, null, null, current().after];
 
   function drawFilters() {
-    const [flow, { status, tag, search }] = [flowNow(), current()];
-    filters.hidden = flow == null;
+    const { flow, status, tag, search, group } = current();
+    filters.hidden = names.length === 0;
     document.title = `${flow ?? "Runs"} · pocketflow`;
-    draw(flows, [names, flow], () => [h("h1", null, "Runs"), names.map((name) => flowLink(name, flow))]);
-    // Counts are of the whole flow, so beside a narrower list they would mislead.
-    const counts = counted?.flow === flow && !tag && !search ? counted : null;
+    draw(flows, [names, location.hash], () => [
+      h("h1", null, "Runs"),
+      [undefined, ...names].map((name) => flowLink(name, flow)),
+      h("a.fleet", { href: link({ view: "fleet" }), "data-key": "fleet" }, "Queues and limits"),
+    ]);
+    // Counts are of whole flows, so beside a narrower list they would mislead.
+    const counts = counted?.flow === flow && !tag && !search && group == null ? counted : null;
     draw(statuses, [counts, location.hash], () => [null, ...STATUSES].map((kind) => statusTab(kind, status, counts)));
   }
 
+  function show(address, page) {
+    draw(list, [page, address, names.length], () => table(page, names.length > 1 && current().flow == null));
+    if (shownAfter !== current().after) scrollTo(0, 0);
+    shownAfter = current().after;
+  }
+
+  // A search may take several requests to fill a page, or to show that nothing more matches.
   const rows = poll(
     async () => {
-      const [flow, address, { status, tag, search, after }] = [flowNow(), location.hash, current()];
-      if (flow == null) return void draw(list, null, noRuns);
-      const page = await get("runs", { flow, status, tag, search, after });
-      if (address === location.hash) draw(list, [page, address], () => table(flow, page));
+      const [address, { flow, status, tag, group, search, after }] = [location.hash, current()];
+      const page = { runs: [], next: after };
+      do {
+        const room = RUNS_PER_PAGE - page.runs.length;
+        const part = await get("runs", { flow, status, tag, group, search, after: page.next, room });
+        if (address !== location.hash) return;
+        Object.assign(page, { runs: [...page.runs, ...part.runs], next: part.next });
+        page.isPartial = page.next != null && page.runs.length < RUNS_PER_PAGE;
+        if (!page.isPartial || shownAt !== address) show(address, page);
+      } while (page.isPartial);
+      shownAt = address;
     },
     (problem) => draw(list, problem.message, () => problemNotice(problem)),
   );
 
   const totals = poll(
     async () => {
+      const { flow } = current();
       names = (await get("about")).flows;
-      const flow = flowNow();
-      if (flow != null) counted = { flow, ...(await get("counts", { flow })) };
+      counted = { flow, ...(await get("counts", { flow })) };
       drawFilters();
     },
     () => {},
@@ -60,7 +82,7 @@ export function runsView(about) {
     }
     drawFilters();
     rows.refresh();
-    if (counted?.flow !== flowNow()) totals.refresh();
+    if (counted?.flow !== current().flow) totals.refresh();
   }
 
   function moveFocus(by) {
@@ -81,7 +103,12 @@ export function runsView(about) {
 
 function filterField(name, label) {
   let timer;
-  const apply = () => field.isConnected && shift(here({ [name]: field.value || null, after: null }));
+  function apply() {
+    const value = field.value || null;
+    if (!field.isConnected || value === (current()[name] ?? null)) return;
+    // Whoever has an id may not know its flow. Choosing one afterwards narrows the search.
+    shift(here({ [name]: value, after: null, ...(name === "search" && value && { flow: null }) }));
+  }
   const oninput = () => {
     clearTimeout(timer);
     // Half a tag is no mistake while it is being typed.
@@ -92,7 +119,11 @@ function filterField(name, label) {
 }
 
 const flowLink = (name, flow) =>
-  h("a", { href: link({ view: "runs", flow: name }), "aria-current": name === flow && "page", "data-key": name }, name);
+  h(
+    "a",
+    { href: here({ flow: name, after: null }), "aria-current": name === flow && "page", "data-key": `flow ${name}` },
+    name ?? "All flows",
+  );
 
 function statusTab(kind, chosen, counted) {
   const counts = counted && (kind ? [counted.counts[kind]] : Object.values(counted.counts));
@@ -114,20 +145,26 @@ const noRuns = () =>
     " on this store. It shows here at once.",
   );
 
-function nothingFound(flow) {
-  const { status, tag, search, after } = current();
-  if (!(status || tag || search || after)) return noRuns();
-  const reach = search && "A whole id finds any run, and a part of one finds those among the newest 10,000. ";
-  return emptyNotice("No run matches", reach, h("a", { href: link({ view: "runs", flow }) }, "Show all runs"));
+function nothingFound() {
+  const { flow, status, tag, group, search, after } = current();
+  if (!(flow || status || tag || group != null || search || after)) return noRuns();
+  const elsewhere = flow && [h("a", { href: here({ flow: null, after: null }) }, "Look in all flows"), " · "];
+  const all = h("a", { href: link({ view: "runs" }) }, "Show all runs");
+  return emptyNotice(after ? "No more runs match" : "No run matches", elsewhere, all);
 }
 
-function table(flow, { runs, next }) {
-  if (runs.length === 0) return nothingFound(flow);
+function table({ runs, next, isPartial }, namesFlows) {
+  const searching = isPartial && h("p.hint.searching", { role: "status" }, "Still searching…");
+  if (runs.length === 0) return searching || nothingFound();
   const titles = ["Run", "Status", "At", "Why", "Steps", "Spent", "Started", "Changed"];
   const head = titles.map((title) => h("th", { class: title.toLowerCase(), scope: "col" }, title));
   const pages = [
-    current().after && h("a.button", { href: here({ after: null }), "data-key": "newest" }, "Newest"),
-    next && h("a.button", { href: here({ after: next }), "data-key": "older" }, "Older"),
+    current().after &&
+      h("a.button", { href: here({ after: null }), "data-key": "newest" }, current().search ? "First" : "Newest"),
+    searching,
+    next &&
+      !isPartial &&
+      h("a.button", { href: here({ after: next }), "data-key": "older" }, current().search ? "More" : "Older"),
   ];
   return [
     h(
@@ -140,7 +177,7 @@ function table(flow, { runs, next }) {
         h(
           "tbody",
           null,
-          runs.map((run) => row(flow, run)),
+          runs.map((run) => row(run, namesFlows)),
         ),
       ),
     ),
@@ -148,14 +185,20 @@ function table(flow, { runs, next }) {
   ];
 }
 
-function row(flow, run) {
+function row(run, namesFlows) {
   const tags = Object.entries(run.tags).map(([key, value]) => `${key}=${value}`);
   const tagLink = (tag) => h("a.chip", { href: here({ tag, after: null }), tabindex: -1 }, tag);
-  const href = link({ view: "run", flow, id: run.id });
+  const chips = [
+    namesFlows && h("span.aside", null, run.flow),
+    run.group != null &&
+      h("a.chip", { href: here({ group: run.group, after: null }), tabindex: -1 }, `group ${run.group}`),
+    tags.map(tagLink),
+  ];
+  const href = link({ view: "run", flow: run.flow, id: run.id });
   return h(
     "tr",
     null,
-    h("td.run", null, h("a.id", { href, "data-key": run.id }, run.id), tags.slice(0, 2).map(tagLink)),
+    h("td.run", null, h("a.id", { href, "data-key": href }, run.id), h("div.chips", null, chips)),
     h("td.status", null, badge(run.status.kind)),
     h("td.at", null, run.node),
     h("td.why", null, reason(run)),

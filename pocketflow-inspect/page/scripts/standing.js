@@ -19,7 +19,7 @@ export const badge = (kind) => h("span.badge", { class: kind }, STATUS_NAMES[kin
 const aside = (...words) => h("span.aside", null, words);
 
 /** One line for a row of the list. */
-export function reason({ status, question, question_count: questions }) {
+export function reason({ status, question, question_count: questions, trouble, has_lost_driver: hasLostDriver }) {
   const asks = question != null && [aside(questions > 1 ? `Asks ${number(questions)} questions: ` : "Asks "), question];
   switch (status.kind) {
     case "paused":
@@ -27,7 +27,8 @@ export function reason({ status, question, question_count: questions }) {
       if (status.signals.length > 0) return [aside("Waits for the signal "), status.signals.join(", ")];
       return status.wake_at ? [aside("Sleeps, and wakes "), clock(status.wake_at, "in")] : aside("Paused");
     case "ready":
-      return aside("No driver has come for it yet");
+      if (trouble?.is_misfit) return h("span.error", null, "Does not fit a worker: ", withNames(trouble.message));
+      return aside(hasLostDriver ? "Its driver has died" : "No driver has come for it yet");
     case "running":
       return asks || aside("At work");
     case "failed":

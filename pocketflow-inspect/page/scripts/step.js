@@ -5,8 +5,9 @@ import { get } from "./api.js";
 import { changeList } from "./changes.js";
 import { forkDialog } from "./dialogs.js";
 import { button, draw, h, put } from "./dom.js";
-import { duration, number, spending } from "./format.js";
+import { duration, number, plural, spending } from "./format.js";
 import { code, problemNotice, withNames } from "./notices.js";
+import { outputPanel } from "./output.js";
 import { remembering } from "./poll.js";
 import { nodeAt, stepName, waits } from "./progress.js";
 import { valueTree } from "./value.js";
@@ -25,11 +26,13 @@ const NOTES = {
 export function stepPanel(context) {
   const { name, about } = context;
   const [head, entries, state] = [h("header"), h("div.entries"), h("div.state")];
+  const output = outputPanel(context);
   const getStep = remembering((fields) => get("step", fields));
 
   async function update(chosen) {
     const { entry, order, from } = current();
     if (context.run.last === 0 && !about.is_store) return;
+    output.update(chosen);
     let step;
     try {
       step = await getStep({ ...name, step: chosen, entry, order, from }, context.revision);
@@ -55,7 +58,7 @@ export function stepPanel(context) {
     ];
     const fork = () => forkDialog(context, isSaved ? step.number : step.number - 1);
     return [
-      h("h2", null, stepName(step, context.graph)),
+      h("h2", null, stepName(step, context)),
       h(
         "p.facts",
         null,
@@ -75,18 +78,16 @@ export function stepPanel(context) {
       ];
       return isWork && h("p.hint", null, advice);
     }
-    // The entry of a batch, a sub-flow or a fan-out as a whole has nothing of its own to show.
-    const hasInner = step.entry_count > 1 && step.entries.some((entry) => entry.path !== step.path);
-    const listed = step.entries.filter((entry) => !hasInner || entry.path !== step.path || entry.error || entry.input);
+    const listed = step.entries;
     if (step.entry_count === 1) return listed.map((entry) => entryBody(step, entry));
-    const isOpen = (entry) => (current().entry ? `${entry.index}` === current().entry : listed.length <= MAX_UNFOLDED);
+    const isOpen = (entry) => (current().entry ? `${entry.index}` === current().entry : step.listed <= MAX_UNFOLDED);
     return [
       step.entry_count > 10 && entryControls(step),
       listed.map((entry) => foldedEntry(step, entry, isOpen(entry))),
     ];
   }
 
-  function entryControls({ from, listed, entries, failures }) {
+  function entryControls({ from, listed, entries, failures, item_count: items }) {
     const tab = (order, label) =>
       h(
         "a",
@@ -99,6 +100,7 @@ export function stepPanel(context) {
       );
     const page = (label, from) => h("a.button", { href: here({ from, entry: null }), "data-key": label }, label);
     const end = from + entries.length;
+    const inAll = items > 0 && listed > items && ` tries, in ${plural(items, "item or node", "items and nodes")}`;
     return h(
       "div.entry-controls",
       null,
@@ -109,7 +111,7 @@ export function stepPanel(context) {
         tab("slowest", "Slowest"),
         failures > 0 && tab("failed", `Failed (${number(failures)})`),
       ),
-      h("span.hint", null, `${number(Math.min(from + 1, end))} to ${number(end)} of ${number(listed)}`),
+      h("span.hint", null, `${number(Math.min(from + 1, end))} to ${number(end)} of ${number(listed)}`, inAll),
       from > 0 && page("Back", Math.max(0, from - 20)),
       end < listed && page("Next", end),
     );
@@ -136,9 +138,10 @@ export function stepPanel(context) {
   function entryBody(step, entry) {
     const node = nodeAt(context.nodes, entry.path);
     const isWait = entry.is_wait || waits(node);
+    const isSignal = node?.kind === "signal" || entry.action?.startsWith("Signal(");
     const titles = !isWait
-      ? ["Input", "Output"]
-      : node?.kind === "signal"
+      ? ["Input", entry.is_fallback ? "Output of its fallback" : "Output"]
+      : isSignal
         ? ["Signal", "Value"]
         : ["Question", "Answer"];
     const side = (of, title) =>
@@ -160,7 +163,10 @@ export function stepPanel(context) {
       node?.kind === "plain" &&
         !about.is_store &&
         h("p.hint", null, "A plain function works on the state, which only a store keeps."),
+      // A call that went well has its values, if it is recorded at all. A batch has them in its items.
       node?.kind === "exec" &&
+        entry.kind === "work" &&
+        (!node.batch || entry.path.endsWith("]")) &&
         sides.length === 0 &&
         h("p.hint", null, "To see its input and output here, add ", code("record"), " to its ", code("#[node]"), "."),
     ];
@@ -197,5 +203,6 @@ export function stepPanel(context) {
     ];
   }
 
-  return { element: h("section.panel.step", { "aria-label": "Step" }, head, entries, state), update };
+  const element = h("section.panel.step", { "aria-label": "Step" }, head, output.element, entries, state);
+  return { element, update, stop: output.stop };
 }

@@ -2,6 +2,7 @@
 
 import { link } from "./address.js";
 import { getText } from "./api.js";
+import { comparisonDialog } from "./comparison.js";
 import { cancelDialog, signalDialog } from "./dialogs.js";
 import { button, draw, h } from "./dom.js";
 import { clock, duration, plural, spending } from "./format.js";
@@ -19,22 +20,28 @@ export function summaryPanel(context) {
     });
 
   function acts() {
-    const { run, about, nodes } = context;
+    const { run, about } = context;
     const isOpen = !about.frozen && !["finished", "cancelled"].includes(run.status.kind);
-    const takesSignals = [...nodes.values()].some((node) => node.kind === "signal");
+    const takesSignals = Object.keys(run.signals).length > 0;
     return [
       isOpen && takesSignals && button("Send a signal", () => signalDialog(context), { "data-key": "signal" }),
+      run.recorded > 0 && button("Compare", () => comparisonDialog(context), { "data-key": "compare" }),
       about.is_store && run.recorded > 0 && button("Download recording", download, { "data-key": "download" }),
       isOpen && button("Cancel run", () => cancelDialog(context), { class: "danger", "data-key": "cancel" }),
     ];
   }
 
-  function facts({ created, updated, steps, status, spent, budget, tags }) {
+  function facts({ created, updated, steps, status, spent, budget, tags, group, forked_from: origin }) {
     const hasEnded = ["finished", "recording"].includes(status.kind);
-    const tag = ([key, value]) =>
-      h("a.chip", { href: link({ view: "runs", flow: context.name.flow, tag: `${key}=${value}` }) }, `${key}=${value}`);
+    const to = (kind, fields, text) => {
+      const href = link({ flow: context.name.flow, ...fields });
+      return h(kind, { href, "data-key": href }, text);
+    };
+    const tag = ([key, value]) => to("a.chip", { view: "runs", tag: `${key}=${value}` }, `${key}=${value}`);
     const words = [
       created && ["Started ", clock(created, "ago")],
+      origin != null && ["Forked from ", to("a", { view: "run", id: origin }, origin)],
+      group != null && ["Group ", to("a", { view: "runs", group }, group)],
       plural(steps, "step"),
       created && (hasEnded ? `Took ${duration(updated - created)}` : ["Changed ", clock(updated, "ago")]),
       spending(spent, budget) && `Spent ${spending(spent, budget)}`,

@@ -55,9 +55,10 @@ export function timelinePanel(context) {
     field.hidden = last < 10;
 
     const { step } = current();
-    draw(rows, [page, chosen, location.hash, context.run.status.kind], () =>
-      steps.length > 0 ? chart(steps, chosen) : nothing(),
-    );
+    draw(rows, [page, chosen, location.hash, context.run.status.kind, context.run.first_step], () => [
+      !hasEarlier && trimmed(),
+      steps.length > 0 ? chart(steps, chosen) : !context.run.first_step && nothing(),
+    ]);
     draw(pages, [hasEarlier, end, steps[0]?.number, location.hash], () => [
       hasEarlier && h("a.button", { href: atStep(steps[0].number - 1), "data-key": "earlier" }, "Earlier"),
       end != null && h("a.button", { href: atStep(end + 1), "data-key": "later" }, "Later"),
@@ -68,6 +69,13 @@ export function timelinePanel(context) {
     if (revealed !== chosen) reveal(rows, rows.querySelector("[aria-current]"));
     revealed = chosen;
     return page.inner;
+  }
+
+  function trimmed() {
+    const kept = context.run.first_step;
+    const first = h("a", { href: atStep(kept), "data-key": "kept" }, `step ${number(kept ?? 0)}`);
+    const why = [code("keep_steps"), " has removed the steps before ", first, ". Visits are counted from there."];
+    return kept > 0 && h("p.hint.trimmed", null, why);
   }
 
   const nothing = () =>
@@ -81,8 +89,8 @@ export function timelinePanel(context) {
     const isWait = (path) => waits(nodeAt(context.nodes, path));
     const isIdle = step.saved == null && status.kind !== "running";
     const began = step.began ?? step.since ?? step.saved;
-    const kind =
-      step.saved == null && status.kind === "failed" ? "failed" : isWait(step.path) ? "wait" : isIdle ? "idle" : "work";
+    const hasFailed = status.kind === "failed" || (status.kind === "recording" && context.run.trouble);
+    const kind = step.saved == null && hasFailed ? "failed" : isWait(step.path) ? "wait" : isIdle ? "idle" : "work";
     const own = step.own ?? {
       path: step.path,
       failures: 0,
@@ -155,11 +163,7 @@ export function timelinePanel(context) {
     const matches = (lane) => node && holds(node, lane.path);
     const action =
       step.since != null && step.action && step.action !== "default" && h("span.action", null, step.action);
-    const label = [
-      h("span.number", null, number(step.number)),
-      h("span.path", null, stepName(step, context.graph)),
-      action,
-    ];
+    const label = [h("span.number", null, number(step.number)), h("span.path", null, stepName(step, context)), action];
     const innerRow = (lane) => {
       // A lane is named by what it adds to the innermost lane that it is inside.
       const outer = [own, ...inner].filter(({ path }) => isInside(lane.path, path));

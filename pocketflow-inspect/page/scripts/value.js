@@ -1,7 +1,7 @@
 // A value as a tree, in which text reads as text. Large values come a part at a time.
 
 import { get } from "./api.js";
-import { button, h } from "./dom.js";
+import { button, h, holdFocus } from "./dom.js";
 import { number, plural } from "./format.js";
 import { attempt } from "./notices.js";
 
@@ -26,10 +26,12 @@ function part(tree, source, at) {
     const load = ({ target }) =>
       attempt(target, trouble, async () => {
         const more = await get("value", { ...source, at: JSON.stringify(at), from: page.next });
+        holdFocus(box);
         offer.remove();
         add(more);
       });
     const left = `${number(page.size - page.next)}${page.kind === "text" ? " bytes" : ""} left`;
+    if (!source) return box.append(h("p.hint", null, `${left}, which the run itself shows`));
     const trouble = h("div");
     const offer = h("div.more", null, button(`Show more (${left})`, load, { class: "link" }), trouble);
     box.append(offer);

@@ -1,6 +1,9 @@
 //! The requests that the page makes. Each gives a part that stays small however large the store is.
 
 mod acts;
+mod comparison;
+mod fleet;
+mod lanes;
 mod routes;
 mod runs;
 mod step;

@@ -1,10 +1,10 @@
 //! Which function serves which request.
 
 use pocketflow::__private::inspect::Inspector;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::tally::Tallies;
-use super::{acts, runs, step, timeline, values};
+use super::{acts, comparison, fleet, runs, step, timeline, values};
 use crate::http::{Request, Response, reply};
 use crate::problem::Problem;
 use crate::source::{RunName, Source};
@@ -37,7 +37,8 @@ impl Api {
 
     pub fn respond(&self, request: &Request) -> Result<Response, Problem> {
         match (request.method.as_str(), request.path.strip_prefix("api/")) {
-            ("GET", Some(name)) => self.look(name, request),
+            // A comparison changes nothing, but may bring a file.
+            ("GET", Some(name)) | ("POST", Some(name @ "comparison")) => self.look(name, request),
             ("POST", Some(name)) => self.act(name, request),
             _ => Err(no_such_page()),
         }
@@ -52,14 +53,12 @@ impl Api {
                 "frozen": self.frozen,
                 "flows": source.flows()?,
             }),
-            "graph" => {
-                let graph = source.graph(&request.required::<String>("flow")?)?;
-                graph
-                    .and_then(|graph| serde_json::from_str(&graph).ok())
-                    .unwrap_or(Value::Null)
-            }
+            "graph" => source.graph(request.text("flow")?)?.0,
             "runs" => runs::page(self.store()?, request)?,
             "counts" => runs::counts(self.store()?, request)?,
+            "fleet" => fleet::pages(self.store()?, request)?,
+            "comparison" => comparison::with_other(source, &run()?, request)?,
+            "output" => step::output(self.store()?, &run()?, request)?,
             "run" => runs::one(source, &run()?, request)?,
             "timeline" => timeline::page(source, &run()?, request)?,
             "tally" => self.tallies.totals(source, &run()?)?,
@@ -72,7 +71,12 @@ impl Api {
                 let state = self.store()?.state(&flow, &id, request.required("step")?)?;
                 return Ok(reply("application/json", state));
             }
-            "recording" => return Ok(reply("application/jsonl", source.recording(&run()?)?)),
+            "recording" => {
+                return Ok(reply(
+                    "application/jsonl",
+                    source.recording(&run()?)?.to_text(),
+                ));
+            }
             _ => return Err(no_such_page()),
         };
         Ok(reply("application/json", value.to_string()))

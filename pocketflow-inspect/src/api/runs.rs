@@ -1,15 +1,17 @@
 //! Lists of runs, their counts, and one run at a glance.
 
-use pocketflow::__private::inspect::{Filter, Inspector, STATUSES};
-use pocketflow::{ErrorKind, RunInfo};
+use std::collections::BTreeMap;
+
+use pocketflow::__private::inspect::{Details, Filter, Inspector, STATUSES};
+use pocketflow::RunInfo;
 use serde_json::{Value, json};
 
 use crate::http::Request;
 use crate::json::tree;
-use crate::problem::Problem;
-use crate::source::{RunName, Source};
+use crate::problem::{Problem, shortened};
+use crate::source::{RunName, Source, describe};
 
-const RUNS_PER_PAGE: u16 = 50;
+const RUNS_PER_PAGE: usize = 50;
 const QUESTIONS_PER_PAGE: usize = 5;
 const MAX_SUMMARY_LETTERS: usize = 200;
 
@@ -32,56 +34,30 @@ fn filter(request: &Request, limit: usize) -> Result<Filter, Problem> {
     {
         return Err(Problem::malformed("there is no such status"));
     }
+    let search = request.all("search").next().map(str::trim);
     Ok(Filter {
-        flow: request.required("flow")?,
+        flow: request.optional("flow")?,
         status,
         tags: request.all("tag").map(tag).collect::<Result<_, _>>()?,
-        after: request.optional("after")?,
+        group: request.optional("group")?,
+        search: search.filter(|text| !text.is_empty()).map(str::to_owned),
         limit,
     })
 }
 
+/// The page asks for the `room` that it has left, since a search may give a page in parts.
 pub(super) fn page(store: &Inspector, request: &Request) -> Result<Value, Problem> {
-    let size = usize::from(RUNS_PER_PAGE);
-    let filter = filter(request, size + 1)?;
-    let (runs, next) = match request.optional::<String>("search")? {
-        Some(part) => (search(store, &filter, &part)?, None),
-        None => {
-            let mut runs = store.find(&filter)?;
-            let has_more = runs.len() > size;
-            runs.truncate(size);
-            let next = runs
-                .last()
-                .filter(|_| has_more)
-                .map(|run| run.cursor.clone());
-            (runs, next)
-        }
-    };
-    Ok(json!({ "runs": Value::from_iter(runs.iter().map(row)), "next": next }))
+    let room = request
+        .optional("room")?
+        .unwrap_or(RUNS_PER_PAGE)
+        .clamp(1, RUNS_PER_PAGE);
+    let page = store.find(&filter(request, room)?, request.optional("after")?)?;
+    let next = page.next.map(|cursor| cursor.to_string());
+    Ok(json!({ "runs": Value::from_iter(page.runs.iter().map(row)), "next": next }))
 }
 
-/// The run with exactly this id, however old it is, and then new ones whose id contains it.
-fn search(store: &Inspector, filter: &Filter, part: &str) -> Result<Vec<RunInfo>, Problem> {
-    let mut ids = store.search(&filter.flow, part, RUNS_PER_PAGE)?;
-    ids.retain(|id| id != part);
-    ids.insert(0, part.to_owned());
-    let mut found = Vec::new();
-    for id in ids {
-        match store.info(&filter.flow, &id) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            run => found.push(run?),
-        }
-    }
-    found.retain(|run| {
-        let has_tag = |(key, value): &(String, String)| run.tags.get(key) == Some(value);
-        let has_status = |status: &String| json!(run.status)["kind"] == *status;
-        filter.tags.iter().all(has_tag) && filter.status.iter().all(has_status)
-    });
-    Ok(found)
-}
-
-fn row(info: &RunInfo) -> Value {
-    let mut run = json!(info);
+fn row((info, details): &(RunInfo, Details)) -> Value {
+    let mut run = describe(info, details);
     let question = take_questions(&mut run).first().map(|question| {
         let value = &question["value"];
         let text = value
@@ -107,7 +83,7 @@ fn take_questions(run: &mut Value) -> Vec<Value> {
 }
 
 pub(super) fn counts(store: &Inspector, request: &Request) -> Result<Value, Problem> {
-    let (flow, mut counts) = (request.required::<String>("flow")?, json!({}));
+    let (flow, mut counts) = (request.optional::<String>("flow")?, json!({}));
     for status in STATUSES {
         let filter = Filter {
             flow: flow.clone(),
@@ -126,7 +102,7 @@ pub(super) fn one(
     request: &Request,
 ) -> Result<Value, Problem> {
     let mut run = source.run(name)?;
-    let questions = take_questions(&mut run);
+    let (questions, graph) = (take_questions(&mut run), source.graph(&name.flow)?);
     let last_page = questions.len().saturating_sub(1) / QUESTIONS_PER_PAGE * QUESTIONS_PER_PAGE;
     let from = request.optional("questions")?.unwrap_or(0).min(last_page);
     let shown = questions
@@ -135,8 +111,22 @@ pub(super) fn one(
         .take(QUESTIONS_PER_PAGE)
         .map(|mut question| {
             question["value"] = tree(&question["value"].to_string(), 0);
+            question["takes"] = graph
+                .answer_shape(question["path"].as_str().unwrap_or_default())
+                .clone();
             question
         });
     (run["questions"], run["first_question"]) = (shown.collect(), from.into());
+    for message in run["inbox"].as_array_mut().into_iter().flatten() {
+        message["value"] = tree(&message["value"].to_string(), 0);
+        message["refusal"] = json!(message["refusal"].as_str().map(shortened));
+    }
+    // A signal that is taken as several types has no one shape.
+    let mut signals = BTreeMap::new();
+    for (name, shape) in graph.signals() {
+        let known = signals.entry(name).or_insert(shape);
+        *known = if *known == shape { shape } else { &Value::Null };
+    }
+    run["signals"] = json!(signals);
     Ok(run)
 }

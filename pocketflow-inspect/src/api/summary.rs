@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pocketflow::__private::inspect::Entry;
 use serde_json::{Value, json};
 
-use crate::source::Step;
+use crate::source::{Step, end};
 
 pub(super) fn of_step(step: &Step) -> Value {
     let mut spent = BTreeMap::<&str, u64>::new();
@@ -41,8 +41,4 @@ pub(super) fn of_entry(index: usize, entry: &Entry) -> Value {
 
 pub(super) fn has_failed(entry: &Entry) -> bool {
     entry.error.is_some()
-}
-
-pub(super) fn end(entry: &Entry) -> f64 {
-    entry.began + entry.took.unwrap_or_default()
 }

@@ -7,16 +7,13 @@ use std::sync::{Mutex, PoisonError};
 use serde_json::{Value, json};
 
 use crate::http::Request;
-use crate::paths::takes_part;
+use crate::paths::{EDIT, takes_part};
 use crate::problem::Problem;
 use crate::source::{RunName, Source, Step};
 
 const KEPT_RUNS: usize = 8;
 const STEPS_PER_REQUEST: u64 = 10_000;
 const VISITS_AROUND: usize = 6;
-
-/// The path of an edit of the state, which is no visit.
-const EDIT: &str = "(update)";
 
 #[derive(Default)]
 pub(super) struct Tallies(Mutex<VecDeque<Tally>>);
@@ -75,7 +72,7 @@ impl Tallies {
         let mut tally = at.and_then(|at| kept.remove(at)).unwrap_or_else(|| Tally {
             run: run.clone(),
             created,
-            next_step: 0,
+            next_step: info["first_step"].as_u64().unwrap_or_default(),
             is_complete: false,
             last_path: None,
             nodes: BTreeMap::new(),

@@ -1,11 +1,11 @@
 //! A page of steps, each with a lane for its own tries and for its most telling items.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
-use pocketflow::__private::inspect::Entry;
 use serde_json::{Value, json};
 
-use super::summary::{self, end, has_failed};
+use super::lanes::{self, Lane};
+use super::summary;
 use crate::http::Request;
 use crate::paths::without_indices;
 use crate::problem::Problem;
@@ -18,34 +18,15 @@ const MAX_LANES: usize = 12;
 const TELLING_LANES: usize = 4;
 const MAX_BARS: usize = 100;
 
-/// The tries of one node or item, each with its place among the step's entries.
-struct Lane<'a> {
-    path: &'a str,
-    tries: Vec<(usize, &'a Entry)>,
-}
-
-impl Lane<'_> {
-    fn span(&self) -> f64 {
-        end(self.tries[self.tries.len() - 1].1) - self.tries[0].1.began
-    }
-
-    fn failures(&self) -> usize {
-        self.tries
-            .iter()
-            .filter(|(_, entry)| has_failed(entry))
-            .count()
-    }
-
-    fn to_json(&self) -> Value {
-        let (stride, last) = (self.tries.len().div_ceil(MAX_BARS), self.tries.len() - 1);
-        let shown = self
-            .tries
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| at % stride == 0 || *at == last);
-        let bars = shown.map(|(_, (index, entry))| summary::of_entry(*index, entry));
-        json!({ "path": self.path, "bars": Value::from_iter(bars), "failures": self.failures() })
-    }
+fn bars(lane: &Lane<'_>) -> Value {
+    let (stride, last) = (lane.tries.len().div_ceil(MAX_BARS), lane.tries.len() - 1);
+    let shown = lane
+        .tries
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| at % stride == 0 || *at == last);
+    let bars = shown.map(|(_, (index, entry))| summary::of_entry(*index, entry));
+    json!({ "path": lane.path, "bars": Value::from_iter(bars), "failures": lane.failures() })
 }
 
 /// The page that ends with the step `to`.
@@ -60,11 +41,9 @@ pub(super) fn page(
 }
 
 fn row(step: &Step) -> Value {
-    let (own, inner): (Vec<_>, Vec<_>) = lanes(step)
-        .into_iter()
-        .partition(|lane| lane.path == step.path);
+    let (own, inner) = lanes::of(step);
     let mut row = summary::of_step(step);
-    row["own"] = json!(own.first().map(Lane::to_json));
+    row["own"] = json!(own.as_ref().map(bars));
     let mut shown = Vec::from_iter(0..inner.len());
     if inner.len() > MAX_LANES {
         let mut spans = Vec::from_iter(inner.iter().map(Lane::span));
@@ -74,23 +53,8 @@ fn row(step: &Step) -> Value {
         shown = telling(&inner, median);
         row["rest"] = json!({ "count": inner.len() - shown.len(), "median": median });
     }
-    row["lanes"] = shown.into_iter().map(|at| inner[at].to_json()).collect();
+    row["lanes"] = shown.into_iter().map(|at| bars(&inner[at])).collect();
     row
-}
-
-fn lanes(step: &Step) -> Vec<Lane<'_>> {
-    let (mut lanes, mut places) = (Vec::<Lane<'_>>::new(), HashMap::new());
-    for (index, entry) in step.entries.iter().enumerate() {
-        let at = *places.entry(&entry.path).or_insert_with(|| {
-            lanes.push(Lane {
-                path: &entry.path,
-                tries: Vec::new(),
-            });
-            lanes.len() - 1
-        });
-        lanes[at].tries.push((index, entry));
-    }
-    lanes
 }
 
 /// The places of the lanes that failed most, of the slowest, and of others far beyond the `median`.

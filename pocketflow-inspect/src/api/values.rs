@@ -22,7 +22,7 @@ pub(super) fn changes(
     ))
 }
 
-/// The part `at` some keys `of` a state, a question, or an entry's input or output.
+/// The part `at` some keys `of` a state, a question, a message, or an entry's input or output.
 pub(super) fn part(
     source: &dyn Source,
     run: &RunName,
@@ -39,6 +39,17 @@ pub(super) fn part(
             );
             let question = info.questions.iter().find(|question| question.id == id);
             question.map(|question| question.value.to_string())
+        }
+        ("message", Some(store)) => {
+            let (sent, inbox) = (
+                request.required::<f64>("sent")?,
+                store.info(&run.flow, &run.id)?.inbox,
+            );
+            let name = request.text("name")?;
+            let message = inbox
+                .iter()
+                .find(|it| it.name == name && serde_json::json!(it)["sent"] == sent);
+            message.map(|message| message.value.to_string())
         }
         (side @ ("input" | "output"), _) => {
             let (index, step) = (

@@ -60,7 +60,17 @@ impl Request {
     }
 
     pub fn required<T: FromStr>(&self, name: &str) -> Result<T, Problem> {
-        let lacking = || Problem::malformed(format!("the address lacks `{name}`"));
-        self.optional(name)?.ok_or_else(lacking)
+        self.optional(name)?.ok_or_else(|| lacking(name))
     }
+
+    pub fn text(&self, name: &str) -> Result<&str, Problem> {
+        let found = self.parameters.iter().find(|pair| pair.0 == name);
+        found
+            .map(|pair| pair.1.as_str())
+            .ok_or_else(|| lacking(name))
+    }
+}
+
+fn lacking(name: &str) -> Problem {
+    Problem::malformed(format!("the address lacks `{name}`"))
 }

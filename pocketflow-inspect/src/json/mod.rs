@@ -2,7 +2,9 @@
 
 mod diff;
 mod parts;
+mod shape;
 mod tree;
 
 pub use self::diff::changes;
+pub use self::shape::misfit;
 pub use self::tree::{part_at, tree};

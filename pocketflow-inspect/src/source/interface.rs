@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use pocketflow::__private::inspect::{Entry, Inspector};
+use pocketflow::Recording;
 use serde_json::Value;
 
+use crate::graph::Graph;
 use crate::problem::Problem;
 
 #[derive(Clone, PartialEq)]
@@ -25,6 +27,11 @@ pub struct Step {
     pub entries: Vec<Entry>,
 }
 
+/// When an entry ended, or else began.
+pub fn end(entry: &Entry) -> f64 {
+    entry.began + entry.took.unwrap_or_default()
+}
+
 pub trait Source: Send + Sync {
     fn name(&self) -> String;
 
@@ -33,9 +40,9 @@ pub trait Source: Send + Sync {
 
     fn flows(&self) -> Result<Vec<String>, Problem>;
 
-    fn graph(&self, flow: &str) -> Result<Option<String>, Problem>;
+    fn graph(&self, flow: &str) -> Result<Graph, Problem>;
 
-    /// A `RunInfo`, with `trouble`, `budget`, `recorded`, and the number of its `last` step,
+    /// What [`describe`](super::describe) gives, with `recorded` and the number of its `last` step,
     /// which may be the one that it stands at.
     fn run(&self, run: &RunName) -> Result<Value, Problem>;
 
@@ -45,6 +52,5 @@ pub trait Source: Send + Sync {
     /// The steps with these numbers, and their entries.
     fn steps(&self, run: &RunName, numbers: Range<u64>) -> Result<Vec<Step>, Problem>;
 
-    /// The text of a recording's file.
-    fn recording(&self, run: &RunName) -> Result<String, Problem>;
+    fn recording(&self, run: &RunName) -> Result<Recording, Problem>;
 }

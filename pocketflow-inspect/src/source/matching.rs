@@ -1,13 +1,14 @@
 //! Finding the saved step that each entry of a recording is part of.
 //!
-//! Entries have the worker's time and steps have the store's, so keys count for more than times.
+//! An entry has the key of its step, and the number of the step in which it began. Only the rows of
+//! older formats lack that number, and go by the worker's time, which may differ from the store's.
 
 use std::collections::{HashMap, HashSet};
 
 use pocketflow::__private::inspect::Entry;
 
 use super::interface::Step;
-use crate::paths::outer_paths;
+use crate::paths::{EDIT, outer_paths};
 
 /// Gives each step its entries, and drops those of other steps. `units` has each step's keys.
 pub(super) fn share_out(entries: Vec<Entry>, steps: &mut [Step], units: &[Vec<u128>]) {
@@ -24,8 +25,9 @@ pub(super) fn share_out(entries: Vec<Entry>, steps: &mut [Step], units: &[Vec<u1
     for entry in entries {
         let around = outer_paths(&entry.path).find_map(|outer| outermost.get(outer).copied());
         let at = by_key(&entry).or_else(|| {
-            // A renamed node has the keys of its first name, so only its time is left.
-            around.unwrap_or_else(|| by_time(&entry, steps).filter(|at| !is_known.contains(at)))
+            // A renamed node has the keys of its first name, so only its beginning is left.
+            around
+                .unwrap_or_else(|| by_beginning(&entry, steps).filter(|at| !is_known.contains(at)))
         });
         if around.is_none() {
             outermost.insert(entry.path.clone(), at);
@@ -36,10 +38,18 @@ pub(super) fn share_out(entries: Vec<Entry>, steps: &mut [Step], units: &[Vec<u1
     }
 }
 
-fn by_time(entry: &Entry, steps: &[Step]) -> Option<usize> {
-    steps.iter().position(|step| {
+fn by_beginning(entry: &Entry, steps: &[Step]) -> Option<usize> {
+    let is_in_time = |step: &Step| {
         // The first step that a trimmed run has kept has no step before it.
         (step.since).map_or(step.number > 0, |since| since < entry.began)
             && step.saved.is_none_or(|saved| entry.began <= saved)
-    })
+    };
+    let began_in = |step: &Step| {
+        entry
+            .step
+            .map_or_else(|| is_in_time(step), |number| number == step.number)
+    };
+    // A wait that an edit of the state has interrupted belongs to the step after the edit.
+    let at = steps.iter().position(began_in)?;
+    (at..steps.len()).find(|at| steps[*at].path != EDIT)
 }

@@ -6,5 +6,6 @@ mod matching;
 mod opening;
 mod store;
 
-pub use self::interface::{RunName, Source, Step};
+pub use self::interface::{RunName, Source, Step, end};
 pub use self::opening::open;
+pub use self::store::describe;

@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::time::SystemTime;
 
-use pocketflow::__private::inspect::Inspector;
-use pocketflow::{ErrorKind, SavedStep, Status};
+use pocketflow::__private::inspect::{Details, Inspector, Mark, seen};
+use pocketflow::{ErrorKind, Recording, RunInfo, SavedStep, Status};
 use serde_json::{Value, json};
 
 use super::interface::{RunName, Source, Step};
 use super::matching::share_out;
-use crate::problem::Problem;
+use crate::graph::Graph;
+use crate::problem::{Problem, shortened};
 
 fn seconds(time: SystemTime) -> f64 {
     let since = time.duration_since(SystemTime::UNIX_EPOCH);
@@ -32,6 +33,23 @@ fn pending(status: &Status, node: &str) -> Option<String> {
     (*status != Status::Finished).then(|| node.to_owned())
 }
 
+/// A run as both the list and its own view show it.
+pub fn describe(info: &RunInfo, details: &Details) -> Value {
+    let mut run = json!(info);
+    if let Status::Failed { message, .. } = &info.status {
+        run["status"]["message"] = shortened(message).into();
+    }
+    let trouble = details.trouble.as_ref().map(|trouble| {
+        json!({ "path": trouble.path, "message": shortened(&trouble.message), "is_misfit": trouble.is_misfit })
+    });
+    (run["flow"], run["seen"], run["trouble"]) =
+        (json!(details.flow), seen(info).into(), json!(trouble));
+    (run["budget"], run["first_step"]) = (json!(details.budget), details.first_step.into());
+    run["forked_from"] = json!(details.forked_from);
+    run["has_lost_driver"] = json!(details.names_driver && info.status == Status::Ready);
+    run
+}
+
 impl Source for Inspector {
     fn name(&self) -> String {
         self.name()
@@ -45,27 +63,24 @@ impl Source for Inspector {
         Ok(self.flows()?)
     }
 
-    fn graph(&self, flow: &str) -> Result<Option<String>, Problem> {
-        Ok(self.graph(flow)?)
+    fn graph(&self, flow: &str) -> Result<Graph, Problem> {
+        Ok(Graph::parse(self.graph(flow)?.as_deref()))
     }
 
     fn run(&self, RunName { flow, id }: &RunName) -> Result<Value, Problem> {
         let info = self.info(flow, id)?;
-        let details = match (self.details(flow, id), &info.status) {
+        let read =
+            || Ok::<_, pocketflow::Error>((self.details(flow, id)?, self.recorded(flow, id)?));
+        let (details, recorded) = match (read(), &info.status) {
             // A damaged run reads as failed, and its message tells of the damage.
             (Err(error), Status::Failed { .. }) if error.kind() == ErrorKind::Store => {
                 Default::default()
             }
-            (details, _) => details?,
+            (read, _) => read?,
         };
-        let mut run = json!(info);
+        let mut run = describe(&info, &details);
         run["last"] = (info.steps + u64::from(pending(&info.status, &info.node).is_some())).into();
-        run["trouble"] = json!(
-            details
-                .trouble
-                .map(|(path, message)| json!({ "path": path, "message": message }))
-        );
-        (run["budget"], run["recorded"]) = (json!(details.budget), details.recorded.into());
+        run["recorded"] = recorded.into();
         Ok(run)
     }
 
@@ -107,14 +122,16 @@ impl Source for Inspector {
             units.push(last.next_units());
         }
         if let (Some(first), Some(last)) = (steps.first(), steps.last()) {
-            let since = first.since.filter(|_| first.number > 1);
-            let until = last.saved.filter(|_| last.number < info.steps);
-            share_out(self.entries(flow, id, since, until)?, &mut steps, &units);
+            let mark = |step, time: Option<f64>| Some(Mark { step, time: time? });
+            let after =
+                mark(first.number.saturating_sub(1), first.since).filter(|_| first.number > 1);
+            let until = mark(last.number, last.saved).filter(|_| last.number < info.steps);
+            share_out(self.entries(flow, id, after, until)?, &mut steps, &units);
         }
         Ok(steps)
     }
 
-    fn recording(&self, run: &RunName) -> Result<String, Problem> {
+    fn recording(&self, run: &RunName) -> Result<Recording, Problem> {
         Ok(self.recording(&run.flow, &run.id)?)
     }
 }

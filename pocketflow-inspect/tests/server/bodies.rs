@@ -6,7 +6,7 @@ use crate::flows::asking;
 use crate::inspector::{Inspector, folder};
 
 /// A fork takes an empty body to mean no edit, so it would not notice one that was lost.
-const FORK: &str = "fork?flow=asking&id=a&step=0&new_id=b";
+const FORK: &str = "fork?flow=asking&id=a&seen=1&step=0&new_id=b";
 const CHUNKED: &str = "Transfer-Encoding: chunked";
 const MAX_BYTES: usize = 256 << 20;
 

@@ -13,8 +13,13 @@ impl Ask {
         "How many?"
     }
 
-    fn post(numbers: &mut Vec<u128>, number: u128) {
+    fn post(numbers: &mut Vec<u128>, number: u128) -> Result<(), &'static str> {
         numbers.push(number);
+        if number == 0 {
+            Err("that is too few")
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -78,6 +78,22 @@ impl Inspector {
         serde_json::from_str(&body).unwrap()
     }
 
+    /// The address of an act on a run as it stands now, as in `cancel` and `flow=asking&id=a`.
+    #[track_caller]
+    pub fn on(&self, act: &str, run: &str) -> String {
+        let now = self.get(&format!("run?{run}"));
+        let question = &now["questions"][0];
+        let mut fields = form_urlencoded::Serializer::new(String::new());
+        for (name, value) in [
+            ("seen", &now["seen"]),
+            ("question", &question["id"]),
+            ("path", &question["path"]),
+        ] {
+            fields.append_pair(name, value.as_str().unwrap_or_default());
+        }
+        format!("{act}?{run}&{}&step={}", fields.finish(), now["last"])
+    }
+
     #[track_caller]
     pub fn act(&self, name: &str, body: &str) {
         let (status, body) = self.send("POST", name, body);

@@ -160,7 +160,12 @@ async fn a_store_that_is_removed_is_not_made_again_and_a_new_one_is_followed() {
     let inspector = Inspector::start(&path, &[]);
     fs::remove_file(&path).unwrap();
     assert_eq!(inspector.send("GET", "about", "").0, 500);
-    assert_eq!(inspector.send("POST", "cancel?flow=asking&id=a", "").0, 500);
+    assert_eq!(
+        inspector
+            .send("POST", "cancel?flow=asking&id=a&seen=1", "")
+            .0,
+        500
+    );
     assert!(files(folder.path()).is_empty());
     counting(&path).start("b", 1).await.unwrap();
     assert_eq!(inspector.get("about")["flows"], json!(["counting"]));

@@ -11,6 +11,7 @@ use crate::identity::{KeyScheme, identity, state_identity};
 use crate::json::{Decode, decode, decode_copying, decode_plainly};
 use crate::question::{question_text, question_value};
 use crate::round_trip::encode;
+use crate::shape::{Shaper, shape};
 
 /// Whether saved JSON decodes as some type, and if not, why.
 pub type Decoder = fn(&[u8]) -> Result<(), String>;
@@ -125,11 +126,15 @@ impl<T: Serialize> Shown for T {
     label = "add `#[derive(serde::Deserialize)]` to this type"
 )]
 pub trait Answer: Sized {
+    const SHAPE: Shaper;
+
     fn from_json(json: &str) -> Result<Self, String>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned> Answer for T {
+    const SHAPE: Shaper = shape::<T>;
+
     fn from_json(json: &str) -> Result<T, String> {
         decode_plainly(json.as_bytes())
     }

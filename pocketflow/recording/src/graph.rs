@@ -54,12 +54,24 @@ fn step(work: &Work) -> Value {
         Work::SubFlow { name, outline, .. } => {
             json!({ "kind": "sub_flow", "nodes": [node(name, outline)] })
         }
-        Work::Gate(wait) => match &wait.awaits {
-            Awaits::Answer => json!({ "kind": "ask", "time": wait.time }),
-            Awaits::Signal(name) => json!({ "kind": "signal", "signal": name, "time": wait.time }),
-            Awaits::Time => json!({ "kind": "sleep", "time": wait.time }),
-        },
+        Work::Gate(wait) => {
+            let gate = match &wait.awaits {
+                Awaits::Answer => json!({ "kind": "ask", "time": wait.time }),
+                Awaits::Signal(name) => {
+                    json!({ "kind": "signal", "signal": name, "time": wait.time })
+                }
+                Awaits::Time => json!({ "kind": "sleep", "time": wait.time }),
+            };
+            taking(gate, (wait.shape)())
+        }
     }
+}
+
+fn taking(mut part: Value, shape: Value) -> Value {
+    if !shape.is_null() {
+        part["takes"] = shape;
+    }
+    part
 }
 
 /// One edge for each of the member's labels that has one.
@@ -77,8 +89,11 @@ fn edges(from: usize, member: &MemberOutline) -> impl Iterator<Item = Value> {
         Some(edge(taken, label, data.map(|data| data.name)))
     });
     let on_error = (member.site.on_error).map(|taken| edge(taken, ON_ERROR, Some("Error")));
-    let on_signal =
-        (member.signal_edges.iter()).map(move |it| edge(&it.site.edge, it.label(), None));
+    let on_signal = member.signal_edges.iter().map(move |it| {
+        let mut edge = edge(&it.site.edge, it.label(), None);
+        edge["signal"] = it.site.name.into();
+        taking(edge, it.data.map(|data| data.shape()).unwrap_or_default())
+    });
     labelled.chain(on_error).chain(on_signal)
 }
 

@@ -46,9 +46,7 @@ impl Recording {
     pub fn load(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let bytes = std::fs::read(path).map_err(|cause| file_error("load", path).because(cause))?;
-        let read =
-            file::from_bytes(&bytes).map_err(|cause| file_error("load", path).because(cause));
-        read.map(|(graph, entries)| Self::of(graph, entries))
+        Self::from_bytes(&bytes).map_err(|cause| file_error("load", path).because(cause))
     }
 
     /// Writes it as JSON Lines, to a file that only its owner can read. Any file there is replaced.
@@ -105,6 +103,11 @@ impl Recording {
             log: Arc::new(EntryLog::of(entries)),
             ..Self::default()
         }
+    }
+
+    /// Reads what a file holds.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, String> {
+        file::from_bytes(bytes).map(|(graph, entries)| Self::of(graph, entries))
     }
 
     pub fn to_text(&self) -> String {

@@ -75,10 +75,10 @@ pub fn outline(gate: &Gate) -> TokenStream {
         _ => received.and_then(|received| Some(received.deadline.as_ref()?.text.as_str())),
     };
     let time = option(time.map(|text| code!(#text)));
-    let decoder = match received {
-        Some(Received { ty, deadline: None }) => code!(__private::stored::<#ty>().decoder()),
-        Some(Received { ty, .. }) => code!(__private::stored::<#ty>().inner_decoder()),
-        None => code!(__private::stored::<__private::IgnoredAny>().decoder()),
+    let reader = match received {
+        Some(Received { ty, deadline: None }) => code!(__private::stored::<#ty>().reader()),
+        Some(Received { ty, .. }) => code!(__private::stored::<#ty>().inner_reader()),
+        None => code!(__private::stored::<__private::IgnoredAny>().reader()),
     };
-    code!(__private::Work::Gate(__private::Wait { awaits: __private::Awaits::#awaits, time: #time, decoder: #decoder }))
+    code!(__private::Work::Gate(__private::Wait::new(__private::Awaits::#awaits, #time, #reader)))
 }

@@ -5,7 +5,7 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
-use pocketflow_json::{Answer, Codec, Decoder};
+use pocketflow_json::{Answer, Codec, Decoder, Shaper};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -30,6 +30,8 @@ struct Json {
     encode: Option<Encode>,
     decode: fn(&str) -> Result<Box<Data>, String>,
     fits: Decoder,
+    /// Only that of a signal is known.
+    shape: Shaper,
 }
 
 impl DataType {
@@ -43,6 +45,7 @@ impl DataType {
                     SavedError::from_json(json.as_bytes())?.into_error(),
                 ))
             },
+            shape: Default::default,
             fits: |json| SavedError::from_json(json).map(drop),
         }),
     };
@@ -51,6 +54,7 @@ impl DataType {
     pub fn of_signal<T: Answer + Send + Sync + 'static>() -> Self {
         let json = Some(Json {
             encode: None,
+            shape: T::SHAPE,
             decode: |json| Ok(Box::new(T::from_json(json)?)),
             fits: |json| T::from_json(&String::from_utf8_lossy(json)).map(drop),
         });
@@ -73,6 +77,10 @@ impl DataType {
 
     pub fn decoder(self) -> Option<Decoder> {
         Some(self.json?.fits)
+    }
+
+    pub fn shape(self) -> serde_json::Value {
+        self.json.map(|json| (json.shape)()).unwrap_or_default()
     }
 
     pub fn has_serde(self) -> bool {
@@ -161,6 +169,7 @@ impl<T> Field<T> {
 impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Field<T> {
     pub fn data_type(self, name: &'static str) -> DataType {
         let json = Some(Json {
+            shape: Default::default,
             encode: Some(|data| {
                 let bytes = (Codec::<T>::JSON.encode)(of_type(data))?;
                 String::from_utf8(bytes).map_err(|error| error.to_string())

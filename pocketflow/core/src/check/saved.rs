@@ -4,7 +4,7 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
-use pocketflow_json::{Codec, Decoder, Identify, Saved, Shown};
+use pocketflow_json::{Codec, Decoder, Identify, Saved, Shaper, Shown};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -179,16 +179,16 @@ impl<I: Serialize + Deserialize<'static>, T: Serialize + Deserialize<'static>>
 }
 
 impl<T: DeserializeOwned> Stored<T> {
-    pub fn decoder(self) -> Decoder {
-        pocketflow_json::decodes::<T>
+    pub fn reader(self) -> (Decoder, Shaper) {
+        (pocketflow_json::decodes::<T>, pocketflow_json::shape::<T>)
     }
 }
 
 /// What `post` takes at a gate with a deadline.
 impl<T: DeserializeOwned> Stored<Option<T>> {
     /// It reads a `T`, so that `null` cannot pass for a missed deadline.
-    pub fn inner_decoder(self) -> Decoder {
-        pocketflow_json::decodes::<T>
+    pub fn inner_reader(self) -> (Decoder, Shaper) {
+        (pocketflow_json::decodes::<T>, pocketflow_json::shape::<T>)
     }
 
     pub fn holds_value(self, value: &Option<T>) -> bool {
@@ -217,12 +217,15 @@ pub trait FaultyStored<T>: Sized {
         None
     }
 
-    fn decoder(self) -> Decoder {
-        |_| Err("the type has no serde".to_owned())
+    fn reader(self) -> (Decoder, Shaper) {
+        (
+            |_| Err("the type has no serde".to_owned()),
+            Default::default,
+        )
     }
 
-    fn inner_decoder(self) -> Decoder {
-        self.decoder()
+    fn inner_reader(self) -> (Decoder, Shaper) {
+        self.reader()
     }
 
     fn holds_value(self, _: &T) -> bool {

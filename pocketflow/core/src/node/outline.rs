@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use pocketflow_json::{Codec, Decoder, Identify, Reading};
+use pocketflow_json::{Codec, Decoder, Identify, Reading, Shaper};
 
 use crate::base::edge_data::DataType;
 use crate::base::{Awaits, Variants, saved_names};
@@ -200,6 +200,22 @@ pub struct Wait {
     pub time: Option<&'static str>,
     /// What reads its answer or signal.
     pub decoder: Decoder,
+    pub shape: Shaper,
+}
+
+impl Wait {
+    pub fn new(
+        awaits: Awaits,
+        time: Option<&'static str>,
+        (decoder, shape): (Decoder, Shaper),
+    ) -> Self {
+        Self {
+            awaits,
+            time,
+            decoder,
+            shape,
+        }
+    }
 }
 
 /// One node of a flow.

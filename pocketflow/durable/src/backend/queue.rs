@@ -28,8 +28,6 @@ pub(crate) struct ReadyRun {
     /// How many drivers have died since it last saved some work.
     pub(crate) deaths: u32,
     pub(crate) likeness: Likeness,
-    /// Whether its last step is an edit.
-    pub(crate) is_edited: bool,
 }
 
 /// Asks for the runs that have been ready longest in each of some groups.

@@ -32,7 +32,7 @@ pub(crate) struct SavedRun {
     pub(crate) key_scheme: KeyScheme,
     pub(crate) gates: Vec<Gate>,
     pub(crate) tries: Vec<Tries>,
-    /// Why an open question did not take its last answer, or a worker its last edit.
+    /// Why an open question did not take its last answer, or a worker the run.
     pub(crate) refusal: Option<SavedError>,
     pub(crate) arrivals: Arrivals,
     pub(crate) spent: Amounts,

@@ -7,22 +7,47 @@ use pocketflow_core::base::{Amounts, Error, Key, SavedError};
 
 use super::query::Query;
 use super::run::Versioned;
+use super::story::StoryRow;
 use super::traits::{Backend, Reply};
 use crate::rules::RunName;
 use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
 
-/// No index finds a part of an id, so a search reads only this many of the store's newest runs.
-pub(crate) const SEARCHED_RUNS: i64 = 10_000;
-
 /// What `RunInfo` leaves out, read without the run's state.
+#[derive(Default)]
 pub(crate) struct Details {
-    pub(crate) key: Key,
-    /// Why it has failed, or why its last answer or edit was refused.
+    pub(crate) flow: String,
+    /// It is `None` only for a damaged run in a list.
+    pub(crate) key: Option<Key>,
+    /// Why it has failed, why its last answer was refused, or why it does not fit a worker.
     pub(crate) trouble: Option<SavedError>,
+    /// That of the driver which it names, whether or not that is alive.
+    pub(crate) lease: Option<i64>,
     pub(crate) budget: Amounts,
-    /// The number of the next row of its recording.
-    pub(crate) recording_end: i64,
+    /// The steps before this one have been trimmed.
+    pub(crate) first_step: u64,
+    pub(crate) forked_from: Option<String>,
 }
+
+/// An order of all the runs in a store, and the place in it after which to read.
+pub(crate) enum IdOrder {
+    /// By the first 100 letters of their ids or more, and then by their numbers.
+    ById(String, i64),
+    NewestFirst(i64),
+}
+
+/// The ready runs of one group of a flow.
+pub(crate) struct GroupQueue {
+    pub(crate) flow: String,
+    pub(crate) group: String,
+    pub(crate) runs: i64,
+    /// Those that a worker has found not to fit its build.
+    pub(crate) misfits: i64,
+    /// Since when the first has been ready.
+    pub(crate) since: i64,
+}
+
+/// A row of a recording, and the step that was in flight. Older formats did not keep that.
+pub(crate) type RowOfStep = (RecordingRow, Option<i64>);
 
 pub(crate) type Act<'a> = &'a mut dyn FnMut(&dyn Backend) -> Result<(), Error>;
 
@@ -38,17 +63,32 @@ pub(crate) trait Viewer: Send + Sync {
 
     fn graph(&self, flow: Arc<str>) -> Reply<Option<String>>;
 
-    fn find(&self, query: Query) -> Reply<Vec<RunInfo>>;
+    /// The numbers of the newest runs that match, with each of `flows` in place of the query's own.
+    fn matching(&self, flows: Vec<String>, query: Query) -> Reply<Vec<i64>>;
 
-    /// It stops at the query's limit.
-    fn count(&self, query: Query) -> Reply<usize>;
+    /// The same for the runs `among` some numbers, in that order.
+    fn listed(
+        &self,
+        flows: Vec<String>,
+        query: Query,
+        among: Vec<i64>,
+    ) -> Reply<Vec<(RunInfo, Details)>>;
 
-    /// Up to `limit` ids that contain `part`, newest first, among the `SEARCHED_RUNS`.
-    fn search(&self, flow: Arc<str>, part: String, limit: i64) -> Reply<Vec<String>>;
+    /// The id and the number of up to `limit` runs.
+    fn ids(&self, order: IdOrder, limit: i64) -> Reply<Vec<(String, i64)>>;
+
+    /// These places among the queues, longest first.
+    fn queues(&self, places: Range<i64>) -> Reply<Vec<GroupQueue>>;
+
+    /// These places among the limits, by name. Each has its name, its state and the store's time.
+    fn limits(&self, places: Range<i64>) -> Reply<Vec<(String, String, i64)>>;
 
     fn info(&self, run: RunName) -> Reply<RunInfo>;
 
     fn details(&self, run: RunName) -> Reply<Details>;
+
+    /// The number of the next row of its recording.
+    fn recording_end(&self, run: RunName) -> Reply<i64>;
 
     /// The saved steps with these numbers, oldest first, each with what comes after it.
     fn steps(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<(SavedStep, Stage)>>;
@@ -61,7 +101,10 @@ pub(crate) trait Viewer: Send + Sync {
         run: RunName,
         numbers: Range<i64>,
         readable: bool,
-    ) -> Reply<Vec<RecordingRow>>;
+    ) -> Reply<Vec<RowOfStep>>;
+
+    /// The first rows of events with these numbers, as many as a `StoryPage` has.
+    fn event_rows(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<StoryRow>>;
 
     fn with_backend(&self, act: Act<'_>) -> Result<(), Error>;
 }

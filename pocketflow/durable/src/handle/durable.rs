@@ -97,6 +97,7 @@ impl<S: Send + 'static, A: Action> Durable<S, A> {
             self.0.definition.check_signal(&name, &value)?;
             let (flow, awaited) = (Arc::clone(&self.0), name.clone());
             Ok(Signal {
+                stamp: None,
                 name,
                 value,
                 once: None,

@@ -21,12 +21,16 @@ pub struct Entry {
     /// `paused`, `cut_short` or `superseded`.
     pub status: Option<&'static str>,
     pub is_wait: bool,
+    pub is_fallback: bool,
+    /// In a stored run, the step that was in flight as it began. Older formats did not keep that.
+    pub step: Option<u64>,
     /// In a stored run, the key of the saved step or piece that it is part of.
     pub unit: Option<u128>,
 }
 
 impl Entry {
     pub(super) fn of(draft: Draft) -> Self {
+        let ended = draft.call.map(|call| call.ended);
         Self {
             path: draft.path.unwrap_or_default(),
             attempt: draft.attempt.unwrap_or(1),
@@ -43,9 +47,9 @@ impl Entry {
                 Some(Status::Superseded) => Some("superseded"),
                 Some(Status::Void) | None => None,
             },
-            is_wait: draft
-                .call
-                .is_some_and(|call| matches!(call.ended, Ended::Waited)),
+            is_wait: matches!(ended, Some(Ended::Waited)),
+            is_fallback: matches!(ended, Some(Ended::FellBack)),
+            step: None,
             unit: draft.unit.map(|key| u128::from_be_bytes(key.to_bytes())),
         }
     }

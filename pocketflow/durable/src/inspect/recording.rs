@@ -1,5 +1,7 @@
-//! Reading a stored run's recording, whole or around a span of time.
+//! Reading a stored run's recording, whole or around some steps.
 
+use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use pocketflow_core::base::{Error, ErrorKind};
@@ -7,60 +9,90 @@ use pocketflow_recording::{Draft, Recording};
 
 use super::entry::Entry;
 use super::handle::{Inspector, name};
+use crate::backend::viewer::RowOfStep;
 use crate::rules::RunName;
-use crate::saved::{first_beginning, read_entries};
+use crate::saved::{entries_and_rows, first_beginning};
 
-/// A search by time stops this many rows from its goal, and reads this many more. Entries have the
-/// worker's time and steps have the store's, which may differ a little.
+/// A search stops this many rows from its goal, and reads this many more. An entry may end in a
+/// later row, and times by two clocks may differ a little.
 const MARGIN: i64 = 32;
 
-/// How many rows to read for one in which an entry begins.
+/// How many rows to read for one that tells its place.
 const PROBE: i64 = 4;
 
+/// A saved step. Its time counts only among the rows of older formats, which do not name their steps.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub step: u64,
+    pub time: f64,
+}
+
+impl Mark {
+    fn compare(self, (row, step): &RowOfStep) -> Option<Ordering> {
+        match step {
+            Some(step) => Some(step.cast_unsigned().cmp(&self.step)),
+            None => first_beginning(row)?.partial_cmp(&self.time),
+        }
+    }
+}
+
 impl Inspector {
-    /// The entries that began between two times, and some around them. Without a time, it reads
-    /// to that end of the recording.
+    /// The entries of the steps `after` one and `until` another, and some around them. Without a
+    /// mark, it reads to that end of the recording.
     pub fn entries(
         &self,
         flow: &str,
         id: &str,
-        since: Option<f64>,
-        until: Option<f64>,
+        after: Option<Mark>,
+        until: Option<Mark>,
     ) -> Result<Vec<Entry>, Error> {
-        let run = name(flow, id);
-        let end = self.wait(self.viewer.details(run.clone()))?.recording_end;
-        let first = match since {
-            Some(time) => self.rows_around(&run, 0..end, time, true)?.start - MARGIN,
+        let (run, end) = (name(flow, id), self.recorded(flow, id)?);
+        let first = match after {
+            Some(mark) => self.rows_around(&run, 0..end, mark, true)?.start - MARGIN,
             None => 0,
         };
         let end = match until {
-            Some(time) => self.rows_around(&run, first.max(0)..end, time, false)?.end + MARGIN,
+            Some(mark) => self.rows_around(&run, first.max(0)..end, mark, false)?.end + MARGIN,
             None => end,
         };
-        let drafts = self.drafts(&run, first.max(0)..end)?;
-        Ok(drafts.into_iter().map(Entry::of).collect())
+        let drafts = self.drafts(&run, first.max(0)..end)?.into_iter();
+        Ok(drafts
+            .map(|(draft, step)| Entry {
+                step,
+                ..Entry::of(draft)
+            })
+            .collect())
     }
 
-    /// The text of a recording's file.
-    pub fn recording(&self, flow: &str, id: &str) -> Result<String, Error> {
-        let drafts = self.drafts(&name(flow, id), 0..i64::MAX)?;
-        Ok(Recording::of(self.graph(flow)?.map(Into::into), drafts).to_text())
+    pub fn recording(&self, flow: &str, id: &str) -> Result<Recording, Error> {
+        let drafts = self.drafts(&name(flow, id), 0..i64::MAX)?.into_iter();
+        Ok(Recording::of(
+            self.graph(flow)?.map(Into::into),
+            drafts.map(|(draft, _)| draft),
+        ))
     }
 
-    fn drafts(&self, run: &RunName, rows: Range<i64>) -> Result<Vec<Draft>, Error> {
+    /// Each has the step in which it began, if its row says.
+    fn drafts(&self, run: &RunName, rows: Range<i64>) -> Result<Vec<(Draft, Option<u64>)>, Error> {
         let rows = self.wait(self.viewer.recording_rows(run.clone(), rows, true))?;
-        read_entries(&rows).map_err(|cause| {
+        let steps: HashMap<_, _> = rows.iter().map(|(row, step)| (row.number, *step)).collect();
+        let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
+        let damaged = |cause| {
             run.error(ErrorKind::Store, "has a damaged recording")
                 .because(cause)
-        })
+        };
+        let drafts = entries_and_rows(&rows).map_err(damaged)?.into_iter();
+        Ok(drafts
+            .map(|(draft, row)| (draft, steps[&row].map(i64::cast_unsigned)))
+            .collect())
     }
 
-    /// Narrows `rows` to a few near `time`. Where rows tell no time, it errs `early` or else late.
+    /// Narrows `rows` to a few at the end of a step. Where rows do not tell, it errs `early` or else late.
     fn rows_around(
         &self,
         run: &RunName,
         mut rows: Range<i64>,
-        time: f64,
+        mark: Mark,
         early: bool,
     ) -> Result<Range<i64>, Error> {
         while rows.end - rows.start > MARGIN {
@@ -72,8 +104,8 @@ impl Inspector {
             ))?;
             match probed
                 .iter()
-                .find_map(first_beginning)
-                .map_or(early, |began| began > time)
+                .find_map(|row| mark.compare(row))
+                .map_or(early, Ordering::is_gt)
             {
                 true => rows.end = middle,
                 false => rows.start = middle,

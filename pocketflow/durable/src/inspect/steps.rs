@@ -37,6 +37,7 @@ impl Inspector {
     /// Those of the steps with these numbers that the run has, oldest first.
     pub fn steps(&self, flow: &str, id: &str, numbers: Range<u64>) -> Result<Vec<Step>, Error> {
         let run_key = self.wait(self.viewer.details(name(flow, id)))?.key;
+        let run_key = run_key.expect("only a list lacks it");
         let [start, end] = [numbers.start, numbers.end].map(|n| n.try_into().unwrap_or(i64::MAX));
         let steps = self.wait(self.viewer.steps(name(flow, id), start..end))?;
         let step = |(saved, stage)| Step {
@@ -51,7 +52,9 @@ impl Inspector {
     pub fn state(&self, flow: &str, id: &str, step: u64) -> Result<String, Error> {
         let run = name(flow, id);
         let state = self.wait(self.viewer.state(run.clone(), step))?;
-        String::from_utf8(state.bytes)
-            .map_err(|_| run.error(ErrorKind::Store, "has a damaged state"))
+        String::from_utf8(state.bytes).map_err(|cause| {
+            run.error(ErrorKind::Store, "has a damaged state")
+                .because(cause)
+        })
     }
 }

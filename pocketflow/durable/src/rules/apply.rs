@@ -179,7 +179,8 @@ impl Decision<'_> {
                 }
                 return self.cancel();
             }
-            Command::TryAgain => {
+            Command::TryAgain(stamp) => {
+                self.check_unchanged(stamp)?;
                 check_free(self.name, self.run.is_driven())?;
                 if !self.has_stopped() {
                     let what = "has neither failed nor been cancelled";
@@ -189,9 +190,7 @@ impl Decision<'_> {
             }
             Command::Mark(marks) => self.mark(marks)?,
             Command::NoteMisfit(refusal) => {
-                let is_queued =
-                    self.header.standing == Standing::Ready && self.header.driver.is_none();
-                if is_queued && self.run.is_last_step_an_edit {
+                if self.header.standing_at(self.now) == Standing::Ready && !self.run.is_driven() {
                     self.header.refusal = Some(refusal.clone());
                 }
             }
@@ -321,6 +320,7 @@ impl Decision<'_> {
 
     fn send(&mut self, signal: &Signal) -> Result<(), Error> {
         limits::check_signal(self.name, signal)?;
+        self.check_unchanged(&signal.stamp)?;
         let (name, once) = (&signal.name, &signal.once);
         // A sender may repeat a delivery even after the run has ended.
         let is_repeat = |once| self.run.deliveries.contains(&(name.clone(), once));

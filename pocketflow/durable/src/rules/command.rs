@@ -36,17 +36,17 @@ pub(crate) enum Command {
     Send(Signal),
     /// Reads the queue of signals, and changes nothing.
     Peek(Peek),
-    /// Makes the earliest sleep or deadline due. This and `Cancel` refuse a run that has lost any
-    /// stamp that they are given.
+    /// Makes the earliest sleep or deadline due. Each command that may have a stamp refuses a run
+    /// that has lost it.
     Wake(Option<Stamp>),
     Cancel(Option<Stamp>),
     /// Cancels a run that a query has found, or refuses if it has since ceased to match.
     CancelFound(Arc<Filter>),
     /// Makes a failed or cancelled run `Ready`.
     #[cfg_attr(not(any(test, feature = "inspect")), expect(dead_code))]
-    TryAgain,
+    TryAgain(Option<Stamp>),
     Mark(Marks),
-    /// Keeps why a worker cannot go on with an edited run. The editor may have had no way to check.
+    /// Keeps why a worker cannot go on with a ready run, for the inspector to show.
     NoteMisfit(SavedError),
 }
 
@@ -103,6 +103,7 @@ pub(crate) struct Signal {
     /// As JSON text.
     pub(crate) value: String,
     pub(crate) once: Option<String>,
+    pub(crate) stamp: Option<Stamp>,
     /// Whether the sender's build waits for it at a stored path. A sender with no flow cannot say.
     pub(crate) is_awaited_at: Option<PathTest>,
 }
@@ -191,7 +192,6 @@ pub(crate) struct Needs<'a> {
     pub(crate) tags: bool,
     pub(crate) group: bool,
     pub(crate) totals: bool,
-    pub(crate) kind_of_last_step: bool,
 }
 
 impl Command {
@@ -234,8 +234,11 @@ impl Command {
             Self::Peek(Peek::Names) => needs.signal_names = true,
             Self::Peek(Peek::Oldest(name, after)) => needs.oldest_signal = Some((name, *after)),
             Self::Wake(_) => (needs.open_waits, needs.signal_names) = (true, true),
-            Self::NoteMisfit(_) => needs.kind_of_last_step = true,
-            Self::Write(..) | Self::Abandon(_) | Self::Cancel(_) | Self::TryAgain => {}
+            Self::Write(..)
+            | Self::Abandon(_)
+            | Self::Cancel(_)
+            | Self::TryAgain(_)
+            | Self::NoteMisfit(_) => {}
         }
         needs
     }

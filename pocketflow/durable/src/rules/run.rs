@@ -107,7 +107,7 @@ pub(crate) enum Condition {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Header {
     pub(crate) standing: Standing,
-    /// Why an open question did not take its last answer, or a worker its last edit.
+    /// Why an open question did not take its last answer, or a worker the run.
     pub(crate) refusal: Option<SavedError>,
     /// The number of the store that has claimed the run, whether or not that is still alive.
     pub(crate) driver: Option<i64>,
@@ -202,7 +202,6 @@ pub(crate) struct Run {
     pub(crate) liveness: Liveness,
     /// Any number that differs once the run has saved a step.
     pub(crate) last_step: i64,
-    pub(crate) is_last_step_an_edit: bool,
     pub(crate) gates: HashMap<GateId, Gate>,
     /// Oldest first.
     pub(crate) signals: Vec<QueuedSignal>,
@@ -221,7 +220,6 @@ impl Run {
             header,
             liveness,
             last_step,
-            is_last_step_an_edit: false,
             gates: HashMap::new(),
             signals: Vec::new(),
             deliveries: HashSet::new(),

@@ -165,6 +165,7 @@ impl World {
             20 => Command::Edit(seen),
             21..24 => Command::Answer(self.answer(), self.marks()),
             24..27 => Command::Send(Signal {
+                stamp: None,
                 name: SIGNALS[self.below(2)].to_owned(),
                 value: self.random.short().to_string(),
                 once: (self.below(2) == 0).then(|| self.below(4).to_string()),
@@ -172,7 +173,7 @@ impl World {
             }),
             27 => Command::Wake(None),
             28 => Command::Cancel(None),
-            29 => Command::TryAgain,
+            29 => Command::TryAgain(None),
             30 => Command::Mark(self.marks()),
             _ => Command::NoteMisfit(failure()),
         }
@@ -224,12 +225,10 @@ impl World {
                 for value in used.filter_map(|(_, gate)| gate.answer) {
                     assert!(self.owed.remove(&value));
                 }
-                (self.run.last_step, self.run.is_last_step_an_edit) =
-                    (self.run.last_step + 1, false);
+                self.run.last_step += 1;
             }
             (Command::Edit(_), _) => {
-                (self.run.last_step, self.run.is_last_step_an_edit) =
-                    (self.run.last_step + 1, true);
+                self.run.last_step += 1;
             }
             (Command::Answer(answer, _), _) => {
                 self.owed.insert(answer.value.clone());
@@ -284,7 +283,6 @@ fn only_what_is_needed(run: &Run, needs: &Needs<'_>) -> Run {
     let is_wanted = |(name, once): &&(String, String)| needs.delivery == Some((name, once));
     (least.deliveries).extend(run.deliveries.iter().filter(is_wanted).cloned());
     (least.tags).extend(run.tags.clone().into_iter().filter(|_| needs.tags));
-    least.is_last_step_an_edit = needs.kind_of_last_step && run.is_last_step_an_edit;
     least
 }
 
@@ -450,7 +448,7 @@ fn only_the_latest_driver_writes_and_nobody_takes_its_run_while_it_lives() {
 #[test]
 fn a_cancel_is_undone_only_on_request_and_an_ended_run_refuses_the_rest() {
     after_each_command(|before, command, changes, world| {
-        if !matches!(command, Command::Claim { .. } | Command::TryAgain)
+        if !matches!(command, Command::Claim { .. } | Command::TryAgain(_))
             && matches!(
                 before.header.standing,
                 Standing::Finished | Standing::Cancelled { .. }

@@ -253,7 +253,7 @@ struct Refused {
 impl Refused {
     /// Finds the open question that a run's stored `refusal` is about.
     fn among(gates: &[Gate], refusal: Option<SavedError>) -> Option<Self> {
-        let refusal = refusal?;
+        let refusal = refusal.filter(|refusal| refusal.kind != ErrorKind::Incompatible)?;
         let mut open = gates.iter().filter(|gate| gate.is_open());
         let gate = open.find(|gate| gate.path.to_string() == refusal.path)?;
         Some(Self {

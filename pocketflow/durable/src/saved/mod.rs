@@ -29,9 +29,9 @@ pub use self::inputs::{FixedInput, FixedInputs};
 pub(crate) use self::message::INBOX_LENGTH;
 pub use self::message::{Message, Receipt};
 pub use self::outcome::{Outcome, Status};
-#[cfg(feature = "inspect")]
-pub(crate) use self::recorded_entries::first_beginning;
 pub(crate) use self::recorded_entries::read_entries;
+#[cfg(feature = "inspect")]
+pub(crate) use self::recorded_entries::{entries_and_rows, first_beginning};
 pub(crate) use self::recording_rows::{RecordingRow, RowWriter};
 pub(crate) use self::retention::{Retention, StepSpan};
 #[cfg(feature = "store")]

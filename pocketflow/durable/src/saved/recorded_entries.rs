@@ -9,32 +9,49 @@ use super::recording_rows::{EntryId, Reader, RecordingRow};
 
 /// The entries in all of a run's `rows`, in order of beginning.
 pub(crate) fn read_entries(rows: &[RecordingRow]) -> Result<Vec<Draft>, String> {
-    let (mut reader, mut drafts) = (Reader::default(), BTreeMap::<EntryId, Draft>::new());
+    Ok(entries_and_rows(rows)?
+        .into_iter()
+        .map(|(entry, _)| entry)
+        .collect())
+}
+
+/// The same, each with the number of the row in which it begins.
+pub(crate) fn entries_and_rows(rows: &[RecordingRow]) -> Result<Vec<(Draft, i64)>, String> {
+    let (mut reader, mut drafts) = (Reader::default(), BTreeMap::<EntryId, (Draft, i64)>::new());
     for row in rows {
         let lines = reader
             .read(row)
             .map_err(|cause| format!("row {}: {cause}", row.number))?;
-        lines
-            .into_iter()
-            .for_each(|(id, draft)| drafts.entry(id).or_default().add(draft));
+        for (id, draft) in lines {
+            let (entry, _) = drafts
+                .entry(id)
+                .or_insert_with(|| (Draft::default(), row.number));
+            entry.add(draft);
+        }
     }
-    drafts.retain(|_, draft| draft.is_shown());
+    drafts.retain(|_, (draft, _)| draft.is_shown());
     let last_driver = drafts.last_key_value().map(|((driver, _), _)| *driver);
     let mut entries = join_paused(drafts);
     let latest: HashMap<Option<Key>, i64> = {
-        let mut by_driver =
-            Vec::from_iter(entries.iter().map(|(driver, entry)| (entry.unit, *driver)));
+        let mut by_driver = Vec::from_iter(
+            entries
+                .iter()
+                .map(|(driver, entry, _)| (entry.unit, *driver)),
+        );
         by_driver.sort_by_key(|(_, driver)| *driver);
         by_driver.into_iter().collect()
     };
-    for (driver, entry) in &mut entries {
+    for (driver, entry, _) in &mut entries {
         if entry.call.is_some() && latest[&entry.unit] > *driver {
             entry.status = Some(Status::Superseded);
         } else if entry.took.is_none() && Some(*driver) != last_driver {
             entry.status = Some(Status::CutShort);
         }
     }
-    Ok(entries.into_iter().map(|(_, entry)| entry).collect())
+    Ok(entries
+        .into_iter()
+        .map(|(_, entry, row)| (entry, row))
+        .collect())
 }
 
 /// When the first entry that begins in `row` began, since 1970. It needs no earlier row.
@@ -49,10 +66,10 @@ pub(crate) fn first_beginning(row: &RecordingRow) -> Option<f64> {
     })
 }
 
-/// Makes one entry of work that paused and went on later. Gives each entry with its last driver.
-fn join_paused(drafts: BTreeMap<EntryId, Draft>) -> Vec<(i64, Draft)> {
-    let (mut entries, mut paused) = (Vec::<(i64, Draft)>::new(), HashMap::new());
-    for ((driver, _), draft) in drafts {
+/// Makes one entry of work that paused and went on later. Gives each entry with its last driver and its first row.
+fn join_paused(drafts: BTreeMap<EntryId, (Draft, i64)>) -> Vec<(i64, Draft, i64)> {
+    let (mut entries, mut paused) = (Vec::<(i64, Draft, i64)>::new(), HashMap::new());
+    for ((driver, _), (draft, row)) in drafts {
         let (key, is_paused) = (draft.key, draft.status == Some(Status::Paused));
         // Two calls are two entries, since both were paid for.
         let is_same_work = |at: &usize| entries[*at].1.call.is_none() || draft.input.is_none();
@@ -63,7 +80,7 @@ fn join_paused(drafts: BTreeMap<EntryId, Draft>) -> Vec<(i64, Draft)> {
                 at
             }
             None => {
-                entries.push((driver, draft));
+                entries.push((driver, draft, row));
                 entries.len() - 1
             }
         };

@@ -151,7 +151,6 @@ impl<S: Send + 'static, A: Action> Dispatcher<S, A> {
             lease_id: Arc::default(),
             quarantine,
             forgives_outage: self.unsaved_tasks(&run) + 1 < MAX_UNSAVED_TASKS,
-            is_edited: run.is_edited,
             #[cfg(feature = "metrics")]
             ready_at: (run.place != Default::default()).then_some(run.place.ready_at),
             slot: Arc::new(self.slots.take(&run.group)),

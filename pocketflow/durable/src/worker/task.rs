@@ -64,8 +64,6 @@ pub(super) struct Task<S, A> {
     pub(super) lease_id: Arc<OnceLock<i64>>,
     pub(super) quarantine: Option<Quarantine>,
     pub(super) forgives_outage: bool,
-    /// Whether the run's last step is an edit.
-    pub(super) is_edited: bool,
     pub(super) slot: Arc<Slot>,
     /// Since when the run has been ready, unless its driver has died.
     #[cfg(feature = "metrics")]
@@ -107,7 +105,7 @@ impl<S: Send + 'static, A: Action> Task<S, A> {
                 return TaskEnd::Done;
             }
             Err(error) => {
-                if self.is_edited && error.kind() == ErrorKind::Incompatible {
+                if error.kind() == ErrorKind::Incompatible {
                     // It is only a note, so the task neither waits for it nor fails with it.
                     let refusal = SavedError::of(&error);
                     drop(

@@ -122,6 +122,25 @@ pub(crate) fn settle(
     (row, allowance)
 }
 
+/// How much of a limit is in use, by its row's `state`. It is `None` if that cannot be read.
+#[cfg(feature = "inspect")]
+pub(crate) fn usage(state: &str, now: i64) -> Option<serde_json::Value> {
+    let mut state = State::parse(state)?;
+    state.forget_old_uses(now);
+    let terms = state.terms();
+    let rate = |(window, uses): (&i64, &Vec<(i64, u64)>)| {
+        let used: u64 = uses.iter().map(|(_, count)| count).sum();
+        serde_json::json!({ "seconds": *window as f64 / 1e9, "used": used, "most": terms.rates.get(window) })
+    };
+    let waiting = state.line.iter().flat_map(|turn| &turn.waiting);
+    Some(serde_json::json!({
+        "held": state.users.values().map(|user| u64::from(user.held)).sum::<u64>(),
+        "at_once": terms.at_once,
+        "waiting": waiting.map(|(_, tries)| u64::from(*tries)).sum::<u64>(),
+        "rates": Vec::from_iter(state.uses.iter().map(rate)),
+    }))
+}
+
 impl State {
     fn terms(&self) -> Terms {
         let mut terms = Terms::default();

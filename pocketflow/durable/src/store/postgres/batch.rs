@@ -12,7 +12,7 @@ use super::known::Known;
 use super::rows::delivery_text;
 use crate::rules::time::{later, to_nanos, to_time};
 use crate::rules::{Effect, GateId, Header, KeyUse, QueuedSignal, RunName, SetAside, Tags};
-use crate::saved::{EventRow, Gate, INBOX_LENGTH, Receipt, RecordingRow, Step, Tries};
+use crate::saved::{EventRow, Gate, INBOX_LENGTH, Receipt, RecordingRow, Tries};
 use crate::store::amounts::{amounts_to_text, options_to_text};
 use crate::store::failure::failure_details;
 use crate::store::gate::{as_json, awaits_name};
@@ -143,7 +143,6 @@ impl<'a> Edits<'a> {
                 self.set("first_step", first);
             }
             known.run.last_step = step.number;
-            known.run.is_last_step_an_edit = step.path == Step::EDIT;
             self.columns.insert("last_step".into(), step.number.into());
             self.steps.push((step, now));
         }

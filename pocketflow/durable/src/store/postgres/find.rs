@@ -36,7 +36,7 @@ const CONDITIONS: [(Condition, &str); 6] = [
     (Condition::Cancelled, "cancelled"),
 ];
 
-fn query_to_json(query: &Query) -> Value {
+pub(super) fn query_to_json(query: &Query) -> Value {
     let wanted = CONDITIONS
         .iter()
         .filter(|(condition, _)| query.wants(*condition));
@@ -54,7 +54,7 @@ fn query_to_json(query: &Query) -> Value {
 }
 
 /// A damaged run is `Failed`, with as much as can be read.
-fn info_of(found: &Found, now: i64) -> Result<RunInfo, Fault> {
+pub(super) fn info_of(found: &Found, now: i64) -> Result<RunInfo, Fault> {
     let row = found.row();
     let mut info = RunInfo {
         id: row.text("id")?.to_owned(),

@@ -14,7 +14,6 @@ use crate::rules::{
     self, Changes, Command, Effect, GateId, Liveness, Needs, QueuedSignal, Run, RunName, Standing,
     Totals,
 };
-use crate::saved::Step;
 use crate::store::failure::failure_from;
 use crate::store::fault::Fault;
 use crate::store::gate::{SIGNALS_OF_A_NAME, SMALL};
@@ -75,7 +74,6 @@ impl Known {
             liveness,
             row.number("last_step")?,
         );
-        run.is_last_step_an_edit = found.fields["path"] == Step::EDIT;
         (run.tags, run.group) = (found.tags(), found.group().unwrap_or_default());
         if let (Ok(run_key), Ok(spent)) = (row.key("key"), amounts_of(row, "spent")) {
             run.totals = Some(Totals { run_key, spent });

@@ -16,7 +16,6 @@ use super::fields::{Fields, escaped, parse};
 use super::lookout::POLL;
 use crate::backend::{GroupHeads, QueuePlace, QueueSum, ReadyRun};
 use crate::rules::time::between;
-use crate::saved::Step;
 use crate::store::fault::Fault;
 use crate::store::likeness::{LastStep, STAGE_LENGTH};
 
@@ -45,7 +44,6 @@ fn ready_run(row: &Row) -> Result<ReadyRun, Fault> {
         revision: (run.number("run")?, run.number("last_step")?),
         deaths: run.number("deaths").unwrap_or_default(),
         likeness: step.likeness(),
-        is_edited: step.path == Step::EDIT,
     })
 }
 

@@ -6,7 +6,6 @@ use pocketflow_core::base::Key;
 use super::db::{Db, Topic};
 use super::runs::{HEADER, Row};
 use crate::rules::{self, Changes, Command, Effect, Header, Needs, Run, RunName, Verdict};
-use crate::saved::Step;
 use crate::store::failure::failure_details;
 use crate::store::fault::Fault;
 
@@ -72,10 +71,6 @@ impl Db {
         }
         if needs.totals {
             run.totals = self.totals(number)?;
-        }
-        if needs.kind_of_last_step {
-            let sql = "SELECT 1 FROM steps WHERE step = ? AND path = ?";
-            run.is_last_step_an_edit = self.exists(sql, (run.last_step, Step::EDIT))?;
         }
         Ok(())
     }

@@ -181,7 +181,7 @@ impl Db {
         Ok(matches)
     }
 
-    fn at_row<T>(
+    pub(super) fn at_row<T>(
         &self,
         run: i64,
         read: impl FnMut(&Row<'_>) -> Result<T, Fault>,
@@ -222,7 +222,7 @@ impl Db {
     }
 
     /// A damaged run is `Failed`, with as much as can be read.
-    fn info_of(&self, columns: &Row<'_>) -> Result<RunInfo, Fault> {
+    pub(super) fn info_of(&self, columns: &Row<'_>) -> Result<RunInfo, Fault> {
         let run: i64 = columns.get(1)?;
         let mut info = RunInfo {
             id: id(columns)?,

@@ -59,6 +59,9 @@ ALTER TABLE runs ADD COLUMN options TEXT;
 -- Whether its last driver had begun to shut down.
 ALTER TABLE runs ADD COLUMN draining INTEGER NOT NULL DEFAULT 0;
 
+-- The id of the run that it is a fork of.
+ALTER TABLE runs ADD COLUMN forked_from TEXT;
+
 -- If a run has been trimmed, it has no step before this number.
 ALTER TABLE runs ADD COLUMN first_step INTEGER;
 -- The number of the step that was in flight. Older rows do not say, and go with the first that does.

@@ -105,6 +105,10 @@ impl Db {
             group: self.group(run.number)?,
         };
         let fork = self.insert_run(new_name, &mut tip, &last, None, &marks)?;
+        self.execute(
+            "UPDATE runs SET forked_from = ? WHERE run = ?",
+            (&*name.id, fork.number),
+        )?;
         self.copy_deliveries(run.number, number.cast_signed(), fork.number)
     }
 }

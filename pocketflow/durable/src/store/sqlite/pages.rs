@@ -1,16 +1,18 @@
 //! The inspector's reads, each of which takes only a part of a large store or a long run.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::db::Db;
-use super::runs::Row;
+use super::runs::{Row, id};
 use super::steps::missing_step;
-use crate::backend::Versioned;
-use crate::backend::viewer::{Details, SEARCHED_RUNS};
+use super::story::story_row;
+use crate::backend::viewer::{Details, GroupQueue, IdOrder, RowOfStep};
+use crate::backend::{Query, StoryPage, StoryRow, Versioned};
 use crate::rules::time::to_time;
 use crate::rules::{RunName, Standing};
-use crate::saved::{RecordingRow, SavedStep, Stage};
+use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
 use crate::store::fault::Fault;
 use crate::store::refusals;
 use crate::store::stage::stage_from_text;
@@ -37,26 +39,123 @@ impl Db {
         self.value("SELECT graph FROM flows WHERE flow = ?", [flow])
     }
 
-    pub(super) fn search(&self, flow: &str, part: &str, limit: i64) -> Result<Vec<String>, Fault> {
-        let sql = "SELECT id FROM (SELECT run, flow, id FROM runs ORDER BY run DESC LIMIT ?)
-                   WHERE flow = ? AND instr(id, ?) ORDER BY run DESC LIMIT ?";
-        self.map_rows(sql, (SEARCHED_RUNS, flow, part, limit), |row| {
-            Ok(row.get(0)?)
+    pub(super) fn matching_in_flows(
+        &self,
+        flows: Vec<String>,
+        mut query: Query,
+    ) -> Result<Vec<i64>, Fault> {
+        let mut found = Vec::new();
+        for flow in flows {
+            query.flow = flow.into();
+            found.extend(self.matching(&query)?);
+        }
+        found.sort_unstable_by_key(|run| Reverse(*run));
+        found.truncate(query.limit.unwrap_or(usize::MAX));
+        Ok(found)
+    }
+
+    pub(super) fn listed(
+        &self,
+        flows: &[String],
+        query: &Query,
+        among: Vec<i64>,
+    ) -> Result<Vec<(RunInfo, Details)>, Fault> {
+        let mut listed = Vec::new();
+        for run in among {
+            if Some(listed.len()) == query.limit {
+                break;
+            }
+            let flow = self.value("SELECT flow FROM runs WHERE run = ?", [run])?;
+            if let Some(flow) = flow.filter(|flow| flows.contains(flow))
+                && self.still_matches(run, query)?
+            {
+                listed.extend(self.at_row(run, |columns| {
+                    let details = match self.decode(columns).and_then(|row| self.details(row)) {
+                        Err(Fault::Damaged(_)) => Details {
+                            flow: String::clone(&flow),
+                            ..Details::default()
+                        },
+                        details => details?,
+                    };
+                    Ok((self.info_of(columns)?, details))
+                })?);
+            }
+        }
+        Ok(listed)
+    }
+
+    pub(super) fn ids(&self, order: IdOrder, limit: i64) -> Result<Vec<(String, i64)>, Fault> {
+        let read = |row: &rusqlite::Row<'_>| Ok((id(row)?, row.get(1)?));
+        match order {
+            IdOrder::NewestFirst(before) => {
+                let sql = "SELECT id, run FROM runs WHERE run < ? ORDER BY run DESC LIMIT ?";
+                self.map_rows(sql, (before, limit), read)
+            }
+            // The index of ids begins with the flow.
+            IdOrder::ById(id, run) => {
+                let sql = "SELECT id, run FROM runs WHERE flow = ?1 AND id >= ?2 AND (id > ?2 OR run > ?3) ORDER BY id LIMIT ?4";
+                let mut found = Vec::new();
+                for flow in self.flows()? {
+                    found.extend(self.map_rows(sql, (flow, &id, run, limit), read)?);
+                }
+                found.sort_unstable();
+                found.truncate(limit as usize);
+                Ok(found)
+            }
+        }
+    }
+
+    pub(super) fn queues(&self, places: Range<i64>) -> Result<Vec<GroupQueue>, Fault> {
+        let sql = r#"SELECT flow, group_name, count(*), count(*) FILTER (WHERE failure LIKE '["incompatible"%'), min(ready_at)
+                     FROM runs INDEXED BY runs_by_turn WHERE ready_at IS NOT NULL AND (status = 'ready' OR ready_at <= ?) AND driver IS NULL
+                     GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ? OFFSET ?"#;
+        self.map_rows(
+            sql,
+            (self.clock.now(), places.end - places.start, places.start),
+            |row| {
+                let (flow, group, runs, misfits, since) = row.try_into()?;
+                Ok(GroupQueue {
+                    flow,
+                    group,
+                    runs,
+                    misfits,
+                    since,
+                })
+            },
+        )
+    }
+
+    pub(super) fn details(&self, row: Row) -> Result<Details, Fault> {
+        let sql = "SELECT flow, forked_from FROM runs WHERE run = ?";
+        let (flow, forked_from) = self.rows(sql, [row.number])?.pop().unwrap_or_default();
+        let header = row.run.header;
+        Ok(Details {
+            flow,
+            key: Some(row.key),
+            trouble: match row.standing {
+                Standing::Failed(failure) => Some(failure),
+                _ => header.refusal,
+            },
+            lease: header.driver.map(|_| header.lease),
+            budget: self.amounts(row.number)?.1,
+            first_step: self.first_kept_step(row.number)?,
+            forked_from,
         })
     }
 
-    pub(super) fn details(&self, name: &RunName) -> Result<Details, Fault> {
-        let run = self.run(name)?;
-        let sql = "SELECT ifnull(max(number) + 1, 0) FROM tape WHERE run = ?";
-        Ok(Details {
-            key: run.key,
-            trouble: match run.standing {
-                Standing::Failed(failure) => Some(failure),
-                _ => run.run.header.refusal,
-            },
-            budget: self.amounts(run.number)?.1,
-            recording_end: self.value(sql, [run.number])?.unwrap_or_default(),
-        })
+    pub(super) fn event_rows(
+        &self,
+        name: &RunName,
+        numbers: Range<i64>,
+    ) -> Result<Vec<StoryRow>, Fault> {
+        let sql = "SELECT number, step, lines FROM events WHERE run = ? AND number >= ? AND number < ? ORDER BY number LIMIT ?";
+        let parameters = (
+            self.run(name)?.number,
+            numbers.start,
+            numbers.end,
+            StoryPage::ROWS as i64,
+        );
+        self.map_rows(sql, parameters, story_row)
     }
 
     /// The rows of the steps with these numbers, oldest first.
@@ -149,18 +248,21 @@ impl Db {
         name: &RunName,
         numbers: Range<i64>,
         readable: bool,
-    ) -> Result<Vec<RecordingRow>, Fault> {
-        let sql = "SELECT number, restarts, lines FROM tape WHERE run = ?1 AND number < ?3 AND number >= iif(?4, ifnull((
+    ) -> Result<Vec<RowOfStep>, Fault> {
+        let sql = "SELECT number, restarts, lines, step FROM tape WHERE run = ?1 AND number < ?3 AND number >= iif(?4, ifnull((
                        SELECT number FROM tape WHERE run = ?1 AND number <= ?2 AND restarts ORDER BY number DESC LIMIT 1), 0), ?2)
                    ORDER BY number";
         let parameters = (self.run(name)?.number, numbers.start, numbers.end, readable);
         self.map_rows(sql, parameters, |row| {
-            let (number, restarts, lines) = row.try_into()?;
-            Ok(RecordingRow {
-                number,
-                restarts,
-                lines,
-            })
+            let (number, restarts, lines, step) = row.try_into()?;
+            Ok((
+                RecordingRow {
+                    number,
+                    restarts,
+                    lines,
+                },
+                step,
+            ))
         })
     }
 }

@@ -5,7 +5,6 @@ use rusqlite::Row;
 use super::db::{Db, text};
 use super::runs::id;
 use crate::backend::{GroupHeads, QueuePlace, QueueSum, ReadyRun, name_after};
-use crate::saved::Step;
 use crate::store::fault::Fault;
 use crate::store::likeness::{LastStep, STAGE_LENGTH};
 
@@ -37,7 +36,6 @@ fn decode(row: &Row<'_>, place: QueuePlace) -> Result<ReadyRun, Fault> {
         revision: (row.get(1)?, row.get(2)?),
         deaths: deaths.try_into().unwrap_or_default(),
         likeness: step.likeness(),
-        is_edited: step.path == Step::EDIT,
     })
 }
 

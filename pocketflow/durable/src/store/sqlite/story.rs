@@ -15,6 +15,12 @@ use crate::store::fault::Fault;
 
 const MAX_WAYPOINTS: usize = 1 << 14;
 
+pub(super) fn story_row(row: &rusqlite::Row<'_>) -> Result<StoryRow, Fault> {
+    let (number, step, lines): (_, _, Vec<u8>) = row.try_into()?;
+    let row = EventRow(lines.into());
+    Ok(StoryRow { number, step, row })
+}
+
 impl Db {
     /// Adds `rows` to the step that comes after the one at `last_step`.
     pub(super) fn put_events(
@@ -76,11 +82,7 @@ impl Db {
         let found = self.run(name)?;
         let sql = "SELECT number, step, lines FROM events WHERE run = ? AND number >= ? AND step > ? ORDER BY number LIMIT ?";
         let parameters = (found.number, from_row, after_step, StoryPage::ROWS as i64);
-        let rows = self.map_rows(sql, parameters, |row| {
-            let (number, step, lines): (_, _, Vec<u8>) = row.try_into()?;
-            let row = EventRow(lines.into());
-            Ok(StoryRow { number, step, row })
-        })?;
+        let rows = self.map_rows(sql, parameters, story_row)?;
         let header = &found.run.header;
         Ok(StoryPage {
             key: found.key,

@@ -16,10 +16,10 @@ use super::drivers::Drivers;
 use super::handle::SqliteStore;
 use super::pages::Bookmarks;
 use super::{format, location, untouched};
-use crate::backend::viewer::{Act, Details, Viewer};
-use crate::backend::{Query, Reply, Versioned};
+use crate::backend::viewer::{Act, Details, GroupQueue, IdOrder, RowOfStep, Viewer};
+use crate::backend::{Query, Reply, StoryRow, Versioned};
 use crate::rules::RunName;
-use crate::saved::{RecordingRow, RunInfo, SavedStep, Stage};
+use crate::saved::{RunInfo, SavedStep, Stage};
 use crate::store::clock::Clock;
 use crate::store::fault::Fault;
 
@@ -114,16 +114,35 @@ impl Viewer for SqliteViewer {
         self.read(|db, _| db.graph(&flow))
     }
 
-    fn find(&self, query: Query) -> Reply<Vec<RunInfo>> {
-        self.read(|db, _| db.find(&query))
+    fn matching(&self, flows: Vec<String>, query: Query) -> Reply<Vec<i64>> {
+        self.read(|db, _| db.matching_in_flows(flows, query))
     }
 
-    fn count(&self, query: Query) -> Reply<usize> {
-        self.read(|db, _| Ok(db.matching(&query)?.len()))
+    fn listed(
+        &self,
+        flows: Vec<String>,
+        query: Query,
+        among: Vec<i64>,
+    ) -> Reply<Vec<(RunInfo, Details)>> {
+        self.read(|db, _| db.listed(&flows, &query, among))
     }
 
-    fn search(&self, flow: Arc<str>, part: String, limit: i64) -> Reply<Vec<String>> {
-        self.read(|db, _| db.search(&flow, &part, limit))
+    fn ids(&self, order: IdOrder, limit: i64) -> Reply<Vec<(String, i64)>> {
+        self.read(|db, _| db.ids(order, limit))
+    }
+
+    fn queues(&self, places: Range<i64>) -> Reply<Vec<GroupQueue>> {
+        self.read(|db, _| db.queues(places))
+    }
+
+    fn limits(&self, places: Range<i64>) -> Reply<Vec<(String, String, i64)>> {
+        let sql = "SELECT name, state, ? FROM limits ORDER BY name LIMIT ? OFFSET ?";
+        self.read(|db, _| {
+            db.rows(
+                sql,
+                (db.clock.now(), places.end - places.start, places.start),
+            )
+        })
     }
 
     fn info(&self, run: RunName) -> Reply<RunInfo> {
@@ -131,7 +150,17 @@ impl Viewer for SqliteViewer {
     }
 
     fn details(&self, run: RunName) -> Reply<Details> {
-        self.read(|db, _| db.details(&run))
+        self.read(|db, _| db.details(db.run(&run)?))
+    }
+
+    fn recording_end(&self, run: RunName) -> Reply<i64> {
+        let sql = "SELECT max(number) + 1 FROM tape WHERE run = ?";
+        self.read(|db, _| {
+            Ok(db
+                .value(sql, [db.run(&run)?.number])?
+                .flatten()
+                .unwrap_or(0))
+        })
     }
 
     fn steps(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<(SavedStep, Stage)>> {
@@ -147,8 +176,12 @@ impl Viewer for SqliteViewer {
         run: RunName,
         numbers: Range<i64>,
         readable: bool,
-    ) -> Reply<Vec<RecordingRow>> {
+    ) -> Reply<Vec<RowOfStep>> {
         self.read(|db, _| db.window_of_recording(&run, numbers, readable))
+    }
+
+    fn event_rows(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<StoryRow>> {
+        self.read(|db, _| db.event_rows(&run, numbers))
     }
 
     fn with_backend(&self, act: Act<'_>) -> Result<(), Error> {

@@ -83,6 +83,12 @@ UPDATE deliveries SET step = last_step FROM runs WHERE runs.run = deliveries.run
 -- The options that a run was enqueued with, as a JSON object, and whether its last driver had begun to shut down.
 ALTER TABLE runs ADD COLUMN options text, ADD COLUMN draining boolean NOT NULL DEFAULT false;
 
+-- The id of the run that it is a fork of.
+ALTER TABLE runs ADD COLUMN forked_from text;
+
+-- For the inspector's search. A whole id may be longer than an index allows.
+CREATE INDEX runs_by_id ON runs ((left(id, 400) COLLATE "C"), run);
+
 -- If a run has been trimmed, it has no step before this number.
 ALTER TABLE runs ADD COLUMN first_step bigint;
 -- The number of the step that was in flight. Older rows do not say, and go with the first that does.

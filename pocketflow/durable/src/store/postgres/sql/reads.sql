@@ -45,7 +45,9 @@ DECLARE
     has_signals boolean;
     is_busy boolean;
 BEGIN
-    IF q ? 'find' THEN
+    IF q ? 'among' THEN
+        numbers := ARRAY(SELECT matching_among(q->'find', q->'flows', q->'among', now));
+    ELSIF q ? 'find' THEN
         numbers := ARRAY(SELECT matching(q->'find', now));
     ELSE
         SELECT array_agg(r.run ORDER BY n.place), bool_or(r.queued_signals > 0), bool_or(wants ? 'idle' AND is_alive(r.driver))

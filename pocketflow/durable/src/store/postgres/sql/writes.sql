@@ -23,6 +23,7 @@ DECLARE
     doomed bigint[];
     setting text;
     usual_timeout text;
+    fork record;
     trimmed record;
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -239,6 +240,9 @@ BEGIN
             ON CONFLICT (run, delivery_key) DO UPDATE SET step = excluded.step;
         END IF;
         IF b ? 'forks' THEN
+            FOR fork IN SELECT * FROM jsonb_to_recordset(b->'forks') f (call integer, origin bigint) LOOP
+                UPDATE runs SET forked_from = (SELECT id FROM runs WHERE run = fork.origin) WHERE run = numbers[fork.call];
+            END LOOP;
             INSERT INTO deliveries SELECT numbers[call], d.delivery_key, d.step
             FROM jsonb_to_recordset(b->'forks') f (call integer, origin bigint, step bigint),
                 LATERAL (SELECT * FROM deliveries WHERE run = f.origin AND step <= f.step OFFSET 0) d
