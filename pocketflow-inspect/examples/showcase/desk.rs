@@ -1,6 +1,6 @@
 //! A flow that streams, can be stopped, and asks for answers of several types.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pocketflow::{Limit, prelude::*};
@@ -30,11 +30,11 @@ struct Speak(Limit);
 
 #[node(record, attempts = 2, permit = self.0.acquire(cx))]
 impl Speak {
-    fn prep(order: &Order) -> &PathBuf {
+    fn prep(order: &Order) -> &Path {
         &order.cue
     }
 
-    async fn exec(cue: &PathBuf, cx: &NodeContext) -> Result<String, &'static str> {
+    async fn exec(cue: &Path, cx: &NodeContext) -> Result<String, &'static str> {
         if cx.attempt() == 1 {
             cx.emit("A false start");
             return Err("the line went dead");

@@ -41,7 +41,9 @@ export function outputPanel(context) {
   const polling = poll(
     async () => {
       const own = reading;
-      if (!own || own.isWhole) return false;
+      // Only a run that has a driver can emit.
+      const revision = context.run?.status.kind === "running" ? null : JSON.stringify(context.revision);
+      if (!own || own.isWhole || (revision && own.readAt === revision)) return false;
       const wasSaved = own.step <= context.run.steps;
       const page = await get("output", { ...context.name, step: own.step, cursor: own.cursor });
       if (own !== reading) return true;
@@ -50,6 +52,7 @@ export function outputPanel(context) {
       const following = boxes.filter((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 8);
       page.events.forEach((event) => take(own.paths, event));
       Object.assign(own, { cursor: page.cursor, isWhole: wasSaved && !page.has_more });
+      own.readAt = page.has_more ? null : revision;
       element.hidden = ![...own.paths.values()].some(({ settled, open }) => settled.length + open.length > 0);
       if (!wasSaved) following.forEach((box) => (box.scrollTop = box.scrollHeight));
       return page.has_more;
