@@ -97,13 +97,3 @@ BEGIN
     USING q, now, (q->>'after')::bigint, (q->>'limit')::bigint, digest(q->>'flow'),
         digest(to_json(ARRAY[q->>'flow', q->'tags'->0->>'key', q->'tags'->0->>'value'])::text);
 END $$;
-
--- Those of the runs `among` some numbers that match, in that order. They may be of any of the `flows`.
-CREATE FUNCTION matching_among(q jsonb, flows_ jsonb, among jsonb, now bigint) RETURNS SETOF bigint
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
-    RETURN QUERY SELECT kept.run FROM jsonb_array_elements_text(among) WITH ORDINALITY n (number, place), LATERAL (
-        SELECT run FROM runs r WHERE run = n.number::bigint AND flows_ ? flow AND matches(r, q, now) AND q->'tags' <@ coalesce((
-            SELECT jsonb_agg(jsonb_build_object('key', key, 'value', value)) FROM tags WHERE run = r.run), '[]') OFFSET 0) kept
-    ORDER BY n.place LIMIT (q->>'limit')::bigint;
-END $$;

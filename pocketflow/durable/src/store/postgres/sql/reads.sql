@@ -39,6 +39,7 @@ LANGUAGE plpgsql STABLE SET search_path = pocketflow, pg_temp SET enable_seqscan
 SET enable_bitmapscan = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     now bigint := time_now(clock);
+    sought jsonb := q->'find';
     wants jsonb := q->'wants';
     small integer := q->'small';
     numbers bigint[];
@@ -46,9 +47,16 @@ DECLARE
     is_busy boolean;
 BEGIN
     IF q ? 'among' THEN
-        numbers := ARRAY(SELECT matching_among(q->'find', q->'flows', q->'among', now));
+        -- Those of these runs that match, in this order. They may be of any of the `flows`.
+        numbers := ARRAY(
+            SELECT kept.run FROM jsonb_array_elements_text(q->'among') WITH ORDINALITY n (number, place), LATERAL (
+                SELECT run FROM runs r WHERE run = n.number::bigint AND q->'flows' ? flow AND matches(r, sought, now)
+                    AND sought->'tags' <@ coalesce((
+                        SELECT jsonb_agg(jsonb_build_object('key', key, 'value', value)) FROM tags WHERE run = r.run), '[]')
+                OFFSET 0) kept
+            ORDER BY n.place LIMIT (sought->>'limit')::bigint);
     ELSIF q ? 'find' THEN
-        numbers := ARRAY(SELECT matching(q->'find', now));
+        numbers := ARRAY(SELECT matching(sought, now));
     ELSE
         SELECT array_agg(r.run ORDER BY n.place), bool_or(r.queued_signals > 0), bool_or(wants ? 'idle' AND is_alive(r.driver))
         INTO numbers, has_signals, is_busy
