@@ -64,10 +64,7 @@ impl Request {
     }
 
     pub fn text(&self, name: &str) -> Result<&str, Problem> {
-        let found = self.parameters.iter().find(|pair| pair.0 == name);
-        found
-            .map(|pair| pair.1.as_str())
-            .ok_or_else(|| lacking(name))
+        self.all(name).next().ok_or_else(|| lacking(name))
     }
 }
 

@@ -76,15 +76,10 @@ fn into_steps(entries: Vec<Entry>, graph: &Graph) -> Vec<Step> {
     for step in &mut steps {
         let own = step.entries.iter().rfind(|entry| entry.path == step.path);
         // A fan-out has an entry of its own only if it leaves by another edge than the usual one.
-        let is_whole = failure(step).is_none()
-            && step
-                .entries
-                .iter()
-                .all(|it| it.took.is_some() && it.status.is_none());
-        step.action = own.map_or_else(
-            || is_whole.then(|| "default".into()),
-            |own| own.action.clone(),
-        );
+        step.action = match own {
+            Some(own) => own.action.clone(),
+            None => is_whole(step).then(|| "default".into()),
+        };
         let ends = step.entries.iter().map(end);
         step.saved = ends.reduce(f64::max);
     }
@@ -92,6 +87,12 @@ fn into_steps(entries: Vec<Entry>, graph: &Graph) -> Vec<Step> {
         last.saved = None;
     }
     steps
+}
+
+/// Whether all the work in a step has come to an end, and none of it has failed the step.
+fn is_whole(step: &Step) -> bool {
+    let has_ended = |entry: &Entry| entry.took.is_some() && entry.status.is_none();
+    step.entries.iter().all(has_ended) && failure(step).is_none()
 }
 
 /// The innermost failure in a step that was neither tried again nor kept by the work around it.
