@@ -75,11 +75,12 @@ pub struct Propose(pub Llm);
 #[node(attempts = 3, wait = "1s", backoff = 2.0, retry = llm::retry)]
 impl Propose {
     fn prep(&self, work: &Work) -> Option<Request> {
-        let request = self
-            .0
-            .request(prompt::for_call(work), Format::Tools(Use::tools()));
         let is_native = self.0.is_on_server() && work.calling != Calling::Absent;
-        is_native.then(|| request.on_try(work.repeats.attempt()))
+        is_native.then(|| {
+            self.0
+                .request(prompt::for_call(work), Format::Tools(Use::tools()))
+                .on_try(work.repeats.attempt())
+        })
     }
 
     async fn exec(&self, request: &Option<Request>, cx: &NodeContext) -> Result<Offer, llm::Error> {
