@@ -1,6 +1,6 @@
 // Times how long the page takes to open large cases, beside small ones. It is no test.
 // An argument picks one part: `watch`, `lists` or `runs`.
-// docs/inspector.md has the command and the figures.
+// ../src/README.md has the command and the figures.
 
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";

@@ -246,7 +246,7 @@ test("a recording, a file of version 1 and --read-only offer no acts", async () 
   assert.equal(await acts(), 0);
 });
 
-test("the README's commands lead to its picture", async () => {
+test("the manual's commands lead to its picture", async () => {
   const store = STORES.SQLite();
   await tickets(store, "submit", "t-17", BROKEN);
   stoppedLater(startWorker(store));

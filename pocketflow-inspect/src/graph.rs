@@ -1,4 +1,4 @@
-//! Looking things up in a flow's graph, which `docs/recording.md` describes.
+//! Looking things up in a flow's graph, which `pocketflow/recording/src/README.md` describes.
 
 use serde_json::Value;
 

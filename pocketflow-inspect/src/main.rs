@@ -1,5 +1,5 @@
 //! `pocketflow-inspect` serves a page that shows every step of every run in a store or a recording.
-//! `docs/inspector.md` is its manual.
+//! `docs/inspector.md` is its manual, and `README.md` here lists its parts.
 
 mod api;
 mod arguments;

@@ -1,4 +1,4 @@
-//! Canonical JSON, which `docs/values.md` defines. The keys of stored runs are derived from these
+//! Canonical JSON, which `README.md` defines. The keys of stored runs are derived from these
 //! bytes, so they must never change.
 
 use std::borrow::Cow;

@@ -1,7 +1,7 @@
 //! How `pocketflow` turns users' values into JSON and back. Use it through that crate.
 //!
 //! It adds two things to `serde_json`. A value is saved and read only whole, and an input has one
-//! form in bytes, whatever the order of its maps. `docs/values.md` has the rules.
+//! form in bytes, whatever the order of its maps. `README.md` here has the rules.
 
 mod canonical;
 mod codec;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 /// The fields and variants of a part that lies deeper than this are not listed.
 const MAX_DEPTH: usize = 2;
 
-/// Gives a type's shape, which `docs/recording.md` describes.
+/// Gives a type's shape, which `pocketflow/recording/src/README.md` describes.
 pub type Shaper = fn() -> Value;
 
 /// The shape of a `T`. It is null if any JSON might do.

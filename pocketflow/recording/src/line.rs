@@ -1,4 +1,4 @@
-//! A draft as one line of JSON, which `docs/recording.md` describes. Files and stores share it.
+//! A draft as one line of JSON, which `README.md` describes. Files and stores share it.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Write};

@@ -185,14 +185,12 @@ fn the_exception_would_count_as_a_cycle() {
 }
 
 #[test]
-fn the_layout_page_lists_the_layers_in_order() {
-    let page = include_str!("../../../docs/layout.md");
-    for (heading, layers) in [
-        ("## The core", &CORE[..]),
-        ("## The durable layer", &DURABLE[..]),
-    ] {
+fn the_notes_list_the_layers_in_order() {
+    let core = include_str!("../../../pocketflow/core/src/README.md");
+    let durable = include_str!("../../../pocketflow/durable/src/README.md");
+    for (page, layers) in [(core, &CORE[..]), (durable, &DURABLE[..])] {
         let section = page
-            .split_once(heading)
+            .split_once("## Modules")
             .unwrap()
             .1
             .split("\n#")

@@ -38,6 +38,19 @@ fn readme_and_manual() -> impl Iterator<Item = String> {
     ["README.md".to_owned()].into_iter().chain(manual())
 }
 
+/// The pages beside the code, which hold its formats and internals.
+fn notes() -> Vec<String> {
+    let folders = [
+        "pocketflow",
+        "pocketflow-inspect/src",
+        "pocketflow-macros/src",
+        "pocketflow-temporal/src",
+    ];
+    let notes = folders.map(|folder| files(folder, "README.md"));
+    assert!(notes.iter().all(|found| !found.is_empty()));
+    notes.concat()
+}
+
 /// Each paragraph of a `text` block that starts the way a compiler's error does.
 fn quoted_errors(page: &str) -> impl Iterator<Item = &str> {
     page.split("```text\n")
@@ -56,7 +69,8 @@ fn every_page_is_compiled_as_a_doctest() {
         "examples/src/lib.rs",
     ];
     let included = roots.map(read).concat();
-    for page in readme_and_manual() {
+    let has_code = |page: &String| read(page).contains("```rust");
+    for page in readme_and_manual().chain(notes().into_iter().filter(has_code)) {
         let attribute = format!("#[doc = include_str!(\"../../{page}\")]");
         assert!(
             included.lines().any(|line| line == attribute),
@@ -96,8 +110,15 @@ fn quoted_errors_are_the_first_lines_of_real_ones() {
     }
 }
 
+/// Whether a compile error goes on to say what to write.
+fn states_its_fix(message: &str) -> bool {
+    ["; ", ", as in ", ": write ", ": `fn "]
+        .iter()
+        .any(|lead| message.contains(lead))
+}
+
 #[test]
-fn the_tables_of_compile_errors_hold_every_real_message_and_no_other() {
+fn the_tables_of_compile_errors_are_real_and_give_every_fix_that_a_message_lacks() {
     let mut real = BTreeSet::new();
     for path in files("tests/compile_errors", ".stderr") {
         for line in read(path).lines().filter(|line| line.starts_with("error")) {
@@ -111,7 +132,10 @@ fn the_tables_of_compile_errors_hold_every_real_message_and_no_other() {
         .filter(|message| message != "Message")
         .collect();
     assert!(!real.is_empty());
-    let missing: Vec<_> = real.difference(&listed).collect();
+    let unlisted = real.difference(&listed);
+    let missing: Vec<_> = unlisted
+        .filter(|message| !states_its_fix(message))
+        .collect();
     assert!(missing.is_empty(), "the page lacks {missing:#?}");
     let stale: Vec<_> = listed.difference(&real).collect();
     assert!(stale.is_empty(), "no test gives {stale:#?}");
@@ -149,7 +173,9 @@ fn anchors(page: &str) -> impl Iterator<Item = String> {
 #[test]
 fn every_relative_link_and_anchor_resolves() {
     let (mut checked, mut broken) = (0, Vec::new());
-    for page in readme_and_manual().chain(files("examples", "README.md")) {
+    let others = ["AGENTS.md", "CHANGELOG.md", "tests/README.md"].map(str::to_owned);
+    let pages = readme_and_manual().chain(notes()).chain(others);
+    for page in pages.chain(files("examples", "README.md")) {
         for link in links(&read(&page))
             .iter()
             .filter(|link| !link.contains("://"))

@@ -17,7 +17,9 @@ fn rust_lines(path: &Path) -> usize {
 #[test]
 fn the_line_counts_are_within_a_twentieth_of_the_truth() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let readme = fs::read_to_string(root.join("README.md")).unwrap();
+    let readme = fs::read_to_string(root.join("pocketflow/core/src/README.md")).unwrap();
+    // A line may break anywhere in the sentence.
+    let readme = readme.replace('\n', " ");
     for (lead, folder) in [
         ("The core is about ", "pocketflow/core/src"),
         ("durable runs about ", "pocketflow/durable/src"),

@@ -151,7 +151,8 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// The key of the work here, if nothing is renamed. `docs/storage.md` fixes how it is derived.
+    /// The key of the work here, if nothing is renamed. The SQLite store's `README.md` fixes
+    /// how it is derived.
     pub fn key(&self) -> Key {
         let outer = match self.role {
             Role::Checkpoint(saved) => return saved.key,

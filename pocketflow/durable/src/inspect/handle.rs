@@ -53,7 +53,7 @@ impl Inspector {
         self.wait(self.viewer.flows())
     }
 
-    /// The JSON that `docs/recording.md` describes.
+    /// The JSON that `pocketflow/recording/src/README.md` describes.
     pub fn graph(&self, flow: &str) -> Result<Option<String>, Error> {
         self.wait(self.viewer.graph(flow.into()))
     }

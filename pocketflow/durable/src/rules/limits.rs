@@ -1,4 +1,4 @@
-//! The limits on a run's signals, tags and group. `docs/storage.md` lists them.
+//! The limits on a run's signals, tags and group. `docs/waiting.md` and `docs/production.md` give them.
 
 use pocketflow_core::base::{Error, ErrorKind};
 

@@ -1,4 +1,4 @@
-//! The stores of durable runs, and what any of them needs. `docs/storage.md` has the format.
+//! The stores of durable runs, and what any of them needs. Each store's `README.md` has its format.
 
 mod amounts;
 pub(crate) mod broker;
