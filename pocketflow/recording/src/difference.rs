@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use pocketflow_core::base::Json;
+use pocketflow_core::base::{Json, NodePath};
 use serde_json::Value;
 
-use crate::draft::Draft;
+use crate::draft::{Draft, node_at};
+use crate::interruptions::called_with;
 
 /// How many characters to show before a difference, and from it on.
 const SHOWN: (usize, usize) = (30, 60);
@@ -31,19 +32,16 @@ impl Difference {
 
 /// A call that a recording lacks. The search for the nearest is left until it is shown.
 pub(crate) struct Lack {
+    pub(crate) node: NodePath,
     pub(crate) input: Json,
-    pub(crate) entries: Arc<Vec<Draft>>,
-    /// Where those of the same node are.
-    pub(crate) places: Arc<Vec<usize>>,
+    pub(crate) entries: Arc<Vec<Arc<Draft>>>,
 }
 
 impl fmt::Display for Lack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let inputs = self
-            .places
-            .iter()
-            .map(|&at| &self.entries[at])
-            .filter_map(|entry| Some((entry, entry.input.as_ref()?)));
+        let inputs = (self.entries.iter())
+            .filter_map(|entry| Some((entry, called_with(entry)?)))
+            .filter(|(entry, _)| node_at(entry.path()) == self.node);
         let nearest = inputs
             .min_by_key(|(entry, input)| (distance(input, &self.input), entry.call.is_none()));
         let Some((entry, recorded)) = nearest else {

@@ -1,16 +1,16 @@
 //! Where the drafts of entries are gathered.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use pocketflow_core::base::lock;
 
 use crate::draft::Draft;
 
-/// Drafts by the ids of their entries.
+/// Drafts by the ids of their entries. A playback shares them, since copies would cost more than it.
 #[derive(Default)]
-pub struct EntryLog(Mutex<BTreeMap<u64, Draft>>);
+pub struct EntryLog(Mutex<BTreeMap<u64, Arc<Draft>>>);
 
 impl EntryLog {
     /// Ids rise in the order of beginning, and are unique in the process, so runs can share a log.
@@ -20,15 +20,17 @@ impl EntryLog {
     }
 
     pub fn of(entries: impl IntoIterator<Item = Draft>) -> Self {
-        let numbered = entries.into_iter().map(|draft| (Self::new_id(), draft));
+        let numbered = entries
+            .into_iter()
+            .map(|draft| (Self::new_id(), Arc::new(draft)));
         Self(Mutex::new(numbered.collect()))
     }
 
     pub fn add(&self, id: u64, draft: Draft) {
-        lock(&self.0).entry(id).or_default().add(draft);
+        Arc::make_mut(lock(&self.0).entry(id).or_default()).add(draft);
     }
 
-    pub fn shown(&self) -> Vec<Draft> {
+    pub fn shown(&self) -> Vec<Arc<Draft>> {
         let drafts = lock(&self.0);
         drafts
             .values()
@@ -38,7 +40,10 @@ impl EntryLog {
     }
 
     /// Gives all that has been added since the last time.
-    pub fn take(&self) -> BTreeMap<u64, Draft> {
-        std::mem::take(&mut lock(&self.0))
+    pub fn take(&self) -> Vec<(u64, Draft)> {
+        let drafts = std::mem::take(&mut *lock(&self.0)).into_iter();
+        drafts
+            .map(|(id, draft)| (id, Arc::unwrap_or_clone(draft)))
+            .collect()
     }
 }

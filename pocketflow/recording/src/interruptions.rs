@@ -27,9 +27,9 @@ pub(crate) struct Interruptions {
 }
 
 impl Interruptions {
-    pub(crate) fn of(entries: &[Draft]) -> Self {
+    pub(crate) fn of(entries: &[Arc<Draft>]) -> Self {
         let mut this = Self::default();
-        if !entries.iter().any(is_signal_edge) {
+        if !entries.iter().any(|entry| is_signal_edge(entry)) {
             return this;
         }
         for entry in entries
@@ -76,6 +76,11 @@ impl Interruptions {
     fn is_inside(&self, at: &Scope<'_>) -> bool {
         (lock(&self.flows).iter()).any(|flow| at.place.node_path().is_inside(flow))
     }
+}
+
+/// The input of an entry that is a call or a wait, and no edge.
+pub(crate) fn called_with(entry: &Draft) -> Option<&Json> {
+    entry.input.as_ref().filter(|_| !is_signal_edge(entry))
 }
 
 pub(crate) fn is_signal_edge(entry: &Draft) -> bool {

@@ -16,6 +16,7 @@ mod playback;
 mod recorder;
 mod recording;
 mod unfinished;
+mod unused_calls;
 
 pub use self::comparison::Comparison;
 pub use self::difference::Difference;

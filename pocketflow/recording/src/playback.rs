@@ -1,10 +1,7 @@
 //! Handing out the calls of a recording, for `replay` and `reuse`.
-//!
-//! A call is found by its node and its input. Of equal ones, the run gets the one that it most
-//! likely stands for: that of the same visit, and within that visit, of the same item.
 
 use std::any::Any;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -16,9 +13,10 @@ use serde_json::Value;
 
 use crate::difference::Lack;
 use crate::draft::{Call, Draft, Ended, Status, node_at, paths_around};
-use crate::interruptions::{Interruptions, is_signal_edge};
+use crate::interruptions::{Interruptions, called_with};
 use crate::node_name::{NodeName, names_in, unknown_node};
 use crate::unfinished::{Dropper, Unfinished};
+use crate::unused_calls::UnusedCalls;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -28,11 +26,7 @@ enum Mode {
 
 pub(crate) struct Playback {
     mode: Mode,
-    entries: Arc<Vec<Draft>>,
-    /// The places of the entries that have an input, by their path without indices.
-    by_node: HashMap<NodePath, Arc<Vec<usize>>>,
-    /// A number for each node and input.
-    groups: HashMap<(NodePath, Json), usize>,
+    entries: Arc<Vec<Arc<Draft>>>,
     /// The visits of nodes whose work was dropped, or may have been by a failure inside them.
     broken_off: HashSet<(NodePath, u32)>,
     /// The visits of nodes that a budget did not stop, though it was reached before they ended.
@@ -49,12 +43,7 @@ pub(crate) struct Playback {
 
 #[derive(Default)]
 struct Use {
-    /// Each unused call as its group, visit, path and place among the entries.
-    by_place: BTreeSet<(usize, u32, String, usize)>,
-    /// The same as its group and place.
-    by_age: BTreeSet<(usize, usize)>,
-    /// For each item that has a sub-flow, the recorded item that its last call was found in.
-    twins: HashMap<String, String>,
+    calls: UnusedCalls,
     /// The paths at which the run is in a visit that was broken off.
     in_broken_off: HashSet<String>,
     /// The paths at which the run is in one of the `overruns`.
@@ -102,7 +91,9 @@ impl Hooks for Playback {
                             .any(|inner| inner.len() > outer.len() && inner.starts_with(outer))
                 })
         };
-        if !nodes.iter().any(|names| name.covers(names)) && !self.entries.iter().any(is_within) {
+        if !nodes.iter().any(|names| name.covers(names))
+            && !self.entries.iter().any(|it| is_within(it))
+        {
             (self.unknown_node).get_or_init(|| unknown_node("live", node, "the flow"));
         }
         lock(&self.live).push(name);
@@ -279,52 +270,41 @@ impl Playback {
 }
 
 impl Playback {
-    pub(crate) fn new(entries: Vec<Draft>, reuses: bool) -> Self {
+    pub(crate) fn new(entries: Vec<Arc<Draft>>, reuses: bool) -> Self {
         let mode = if reuses { Mode::Reuse } else { Mode::Replay };
-        let (mut by_node, mut groups) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
         let (mut broken_off, mut used) = (HashSet::new(), Use::default());
         let (mut overruns, mut interruptions) = (HashMap::new(), Interruptions::default());
         if mode == Mode::Replay {
             interruptions = Interruptions::of(&entries);
             used.unfinished = Unfinished::of(&entries);
-            let with_step = |entry: &Draft| entry.overruns.clone().map(|all| (entry.step(), all));
+            let with_step =
+                |entry: &Arc<Draft>| entry.overruns.clone().map(|all| (entry.step(), all));
             overruns.extend(entries.iter().filter_map(with_step));
-        }
-        for (at, entry) in entries.iter().enumerate() {
-            let (node, visit) = entry.step();
-            let holds_failure = entry.error.is_some() && entry.input.is_none();
-            if mode == Mode::Replay && (holds_failure || entry.status == Some(Status::CutShort)) {
-                broken_off.insert((node.clone(), visit));
-            }
-            let Some(input) = entry.input.clone().filter(|_| !is_signal_edge(entry)) else {
-                continue;
+            let is_broken_off = |entry: &&Arc<Draft>| {
+                let holds_failure = entry.error.is_some() && entry.input.is_none();
+                holds_failure || entry.status == Some(Status::CutShort)
             };
-            by_node.entry(node.clone()).or_default().push(at);
-            if mode.uses(entry) {
-                let new_group = groups.len();
-                let group = *groups.entry((node, input)).or_insert(new_group);
-                used.by_place
-                    .insert((group, visit, entry.path().to_owned(), at));
-                used.by_age.insert((group, at));
-            }
+            broken_off.extend(entries.iter().filter(is_broken_off).map(|it| it.step()));
         }
+        let usable = entries
+            .iter()
+            .enumerate()
+            .filter(|(_, entry)| mode.uses(entry));
+        used.calls = UnusedCalls::of(
+            usable.filter_map(|(at, entry)| Some((at, &**entry, called_with(entry)?))),
+        );
         let paused = || {
             entries
                 .iter()
                 .filter(|it| it.status == Some(Status::Paused) && it.call.is_none())
         };
-        let open_waits = paused().map(Draft::step).collect();
+        let open_waits = paused().map(|it| it.step()).collect();
         let open_sleeps = paused()
             .map(|it| (it.path().to_owned(), it.step().1))
             .collect();
-        let by_node = by_node
-            .into_iter()
-            .map(|(node, places)| (node, Arc::new(places)));
         Self {
             mode,
             entries: Arc::new(entries),
-            by_node: by_node.collect(),
-            groups,
             broken_off,
             overruns,
             interruptions,
@@ -360,27 +340,15 @@ impl Playback {
 
     /// Uses up a recorded call of the node at `path` with this `input`.
     fn take(&self, path: &str, visit: u32, input: &Json) -> Result<(&Call, Option<&Json>), Lack> {
-        let key = (node_at(path), Arc::clone(input));
-        let entries = &self.entries;
-        let taken = self.groups.get(&key).and_then(|&group| {
-            // Work that was dropped must not take the result of the visit that made up for it.
-            let is_strict = self.may_have_dropped(path, visit);
-            let mut used = lock(&self.used);
-            let at = used.find(group, visit, path).or_else(|| {
-                let oldest = used
-                    .by_age
-                    .range((group, 0)..(group + 1, 0))
-                    .next()
-                    .filter(|_| !is_strict)?;
-                used.find(group, entries[oldest.1].visit.unwrap_or_default(), path)
-            })?;
-            used.remove(group, at, &entries[at], path);
-            Some((entries[at].call.as_ref()?, entries[at].output.as_ref()))
-        });
+        // Work that was dropped must not take the result of the visit that made up for it.
+        let is_strict = self.may_have_dropped(path, visit);
+        let taken = lock(&self.used).calls.take(path, visit, input, is_strict);
+        let taken = taken.map(|at| &self.entries[at]);
+        let taken = taken.and_then(|entry| Some((entry.call.as_ref()?, entry.output.as_ref())));
         taken.ok_or_else(|| Lack {
-            input: key.1,
-            entries: Arc::clone(entries),
-            places: self.by_node.get(&key.0).cloned().unwrap_or_default(),
+            node: node_at(path),
+            input: Arc::clone(input),
+            entries: Arc::clone(&self.entries),
         })
     }
 }
@@ -402,40 +370,4 @@ impl Use {
         dropper.is_some_and(|dropper| self.callers.contains(&dropper.node))
             && self.unfinished.was_dropped(path, visit)
     }
-
-    /// An unused call of this visit. It prefers that of the item's twin, or else of the same index.
-    fn find(&self, group: usize, visit: u32, path: &str) -> Option<usize> {
-        let in_twin =
-            |item: &str| Some(format!("{}{}", self.twins.get(item)?, &path[item.len()..]));
-        let preferred = items_around(path)
-            .find_map(in_twin)
-            .unwrap_or_else(|| path.to_owned());
-        let first_from = |path: String| {
-            let first = self.by_place.range((group, visit, path, 0)..).next();
-            first.filter(|call| (call.0, call.1) == (group, visit))
-        };
-        let there = first_from(preferred.clone()).filter(|call| call.2 == preferred);
-        there
-            .or_else(|| first_from(String::new()))
-            .map(|call| call.3)
-    }
-
-    /// Notes that the call at `path` has taken `entry`.
-    fn remove(&mut self, group: usize, at: usize, entry: &Draft, path: &str) {
-        self.by_place.remove(&(
-            group,
-            entry.visit.unwrap_or_default(),
-            entry.path().to_owned(),
-            at,
-        ));
-        self.by_age.remove(&(group, at));
-        let twins = items_around(path).zip(items_around(entry.path()));
-        self.twins
-            .extend(twins.map(|(item, twin)| (item.to_owned(), twin.to_owned())));
-    }
-}
-
-/// The paths of the items that `path` is inside, innermost first.
-fn items_around(path: &str) -> impl Iterator<Item = &str> {
-    path.rmatch_indices("]/").map(|(at, _)| &path[..=at])
 }

@@ -119,7 +119,7 @@ impl Recording {
     }
 
     pub fn drafts(&self) -> Vec<Draft> {
-        self.log.shown()
+        (self.log.shown().into_iter().map(Arc::unwrap_or_clone)).collect()
     }
 }
 
@@ -136,7 +136,7 @@ impl AsRecording for Recording {
     fn __player(&self, reuses: bool) -> Arc<dyn Hooks> {
         match &self.unknown_node {
             Some(unknown) => Arc::new(unknown.clone()),
-            None => Arc::new(Playback::new(self.drafts(), reuses)),
+            None => Arc::new(Playback::new(self.log.shown(), reuses)),
         }
     }
 }

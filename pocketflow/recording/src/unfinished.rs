@@ -4,6 +4,7 @@
 //! node that was dropped there waits to be dropped again.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use pocketflow_core::base::{Amounts, Json, NodePath};
@@ -32,7 +33,7 @@ pub(crate) struct Dropper {
 }
 
 impl Unfinished {
-    pub(crate) fn of(entries: &[Draft]) -> Self {
+    pub(crate) fn of(entries: &[Arc<Draft>]) -> Self {
         let (mut this, mut latest) = (Self::default(), HashMap::<&str, &Draft>::new());
         for entry in entries {
             latest.insert(entry.path(), entry);

@@ -138,7 +138,7 @@ impl RowWriter {
     /// The row for all that has been recorded since the last, if anything has.
     pub(crate) fn next_row(&mut self) -> Option<RecordingRow> {
         let mut drafts = self.log.take();
-        drafts.retain(|_, draft| draft.is_shown() || draft.began.is_none());
+        drafts.retain(|(_, draft)| draft.is_shown() || draft.began.is_none());
         if drafts.is_empty() {
             return None;
         }
