@@ -51,7 +51,11 @@ pub fn to_json(value: &impl Serialize) -> Result<String, String> {
 
 /// The value must have passed `survey`.
 pub(crate) fn write(value: &impl Serialize) -> Result<Vec<u8>, String> {
-    let mut serializer = serde_json::Serializer::with_formatter(Limited(Vec::new()), ExactFloats);
+    write_into(Vec::new(), value)
+}
+
+pub(crate) fn write_into(buffer: Vec<u8>, value: &impl Serialize) -> Result<Vec<u8>, String> {
+    let mut serializer = serde_json::Serializer::with_formatter(Limited(buffer), ExactFloats);
     value
         .serialize(&mut serializer)
         .map_err(|error| error.to_string())?;
@@ -61,13 +65,17 @@ pub(crate) fn write(value: &impl Serialize) -> Result<Vec<u8>, String> {
 struct Limited(Vec<u8>);
 
 impl io::Write for Limited {
-    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.0.len() + bytes.len() > MAX_BYTES {
             return Err(io::Error::other(too_large()));
         }
         self.0.extend_from_slice(bytes);
-        Ok(bytes.len())
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::fit::mark_own_drops;
-use crate::json::{Decode, write};
+use crate::json::{Decode, write_into};
 use crate::losses::refuse_losses;
 use crate::survey::{Survey, survey};
 use crate::tree_builder::tree_of;
@@ -11,7 +11,8 @@ use crate::tree_builder::tree_of;
 pub(crate) fn encode<T: Serialize>(value: &T, decode: Decode<T>) -> Result<Vec<u8>, String> {
     let before = survey(value)?;
     before.refuse_deep_raw_value()?;
-    let bytes = write(value)?;
+    // Growing the buffer would copy a large value several times.
+    let bytes = write_into(Vec::with_capacity(before.least_size() / 4 * 5), value)?;
     let back: T = decode(&bytes).map_err(|cause| format!("it could not be read back: {cause}"))?;
     // The copy may not serialise, as when a skipped field's default is NaN. A node can mend that.
     let Ok(after) = survey(&back) else {

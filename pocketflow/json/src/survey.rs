@@ -43,6 +43,10 @@ pub(crate) fn survey(value: &impl Serialize) -> Result<Survey, String> {
 }
 
 impl Survey {
+    pub(crate) fn least_size(&self) -> usize {
+        self.size.get()
+    }
+
     /// It may be false for two values that do have the same entries.
     pub(crate) fn has_same_entries(&self, other: &Self) -> bool {
         self.entries == other.entries

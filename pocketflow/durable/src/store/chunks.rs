@@ -15,6 +15,9 @@ use crate::saved::cuts::Cuts;
 
 const MAX_ROOT_BYTES: usize = 128;
 
+/// Going through all chunks this many times costs less than making a table of them.
+const FEW_SEARCHES: usize = 16;
+
 /// Chunks of a state are about 320 bytes long. Those of a list are shorter, as each change in the
 /// state rewrites one of them.
 const STATE_CUTS: Cuts = Cuts {
@@ -157,6 +160,7 @@ impl Level {
     fn next(&self, bytes: Vec<u8>, cuts: Cuts) -> Self {
         let (mut chunks, mut at) = (Vec::with_capacity(self.chunks.len() + 1), 0);
         let (mut expected, mut by_fingerprint) = (0, None::<HashMap<u64, usize>>);
+        let mut searches = 0;
         while bytes.len() > MAX_ROOT_BYTES && at < bytes.len() {
             let rest = &bytes[at..];
             let comes_next = |index: &usize| {
@@ -181,7 +185,13 @@ impl Level {
                             .collect()
                     };
                     let print = fingerprint(cut);
-                    let found = by_fingerprint.get_or_insert_with(all).get(&print).copied();
+                    searches += 1;
+                    let found = match searches {
+                        ..=FEW_SEARCHES => {
+                            self.chunks.iter().rposition(|it| it.fingerprint == print)
+                        }
+                        _ => by_fingerprint.get_or_insert_with(all).get(&print).copied(),
+                    };
                     let is_whole = |index: &usize| self.chunks[*index].place.len() == cut.len();
                     (cut.len(), print, found.filter(is_whole).filter(comes_next))
                 }
