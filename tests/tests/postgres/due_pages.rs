@@ -1,4 +1,4 @@
-//! Pages of `find` over runs whose status depends on the clock.
+//! Pages of `find` over runs whose status depends on the clock, and how many rows they read.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -89,7 +89,7 @@ async fn rows_read(session: &Session) -> u64 {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_page_reads_few_rows_whether_few_or_most_runs_are_due() {
+async fn a_page_reads_few_rows_whether_few_or_most_runs_are_due_or_none_matches() {
     const RUNS: u64 = 3000;
     let (database, seconds) = (database(), Arc::default());
     let runs = naps(&database, &seconds).await;
@@ -104,7 +104,11 @@ async fn a_page_reads_few_rows_whether_few_or_most_runs_are_due() {
         _ => Some(2),
     };
     for first in (0..RUNS).step_by(250) {
-        let start = |run: u64| runs.start(run.to_string(), due_at(due(run)));
+        let start = |run: u64| {
+            runs.start(run.to_string(), due_at(due(run)))
+                .tag("plan", "free")
+                .group("acme")
+        };
         let started = JoinSet::from_iter((first..first + 250).map(start)).join_all();
         assert!(started.await.iter().all(Result::is_ok));
     }
@@ -117,9 +121,29 @@ async fn a_page_reads_few_rows_whether_few_or_most_runs_are_due() {
         |find| find.paused().newest_first(),
         |find| find,
     ];
+    let empty_queries: [fn(Find<Trail>) -> Find<Trail>; 4] = [
+        |find| find.tag("plan", "free").failed(),
+        |find| find.tag("plan", "free").tag("team", "none"),
+        |find| find.group("acme").cancelled(),
+        |find| {
+            find.tag("plan", "free")
+                .updated_before(SystemTime::UNIX_EPOCH)
+        },
+    ];
     // The planner must do as well without statistics as with them.
     for prepare in ["VACUUM pocketflow.runs", "ANALYZE pocketflow.runs"] {
         database.sql(prepare);
+        for (number, query) in empty_queries.iter().enumerate() {
+            let before = rows_read(&session).await;
+            let runs = naps(&database, &seconds).await;
+            assert_eq!(query(runs.find()).limit(10).await.unwrap(), []);
+            drop(runs);
+            let read = rows_read(&session).await - before;
+            assert!(
+                read < 400,
+                "empty query {number} after {prepare} reads {read} rows"
+            );
+        }
         for now in [1, 2, 3] {
             seconds.store(now, SeqCst);
             for (number, query) in queries.iter().enumerate() {

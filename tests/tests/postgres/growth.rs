@@ -13,10 +13,12 @@ const NO_AUTOVACUUM: &str = "
 const FILL: &str = "
     SET LOCAL search_path = pocketflow;
     CREATE TEMP TABLE numbers AS SELECT n AS run, md5(n::text)::uuid AS key FROM generate_series(1000001, 1030000) n;
-    INSERT INTO runs OVERRIDING SYSTEM VALUE
+    CREATE TEMP TABLE copies AS
     SELECT copy.* FROM runs r, numbers n, jsonb_populate_record(r, jsonb_build_object(
         'run', n.run, 'name_key', n.key, 'flow_key', digest('orders'),
         'status', CASE WHEN n.run % 2 = 0 THEN 'paused' ELSE 'finished' END)) copy;
+    ALTER TABLE copies DROP idle_since;
+    INSERT INTO runs OVERRIDING SYSTEM VALUE TABLE copies;
     INSERT INTO steps SELECT copy.* FROM steps s, numbers n, jsonb_populate_record(s, jsonb_build_object('run', n.run)) copy;
     INSERT INTO tags SELECT run, 'kind', 'old', key FROM numbers";
 

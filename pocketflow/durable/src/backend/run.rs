@@ -69,6 +69,18 @@ impl SavedRun {
     }
 }
 
+/// As much of a run as it takes to accept an answer to one question.
+pub(crate) struct Asking {
+    /// A paused run that is due is `Ready`.
+    pub(crate) standing: Standing,
+    /// By the store's clock.
+    pub(crate) now: i64,
+    /// The gate that has asked that question, if there is one.
+    pub(crate) gate: Option<Gate>,
+    pub(crate) budget: Amounts,
+    pub(crate) options: SavedOptions,
+}
+
 /// The step that is added to a fork's history.
 pub(crate) struct ForkEdit {
     pub(crate) state: Versioned,

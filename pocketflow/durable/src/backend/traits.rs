@@ -9,7 +9,7 @@ use pocketflow_core::base::{Error, Key};
 
 use super::query::Query;
 use super::queue::{GroupHeads, QueuePlace, QueueSum, ReadyRun};
-use super::run::{Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
+use super::run::{Asking, Claim, ForkEdit, RecordingPart, SavedRun, Versioned};
 use super::story::StoryPage;
 use super::submission::Submission;
 use crate::rules::shared_limit::{Allowance, Report};
@@ -40,6 +40,9 @@ pub(crate) trait Backend: fmt::Debug + Send + Sync {
 
     /// Reads a run whether or not it has a driver.
     fn read(&self, run: RunName) -> Reply<SavedRun>;
+
+    /// Its cost does not grow with the run's other gates.
+    fn read_asking(&self, run: RunName, question_id: String) -> Reply<Asking>;
 
     /// Reads a run, without its pieces, once it has no driver and has ended or needs an answer or
     /// a signal.

@@ -194,6 +194,14 @@ pub(crate) struct Needs<'a> {
     pub(crate) totals: bool,
 }
 
+impl Needs<'_> {
+    /// Whether it needs gates that it does not name.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn searches_gates(&self) -> bool {
+        self.open_waits || self.gate_awaiting.is_some() || self.answered_gate
+    }
+}
+
 impl Command {
     pub(crate) fn needs(&self) -> Needs<'_> {
         let mut needs = Needs::default();

@@ -14,7 +14,7 @@ use crate::backend::{Claim, Lease, Loaded, SavedRun, Versioned};
 use crate::definition::{StepInFlight, unreadable_answer};
 use crate::rules::time::to_nanos;
 use crate::rules::{Answer, Command, GateId, Marks, RunName, Signal, Standing, gate_for_answer};
-use crate::saved::{Outcome, Stage};
+use crate::saved::{Gate, Outcome, Stage};
 
 pub(crate) enum Request<S> {
     Start(S),
@@ -321,20 +321,24 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         &self,
         run: &RunName,
         saved: &mut SavedRun,
-        GivenAnswer { question, value }: &GivenAnswer,
+        given: &GivenAnswer,
     ) -> Result<Answer, Error> {
         let now = saved.arrivals.now.map_or(0, to_nanos);
-        let asking = gate_for_answer(run, &saved.standing, &saved.gates, question, now)?;
-        let value = (value.clone()).map_err(|cause| unreadable_answer(&asking.path, cause))?;
-        self.definition.check_answer(&asking.path, &value)?;
-        let gate = asking.id();
-        if let Some(asking) = saved.gates.iter_mut().find(|saved| saved.id() == gate) {
-            asking.answer = Some(value.clone());
+        let asking = gate_for_answer(run, &saved.standing, &saved.gates, &given.question, now)?;
+        let answer = self.answer_to(asking, given)?;
+        if let Some(asking) = saved.gates.iter_mut().find(|gate| gate.id() == answer.gate) {
+            asking.answer = Some(answer.value.clone());
         }
-        let question_id = question.clone();
+        Ok(answer)
+    }
+
+    /// Refuses an answer that the node at this gate cannot read.
+    fn answer_to(&self, gate: &Gate, given: &GivenAnswer) -> Result<Answer, Error> {
+        let value = (given.value.clone()).map_err(|cause| unreadable_answer(&gate.path, cause))?;
+        self.definition.check_answer(&gate.path, &value)?;
         Ok(Answer {
-            gate,
-            question_id,
+            gate: gate.id(),
+            question_id: given.question.clone(),
             value,
         })
     }
@@ -343,17 +347,32 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
     async fn enqueue_answer(
         &self,
         run: &RunName,
-        answer: &GivenAnswer,
+        given: &GivenAnswer,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        let mut saved = self.store.read(run.clone()).await?;
-        self.bring_up_to_date(run, &mut saved)?;
-        let answer = self.checked_answer(run, &mut saved, answer)?;
-        // A run that has a driver fits that driver's build, which is what counts.
-        if !saved.is_driven {
-            self.fitting_state(run, &saved).await?;
+        let asking = self.store.read_asking(run.clone(), given.question.clone());
+        let mut asking = asking.await?;
+        if let Some(gate) = &mut asking.gate {
+            gate.path = self.renaming.current_path(&gate.path);
         }
-        let command = Command::Answer(answer, intent.marks.on_top_of(&saved.budget, saved.options));
+        let gate = gate_for_answer(
+            run,
+            &asking.standing,
+            &asking.gate,
+            &given.question,
+            asking.now,
+        )?;
+        // A run that is queued or driven already has to fit only the build that takes it. So of many
+        // answers in a row, only the first reads all of its work.
+        if asking.standing != Standing::Ready {
+            let mut saved = self.store.read(run.clone()).await?;
+            self.bring_up_to_date(run, &mut saved)?;
+            if !saved.is_driven {
+                self.fitting_state(run, &saved).await?;
+            }
+        }
+        let marks = intent.marks.on_top_of(&asking.budget, asking.options);
+        let command = Command::Answer(self.answer_to(gate, given)?, marks);
         self.store.command(run.clone(), command).await?;
         Ok(Admitted::Enqueued)
     }

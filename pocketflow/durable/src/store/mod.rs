@@ -13,6 +13,7 @@ mod likeness;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod refusals;
+mod search;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod stage;

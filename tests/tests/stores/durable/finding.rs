@@ -21,6 +21,8 @@ const KINDS: [(&str, Filter); 6] = [
     ("cancelled", Find::cancelled),
 ];
 
+const GROUPS: [&str; 5] = ["", "large", "large", "large", "small"];
+
 #[derive(Action)]
 enum Way {
     Hold,
@@ -37,15 +39,16 @@ fn pick(trail: &mut Trail) -> Result<Way, &'static str> {
     }
 }
 
-/// Starts runs of every status, with the tags `x` and `y`, an hour apart.
-async fn populate(disk: &Disk, clock: &Clock, hold: &Hold, random: &mut Random) -> Durable<Trail> {
+/// Starts runs of every status, with groups and the tags `x` and `y`, over six hours.
+async fn populate(disk: &Disk, clock: &Clock, count: u32, random: &mut Random) -> Durable<Trail> {
+    let hold = Hold::new(&Calls::default());
     let open = |name| {
         let hold = hold.clone();
         let flow = flow! { pick - "hold" >> hold; pick - "nap" >> Nap; pick - "end" >> return };
         flow.durable(clock.open(disk), name)
     };
     let (runs, others) = (open("runs"), open("others"));
-    for number in 0..60 {
+    for number in 0..count {
         let (id, kind) = (number.to_string(), KINDS[random.below(6)].0);
         let [x, y] = [2, 3].map(|values| random.below(values).to_string());
         others
@@ -55,6 +58,7 @@ async fn populate(disk: &Disk, clock: &Clock, hold: &Hold, random: &mut Random) 
             .await
             .unwrap();
         let start = runs.start(&id, trail(&[kind])).tag("x", x).tag("y", y);
+        let start = start.group(GROUPS[random.below(GROUPS.len())]);
         match kind {
             "running" => {
                 tokio::spawn(start);
@@ -67,7 +71,7 @@ async fn populate(disk: &Disk, clock: &Clock, hold: &Hold, random: &mut Random) 
             runs.cancel(&id).await.unwrap();
         }
         // The older sleepers come due.
-        clock.advance(HOUR / 10);
+        clock.advance(HOUR * 6 / count);
     }
     runs
 }
@@ -75,7 +79,8 @@ async fn populate(disk: &Disk, clock: &Clock, hold: &Hold, random: &mut Random) 
 #[tokio::test]
 async fn any_query_in_any_pages_gives_what_a_filter_over_all_runs_gives() {
     let (disk, clock, mut random) = (Disk::new(), Clock::new(), Random::new(14));
-    let runs = populate(&disk, &clock, &Hold::new(&Calls::default()), &mut random).await;
+    // With so many, most ways to search are given up in their first turn.
+    let runs = populate(&disk, &clock, 300, &mut random).await;
     let mut all = Vec::new();
     for (id, status) in runs.list().await.unwrap() {
         all.push(runs.info(id).await.unwrap());
@@ -96,14 +101,16 @@ async fn any_query_in_any_pages_gives_what_a_filter_over_all_runs_gives() {
             .iter()
             .map(|key| (*key, random.below(2).to_string()))
             .collect();
-        let before = (random.below(2) == 0).then(|| all[random.below(60)].updated);
-        let (newest_first, page) = (random.below(2) == 0, 1 + random.below(9));
+        let before = (random.below(2) == 0).then(|| all[random.below(300)].updated);
+        let group = (random.below(3) == 0).then(|| GROUPS[random.below(GROUPS.len())]);
+        let (newest_first, page) = (random.below(2) == 0, [3, 9, 40][random.below(3)]);
         let query = || {
             let mut find = kinds.iter().fold(runs.find(), |find, kind| kind.1(find));
             find = tags
                 .iter()
                 .fold(find, |find, (key, value)| find.tag(key, value));
             find = before.into_iter().fold(find, Find::updated_before);
+            find = group.into_iter().fold(find, Find::group);
             if newest_first {
                 find.newest_first()
             } else {
@@ -115,6 +122,7 @@ async fn any_query_in_any_pages_gives_what_a_filter_over_all_runs_gives() {
             (kinds.is_empty() || kinds.iter().any(|(name, _)| kind(info) == *name))
                 && tags.iter().all(|(key, value)| info.tags[*key] == *value)
                 && before.is_none_or(|time| info.updated < time)
+                && group.is_none_or(|name| info.group.as_deref().unwrap_or_default() == name)
         });
         if newest_first {
             expected.reverse();
@@ -132,7 +140,7 @@ async fn any_query_in_any_pages_gives_what_a_filter_over_all_runs_gives() {
 #[tokio::test]
 async fn delete_takes_unfinished_runs_only_by_their_status_and_spares_running_ones() {
     let (disk, clock, mut random) = (Disk::new(), Clock::new(), Random::new(15));
-    let runs = populate(&disk, &clock, &Hold::new(&Calls::default()), &mut random).await;
+    let runs = populate(&disk, &clock, 60, &mut random).await;
     let mut left = runs.find().await.unwrap();
     let has_ended = |status: &Status| matches!(status, Status::Finished | Status::Cancelled);
     left.retain(|info| info.tags["x"] == "1" || !has_ended(&info.status));

@@ -64,3 +64,33 @@ async fn a_fork_needs_a_saved_step_and_a_free_id() {
         [("r".to_owned(), Status::Finished)]
     );
 }
+
+#[tokio::test]
+async fn every_step_of_a_long_run_and_of_its_fork_has_its_own_state() {
+    #[derive(Action)]
+    enum Next {
+        Again,
+        Stop,
+    }
+    fn count(steps: &mut u64) -> Next {
+        *steps += 1;
+        if *steps < 200 {
+            Next::Again
+        } else {
+            Next::Stop
+        }
+    }
+    let disk = Disk::new();
+    let runs = flow! { count - "again" >> count }.durable(disk.open(), "f");
+    runs.start("r", 0).await.unwrap();
+    runs.fork("r", 64, "fork").await.unwrap();
+    runs.resume("fork").await.unwrap();
+    for (id, steps) in [("r", 0..=200), ("fork", 64..=200)] {
+        for step in 0..=260 {
+            match steps.contains(&step) {
+                true => assert_eq!(runs.state_at(id, step).await.unwrap(), step),
+                false => drop(fails(runs.state_at(id, step).await, ErrorKind::NotFound)),
+            }
+        }
+    }
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use pocketflow::prelude::*;
-use pocketflow::{BoxNode, Error, ErrorKind, Store};
+use pocketflow::{BoxNode, Durable, Error, ErrorKind, Store};
 
 use crate::durable::fixtures::*;
 
@@ -66,6 +66,58 @@ async fn each_answer_to_a_batch_runs_one_gate_and_writes_none_of_the_others() {
         .query_row("SELECT count(*) FROM writes", [], |row| row.get(0))
         .unwrap();
     assert_eq!((preps.load(SeqCst), writes), (80, 40));
+}
+
+#[tokio::test]
+async fn answers_that_come_from_elsewhere_while_a_worker_takes_others_all_reach_their_items() {
+    let disk = Disk::new();
+    let open = || Each(numbered(60), flow! { Note }.boxed()).durable(disk.open(), "f");
+    let (runs, elsewhere) = (open(), open());
+    let asked = questions(runs.start("r", vec![]).await);
+    let answer = async |runs: &Durable<Trail>, id: &str, number: usize| {
+        (runs.answer("r", id, format!("answer {number}")).enqueue()).await
+    };
+    let worker = tokio::spawn(runs.worker().run());
+    for (number, question) in asked.iter().enumerate() {
+        answer(&elsewhere, &question.id, number).await.unwrap();
+        fails(answer(&runs, &question.id, 0).await, ErrorKind::NotAsked);
+    }
+    let taken = finished(runs.wait("r").await);
+    worker.abort();
+
+    let asked = questions(runs.start("alone", vec![]).await);
+    for (number, question) in asked.iter().enumerate() {
+        let answered = runs.answer("alone", &question.id, format!("answer {number}"));
+        answered.await.unwrap();
+    }
+    assert_eq!(taken, runs.state("alone").await.unwrap());
+    assert!(taken[59].contains("answer 59"), "{taken:?}");
+}
+
+#[tokio::test]
+async fn an_answer_to_a_run_that_is_queued_already_reads_none_of_its_other_work() {
+    let disk = Disk::sqlite();
+    let runs = Each(numbered(3), flow! { Note }.boxed()).durable(disk.open(), "f");
+    let asked = questions(runs.start("r", vec![]).await);
+    let db = rusqlite::Connection::open(disk.path()).unwrap();
+    let toggle_damage = || {
+        let others = "UPDATE gates SET checksum = ~checksum WHERE question_id = ?";
+        assert_eq!(db.execute(others, [&asked[2].id]), Ok(1));
+        assert!(
+            db.execute("UPDATE pieces SET checksum = ~checksum", [])
+                .unwrap()
+                > 0
+        );
+    };
+    let answer = |number: usize| runs.answer("r", &asked[number].id, "yes").enqueue();
+    toggle_damage();
+    fails(answer(0).await, ErrorKind::Store);
+    toggle_damage();
+    answer(0).await.unwrap();
+    toggle_damage();
+    answer(1).await.unwrap();
+    toggle_damage();
+    assert_eq!(question(runs.resume("r").await), asked[2]);
 }
 
 struct Kept(BoxNode<Trail>);

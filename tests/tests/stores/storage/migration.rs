@@ -159,6 +159,29 @@ async fn migrated_runs_were_created_at_their_first_step_and_updated_at_their_las
     assert_eq!(older.count().await.unwrap(), 2);
 }
 
+#[tokio::test]
+async fn an_early_step_of_a_long_migrated_run_is_found_without_the_late_ones() {
+    let (_folder, path) = version_1_file();
+    let db = Connection::open(&path).unwrap();
+    let add_step = "
+        INSERT INTO steps SELECT NULL, step, number + 1, path, action, time, stage, root, depth, 0, 0, checksum
+        FROM steps WHERE step = (SELECT last_step FROM runs WHERE id = 'finished');
+        UPDATE runs SET last_step = last_insert_rowid() WHERE id = 'finished';";
+    db.execute_batch(&add_step.repeat(200)).unwrap();
+    let orders = orders(&path, &World::default());
+    db.execute("DELETE FROM steps WHERE number = 150", [])
+        .unwrap();
+    for step in [1, 64, 100, 128, 160, 200] {
+        orders.state_at("finished", step).await.unwrap();
+    }
+    let error = orders
+        .state_at("finished", 149)
+        .await
+        .map(drop)
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Store);
+}
+
 /// Each damages the run `answered`, whose last step is `LAST`.
 const DAMAGE: [&str; 13] = [
     "DELETE FROM steps WHERE step = LAST",

@@ -17,6 +17,7 @@ use crate::rules::{Condition, RunName, Standing};
 use crate::saved::{INBOX_LENGTH, RunInfo, Status, Waits};
 use crate::store::fault::Fault;
 use crate::store::refusals;
+use crate::store::search::{Source, ways};
 use crate::store::stage::stage_from_text;
 
 const RUNS_PER_PURGE: usize = 512;
@@ -36,6 +37,26 @@ const CONDITIONS: [(Condition, &str); 6] = [
     (Condition::Cancelled, "cancelled"),
 ];
 
+/// Each with the number of its way.
+fn sources_of(query: &Query) -> Value {
+    let to_json = |way: usize, source: Source| {
+        let (kind, status, tag) = match source {
+            Source::Driven => ("driven", None, None),
+            Source::Status(status) => ("status", Some(status), None),
+            Source::Untimed => ("untimed", None, None),
+            Source::Due => ("due", None, None),
+            Source::NotDue => ("not_due", None, None),
+            Source::Old(status) => ("old", Some(status), None),
+            Source::Group => ("group", None, None),
+            Source::Tag(tag) => ("tag", None, Some(tag)),
+        };
+        json!({ "way": way, "kind": kind, "status": status, "tag": tag, "is_in_order": source.is_in_order() })
+    };
+    let ways = ways(query).into_iter().enumerate();
+    (ways.flat_map(|(way, sources)| sources.into_iter().map(move |source| to_json(way, source))))
+        .collect()
+}
+
 pub(super) fn query_to_json(query: &Query) -> Value {
     let wanted = CONDITIONS
         .iter()
@@ -45,6 +66,7 @@ pub(super) fn query_to_json(query: &Query) -> Value {
         "flow": *query.flow,
         "conditions": Value::from_iter(wanted.map(|(_, name)| *name)),
         "tags": Value::from_iter(tags),
+        "sources": sources_of(query),
         "group": query.group,
         "before": query.updated_before.map(to_nanos),
         "limit": query.limit.map(|limit| limit.min(i64::MAX as usize)),

@@ -18,7 +18,7 @@ use super::submit;
 use super::thread::{self, StoreThread};
 use super::watch::Want;
 use crate::backend::{
-    Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
+    Asking, Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
     QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Submission, Versioned,
 };
 use crate::rules::shared_limit::{Allowance, Report};
@@ -104,6 +104,12 @@ impl Backend for PostgresStore {
             let (saved, known, _) = read.into_saved()?;
             client.writes.remember(&run, known);
             Ok(saved)
+        })
+    }
+
+    fn read_asking(&self, run: RunName, question_id: String) -> Reply<Asking> {
+        self.after_writes("read", Some(&run.clone()), async move |client| {
+            client.asking(&run, &question_id).await
         })
     }
 

@@ -21,8 +21,9 @@ use crate::store::gate::{SIGNALS_OF_A_NAME, SMALL};
 /// A run that others may be working on is soon out of date, and a refused write costs a round trip.
 const TRUSTED_FOR: Duration = Duration::from_millis(50);
 
-/// A run with more gates and signals than this is not worth remembering once it rests.
-const FEW: usize = 8;
+/// A run with more gates and signals than this is not worth remembering once it rests. Nor are all
+/// of its gates read for a command that names the ones it needs.
+pub(super) const FEW: usize = 8;
 
 pub(super) struct Known {
     pub(super) number: i64,
@@ -31,11 +32,13 @@ pub(super) struct Known {
     pub(super) saves: i64,
     /// The number of its newest gate.
     pub(super) last_place: i64,
-    /// It has every gate and every tag.
+    /// It has every tag.
     pub(super) run: Run,
     /// Whether this store drives it.
     pub(super) is_held: bool,
     pub(super) as_of: Instant,
+    /// If only some gates were read, those of which it is known whether the run has them.
+    sought_gates: Option<HashSet<GateId>>,
     /// The gates that lack their question and answer, which are large.
     partial_gates: HashSet<GateId>,
     /// For each name, which of its signals `run` has. It is `None` if none were read.
@@ -54,6 +57,7 @@ impl Known {
             is_held: run.header.driver.is_some(),
             run,
             as_of: Instant::now(),
+            sought_gates: None,
             partial_gates: HashSet::new(),
             windows: Some(HashMap::new()),
             has_large_parts: false,
@@ -92,6 +96,7 @@ impl Known {
             last_place: row.number("last_place")?,
             is_held: false,
             as_of,
+            sought_gates: None,
             partial_gates: HashSet::new(),
             windows,
             has_large_parts: run.signals.iter().any(|signal| signal.value.len() > SMALL),
@@ -100,11 +105,21 @@ impl Known {
     }
 
     pub(super) fn add_gate(&mut self, found: FoundGate) {
-        if !found.is_whole {
-            self.partial_gates.insert(found.gate.id());
-        }
+        match found.is_whole {
+            true => self.partial_gates.remove(&found.gate.id()),
+            false => self.partial_gates.insert(found.gate.id()),
+        };
         self.note_size(found.bytes);
         self.run.gates.insert(found.gate.id(), found.gate);
+    }
+
+    /// Notes that a read asked for only a few gates beside the `sought` ones, and gave so many `rows`.
+    pub(super) fn note_gates_sought(&mut self, rows: usize, sought: impl Iterator<Item = GateId>) {
+        if rows > FEW {
+            let sought = HashSet::from_iter(sought);
+            self.run.gates.retain(|id, _| sought.contains(id));
+            self.sought_gates = Some(sought);
+        }
     }
 
     pub(super) fn note_size(&mut self, bytes: usize) {
@@ -136,7 +151,10 @@ impl Known {
             }),
             None => needs.oldest_signal.is_none() && !needs.signal_names,
         };
-        has_signals && !needs.gates.iter().any(|id| self.partial_gates.contains(id))
+        let has_gates = self.sought_gates.as_ref().is_none_or(|sought| {
+            !needs.searches_gates() && needs.gates.iter().all(|id| sought.contains(id))
+        });
+        has_signals && has_gates && !needs.gates.iter().any(|id| self.partial_gates.contains(id))
     }
 
     /// Decides a command that this [`covers`](Self::covers), and takes on the changes.

@@ -13,12 +13,12 @@ use super::batch::Batch;
 use super::connection::{Connection, PATIENCE};
 use super::fields::escaped;
 use super::job::{Action, Done};
-use super::known::Known;
+use super::known::{FEW, Known};
 use super::rows::{Reading, by_names, delivery_text};
 use super::time::{DatabaseTime, local_time};
 use super::trouble::{Failed, Trouble};
 use super::turn::{Clash, Decided, Turn};
-use crate::rules::Command;
+use crate::rules::{Command, GateId};
 use crate::store::fault::Fault;
 use crate::store::gate::as_json;
 
@@ -110,12 +110,14 @@ impl Lane {
         if unknown.is_empty() && self.time.is_known() {
             return Ok(());
         }
-        let (mut names, mut gates) = (Vec::new(), Vec::new());
+        let (mut names, mut sought) = (Vec::new(), Vec::new());
         let mut wants_signals = false;
         for turn in &unknown {
             let (mut deliveries, mut signals) = (Vec::new(), serde_json::Map::new());
+            let (mut gates, mut wants_all_gates) = (Vec::new(), false);
             for needs in turn.commands().map(Command::needs) {
-                gates.extend(needs.gates.iter().map(|(_, key)| json!(key.to_string())));
+                gates.extend(&needs.gates);
+                wants_all_gates |= needs.searches_gates();
                 if let Some((name, passed_over)) = needs.oldest_signal {
                     signals.entry(as_json(name)).or_insert(passed_over.into());
                 }
@@ -124,11 +126,23 @@ impl Lane {
             }
             // A driver will soon need its signals, whatever it writes now.
             wants_signals |= (turn.commands()).any(|command| matches!(command, Command::Write(..)));
-            names.push(json!([*turn.name.flow, *turn.name.id, deliveries, signals]));
+            let to_json = |(owner, key): &GateId| json!({ "owner": owner.to_string(), "key": key.to_string() });
+            let (whole, others) = (
+                Value::from_iter(gates.iter().map(to_json)),
+                (!wants_all_gates).then_some(FEW + 1),
+            );
+            names.push(json!([
+                *turn.name.flow,
+                *turn.name.id,
+                deliveries,
+                signals,
+                whole,
+                others
+            ]));
+            sought.push((!wants_all_gates).then_some(gates));
         }
         let wants = ["small_gates", if wants_signals { "signals" } else { "" }];
-        let mut query = by_names(names, &wants);
-        query["whole_gates"] = gates.into();
+        let query = by_names(names, &wants);
 
         let (query, clock) = (escaped(query).to_string(), self.time.own());
         let parameters = [(&query as _, Type::TEXT), (&clock as _, Type::INT8)];
@@ -138,7 +152,7 @@ impl Lane {
         let reading = Reading::of(rows).map_err(|_| Failed::unreadable())?;
         self.time.note(asked_at, reading.now);
         self.lock_timeout = reading.lock_timeout;
-        for (turn, found) in unknown.into_iter().zip(reading.runs) {
+        for ((turn, found), sought) in unknown.into_iter().zip(reading.runs).zip(sought) {
             let known = found.map(|found| {
                 let mut known = Known::of(&found, wants_signals, as_of)?;
                 // A damaged gate stops whoever loads the run, but must not stop a cancel or a delete.
@@ -146,6 +160,9 @@ impl Lane {
                     .gates()
                     .flatten()
                     .for_each(|gate| known.add_gate(gate));
+                if let Some(sought) = sought {
+                    known.note_gates_sought(found.gate_count(), sought.into_iter());
+                }
                 Ok(known)
             });
             (turn.memory.known, turn.is_fresh) = (None, true);

@@ -19,13 +19,15 @@ use crate::store::gate::{SIGNALS_OF_A_NAME, SMALL, message_from, question_from, 
 use crate::store::stage::stage_from_text;
 
 /// A query for runs by name. `wants` are the parts to read beside each run's row and tags.
+///
+/// A name is an array of the flow and the id. These may follow: the `once` keys to look for, the
+/// signals to read, the gates to read whole, and how many other gates to read at most.
 pub(super) fn by_names(names: Vec<Value>, wants: &[&str]) -> Value {
     json!({
         "names": names,
         "wants": wants,
         "small": SMALL,
         "signals_of_a_name": SIGNALS_OF_A_NAME,
-        "whole_gates": [],
         "inbox_length": INBOX_LENGTH,
     })
 }
@@ -229,6 +231,10 @@ impl Found {
         pairs
             .filter_map(|pair| serde_json::from_value(pair.clone()).ok())
             .collect()
+    }
+
+    pub(super) fn gate_count(&self) -> usize {
+        self.gates.len()
     }
 
     pub(super) fn gates(&self) -> impl Iterator<Item = Result<FoundGate, Fault>> {

@@ -3,17 +3,17 @@
 use std::time::Instant;
 
 use pocketflow_json::KeyScheme;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_postgres::Row;
 use tokio_postgres::types::Type;
 
 use super::client::{Client, Length};
 use super::connection::PATIENCE;
 use super::fields::{Fields, escaped, parse};
-use super::known::Known;
+use super::known::{FEW, Known};
 use super::rows::{Found, FoundGate, amounts_of, by_names, name_to_json, options_of, standing_of};
 use super::steps::Tip;
-use crate::backend::{RecordingPart, SavedRun, Versioned};
+use crate::backend::{Asking, RecordingPart, SavedRun, Versioned};
 use crate::journal::Arrivals;
 use crate::rules::time::{between, to_time};
 use crate::rules::{RunName, check_free};
@@ -127,6 +127,35 @@ impl Client {
             tip,
             now: reading.now,
             asked_at,
+        })
+    }
+
+    pub(super) async fn asking(&self, run: &RunName, question_id: &str) -> Result<Asking, Fault> {
+        let name = json!([*run.flow, *run.id, [], {}, [], FEW + 1]);
+        let mut query = by_names(vec![name], &["small_gates"]);
+        query["question"] = question_id.into();
+        let asked_at = Instant::now();
+        let mut reading = self.read_runs(Length::Short, query).await?;
+        let found = (reading.runs.pop().flatten()).ok_or_else(|| refusals::not_found(run))?;
+        let row = found.row();
+        standing_of(row)?;
+        let (mut known, mut gate) = (Known::of(&found, false, asked_at)?, None);
+        for read in found.gates() {
+            let read = read?;
+            if read.is_whole && read.gate.question_id == question_id {
+                gate = Some(read.gate.clone());
+            }
+            known.add_gate(read);
+        }
+        known.note_gates_sought(found.gate_count(), gate.iter().map(Gate::id));
+        let standing = known.run.header.standing_at(reading.now);
+        self.writes.remember(run, known);
+        Ok(Asking {
+            standing,
+            now: reading.now,
+            gate,
+            budget: amounts_of(row, "budget")?,
+            options: options_of(row)?,
         })
     }
 

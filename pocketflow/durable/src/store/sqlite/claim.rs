@@ -164,7 +164,7 @@ impl Ticket for Unclaimed {
                 for piece in &pieces {
                     db.put_piece(number, &mut self.piece_rows, piece, state.version)?;
                 }
-                db.insert_step(&mut self.tip, &step).map(Some)
+                db.insert_step(Some(number), &mut self.tip, &step).map(Some)
             };
             let (_, verdict) = db.carry_out(&self.name, number, run, &command, add_step)?;
             Ok(matches!(verdict, Verdict::Done).then_some(()))

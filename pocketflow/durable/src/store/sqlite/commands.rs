@@ -119,7 +119,7 @@ impl Db {
             last_message,
             ..old.header.clone()
         };
-        if counted != old.header || last_step != old.last_step {
+        if *new == counted && (counted != old.header || last_step != old.last_step) {
             let sql = "UPDATE runs SET last_step = ?, updated = ?, deaths = ?, queued_signals = ?, last_message = ? WHERE run = ?";
             self.execute(
                 sql,
@@ -139,8 +139,8 @@ impl Db {
         if *new != counted {
             let (status, message, failure) = new.standing.columns(new.refusal.as_ref());
             let failure = failure.map(failure_details);
-            let sql = "UPDATE runs SET status = ?, message = ?, failure = ?, driver = ?, lease_id = ?, ready_at = ?, draining = ?
-                       WHERE run = ?";
+            let sql = "UPDATE runs SET status = ?, message = ?, failure = ?, driver = ?, lease_id = ?, ready_at = ?, draining = ?,
+                           last_step = ?, updated = ?, deaths = ?, queued_signals = ?, last_message = ? WHERE run = ?";
             self.execute(
                 sql,
                 (
@@ -151,6 +151,11 @@ impl Db {
                     new.lease,
                     new.ready_at,
                     new.is_draining,
+                    last_step,
+                    updated,
+                    deaths,
+                    queued_signals,
+                    last_message,
                     run,
                 ),
             )?;

@@ -1,7 +1,6 @@
 //! A connection, as the store's threads lend it to each request.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
@@ -20,8 +19,6 @@ pub(super) struct Db {
     pub(super) drivers: Drivers,
     pub(super) clock: Clock,
     pub(super) news: RefCell<News>,
-    /// The rows of a few steps of long histories, by run and number.
-    pub(super) waypoints: RefCell<BTreeMap<(i64, i64), i64>>,
 }
 
 /// Something that a task may be waiting to see changed.
@@ -60,7 +57,6 @@ impl Db {
             drivers,
             clock,
             news: RefCell::default(),
-            waypoints: RefCell::default(),
         }
     }
 

@@ -1,6 +1,6 @@
-//! Finding runs by status, tag and group. Each query follows an index, and stops when its page is full.
+//! Finding runs in the ways that `search.rs` gives.
 
-use rusqlite::{Row, named_params};
+use rusqlite::{CachedStatement, Row, named_params};
 
 use super::db::Db;
 use super::runs::{COLUMNS, CREATED, LAST_STEP, UPDATED, id};
@@ -9,29 +9,12 @@ use crate::rules::time::{to_nanos, to_time};
 use crate::rules::{Condition, RunName};
 use crate::saved::{RunInfo, Status, Waits};
 use crate::store::fault::Fault;
+use crate::store::search::{Source, ways};
 use crate::store::stage::stage_from_text;
 
-/// Where the runs in each condition are: an index, and the part of it.
-const SOURCES: [(Condition, &str, &str); 7] = [
-    (Condition::Running, "runs_by_driver", "driver IS NOT NULL"),
-    (Condition::Ready, "runs_by_status", "status = 'ready'"),
-    (
-        Condition::Paused,
-        "runs_without_timer",
-        "status = 'paused' AND ready_at IS NULL",
-    ),
-    (Condition::Finished, "runs_by_status", "status = 'finished'"),
-    (Condition::Failed, "runs_by_status", "status = 'failed'"),
-    (Condition::Failed, "runs_by_status", "status = 'deleting'"),
-    (
-        Condition::Cancelled,
-        "runs_by_status",
-        "status = 'cancelled'",
-    ),
-];
-
-/// The gaps between the known statuses, in which a damaged run may be. It counts as `Failed`.
-const UNKNOWN_STATUSES: [&str; 7] = [
+/// A partly deleted run counts as `Failed`. So does a damaged one, in a gap between the known statuses.
+const ALSO_FAILED: [&str; 8] = [
+    "status = 'deleting'",
     "status < 'cancelled'",
     "status > 'cancelled' AND status < 'deleting'",
     "status > 'deleting' AND status < 'failed'",
@@ -41,98 +24,170 @@ const UNKNOWN_STATUSES: [&str; 7] = [
     "status > 'ready'",
 ];
 
-/// The condition of a 'paused' run with a timer depends on the clock. In this order, a run that
-/// falls due between the two is not missed.
-const TIMED_SOURCES: [(Condition, &str); 2] = [
-    (Condition::Paused, "ready_at > :now"),
-    (Condition::Ready, "ready_at <= :now"),
-];
+/// Some rows of an index, joined to their runs.
+struct Part {
+    source: Source,
+    /// What follows `FROM`.
+    sql: String,
+}
+
+fn parts_of(source: Source) -> Vec<Part> {
+    let among =
+        |index: &str, part: &str| format!("runs INDEXED BY {index} WHERE flow = :flow AND {part}");
+    let with_status = |status| {
+        let others = ALSO_FAILED.iter().filter(move |_| status == "failed");
+        others
+            .map(ToString::to_string)
+            .chain([format!("status = '{status}'")])
+    };
+    let all = match source {
+        Source::Driven => vec![among("runs_by_driver", "driver IS NOT NULL")],
+        Source::Status(status) => with_status(status)
+            .map(|part| among("runs_by_status", &part))
+            .collect(),
+        Source::Untimed => vec![among(
+            "runs_without_timer",
+            "status = 'paused' AND ready_at IS NULL",
+        )],
+        Source::Due => vec![among(
+            "runs_by_readiness",
+            "status = 'paused' AND ready_at <= :now",
+        )],
+        Source::NotDue => vec![among(
+            "runs_by_readiness",
+            "status = 'paused' AND ready_at > :now",
+        )],
+        Source::Old(status) => {
+            let old = |part| {
+                among(
+                    "runs_by_age",
+                    &format!("{part} AND driver IS NULL AND updated < :before"),
+                )
+            };
+            with_status(status).map(old).collect()
+        }
+        Source::Group => vec![among(
+            "runs_by_group",
+            "group_name = :group AND group_name != ''",
+        )],
+        Source::Tag(_) => vec![
+            "tags INDEXED BY tags_by_value CROSS JOIN runs ON runs.run = tags.run
+             WHERE tags.flow = :flow AND tags.key = :key AND value = :value"
+                .to_owned(),
+        ],
+    };
+    all.into_iter().map(|sql| Part { source, sql }).collect()
+}
 
 impl Db {
     /// The rows of the runs that match, in the query's order.
     pub(super) fn matching(&self, query: &Query) -> Result<Vec<i64>, Fault> {
-        let mut found = Vec::new();
-        if query.tags.is_empty() && query.group.as_ref().is_some_and(|group| !group.is_empty()) {
-            let source = "runs INDEXED BY runs_by_group WHERE flow = :flow AND group_name = :group AND group_name != ''";
-            found = self.matching_in(source, "run", query)?;
-        } else if query.tags.is_empty() {
-            let damaged = UNKNOWN_STATUSES.map(|gap| (Condition::Failed, "runs_by_status", gap));
-            for (_, index, part) in SOURCES
-                .iter()
-                .chain(&damaged)
-                .filter(|source| query.wants(source.0))
-            {
-                let source = format!("runs INDEXED BY {index} WHERE flow = :flow AND {part}");
-                found.extend(self.matching_in(&source, "run", query)?);
-            }
-            for (_, part) in TIMED_SOURCES.iter().filter(|source| query.wants(source.0)) {
-                found.extend(self.matching_timed(part, query)?);
-            }
-        } else {
-            let source = "tags INDEXED BY tags_by_value CROSS JOIN runs ON runs.run = tags.run
-                          WHERE tags.flow = :flow AND tags.key = :key AND value = :value";
-            found = self.matching_in(source, "tags.run", query)?;
-        }
-        found.sort_unstable();
-        found.dedup();
-        if query.newest_first {
-            found.reverse();
-        }
-        found.truncate(query.limit.unwrap_or(usize::MAX));
-        Ok(found)
-    }
-
-    /// No index has both a run's timer and its place in the order. So few runs in `part` are best
-    /// sorted, and many are best picked from all the paused runs. This tries both, in growing turns.
-    fn matching_timed(&self, part: &str, query: &Query) -> Result<Vec<i64>, Fault> {
-        let paused = "WHERE flow = :flow AND status = 'paused'";
-        let by_time = format!("runs INDEXED BY runs_by_readiness {paused} AND {part}");
-        let in_order = format!("runs INDEXED BY runs_by_status {paused}");
-        let is_beyond = format!("SELECT 1 FROM {by_time} LIMIT 1 OFFSET :rows");
-        let mut rows = query.limit.unwrap_or(usize::MAX).max(16);
+        let parts = |way: Vec<Source>| Vec::from_iter(way.into_iter().flat_map(parts_of));
+        let ways = Vec::from_iter(ways(query).into_iter().map(parts));
+        let mut most_rows = match ways.len() {
+            1 => usize::MAX,
+            _ => query.limit.unwrap_or(0).max(16),
+        };
         loop {
-            rows = rows.saturating_mul(4);
-            let parameters = named_params! {
-                ":flow": &*query.flow,
-                ":now": self.clock.now(),
-                ":rows": i64::try_from(rows).unwrap_or(i64::MAX),
-            };
-            if !self.exists(&is_beyond, parameters)? {
-                return self.matching_in(&by_time, "run", query);
-            }
-            if let Some(found) = self.matching_within(rows, &in_order, "run", query)? {
-                return Ok(found);
+            most_rows = most_rows.saturating_mul(4);
+            for way in &ways {
+                if let Some(mut found) = self.matching_by(way, most_rows, query)? {
+                    found.sort_unstable();
+                    found.dedup();
+                    if query.newest_first {
+                        found.reverse();
+                    }
+                    found.truncate(query.limit.unwrap_or(usize::MAX));
+                    return Ok(found);
+                }
             }
         }
     }
 
-    /// The first matches in `source`, whose column `number` has the run's row.
-    fn matching_in(&self, source: &str, number: &str, query: &Query) -> Result<Vec<i64>, Fault> {
-        let found = self.matching_within(usize::MAX, source, number, query)?;
-        Ok(found.unwrap_or_default())
+    /// The first matches in each part, or `None` if one needs more than `most_rows` rows read.
+    fn matching_by(
+        &self,
+        way: &[Part],
+        most_rows: usize,
+        query: &Query,
+    ) -> Result<Option<Vec<i64>>, Fault> {
+        // Counting rows is much quicker than reading them.
+        let ends_early = |part: &Part| query.limit.is_some() && part.source.is_in_order();
+        if let Ok(most_rows) = i64::try_from(most_rows) {
+            for part in way.iter().filter(|part| !ends_early(part)) {
+                let sql = format!("SELECT 1 FROM {} LIMIT 1 OFFSET :most", part.sql);
+                let mut statement = self.bound(&sql, part.source, query)?;
+                statement.raw_bind_parameter(":most", most_rows)?;
+                if statement.raw_query().next()?.is_some() {
+                    return Ok(None);
+                }
+            }
+        }
+        let mut all = Vec::new();
+        for part in way {
+            let Some(found) = self.matching_in(part, most_rows, query)? else {
+                return Ok(None);
+            };
+            all.extend(found);
+        }
+        Ok(Some(all))
     }
 
-    /// Gives `None` if it would have to read more than `most_rows` rows.
-    fn matching_within(
+    fn matching_in(
         &self,
+        part: &Part,
         mut most_rows: usize,
-        source: &str,
-        number: &str,
         query: &Query,
     ) -> Result<Option<Vec<i64>>, Fault> {
         let (beyond, order, start) = match query.newest_first {
             true => ("<", "DESC", i64::MAX),
             false => (">", "ASC", i64::MIN),
         };
+        let mut other_tags = query.tags.clone();
+        let number = match part.source {
+            Source::Tag(tag) => {
+                other_tags.remove(tag);
+                "tags.run"
+            }
+            _ => "run",
+        };
         let sql = format!(
-            "SELECT {COLUMNS} FROM {source} AND {number} {beyond} :after ORDER BY {number} {order}"
+            "SELECT {COLUMNS} FROM {} AND {number} {beyond} :after ORDER BY {number} {order}",
+            part.sql
         );
-        let mut statement = self.connection.prepare_cached(&sql)?;
-        let tag = query.tags.first();
+        let mut statement = self.bound(&sql, part.source, query)?;
+        statement.raw_bind_parameter(":after", query.after.unwrap_or(start))?;
+        let (mut rows, mut found) = (statement.raw_query(), Vec::new());
+        while found.len() < query.limit.unwrap_or(usize::MAX)
+            && let Some(columns) = rows.next()?
+        {
+            if most_rows == 0 {
+                return Ok(None);
+            }
+            most_rows -= 1;
+            if self.matches(columns, query, &other_tags)? {
+                found.push(columns.get(1)?);
+            }
+        }
+        Ok(Some(found))
+    }
+
+    /// A statement with the parameters of its source.
+    fn bound(
+        &self,
+        sql: &str,
+        source: Source,
+        query: &Query,
+    ) -> Result<CachedStatement<'_>, Fault> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let tag = match source {
+            Source::Tag(tag) => query.tags.get(tag),
+            _ => None,
+        };
         let parameters = named_params! {
             ":flow": &*query.flow,
-            ":after": query.after.unwrap_or(start),
             ":now": self.clock.now(),
+            ":before": query.updated_before.map(to_nanos),
             ":group": query.group,
             ":key": tag.map(|(key, _)| key),
             ":value": tag.map(|(_, value)| value),
@@ -142,19 +197,7 @@ impl Db {
                 statement.raw_bind_parameter(index, value)?;
             }
         }
-        let (mut rows, mut found) = (statement.raw_query(), Vec::new());
-        while found.len() < query.limit.unwrap_or(usize::MAX)
-            && let Some(columns) = rows.next()?
-        {
-            if most_rows == 0 {
-                return Ok(None);
-            }
-            most_rows -= 1;
-            if self.matches(columns, query, query.tags.get(1..).unwrap_or_default())? {
-                found.push(columns.get(1)?);
-            }
-        }
-        Ok(Some(found))
+        Ok(statement)
     }
 
     fn matches(

@@ -86,6 +86,22 @@ CREATE TABLE events (
 -- How long the step took, in microseconds.
 ALTER TABLE steps ADD COLUMN took INTEGER;
 
+-- Every 64th step names its run, so that any step is a few links from one in this index. Links must
+-- count down, so that one damaged run cannot stop the migration.
+ALTER TABLE steps ADD COLUMN milestone_of INTEGER;
+WITH RECURSIVE history (run, step, previous, number) AS (
+    SELECT runs.run, step, previous, number FROM runs JOIN steps ON step = last_step WHERE number >= 64
+    UNION ALL
+    SELECT history.run, steps.step, steps.previous, steps.number
+    FROM history JOIN steps ON steps.step = history.previous AND steps.number = history.number - 1
+)
+UPDATE steps SET milestone_of = history.run FROM history WHERE steps.step = history.step AND history.number % 64 = 0;
+CREATE INDEX milestones ON steps (milestone_of, number) WHERE milestone_of IS NOT NULL;
+
+-- It leaves out the runs that have a driver, so that a step need not write it.
+CREATE INDEX runs_by_age ON runs (flow, status, updated) WHERE driver IS NULL;
+CREATE INDEX gates_by_question ON gates (run, question_id) WHERE awaits = 'answer';
+
 -- Whose turn it is when a worker takes the run. It is empty for a run with no group.
 ALTER TABLE runs ADD COLUMN group_name TEXT NOT NULL DEFAULT '';
 CREATE INDEX runs_by_turn ON runs (flow, status, group_name, ready_at) WHERE ready_at IS NOT NULL;

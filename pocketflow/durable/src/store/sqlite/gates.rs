@@ -5,8 +5,9 @@ use rusqlite::{Params, Row, params};
 
 use super::db::{Db, text};
 use super::signals::{IS_OPEN, receipt_at};
+use crate::backend::Asking;
 use crate::rules::time::{to_nanos, to_time};
-use crate::rules::{GateId, Needs};
+use crate::rules::{GateId, Needs, RunName};
 use crate::saved::Gate;
 use crate::store::checksum::{checksum, verify};
 use crate::store::fault::Fault;
@@ -69,6 +70,18 @@ impl Db {
             gates.extend(self.gates_where("owner = ? AND key = ?", id)?);
         }
         Ok(gates)
+    }
+
+    pub(super) fn asking(&self, name: &RunName, question_id: &str) -> Result<Asking, Fault> {
+        let row = self.run(name)?;
+        let asks = "question_id = ? AND awaits = 'answer'";
+        Ok(Asking {
+            standing: row.standing,
+            now: self.clock.now(),
+            gate: self.gates_where(asks, (row.number, question_id))?.pop(),
+            budget: self.amounts(row.number)?.1,
+            options: self.options(row.number)?,
+        })
     }
 
     fn gates_where(&self, condition: &str, parameters: impl Params) -> Result<Vec<Gate>, Fault> {

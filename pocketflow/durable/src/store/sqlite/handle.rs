@@ -13,7 +13,7 @@ use super::queue::{FirstLook, JobKind, Queue};
 use super::thread::Threads;
 use super::{claim, limits, open, purge};
 use crate::backend::{
-    Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
+    Asking, Backend, Claim, ForkEdit, GroupHeads, LET_GO_WITHIN, Lease, Loaded, Query, QueuePlace,
     QueueSum, ReadyRun, RecordingPart, Reply, SavedRun, StoryPage, Submission, Versioned,
 };
 use crate::rules::shared_limit::{Allowance, Report};
@@ -71,6 +71,10 @@ impl Backend for SqliteStore {
     fn read(&self, run: RunName) -> Reply<SavedRun> {
         self.queue()
             .read_aside(move |db| db.saved_run_with_pieces(&run))
+    }
+
+    fn read_asking(&self, run: RunName, question_id: String) -> Reply<Asking> {
+        self.queue().read(move |db| db.asking(&run, &question_id))
     }
 
     fn read_at_rest(&self, name: RunName) -> Reply<SavedRun> {

@@ -28,7 +28,7 @@ impl Db {
         if self.exists("SELECT 1 FROM runs WHERE flow = ? AND id = ?", (flow, id))? {
             return Err(refusals::exists(name));
         }
-        let (key, step) = (Key::random().to_bytes(), self.insert_step(tip, last)?);
+        let (key, step) = (Key::random().to_bytes(), self.insert_step(None, tip, last)?);
         let (status, ..) = header.standing.columns(None);
         self.execute(
             "INSERT INTO runs (flow, id, key, status, last_step, driver, lease_id, ready_at, created, updated, key_scheme)
@@ -43,26 +43,17 @@ impl Db {
     }
 
     /// The row of the step with this `number`, or of the last one.
-    fn step_row(
-        &self,
-        name: &RunName,
-        Row {
-            run,
-            number: run_row,
-            ..
-        }: &Row,
-        number: Option<u64>,
-    ) -> Result<i64, Fault> {
+    fn step_row(&self, name: &RunName, row: &Row, number: Option<u64>) -> Result<i64, Fault> {
         let Some(number) = number else {
-            return Ok(run.last_step);
+            return Ok(row.run.last_step);
         };
-        let links = self.links(run.last_step)?;
-        match links.into_iter().find(|link| link.step.number == number) {
+        let at = number.try_into().unwrap_or(i64::MAX);
+        match self.links(row, at..=at)?.pop() {
             Some(link) => Ok(link.row),
             None => Err(refusals::no_step(
                 name,
                 number,
-                self.first_kept_step(*run_row)?,
+                self.first_kept_step(row.number)?,
             )),
         }
     }
@@ -74,7 +65,7 @@ impl Db {
     }
 
     pub(super) fn history(&self, name: &RunName) -> Result<Vec<SavedStep>, Fault> {
-        let links = self.links(self.run(name)?.run.last_step)?;
+        let links = self.links(&self.run(name)?, 0..=i64::MAX)?;
         let steps = links.into_iter().map(|link| link.step);
         Ok(steps.filter(|step| step.number > 0).collect())
     }
@@ -93,7 +84,7 @@ impl Db {
         let mut last = tip.prepare(step, version);
         if let Some(ForkEdit { state, restage }) = edited {
             let stage = restage(stage, version)?;
-            self.insert_step(&mut tip, &last)?;
+            self.insert_step(None, &mut tip, &last)?;
             last = tip.prepare(Step::edit(stage, state.bytes), state.version);
         }
         let (tags, (_, budget)) = (self.tags(run.number)?, self.amounts(run.number)?);

@@ -224,7 +224,7 @@ impl Writer for RunWriter {
             if has_work {
                 db.clear_run(run)?;
             }
-            let row = db.insert_step(&mut lock(&tip), &step)?;
+            let row = db.insert_step(Some(run), &mut lock(&tip), &step)?;
             if let Some(first) = first_kept {
                 db.trim(run, row, first.cast_signed())?;
             }

@@ -1,15 +1,21 @@
 //! The rows of a run's saved steps, and of their states' chunks.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, SystemTime};
 
 use rusqlite::params;
 
 use super::db::Db;
+use super::runs::Row;
 use crate::saved::{SavedStep, Step};
 use crate::store::checksum::{checksum, verify};
 use crate::store::chunks::{Compared, Known, Tree};
 use crate::store::fault::Fault;
 use crate::store::stage::{stage_from_text, stage_to_text};
+
+/// Only a step whose number this divides names its run, and so is in the index `milestones`. Others
+/// are found by going back from one. An index of them all would cost each commit another page.
+const STEPS_PER_MILESTONE: i64 = 64;
 
 /// A run's last step, which the next one links to and shares chunks with.
 pub(super) struct Tip {
@@ -69,11 +75,18 @@ pub(super) struct NewStep {
 pub(super) struct Link {
     pub(super) row: i64,
     pub(super) step: SavedStep,
+    pub(super) took: Option<Duration>,
 }
 
 impl Db {
     /// Adds a step, which becomes the `tip`, and gives its row. After a rollback it may be added again.
-    pub(super) fn insert_step(&self, tip: &mut Tip, step: &NewStep) -> Result<i64, Fault> {
+    /// There is no `run` yet for the steps that one begins with.
+    pub(super) fn insert_step(
+        &self,
+        run: Option<i64>,
+        tip: &mut Tip,
+        step: &NewStep,
+    ) -> Result<i64, Fault> {
         let mut insert = self
             .connection
             .prepare_cached("INSERT INTO chunks (bytes) VALUES (?)")?;
@@ -81,10 +94,11 @@ impl Db {
             .known
             .store(&step.state, |chunk| insert.insert([chunk]))?;
         let time = self.clock.now() / 1000;
+        let run = run.filter(|_| step.number % STEPS_PER_MILESTONE == 0);
         self.execute(
-            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version, took)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![step.previous, step.number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version, step.took],
+            "INSERT INTO steps (previous, number, path, action, time, stage, root, depth, first_chunk, chunk_count, checksum, version, took, milestone_of)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![step.previous, step.number, step.path, step.action, time, step.stage, root, depth, added.start, added.end - added.start, step.sum, step.version, step.took, run],
         )?;
         let row = self.connection.last_insert_rowid();
         (tip.row, tip.next_number) = (Some(row), step.number.saturating_add(1));
@@ -132,32 +146,41 @@ impl Db {
         Ok(rows.pop().map(|(bytes,)| bytes))
     }
 
-    /// The steps up to the one at `last`, oldest first.
-    pub(super) fn links(&self, last: i64) -> Result<Vec<Link>, Fault> {
-        let sql = "SELECT previous, number, path, action, time FROM steps WHERE step = ?";
-        let mut links: Vec<Link> = Vec::new();
-        let mut next = Some(last);
+    /// Those of a run's steps that have these `numbers`, oldest first.
+    pub(super) fn links(
+        &self,
+        run: &Row,
+        numbers: RangeInclusive<i64>,
+    ) -> Result<Vec<Link>, Fault> {
+        let sql = "SELECT step FROM steps INDEXED BY milestones WHERE milestone_of = ? AND number >= ? ORDER BY number LIMIT 1";
+        let milestone = self.value(sql, (run.number, numbers.end()))?;
+        let mut next = Some(milestone.unwrap_or(run.run.last_step));
+        let sql = "SELECT previous, number, path, action, time, took FROM steps WHERE step = ?";
+        let (mut links, mut later) = (Vec::new(), None);
         while let Some(row) = next {
-            let (previous, number, path, action, time): (_, i64, _, _, i64) =
-                self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
-            let number = number.cast_unsigned();
-            if links
-                .last()
-                .is_some_and(|later| later.step.number.checked_sub(1) != Some(number))
-            {
+            let (previous, number, path, action, time, took): (
+                Option<i64>,
+                i64,
+                _,
+                _,
+                i64,
+                Option<i64>,
+            ) = self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
+            if (later.replace(number)).is_some_and(|later| number.checked_add(1) != Some(later)) {
                 return Err(missing_step());
             }
-            let time = SystemTime::UNIX_EPOCH + Duration::from_micros(time.unsigned_abs());
-            links.push(Link {
-                row,
-                step: SavedStep {
-                    number,
+            if numbers.contains(&number) {
+                let micros = |micros: i64| Duration::from_micros(micros.unsigned_abs());
+                let step = SavedStep {
+                    number: number.cast_unsigned(),
                     path,
                     action,
-                    time,
-                },
-            });
-            next = previous;
+                    time: SystemTime::UNIX_EPOCH + micros(time),
+                };
+                let took = took.map(micros);
+                links.push(Link { row, step, took });
+            }
+            next = previous.filter(|_| number > *numbers.start());
         }
         links.reverse();
         Ok(links)

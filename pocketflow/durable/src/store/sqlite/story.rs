@@ -1,19 +1,15 @@
 //! The rows of a run's events, and what a follower reads.
 
-use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::Duration;
 
 use super::db::Db;
 use super::runs::Row;
-use super::steps::missing_step;
+use super::steps::{Link, missing_step};
 use crate::backend::{StoryPage, StoryRow, StoryStep};
 use crate::rules::RunName;
 use crate::rules::time::to_time;
 use crate::saved::EventRow;
 use crate::store::fault::Fault;
-
-const MAX_WAYPOINTS: usize = 1 << 14;
 
 pub(super) fn story_row(row: &rusqlite::Row<'_>) -> Result<StoryRow, Fault> {
     let (number, step, lines): (_, _, Vec<u8>) = row.try_into()?;
@@ -97,52 +93,19 @@ impl Db {
         })
     }
 
-    /// Steps link only backwards, so this goes from a later one, and keeps the oldest that it comes
-    /// to. It leaves waypoints, or each page of a long history would walk all the rest of it.
     fn steps_after(&self, run: &Row, after: i64) -> Result<Vec<StoryStep>, Fault> {
-        let sql = "SELECT previous, number, path, action, time, took FROM steps WHERE step = ?";
-        let first_kept = self.first_kept_step(run.number)?.cast_signed();
-        let page_end = after
-            .max(first_kept)
-            .saturating_add(StoryPage::STEPS as i64);
-        let mut waypoints = self.waypoints.borrow_mut();
-        if waypoints.len() > MAX_WAYPOINTS {
-            waypoints.clear();
-        }
-        let later = (waypoints.range((run.number, page_end)..=(run.number, i64::MAX))).next();
-        let mut next = Some(later.map_or(run.run.last_step, |(_, row)| *row));
-        let mut steps = VecDeque::<StoryStep>::new();
-        while let Some(row) = next {
-            let (previous, number, path, action, time, took): (
-                Option<i64>,
-                i64,
-                _,
-                _,
-                i64,
-                Option<i64>,
-            ) = self.rows(sql, [row])?.pop().ok_or_else(missing_step)?;
-            if number <= after {
-                break;
-            }
-            if steps
-                .front()
-                .is_some_and(|later| later.number - 1 != number)
-            {
-                return Err(missing_step());
-            }
-            if steps.len() == StoryPage::STEPS && number % StoryPage::STEPS as i64 == 0 {
-                waypoints.insert((run.number, number), row);
-            }
-            steps.truncate(StoryPage::STEPS - 1);
-            steps.push_front(StoryStep {
-                number,
-                path,
-                action,
-                time: to_time(time.saturating_mul(1000)),
-                took: took.map(|took| Duration::from_micros(took.unsigned_abs())),
-            });
-            next = previous.filter(|_| number - 1 > after);
-        }
-        Ok(steps.into())
+        // A run that was trimmed, or is a fork, has no early steps.
+        let sql = "SELECT min(number) FROM steps INDEXED BY milestones WHERE milestone_of = ?1 AND number > ?2";
+        let milestone: Option<i64> = self.value(sql, (run.number, after))?.flatten();
+        let last = milestone.map_or(i64::MAX, |it| it.saturating_add(StoryPage::STEPS as i64));
+        let links = self.links(run, after.saturating_add(1)..=last)?;
+        let step = |Link { step, took, .. }| StoryStep {
+            number: step.number.cast_signed(),
+            path: step.path,
+            action: step.action,
+            time: step.time,
+            took,
+        };
+        Ok(links.into_iter().take(StoryPage::STEPS).map(step).collect())
     }
 }

@@ -14,7 +14,6 @@ use rusqlite::Connection;
 use super::db::Db;
 use super::drivers::Drivers;
 use super::handle::SqliteStore;
-use super::pages::Bookmarks;
 use super::{format, location, untouched};
 use crate::backend::viewer::{Act, Details, GroupQueue, IdOrder, RowOfStep, Viewer};
 use crate::backend::{Query, Reply, StoryRow, Versioned};
@@ -30,15 +29,9 @@ const OLDER_FORMAT: &str = "This file has an older format, which the inspector d
 pub(crate) struct SqliteViewer {
     path: PathBuf,
     is_old: bool,
-    /// It lets in one request at a time, since closing a store would drop the others' file locks.
-    kept: Mutex<Kept>,
-}
-
-#[derive(Default)]
-struct Kept {
-    bookmarks: Bookmarks,
-    /// What is read in place of a file of an older format.
-    copy: Option<Db>,
+    /// What is read in place of a file of an older format. Its lock lets in one request at a time,
+    /// since closing a store would drop the others' file locks.
+    copy: Mutex<Option<Db>>,
 }
 
 fn db(path: &Path, connection: Connection) -> Db {
@@ -69,10 +62,7 @@ impl SqliteViewer {
             let copy = copy.transpose()?.map(|copy| db(&path, copy));
             Ok(Self {
                 is_old,
-                kept: Mutex::new(Kept {
-                    copy,
-                    ..Kept::default()
-                }),
+                copy: Mutex::new(copy),
                 path,
             })
         };
@@ -80,16 +70,12 @@ impl SqliteViewer {
     }
 
     /// Runs `work` on one snapshot of the store.
-    fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Db, &mut Bookmarks) -> Result<T, Fault>,
-    ) -> Reply<T> {
-        let Kept { bookmarks, copy } = &mut *lock(&self.kept);
-        let result = match copy {
-            Some(copy) => work(copy, bookmarks),
+    fn read<T: Send + 'static>(&self, work: impl FnOnce(&Db) -> Result<T, Fault>) -> Reply<T> {
+        let result = match &*lock(&self.copy) {
+            Some(copy) => work(copy),
             None => connect_to_current(&self.path).and_then(|connection| {
                 connection.execute_batch("BEGIN")?;
-                work(&db(&self.path, connection), bookmarks)
+                work(&db(&self.path, connection))
             }),
         };
         let result = result.map_err(|fault| fault.into_error("read", self.path.display()));
@@ -107,15 +93,15 @@ impl Viewer for SqliteViewer {
     }
 
     fn flows(&self) -> Reply<Vec<String>> {
-        self.read(|db, _| db.flows())
+        self.read(|db| db.flows())
     }
 
     fn graph(&self, flow: Arc<str>) -> Reply<Option<String>> {
-        self.read(|db, _| db.graph(&flow))
+        self.read(|db| db.graph(&flow))
     }
 
     fn matching(&self, flows: Vec<String>, query: Query) -> Reply<Vec<i64>> {
-        self.read(|db, _| db.matching_in_flows(flows, query))
+        self.read(|db| db.matching_in_flows(flows, query))
     }
 
     fn listed(
@@ -124,20 +110,20 @@ impl Viewer for SqliteViewer {
         query: Query,
         among: Vec<i64>,
     ) -> Reply<Vec<(RunInfo, Details)>> {
-        self.read(|db, _| db.listed(&flows, &query, among))
+        self.read(|db| db.listed(&flows, &query, among))
     }
 
     fn ids(&self, order: IdOrder, limit: i64) -> Reply<Vec<(String, i64)>> {
-        self.read(|db, _| db.ids(order, limit))
+        self.read(|db| db.ids(order, limit))
     }
 
     fn queues(&self, places: Range<i64>) -> Reply<Vec<GroupQueue>> {
-        self.read(|db, _| db.queues(places))
+        self.read(|db| db.queues(places))
     }
 
     fn limits(&self, places: Range<i64>) -> Reply<Vec<(String, String, i64)>> {
         let sql = "SELECT name, state, ? FROM limits ORDER BY name LIMIT ? OFFSET ?";
-        self.read(|db, _| {
+        self.read(|db| {
             db.rows(
                 sql,
                 (db.clock.now(), places.end - places.start, places.start),
@@ -146,16 +132,16 @@ impl Viewer for SqliteViewer {
     }
 
     fn info(&self, run: RunName) -> Reply<RunInfo> {
-        self.read(|db, _| db.info(&run))
+        self.read(|db| db.info(&run))
     }
 
     fn details(&self, run: RunName) -> Reply<Details> {
-        self.read(|db, _| db.details(db.run(&run)?))
+        self.read(|db| db.details(db.run(&run)?))
     }
 
     fn recording_end(&self, run: RunName) -> Reply<i64> {
         let sql = "SELECT max(number) + 1 FROM tape WHERE run = ?";
-        self.read(|db, _| {
+        self.read(|db| {
             Ok(db
                 .value(sql, [db.run(&run)?.number])?
                 .flatten()
@@ -164,11 +150,11 @@ impl Viewer for SqliteViewer {
     }
 
     fn steps(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<(SavedStep, Stage)>> {
-        self.read(|db, bookmarks| db.page_of_steps(&run, numbers, bookmarks))
+        self.read(|db| db.page_of_steps(&run, numbers))
     }
 
     fn state(&self, run: RunName, step: u64) -> Reply<Versioned> {
-        self.read(|db, bookmarks| db.bookmarked_state(&run, step, bookmarks))
+        self.read(|db| db.state(&run, Some(step)))
     }
 
     fn recording_rows(
@@ -177,15 +163,15 @@ impl Viewer for SqliteViewer {
         numbers: Range<i64>,
         readable: bool,
     ) -> Reply<Vec<RowOfStep>> {
-        self.read(|db, _| db.window_of_recording(&run, numbers, readable))
+        self.read(|db| db.window_of_recording(&run, numbers, readable))
     }
 
     fn event_rows(&self, run: RunName, numbers: Range<i64>) -> Reply<Vec<StoryRow>> {
-        self.read(|db, _| db.event_rows(&run, numbers))
+        self.read(|db| db.event_rows(&run, numbers))
     }
 
     fn with_backend(&self, act: Act<'_>) -> Result<(), Error> {
-        let _alone = lock(&self.kept);
+        let _alone = lock(&self.copy);
         // Opening the store would create a file that has gone, or migrate an older one.
         connect_to_current(&self.path)
             .map_err(|fault| fault.into_error("open", self.path.display()))?;

@@ -112,6 +112,12 @@ ALTER TABLE runs ADD COLUMN group_name text COLLATE "C" NOT NULL DEFAULT '';
 CREATE INDEX runs_by_turn ON runs (flow_key, status, group_name, (ready_at + 0), run) WHERE ready_at + 0 IS NOT NULL;
 CREATE INDEX runs_by_group ON runs (flow_key, group_name, (run / 1)) WHERE group_name <> '';
 
+-- An index of `updated` itself would make every step write to all of the table's indexes.
+ALTER TABLE runs ADD COLUMN idle_since bigint GENERATED ALWAYS AS (CASE WHEN driver IS NULL THEN updated END) STORED;
+CREATE INDEX runs_by_age ON runs (flow_key, status, idle_since) WHERE idle_since IS NOT NULL;
+
+CREATE INDEX gates_by_question ON gates (question_id) WHERE awaits = 'answer';
+
 -- The use of each limit that processes share. From `review_at` on, a row is checked for whether it
 -- can go. `revision` and the turn are as in `runs`.
 CREATE TABLE limits (

@@ -104,10 +104,15 @@ BEGIN
                 'number', g.number, 'sent', sent, 'once', once, 'unchecked', unchecked)::text,
             CASE WHEN is_whole OR awaits = 'signal' THEN textsend(question) END, CASE WHEN is_whole THEN textsend(answer) END
         FROM unnest(numbers) WITH ORDINALITY n (number, place), LATERAL (
-            SELECT *, NOT wants ? 'small_gates' OR q->'whole_gates' ? replace(key::text, '-', '')
-                OR octet_length(question) + coalesce(octet_length(answer), 0) <= small AS is_whole
-            FROM gates WHERE run = n.number AND (NOT wants ? 'open_gates' OR answer IS NULL AND NOT expired)
-            ORDER BY gates.place OFFSET 0) g;
+            -- A gate that is asked for comes whole, after any other copy of it.
+            SELECT *, is_asked OR NOT wants ? 'small_gates' OR octet_length(question) + coalesce(octet_length(answer), 0) <= small AS is_whole
+            FROM ((SELECT *, false AS is_asked FROM gates WHERE run = n.number AND (NOT wants ? 'open_gates' OR answer IS NULL AND NOT expired)
+                      LIMIT (q->'names'->(n.place::integer - 1)->>5)::integer)
+                  UNION ALL SELECT named.*, true
+                      FROM jsonb_to_recordset(q->'names'->(n.place::integer - 1)->4) id (owner uuid, key uuid),
+                          LATERAL (SELECT * FROM gates WHERE run = n.number AND owner = id.owner AND key = id.key OFFSET 0) named
+                  UNION ALL SELECT *, true FROM gates WHERE question_id = q->>'question' AND awaits = 'answer' AND run + 0 = n.number
+            ) found ORDER BY found.place, is_asked OFFSET 0) g;
     END IF;
 
     -- The oldest few of each name. A run may ask for a name, and then gets those `after` some number,

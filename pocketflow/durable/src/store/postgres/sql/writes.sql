@@ -17,6 +17,7 @@ CREATE PROCEDURE write_runs(
 LANGUAGE plpgsql AS $$
 DECLARE
     numbers bigint[];
+    changes jsonb[];
     made bigint[];
     is_number_taken boolean;
     page bigint[];
@@ -110,11 +111,13 @@ BEGIN
                                   WHERE (SELECT true FROM deliveries WHERE run = c.number AND delivery_key = digest(once.once))) THEN NULL
                               ELSE c.number END AS number, c.was, c.turn
                       FROM jsonb_to_recordset(b->'runs') c (number bigint, was bigint, turn bigint, alive bigint, once text[])) c);
+            -- Taking each from `b` would copy the whole list every time.
+            changes := ARRAY(SELECT c->'columns' FROM jsonb_array_elements(b->'runs') c);
             UPDATE runs r SET turn_of = NULL, turn_ends = NULL, (status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
                 queued_signals, spent, budget, revision, saves, last_place, last_message, options, draining, group_name, first_step) = (
                 SELECT status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
                     queued_signals, spent, budget, revision, saves, last_place, last_message, options, draining, group_name, first_step
-                FROM jsonb_populate_record(r, b->'runs'->(array_position(numbers, r.run) - 1)->'columns'))
+                FROM jsonb_populate_record(r, changes[array_position(numbers, r.run)]))
             WHERE run = ANY (numbers);
         END IF;
         numbers := numbers || made;
