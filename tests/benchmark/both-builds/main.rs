@@ -1,131 +1,73 @@
-//! Work that is measured with this checkout and with the last release. It prints the seconds that
-//! the work named by its first argument takes. The second is a folder for the store.
+//! Work that is measured with this checkout and with the last release. Its arguments are the name
+//! of the work, a folder or a Postgres URL for the store, and a size. It prints its figures as a
+//! JSON array.
+
+#[path = "../src/recording/calls.rs"]
+mod calls;
+mod chat;
+#[path = "../src/counter.rs"]
+mod counter;
+mod gates;
+#[path = "../src/long_chat.rs"]
+mod long_chat;
+mod lookups;
+mod playback;
+mod safety;
+#[path = "../src/sample.rs"]
+#[expect(dead_code, reason = "the main program uses the rest")]
+mod sample;
 
 use std::path::Path;
-use std::time::Instant;
 
-use pocketflow::prelude::*;
-use pocketflow::{Outcome, Store};
-use serde::{Deserialize, Serialize};
+use anyhow::{Result, bail};
+use pocketflow::Store;
 
-#[derive(Action)]
-enum Turn {
-    Again,
-    Stop,
-}
+use self::counter::Counter;
 
-fn turn(left: u64) -> Turn {
-    if left > 0 { Turn::Again } else { Turn::Stop }
-}
-
-struct Step;
-
-#[node]
-impl Step {
-    fn prep(left: &u64) -> u64 {
-        *left
-    }
-
-    async fn exec(left: &u64) -> u64 {
-        std::hint::black_box(left - 1)
-    }
-
-    fn post(left: &mut u64, now: u64) -> Turn {
-        *left = now;
-        turn(now)
-    }
-}
-
-struct Items;
-
-#[node(batch)]
-impl Items {
-    fn prep(count: &u64) -> std::ops::Range<u64> {
-        0..*count
-    }
-
-    async fn exec(item: &u64) -> u64 {
-        std::hint::black_box(item % 2)
-    }
-
-    fn post(count: &mut u64, odd: Vec<u64>) {
-        *count = odd.iter().sum();
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Message {
-    role: String,
-    content: String,
-}
-
-/// Resumes runs that have a state of 1 MB and one step left.
-async fn resumes(store: Store) -> Instant {
-    let message = |number: usize| Message {
-        role: "user".into(),
-        content: format!("{number:04}").repeat(256),
-    };
-    let (chat, reply) = (Vec::from_iter((0..1000).map(message)), message(1000));
-    let answer = move |chat: &mut Vec<Message>| chat.push(reply.clone());
-    let chats = flow! { answer }.durable(store, "chats");
-    let ids = Vec::from_iter((0..50).map(|id| id.to_string()));
-    for id in &ids {
-        chats.start(id, chat.clone()).enqueue().await.unwrap();
-    }
-    let began = Instant::now();
-    for id in &ids {
-        let outcome = chats.resume(id).await.unwrap();
-        assert!(matches!(outcome, Outcome::Finished { state, .. } if state.len() == 1001));
-    }
-    began
-}
-
-/// A durable batch of 10,000 items of 10 ms, 100 at a time.
-#[cfg(feature = "checkout")]
-macro_rules! durable_batch {
-    ($store:expr $(, $option:ident)?) => {{
-        struct Calls;
-        #[node(batch, concurrency = 100 $(, $option)?)]
-        impl Calls {
-            fn prep(count: &usize) -> std::ops::Range<usize> {
-                0..*count
-            }
-            async fn exec(_: &usize, cx: &NodeContext) -> String {
-                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-                cx.key()
-            }
-            fn post(count: &mut usize, keys: Vec<String>) {
-                assert_eq!(keys.len(), *count);
-            }
-        }
-        let (calls, began) = (Calls.durable($store, "calls"), Instant::now());
-        calls.start("batch", 10_000).await.unwrap();
-        began
-    }};
-}
-
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
+fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));
-    let store = Store::open(Path::new(&arguments[1]).join("runs.db")).unwrap();
-    let (mut count, mut began) = (5_000_000, Instant::now());
-    match arguments[0].as_str() {
-        "steps" => flow! { Step - "again" >> Step }
-            .run(&mut count)
-            .await
-            .unwrap(),
-        "observed steps" => flow! { Step - "again" >> Step }
-            .run(&mut count)
-            .observe(|event| _ = std::hint::black_box(event))
-            .await
-            .unwrap(),
-        "items" => Items.run(&mut count).await.unwrap(),
-        "resumes" => began = resumes(store.clone()).await,
-        #[cfg(feature = "checkout")]
-        "saved batch" => began = durable_batch!(store.clone()),
-        #[cfg(feature = "checkout")]
-        "repeatable batch" => began = durable_batch!(store.clone(), repeatable),
-        work => panic!("there is no work called {work:?}"),
+    let [work, place, size] = &arguments[..] else {
+        bail!("give the work, the store's place and a size");
+    };
+    let runtime = match work.as_str() {
+        "saved steps" | "gates at once" | "gates in turn" => tokio::runtime::Runtime::new()?,
+        _ => sample::runtime()?,
+    };
+    let figures = runtime.block_on(figures(work, place, size.parse()?))?;
+    println!("{figures:?}");
+    Ok(())
+}
+
+async fn figures(work: &str, place: &str, size: usize) -> Result<Vec<f64>> {
+    let store = open(place).await?;
+    Ok(match work {
+        "chat" => chat::step_cost(store, size).await?.into(),
+        "find" => lookups::empty_pages(store, size).await?.into(),
+        "gates at once" => gates::answer_at_once(store, open(place).await?, size)
+            .await?
+            .into(),
+        "gates in turn" => gates::answer_in_turn(store, size).await?.into(),
+        "playback" => playback::seconds(size, size).await?.into(),
+        "playback of equal inputs" => playback::seconds(size, 1).await?.into(),
+        "saved steps" => vec![step_rate(store, size as u64).await?],
+        "state_at" => vec![lookups::early_state(store, size as u64).await?],
+        _ => vec![safety::seconds(work, store).await?],
+    })
+}
+
+async fn open(place: &str) -> Result<Store> {
+    Ok(match place.contains("://") {
+        true => Store::connect(place).await?,
+        false => Store::open(Path::new(place).join("runs.db"))?,
+    })
+}
+
+/// The median of five rounds, after one that warms up.
+async fn step_rate(store: Store, runs: u64) -> Result<f64> {
+    let (ticks, steps) = (counter::on(store), if runs == 1 { 1_000 } else { 20 });
+    let mut rounds = Vec::new();
+    for round in 0..=5 {
+        rounds.push([counter::step_rate(&ticks, round, runs, Counter::new(steps, false)).await?]);
     }
-    println!("{}", began.elapsed().as_secs_f64());
+    Ok(sample::column_medians(&rounds[1..])[0])
 }

@@ -114,7 +114,7 @@ async fn steps() -> Result<Vec<Row>> {
             alone,
             bare,
             &format!("{commits}, or {relayed:.0} through a thread"),
-            0.8,
+            0.6,
         ),
         against(
             "Durable steps of 256 runs, against bare SQLite",

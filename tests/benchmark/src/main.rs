@@ -2,6 +2,7 @@
 //! Arguments select sections by name; with none, all of them run.
 
 mod batches;
+mod both_builds;
 mod build_time;
 mod callgrind;
 mod chart;
@@ -11,8 +12,10 @@ mod conversations;
 mod counter;
 mod durable;
 mod folders;
+mod growth;
 mod heap;
 mod limits;
+mod long_chat;
 mod peer;
 mod postgres;
 mod python;
@@ -41,6 +44,7 @@ const SECTIONS: &[Section] = &[
     ("conversations", conversations::measure),
     ("trimming", trimming::measure),
     ("safety", safety::measure),
+    ("growth", growth::measure),
     ("recording", recording::measure),
     ("rehearsal", rehearsal::measure),
     ("worker", worker::measure),

@@ -13,6 +13,8 @@ use anyhow::Result;
 
 pub use self::process::{PROCESS_FLAG, serve};
 use self::server::Server;
+use crate::both_builds::Builds;
+use crate::growth::Growth;
 use crate::report::Row;
 use crate::{conversations, limits, trimming};
 
@@ -25,6 +27,12 @@ pub fn measure() -> Result<Vec<Row>> {
         rows.push(trimming::on_postgres(&server.fresh_database()?).await?);
         rows.extend(tenants::measure(&server).await?);
         rows.extend(limits::on("Postgres", &server.fresh_database()?)?);
+        let growth = Growth {
+            builds: &Builds::new()?,
+            store: "Postgres",
+            fresh: &|| Ok((server.fresh_database()?.into(), None)),
+        };
+        rows.extend(growth.of_store()?);
         Ok(rows)
     })
 }

@@ -46,6 +46,13 @@ pub async fn measure(server: &Server) -> Result<Vec<Row>> {
             5.0,
         ),
         against(
+            "Steps of 256 runs on Postgres, against bare commits",
+            [together, together_rewriting],
+            bare,
+            &format!("Postgres {bare:.0} commits/s"),
+            8.0,
+        ),
+        against(
             "Steps of one run on Postgres, against bare commits",
             [alone, alone_rewriting],
             bare,

@@ -29,8 +29,8 @@ pub async fn measure(server: &Server) -> Result<Row> {
             "{:.2}×: {three:.0} runs/s against {one:.0}. The slots allow {most:.0} for each worker",
             three / one
         ),
-        target: String::new(),
-        met: true,
+        target: "At least 2.5×".into(),
+        met: three >= 2.5 * one,
     })
 }
 

@@ -1,9 +1,8 @@
-//! What recording costs a durable run, and how replay, reuse and a recorded chat scale.
+//! What recording costs a durable run, and how a recorded chat scales.
 
 mod calls;
 mod chat;
 mod overhead;
-mod playback;
 
 use anyhow::Result;
 
@@ -12,7 +11,6 @@ use crate::report::Row;
 
 pub fn measure() -> Result<Vec<Row>> {
     let mut rows = overhead::measure()?;
-    rows.extend(playback::measure()?);
     rows.push(chat::measure()?);
     Ok(rows)
 }
