@@ -40,8 +40,10 @@ impl Audience {
                 }
             }
             EventKind::Finished { .. } => {
-                for held in self.drafts.finish(path).into_iter().flatten() {
-                    (self.observers.iter_mut()).for_each(|observer| observer(&held));
+                if let Some(held) = self.drafts.finish(path) {
+                    for output in &held {
+                        (self.observers.iter_mut()).for_each(|observer| observer(output));
+                    }
                 }
                 let began = match (self.newest_step).take_if(|step| step.0.as_str() == path) {
                     Some((_, began)) => Some(began),

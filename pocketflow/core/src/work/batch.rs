@@ -61,7 +61,9 @@ pub fn batch<'a, In: Send, Out: Send, F: Future<Output = Result<Out, Halt>> + Se
             let Some((index, result)) = next.await else {
                 break None;
             };
-            note_end(&scope.item(index), &result);
+            if !scope.hooks().is_empty() {
+                note_end(&scope.item(index), &result);
+            }
             match scope.check_step_limit().map_err(Halt::from).and(result) {
                 Ok(output) => {
                     results[index] = Some(output);
