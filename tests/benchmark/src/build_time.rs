@@ -7,8 +7,9 @@
 //! incrementally, since it is at a path. That is turned off, as it is for one from git or a registry.
 //!
 //! **Large flows.** With the library already built, a generated chain of 10, 100 or 500 `#[node]` types,
-//! each with `prep`, an async `exec` and `post`, is checked and built for the first time, and then run to
-//! check its count. "Linear" allows a node of the 500 to cost 1.25 times what one of the 100 does.
+//! each with `prep`, an async `exec` that returns a `Result`, and `post`, is checked and built for the
+//! first time, and then run to check its count. "Linear" allows a node of the 500 to cost 1.25 times
+//! what one of the 100 does. The time for a node is that of the 100, divided by 100.
 
 use std::fs;
 use std::path::Path;
@@ -74,19 +75,19 @@ fn large_flows(scratch: &Scratch) -> Result<[Row; 2]> {
         checks[index] = scratch.cargo("check", &name)?;
         builds[index] = scratch.build(&name, &nodes.to_string())?;
     }
-    let row = |work: &str, [small, medium, large]: [f64; 3], target: &str, limit: f64| Row {
-        work: format!("{work} of 10, 100 and 500 nodes, CPU"),
-        measured: format!("{small:.2} s, {medium:.2} s and {large:.2} s"),
-        target: target.into(),
-        met: large <= TOLERANCE * 5.0 * medium && medium < limit,
+    let row = |work: &str, [small, medium, large]: [f64; 3], target: &str, limit_ms: f64| {
+        let node_ms = medium * 1000.0 / 100.0;
+        Row {
+            work: format!("{work} of 10, 100 and 500 nodes, CPU"),
+            measured: format!(
+                "{small:.2} s, {medium:.2} s and {large:.2} s; {node_ms:.0} ms a node"
+            ),
+            target: target.into(),
+            met: large <= TOLERANCE * 5.0 * medium && node_ms <= limit_ms,
+        }
     };
     Ok([
-        row(
-            "`cargo check`",
-            checks,
-            "Linear, and under 2 s for 100",
-            2.0,
-        ),
+        row("`cargo check`", checks, "Linear, and 15 ms a node", 15.0),
         row("Debug build", builds, "Linear", f64::INFINITY),
     ])
 }
@@ -99,7 +100,7 @@ fn chain(nodes: usize) -> String {
             #[node]
             impl {name} {{
                 fn prep(count: &u64) -> u64 {{ *count }}
-                async fn exec(count: &u64) -> u64 {{ count + 1 }}
+                async fn exec(count: &u64) -> Result<u64, std::io::Error> {{ Ok(count + 1) }}
                 fn post(count: &mut u64, next: u64) {{ *count = next }}
             }}\n"
         )
