@@ -193,6 +193,21 @@ impl Task<'_> {
         !self.has_checkpoints() && !self.repeatable
     }
 
+    /// Whether it is one try of an async `exec`, with nothing to do before or after that.
+    pub fn is_one_async_try(&self) -> bool {
+        let Worker::Exec(exec) = &self.worker else {
+            return false;
+        };
+        let has_more = exec.retry.is_some()
+            || exec.permit.is_some()
+            || exec.may_follow_spending
+            || self.fallback.is_some()
+            || self.keep_going
+            || self.record.is_some()
+            || self.has_checkpoints();
+        exec.phase.is_async() && !has_more
+    }
+
     /// Whether `exec`, its `permit` or `fallback` takes a context.
     pub fn takes_context(&self) -> bool {
         matches!(&self.worker, Worker::Exec(exec) if exec.takes_context())

@@ -25,9 +25,9 @@ pub use crate::node::outline::{
 };
 pub use crate::node::permit::{Permit, forced_failure, may_try, must_fail, permit, unless_forced};
 pub use crate::node::policy::{Policy, Retry};
-pub use crate::node::returns::{IntoCause, PostResult, failed};
+pub use crate::node::returns::{IntoCause, PostResult};
 pub use crate::node::step::{Phases, prep_then, step, sync_step};
-pub use crate::node::tries::{end_try, limit, only_try, or_fallback, tries};
+pub use crate::node::tries::{end_try, limit, only_try, or_fallback, prep_then_try, tries};
 pub use crate::node::try_error::TryError;
 pub use crate::runtime::hooks::{SavingOption, WorkShape};
 pub use crate::runtime::{Scope, context, end_call};
@@ -38,3 +38,10 @@ pub use crate::work::gate::{
 };
 pub use crate::work::interruption::{hold, interruptible, unless_interrupted};
 pub use crate::work::recorded::{recall_call, record_call};
+
+/// The traits whose methods `#[node]` calls. One import of them all is the quickest to compile.
+pub mod node_methods {
+    pub use crate::check::cause::{AnyCaught as _, AnyErrorType as _, PermitErrorType as _};
+    pub use crate::check::phase::ReturnedBare as _;
+    pub use crate::check::saved::{AnyPrepared as _, FaultyStored as _};
+}

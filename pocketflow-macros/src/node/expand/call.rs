@@ -63,7 +63,8 @@ pub fn cause(phase: &Phase<'_>) -> TokenStream {
     at!(phase.result_span()=> __private::cause(__private::error_type(&__error).keeping(), __error))
 }
 
-/// What `phase` has `returned`, as a `Result` whose `__error` is replaced by `error`.
+/// What `phase` has `returned`, as a `Result<_, error_type>`. `convert` is given the expression of a
+/// `Result` with the phase's own error.
 ///
 /// The type system tells a `Result` from a bare value. That is much of the compiler's work on a
 /// node, so it is spared where the syntax alone rules a `Result` out.
@@ -71,18 +72,23 @@ pub fn as_result(
     phase: &Phase<'_>,
     returned: &TokenStream,
     error_type: &TokenStream,
-    error: &TokenStream,
+    convert: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
-    if !phase.returns().is_some_and(may_be_result) {
-        return code!(::core::result::Result::<_, #error_type>::Ok(#returned));
+    match phase.returns().is_some_and(may_be_result) {
+        true => convert(any_result(returned)),
+        false => code!(::core::result::Result::<_, #error_type>::Ok(#returned)),
     }
-    as_any_result(returned, error)
 }
 
-/// The same, whatever type has been `returned`. A `match` is quicker to check than a closure.
-pub fn as_any_result(returned: &TokenStream, error: &TokenStream) -> TokenStream {
+/// Whatever has been `returned`, as a `Result`.
+pub fn any_result(returned: &TokenStream) -> TokenStream {
+    code!(__private::Returned(#returned).into_result())
+}
+
+/// `result`, with `error` in place of its `__error`. A `match` is quicker to check than a closure.
+pub fn map_error(result: &TokenStream, error: &TokenStream) -> TokenStream {
     code! {
-        match __private::Returned(#returned).into_result() {
+        match #result {
             ::core::result::Result::Ok(__value) => ::core::result::Result::Ok(__value),
             ::core::result::Result::Err(__error) => ::core::result::Result::Err(#error),
         }
@@ -100,23 +106,22 @@ pub fn call_once(
         phase,
         arguments,
         attempt,
-        |cause| code!(__private::failed(__scope, #library_phase, #cause)),
+        |result| at!(phase.result_span()=> __private::Caught(#result).in_phase(__private::Boxed, __scope, #library_phase)),
     )
 }
 
-/// Like [`call_once`], but `error` writes the expression that makes a `Halt` from the cause.
+/// Like [`call_once`], but `convert` makes the error of the phase's `Result` a `Halt`.
 pub fn call_once_with_error(
     phase: &Phase<'_>,
     arguments: Vec<TokenStream>,
     attempt: &TokenStream,
-    error: impl FnOnce(TokenStream) -> TokenStream,
+    convert: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
     let returned = awaited(
         phase,
         call_with_context(phase, &arguments, code!(&__context)),
     );
-    let error = error(cause(phase));
-    let result = as_result(phase, &returned, &code!(__private::Halt), &error);
+    let result = as_result(phase, &returned, &code!(__private::Halt), convert);
     if !phase.takes_context {
         return result;
     }

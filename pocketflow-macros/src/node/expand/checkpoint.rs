@@ -123,18 +123,18 @@ pub fn branch_codec(task: &Task<'_>, output: &TokenStream) -> Option<TokenStream
     })
 }
 
+/// `prepared`, which is a `Result` of a lone `exec`'s input, once a branch has seen it.
+pub fn shown_to_branch(prepared: &TokenStream, task: &Task<'_>) -> TokenStream {
+    let takes_context = task.takes_context();
+    code!(__private::Prepared(#prepared).show(__branch, #takes_context, __scope))
+}
+
 /// Statements that fix the step's inputs before any work begins. They declare `__checkpoints`, which
 /// all of the inputs share, unless the work is a lone `exec`. A batch must have its `__concurrency`.
 pub fn begin(task: &Task<'_>) -> Option<TokenStream> {
     let takes_context = task.takes_context();
     if !task.has_checkpoints() {
-        return task.is_saved_as_branch().then(|| {
-            code! {
-                if __Branch::IS_BRANCH {
-                    __branch.show(&__input, __private::stored_input(&__input).probe_identity(), #takes_context, __scope)?;
-                }
-            }
-        });
+        return None;
     }
     let codec = match task.checkpoint {
         Some(_) => checked_codec(&task.worker, "vouched_codec", &code!(__flow)),

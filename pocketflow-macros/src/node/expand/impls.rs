@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Generics, Type};
 
 use super::action::action_type;
-use super::call::{call_once, call_once_with_error, sub_flow};
+use super::call::{call_once, call_once_with_error, cause, map_error, sub_flow};
 use super::generics::{declare_type, lift_state, require_if_generic};
 use super::{checkpoint, gate, threads, work};
 use crate::node::description::{Node, Work, Worker};
@@ -22,9 +22,9 @@ pub fn node(node: &Node<'_>) -> TokenStream {
         ..
     } = node;
     let mut generics = node.generics.clone();
-    let mut state = state_type(node, &mut generics);
+    let state = state_type(node, &mut generics);
     let (action_alias, action) = action_type(node.post_phase(), node.generics);
-    let thread_checks = threads::checks(node, &mut state, &mut generics);
+    let (thread_checks, checked_state) = threads::checks(node, &state, &mut generics);
     let output = node.post_takes().types();
     let output = code!((#(#output,)*));
     require_if_generic(
@@ -65,7 +65,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
     let step = code!(__private::step::<Self, #state, #action, #output, #data>);
     let (node_trait, methods) = match node.edge_data() {
         Some(ty) => (
-            code!(__private::DataNode<#state, #action, #ty>),
+            code!(__private::DataNode<#checked_state, #action, #ty>),
             code! {
                 #[inline]
                 fn run_with(&self, __state: &mut #state, __data: #ty, __scope: &__private::Scope<'_>) -> #post_future {
@@ -74,7 +74,7 @@ pub fn node(node: &Node<'_>) -> TokenStream {
             },
         ),
         None => (
-            code!(#library::Node<#state, #action>),
+            code!(#library::Node<#checked_state, #action>),
             code! {
                 #run_sync
 
@@ -91,15 +91,15 @@ pub fn node(node: &Node<'_>) -> TokenStream {
     };
     code! {
         const _: () = {
-            use #library::__private::{self, AnyErrorType as _, FaultyStored as _, PermitErrorType as _, ReturnedBare as _};
+            use #library::__private::{self, node_methods::*};
             #action_alias
             #thread_checks
 
             #[automatically_derived]
             #[allow(clippy::unit_arg)]
-            impl #parameters __private::Phases<#state, #action, #output, #data> for #self_type #bounds {
+            impl #parameters __private::Phases<#checked_state, #action, #output, #data> for #self_type #bounds {
                 #[inline]
-                fn prep_and_work<'__step, __Branch: __private::MaybeBranch>(&'__step self, __state: &'__step #state, __data: #data, __scope: &'__step __private::Scope<'__step>, __branch: __Branch) -> #work_future {
+                fn prep_and_work<'__step, __Branch: __private::MaybeBranch>(&'__step self, __state: &'__step #state, __data: #data, __scope: &'__step __private::Scope<'__step>, __branch: __Branch) -> ::core::result::Result<#work_future, __private::Halt> {
                     #work_body
                 }
 
@@ -183,8 +183,10 @@ fn post_body(node: &Node<'_>) -> TokenStream {
     let arguments: Vec<_> = [code!(__state)].into_iter().chain(output).collect();
     let call = if let Work::Gate(gate) = &node.work {
         let is_answer = gate::is_answer(gate, arguments.last());
-        let refused = |cause| code!(__private::refused(#cause, __is_answer, __scope));
-        let call = call_once_with_error(post, arguments, &code!(1), refused);
+        let cause = cause(post);
+        let refused = code!(__private::refused(#cause, __is_answer, __scope));
+        let convert = |result| map_error(&result, &refused);
+        let call = call_once_with_error(post, arguments, &code!(1), convert);
         code!({ let __is_answer = #is_answer; #call })
     } else {
         call_once(post, arguments, &code!(1))

@@ -1,7 +1,7 @@
 //! Writes the checks that a node, its state and the values of its step can cross threads.
 //!
-//! The checks are constants in type aliases. If one fails, its alias is an unknown type, and a bound
-//! on an unknown type both holds and implies any other. So that check gives the only error.
+//! The checks are one constant in a type alias. If one fails, the alias is an unknown type, and a
+//! bound on an unknown type both holds and implies any other. So that check gives the only error.
 
 use proc_macro2::TokenStream;
 use quote::ToTokens;
@@ -11,8 +11,13 @@ use super::generics::{name_of, require};
 use crate::node::description::Node;
 use crate::tokens::{code, mentions};
 
-/// Declares the aliases, and makes the impls' `state` and `generics` depend on them.
-pub fn checks(node: &Node<'_>, state: &mut TokenStream, generics: &mut Generics) -> TokenStream {
+/// Makes the impls' `generics` depend on the alias. Gives its declaration, and the `state` in a form
+/// that depends on it too, for the impls' headers. Each further use would slow the compiler down.
+pub fn checks(
+    node: &Node<'_>,
+    state: &TokenStream,
+    generics: &mut Generics,
+) -> (TokenStream, TokenStream) {
     // An alias is outside the impls, so it cannot use their generics.
     let can_name = |ty: &dyn ToTokens| {
         !mentions(ty, &|name| {
@@ -33,20 +38,13 @@ pub fn checks(node: &Node<'_>, state: &mut TokenStream, generics: &mut Generics)
     for ty in node.edge_data().iter().filter(|ty| can_check(ty)) {
         checks.push(code!(__private::data_is_sent::<#ty>()));
     }
-    let mut state_alias = None;
+    let mut checked_state = state.clone();
     if can_check(state) {
-        state_alias = Some(code! {
-            type __SentState = __private::Checked<#state, { __private::state_is_sent::<#state>() }>;
-        });
-        *state = code!(__SentState);
+        checks.push(code!(__private::state_is_sent::<#state>()));
+        checked_state = code!(__Checked<#state>);
     }
-    let checked = state_alias.as_ref().map_or(code!(()), |_| {
-        code!(<__SentState as __private::Known>::Unit)
-    });
     let bounds = code!(::core::marker::Send + ::core::marker::Sync);
-    require(generics, code!(__Threads), bounds);
-    code! {
-        #state_alias
-        type __Threads = __private::Checked<#checked, { true #(&& #checks)* }>;
-    }
+    require(generics, code!(__Checked<()>), bounds);
+    let alias = code!(type __Checked<__Type> = __private::Checked<__Type, { true #(& #checks)* }>;);
+    (alias, checked_state)
 }

@@ -6,8 +6,8 @@ use proc_macro2::TokenStream;
 use syn::spanned::Spanned;
 
 use super::call::{
-    as_any_result, as_result, awaited, call, call_once, call_with_context, cause, context,
-    input_argument, nameable,
+    any_result, as_result, awaited, call, call_once, call_with_context, cause, context,
+    input_argument, map_error, nameable,
 };
 use crate::node::description::{Exec, Task, Worker};
 use crate::node::phase::{Kind, Phase};
@@ -45,9 +45,13 @@ pub fn sub_flow_state(flow: &Phase<'_>) -> TokenStream {
     at!(flow.result_span()=> __private::Both(__flow, &mut __input).state())
 }
 
-/// An expression of `Result<Out, Halt>`, from `__input`.
+/// An expression of `Result<Out, Halt>`, from `__input`. For one async try it has a `TryError`,
+/// since the library's `prep_then_try` does the rest.
 pub fn result(task: &Task<'_>) -> TokenStream {
     let result = match &task.worker {
+        Worker::Exec(exec) if task.is_one_async_try() => {
+            whole_try(exec, Some(&lend_to_exec(exec)), &code!(1))
+        }
         Worker::Exec(exec) => tries(exec),
         Worker::SubFlow(flow) => {
             let saver = if task.has_checkpoints() {
@@ -71,7 +75,7 @@ fn tries(exec: &Exec<'_>) -> TokenStream {
     let lend = (!exec.blocking).then(|| lend_to_exec(exec));
     if exec.retry.is_none() {
         let tried = whole_try(exec, lend.as_ref(), &code!(1));
-        let result = code!({ let __tried = #tried; __private::only_try(__tried, __scope) });
+        let result = code!(__private::only_try(#tried, __scope));
         if exec.permit.is_some() || exec.may_follow_spending {
             return result;
         }
@@ -149,8 +153,8 @@ fn wait_for_permit(permit: &TokenStream) -> TokenStream {
         __private::error_type(&__error).keeping_any(),
         __error
     ));
-    let held = as_any_result(
-        &code!(__output),
+    let held = map_error(
+        &any_result(&code!(__output)),
         &code!(__private::TryError::NoPermit(#cause)),
     );
     let waited = at!(permit.span()=> __private::permit(#permit, __scope).await);
@@ -179,20 +183,19 @@ fn lent_argument(phase: &Phase<'_>) -> Vec<TokenStream> {
 /// One call of `exec`, as an expression of `Result<Out, TryError>`.
 fn one_try(exec: &Exec<'_>) -> TokenStream {
     let phase = &exec.phase;
-    let retry = exec.decide.as_ref().map_or(
-        code!(__private::Retry::Backoff),
-        |decide| at!(decide.span()=> __private::decide(#decide, &__error)),
-    );
-    let cause = cause(phase);
-    let failure = code!(__private::TryError::Returned(#retry, #cause));
-    let classify = match exec.decide {
+    let classify = match &exec.decide {
         // The `retry` function is checked even if `exec` cannot fail.
-        Some(_) => as_any_result(&code!(__returned), &failure),
+        Some(decide) => {
+            let retry = at!(decide.span()=> __private::decide(#decide, &__error));
+            let cause = cause(phase);
+            let failure = code!(__private::TryError::Returned(#retry, #cause));
+            map_error(&any_result(&code!(__returned)), &failure)
+        }
         None => as_result(
             phase,
             &code!(__returned),
             &code!(__private::TryError),
-            &failure,
+            |result| at!(phase.result_span()=> __private::Caught(#result).in_try(__private::Boxed)),
         ),
     };
 

@@ -6,8 +6,11 @@
 use std::any::type_name;
 use std::marker::PhantomData;
 
-use crate::base::{Cause, DynError};
-use crate::node::returns::IntoCause;
+use crate::base::{Cause, DynError, Halt, Phase};
+use crate::node::Retry;
+use crate::node::returns::{IntoCause, failed};
+use crate::node::try_error::TryError;
+use crate::runtime::Scope;
 
 /// Keeps an error that lends out a `dyn Error` as it is.
 pub struct Lent;
@@ -35,6 +38,42 @@ pub struct Named;
 impl<E> IntoCause<E> for Named {
     fn into_cause(_: E) -> Cause {
         Boxed::into_cause(format!("it gave an `Err` of `{}`", type_name::<E>()))
+    }
+}
+
+/// What a node's function has returned. One call of a method does what [`cause`] and a `match` would,
+/// and is quicker to compile. It is given [`Boxed`], which is ignored for an error that is [`Lent`].
+pub struct Caught<T, E>(pub Result<T, E>);
+
+impl<T, E: AsRef<DynError> + Send + Sync + 'static> Caught<T, E> {
+    #[inline]
+    pub fn in_try(self, _: Boxed) -> Result<T, TryError> {
+        AnyCaught::in_try(self, Lent)
+    }
+
+    #[inline]
+    pub fn in_phase(self, _: Boxed, at: &Scope<'_>, phase: Phase) -> Result<T, Halt> {
+        AnyCaught::in_phase(self, Lent, at, phase)
+    }
+}
+
+pub trait AnyCaught<T, E> {
+    /// For an `exec` with no `retry` function.
+    fn in_try<How: IntoCause<E>>(self, _: How) -> Result<T, TryError>;
+
+    /// For a function that is called only once.
+    fn in_phase<How: IntoCause<E>>(self, _: How, at: &Scope<'_>, phase: Phase) -> Result<T, Halt>;
+}
+
+impl<T, E> AnyCaught<T, E> for Caught<T, E> {
+    #[inline]
+    fn in_try<How: IntoCause<E>>(self, _: How) -> Result<T, TryError> {
+        (self.0).map_err(|error| TryError::Returned(Retry::Backoff, How::into_cause(error)))
+    }
+
+    #[inline]
+    fn in_phase<How: IntoCause<E>>(self, _: How, at: &Scope<'_>, phase: Phase) -> Result<T, Halt> {
+        (self.0).map_err(|error| failed(at, phase, How::into_cause(error)))
     }
 }
 

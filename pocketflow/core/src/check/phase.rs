@@ -42,15 +42,6 @@ impl<T> Same<true> for T {
     type Type = T;
 }
 
-/// Gives `()` for any type, and an unknown type for an unknown one.
-pub trait Known {
-    type Unit;
-}
-
-impl<T: ?Sized> Known for T {
-    type Unit = ();
-}
-
 /// Checks one function's future, so that the error names that function and not the whole step.
 #[inline]
 pub fn sendable<F: Send>(future: F) -> F {
@@ -121,6 +112,12 @@ same_type!(
     "`post` takes `{Wanted}`, but it is given `{Self}`",
     "write `{Self}` here"
 );
+
+/// Makes the work's output the one value that `post` takes.
+#[inline]
+pub fn to_post<Wanted, T: FitsPost<Wanted>, E>(found: Result<T, E>) -> Result<(Wanted,), E> {
+    found.map(|found| (found.into_wanted(),))
+}
 
 #[inline]
 pub fn for_post<Wanted, Found: FitsPost<Wanted>>(found: Found) -> Wanted {

@@ -8,9 +8,10 @@ use pocketflow_json::{Codec, Decoder, Identify, Saved, Shaper, Shown};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, SavedError};
-use crate::node::branch::{Encoded, OutputCodec};
+use crate::base::{Error, Halt, SavedError};
+use crate::node::branch::{Encoded, MaybeBranch, OutputCodec};
 use crate::node::outline::MaybeCodec;
+use crate::runtime::Scope;
 use crate::runtime::hooks::WorkEnd;
 use crate::work::checkpoint::InputPlace;
 use crate::work::sub_flow::SubFlow;
@@ -35,9 +36,26 @@ pub fn stored_inputs<T>(_: &impl InputPlace<T>) -> Stored<T> {
     stored()
 }
 
-#[inline]
-pub fn stored_input<T>(_: &T) -> Stored<T> {
-    stored()
+/// What `prep` has given to a lone `exec`, which is saved only if its node is a branch.
+pub struct Prepared<In>(pub Result<In, Halt>);
+
+impl<In: Serialize> Prepared<In> {
+    #[inline]
+    pub fn show(self, to: impl MaybeBranch, sees_key: bool, at: &Scope<'_>) -> Result<In, Halt> {
+        to.show(self.0?, Some(Shown::identity), sees_key, at)
+    }
+}
+
+/// Takes the place of the `show` above for an input without serde.
+pub trait AnyPrepared<In> {
+    fn show(self, to: impl MaybeBranch, sees_key: bool, at: &Scope<'_>) -> Result<In, Halt>;
+}
+
+impl<In> AnyPrepared<In> for Prepared<In> {
+    #[inline]
+    fn show(self, to: impl MaybeBranch, sees_key: bool, at: &Scope<'_>) -> Result<In, Halt> {
+        to.show(self.0?, None, sees_key, at)
+    }
 }
 
 /// The type of the inputs that a function would give. It is not called.

@@ -27,9 +27,9 @@ impl<B: Branches<S>, S> Phases<S, (), B::Output> for FanOut<B> {
         (): (),
         scope: &'a Scope<'a>,
         _: Outer,
-    ) -> impl Future<Output = Result<B::Output, Halt>> + Send {
+    ) -> Result<impl Future<Output = Result<B::Output, Halt>> + Send, Halt> {
         let work = self.0.work(state, scope);
-        work.map(|outputs| Ok(outputs??))
+        Ok(work.map(|outputs| Ok(outputs??)))
     }
 
     fn post(
@@ -111,7 +111,13 @@ impl<N: Phases<S, (), Out> + Node<S>, S: Send + Sync, Out: Send> Branches<S> for
             // An earlier branch may have spent the budget without waiting.
             scope.check_may_begin_work()?;
             let saved = SavedBranch::new(N::output_codec, &scope);
-            let result = self.node.prep_and_work(state, (), &scope, &saved).await;
+            let result = 'work: {
+                let work = match self.node.prep_and_work(state, (), &scope, &saved) {
+                    Ok(work) => work,
+                    Err(halt) => break 'work Err(halt),
+                };
+                work.await
+            };
             saved.settle(result, &scope).await
         };
         let result = trace::node(&scope, work).await;

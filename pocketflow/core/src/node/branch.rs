@@ -26,11 +26,16 @@ pub struct OutputCodec<Out> {
 
 /// It is `()` for a step that is no branch, which then compiles to nothing.
 pub trait MaybeBranch: Copy + Send + Sync {
-    const IS_BRANCH: bool = false;
-
-    /// Halts the work if its result is saved already.
-    fn show<In>(self, _: &In, _: Option<Identify<In>>, _: bool, _: &Scope<'_>) -> Result<(), Halt> {
-        Ok(())
+    /// Gives the input back, or halts the work if its result is saved already.
+    #[inline]
+    fn show<In>(
+        self,
+        input: In,
+        _: Option<Identify<In>>,
+        _: bool,
+        _: &Scope<'_>,
+    ) -> Result<In, Halt> {
+        Ok(input)
     }
 }
 
@@ -44,26 +49,24 @@ pub(crate) struct SavedBranch<Out> {
 }
 
 impl<Out> MaybeBranch for &SavedBranch<Out> {
-    const IS_BRANCH: bool = true;
-
     #[inline]
     fn show<In>(
         self,
-        input: &In,
+        input: In,
         identity: Option<Identify<In>>,
         sees_key: bool,
         scope: &Scope<'_>,
-    ) -> Result<(), Halt> {
+    ) -> Result<In, Halt> {
         let Some(codec) = &self.codec else {
-            return Ok(());
+            return Ok(input);
         };
-        let identity = &|scheme| identity.ok_or("it is not `Serialize`")?(input, scheme);
+        let identity = &|scheme| identity.ok_or("it is not `Serialize`")?(&input, scheme);
         let open = open(Input { identity, sees_key }, codec.keeps_failures, scope)?;
         let is_saved = open.as_ref().is_some_and(|open| open.saved.is_some());
         *lock(&self.open) = open;
         match is_saved {
             true => Err(Suspension::Delegated.into()),
-            false => Ok(scope.check_may_try()?),
+            false => Ok(scope.check_may_try().map(|()| input)?),
         }
     }
 }

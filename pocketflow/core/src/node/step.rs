@@ -8,7 +8,7 @@
 use std::future::Future;
 
 use super::branch::{MaybeBranch, OutputCodec};
-use super::futures::{OrReady, at_once};
+use super::futures::at_once;
 use crate::base::{Action, Halt};
 use crate::runtime::{Scope, boundary, trace};
 
@@ -18,14 +18,14 @@ use crate::runtime::{Scope, boundary, trace};
 /// The types are parameters, not associated types, so that a public node may keep them private.
 pub trait Phases<S, A, Out, Data = ()>: Sync {
     /// The half of the step that only reads the state. It calls `prep` outside its future, which
-    /// thus holds no `&State` and needs no `Sync` of it.
+    /// thus holds no `&State` and needs no `Sync` of it. If `prep` fails, there is no future.
     fn prep_and_work<'a, B: MaybeBranch>(
         &'a self,
         state: &'a S,
         data: Data,
         scope: &'a Scope<'a>,
         branch: B,
-    ) -> impl Future<Output = Result<Out, Halt>> + Send;
+    ) -> Result<impl Future<Output = Result<Out, Halt>> + Send, Halt>;
 
     /// What saves the output of a lone `exec`, should this node be a branch in a stored run.
     fn output_codec() -> Option<OutputCodec<Out>> {
@@ -47,11 +47,8 @@ pub trait Phases<S, A, Out, Data = ()>: Sync {
 pub fn prep_then<In, Out, Work: Future<Output = Result<Out, Halt>>>(
     prepared: Result<In, Halt>,
     work: impl FnOnce(In) -> Work,
-) -> OrReady<Work, Result<Out, Halt>> {
-    match prepared {
-        Ok(input) => OrReady::work(work(input)),
-        Err(halt) => OrReady::ready(Err(halt)),
-    }
+) -> Result<Work, Halt> {
+    prepared.map(work)
 }
 
 /// The step of a node, inside its tracing span.
@@ -83,10 +80,11 @@ pub(crate) fn run_phases<N: Phases<S, A, Out, Data>, S: Send, A, Out: Send, Data
 ) -> impl Future<Output = Result<A, Halt>> + Send {
     #[inline(always)]
     async move {
-        let output = node
-            .prep_and_work(state, data, scope, ())
-            .await
-            .map_err(|halt| scope.report(halt))?;
+        let work = match node.prep_and_work(state, data, scope, ()) {
+            Ok(work) => work,
+            Err(halt) => return Err(scope.report(halt)),
+        };
+        let output = work.await.map_err(|halt| scope.report(halt))?;
         // A run inside this node may have used up the steps, whatever the node made of that.
         scope.check_step_limit()?;
         let posted = node.post(state, output, scope).await;
@@ -101,7 +99,7 @@ pub fn sync_step<N: Phases<S, A, Out>, S, A, Out>(
     state: &mut S,
     scope: &Scope<'_>,
 ) -> Result<A, Halt> {
-    let output = at_once(node.prep_and_work(state, (), scope, ()))?;
+    let output = at_once(node.prep_and_work(state, (), scope, ())?)?;
     at_once(node.post(state, output, scope))
 }
 
@@ -109,7 +107,7 @@ macro_rules! forward_phases {
     ($($pointer:ty),*) => {$(
         impl<N: Phases<S, A, Out, Data> + Send, S, A, Out, Data> Phases<S, A, Out, Data> for $pointer {
             fn prep_and_work<'a, B: MaybeBranch>(&'a self, state: &'a S, data: Data, scope: &'a Scope<'a>, branch: B)
-            -> impl Future<Output = Result<Out, Halt>> + Send {
+            -> Result<impl Future<Output = Result<Out, Halt>> + Send, Halt> {
                 N::prep_and_work(self, state, data, scope, branch)
             }
 

@@ -19,7 +19,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::between_tries::{give_up, pause_before_retry, resume_earlier_tries};
-use super::futures::OrReady;
+use super::futures::{OrReady, Then};
+use super::permit::{forced_failure, must_fail};
 use super::policy::Policy;
 use super::try_error::TryError;
 use crate::base::{Error, Halt};
@@ -59,6 +60,26 @@ pub fn tries<Out, Try: Future<Output = Result<Out, TryError>> + Send>(
 #[inline]
 pub fn only_try<Out>(tried: Result<Out, TryError>, scope: &Scope<'_>) -> Result<Out, Halt> {
     tried.map_err(|error| error.into_halt(1, scope))
+}
+
+/// Like `prep_then`, for the usual node, whose work is one try of an async `exec` and no more.
+///
+/// The node's own future then need not hold the scope. The compiler would prove anew for each node
+/// that all which a scope leads to is `Sync`, and that is slow.
+#[inline]
+pub fn prep_then_try<In, Out: Send, Try: Future<Output = Result<Out, TryError>> + Send>(
+    prepared: Result<In, Halt>,
+    scope: &Scope<'_>,
+    exec: impl FnOnce(In) -> Try,
+) -> Result<impl Future<Output = Result<Out, Halt>> + Send, Halt> {
+    let input = prepared?;
+    if must_fail(scope) {
+        return Err(forced_failure(scope));
+    }
+    Ok(Then {
+        future: exec(input),
+        then: move |tried| only_try(tried, scope),
+    })
 }
 
 /// Gives one try its time limit.
