@@ -89,11 +89,5 @@ pub fn failure(error: &pocketflow::Error) -> String {
     if error.kind() == ErrorKind::TimedOut {
         return "the tool took too long".into();
     }
-    // In a durable run the cause is only text, which follows the node's name and phase.
-    let message = error.to_string();
-    match (error.source(), message.split_once(": ")) {
-        (Some(cause), _) => cause.to_string(),
-        (None, Some((_, cause))) => cause.into(),
-        (None, None) => message,
-    }
+    error.source().unwrap_or(error).to_string()
 }

@@ -84,7 +84,8 @@ impl Error {
         self.0.attempts
     }
 
-    /// The error that the node returned, if it returned one.
+    /// The error that the node returned, if it returned one. Once the error has been saved, as it is
+    /// for an `Err` edge or `keep_going` in a durable run, this is only its text.
     pub fn source(&self) -> Option<&(dyn StdError + 'static)> {
         let cause: &DynError = (**self.0.cause.as_ref()?).as_ref();
         Some(cause)
@@ -333,8 +334,18 @@ impl SavedError {
     }
 
     pub fn into_error(self) -> Error {
-        let error = Error::of(self.kind, self.message);
+        let error = match self.summary_and_cause() {
+            Some((summary, cause)) => Error::of(self.kind, summary).because(cause),
+            None => Error::of(self.kind, self.message),
+        };
         error.at(self.path).after(self.attempts)
+    }
+
+    /// The two halves of a message such as "`Fetch` failed in exec: no route", if a node returned the error.
+    fn summary_and_cause(&self) -> Option<(&str, &str)> {
+        let was_returned =
+            matches!(self.kind, ErrorKind::Failed | ErrorKind::Stopped) && self.attempts > 0;
+        self.message.split_once(": ").filter(|_| was_returned)
     }
 
     pub fn to_json(&self) -> Value {

@@ -138,6 +138,47 @@ async fn a_run_may_end_on_an_err_edge() {
 }
 
 #[tokio::test]
+async fn a_saved_error_gives_the_text_of_its_cause_as_its_source() {
+    fn note(trail: &mut Trail, error: Error) {
+        let source = error.source().map(ToString::to_string);
+        trail.push(format!("{error} | {source:?}"));
+    }
+    fn fails(_: &mut Trail) -> Result<(), &'static str> {
+        Err("no file: `a.txt`")
+    }
+    struct Kept;
+    #[node(keep_going, attempts = 2)]
+    impl Kept {
+        fn exec() -> anyhow::Result<()> {
+            Err(anyhow::anyhow!("refused").context("no reply"))
+        }
+        fn post(trail: &mut Trail, result: Result<(), Error>) {
+            note(trail, result.unwrap_err());
+        }
+    }
+    struct Slow;
+    #[node(keep_going, timeout = "1ms")]
+    impl Slow {
+        async fn exec() {
+            std::future::pending().await
+        }
+        fn post(trail: &mut Trail, result: Result<(), Error>) {
+            assert!(result.unwrap_err().source().is_none());
+            trail.push("no source".into());
+        }
+    }
+    let runs = flow! { Kept >> Slow >> fails; fails - Err >> note }.durable(in_memory(), "f");
+    assert_eq!(
+        finished(runs.start("r", Trail::new()).await),
+        [
+            r#"`Kept` failed in exec after 2 tries: no reply: refused | Some("no reply: refused")"#,
+            "no source",
+            r#"`fails` failed in post: no file: `a.txt` | Some("no file: `a.txt`")"#,
+        ]
+    );
+}
+
+#[tokio::test]
 async fn edges_and_keep_going_get_the_saved_form_but_fallback_and_a_run_within_get_the_cause() {
     fn note(trail: &mut Trail, error: Error) {
         let has_cause = error.downcast_ref::<std::fmt::Error>().is_some();
