@@ -3,16 +3,16 @@
 use std::time::{Duration, SystemTime};
 
 use pocketflow::prelude::*;
-use pocketflow::{Durable, ErrorKind, Status};
+use pocketflow::{Durable, ErrorKind, Status, Store};
 use pocketflow_tests::open_store;
 
 use super::flow::{Order, flow};
 use super::work::{Services, StoppedRun};
 
-const HOUR: Duration = Duration::from_secs(3600);
+pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// How long one run may take to finish before the test gives up.
-const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// The path and the action of each step of a whole run.
 const HISTORY: [(&str, &str); 13] = [
@@ -42,10 +42,14 @@ fn written() -> SystemTime {
     SystemTime::UNIX_EPOCH + 490_000 * HOUR
 }
 
-/// Finishes every run in the store at `location`. `stopped` is the JSON that goes with the fixture.
+/// The store's clock stands still, past the pauses between tries and before any other due time.
+pub fn open_later(location: &str) -> Store {
+    open_store(location, Some(|| written() + 2 * HOUR))
+}
+
+/// Finishes every order in the store at `location`. `stopped` is the JSON that goes with the fixture.
 pub async fn finish_all(location: &str, stopped: &str, driver: Driver, services: Services) {
-    // The clock stands still, past the pauses between tries and before any other due time.
-    let store = open_store(location, Some(|| written() + 2 * HOUR));
+    let store = open_later(location);
     let stopped: Vec<StoppedRun> = serde_json::from_str(stopped).unwrap();
     assert_eq!(stopped.len(), 31);
     let (recorded, others): (Vec<_>, Vec<_>) =

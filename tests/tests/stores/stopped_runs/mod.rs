@@ -1,19 +1,23 @@
-//! Runs that the release at commit b5639d6 stopped in every kind of place. Every later release must
-//! finish them, with the same keys for the work that had begun, and without repeating saved work.
+//! Runs that a release stopped in every kind of place. Every later release must finish them, with
+//! the same keys for the work that had begun, and without repeating saved work.
 //!
-//! `fixtures/stopped-runs` has them in SQLite's format 2 and in Postgres's format 1. A JSON file
-//! beside each store lists every run's calls and questions, with their keys. The writer's process
-//! was killed at the end. The times of its Postgres lease and receipts were then set back to the
-//! time on the store's clock, so that the lease has run out in any year.
+//! | Folder in `fixtures` | SQLite's format | Postgres's format | Runs |
+//! |---|---|---|---|
+//! | `stopped-runs`, from commit b5639d6 | 2 | 1 | Orders |
+//! | `stopped-runs-2` | 3 | 2 | Orders and [`chats`] |
 //!
-//! A run's id says where it stands:
+//! A JSON file beside each store lists every order's calls and questions, with their keys. The
+//! writer's process was killed at the end. The times of its Postgres lease and receipts were then
+//! set back to the time on the store's clock, so that the lease has run out in any year.
+//!
+//! An order's id says where it stands:
 //!
 //! | Id | What the store holds |
 //! |---|---|
-//! | `in a plain …` | The keys of a batch's items, but none of the results that had arrived |
+//! | `in a plain …` | The inputs and the results that had arrived. In `stopped-runs`, only the keys of a batch's items |
 //! | `in a checkpoint batch` | One of two equal items, and a kept failure |
 //! | `in a checkpoint batch of sub-flows` | One at its start, and one in its nested flow |
-//! | `in branches` | One of two `checkpoint` branches. A plain branch had finished too |
+//! | `in branches` | One of two `checkpoint` branches. A plain branch had finished too, which only `stopped-runs-2` has saved |
 //! | `between tries …` | A failed try that a worker saved, of a step or of a plain batch's item |
 //! | `on an …` | The edge's data or error, in a nested flow |
 //! | `at a …` | A wait that is still open. In the sub-flow, another item has been answered |
@@ -29,6 +33,8 @@
 //!
 //! The tests of `pocketflow-temporal` include `flow.rs` and `work.rs` by their paths.
 
+mod chat_flow;
+mod chats;
 mod finish;
 mod flow;
 mod work;
@@ -38,47 +44,93 @@ use pocketflow_tests::Disk;
 use self::finish::{Driver, finish_all};
 use self::work::Services;
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/stopped-runs");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures");
+const FOLDERS: [&str; 2] = ["stopped-runs", "stopped-runs-2"];
 
-async fn finish_on_sqlite(driver: Driver, services: Services) {
+fn read(folder: &str, file: &str) -> String {
+    std::fs::read_to_string(format!("{FIXTURES}/{folder}/{file}")).unwrap()
+}
+
+fn copy_sqlite(folder: &str) -> Disk {
+    // A test that fails shows this.
+    println!("{folder}");
     let disk = Disk::sqlite();
-    std::fs::copy(format!("{FIXTURES}/sqlite.db"), disk.path()).unwrap();
-    let stopped = std::fs::read_to_string(format!("{FIXTURES}/sqlite.json")).unwrap();
-    finish_all(disk.location(), &stopped, driver, services).await;
+    std::fs::copy(format!("{FIXTURES}/{folder}/sqlite.db"), disk.path()).unwrap();
+    disk
+}
+
+async fn finish_on_sqlite(driver: Driver, services: fn() -> Services) {
+    for folder in FOLDERS {
+        let (disk, stopped) = (copy_sqlite(folder), read(folder, "sqlite.json"));
+        finish_all(disk.location(), &stopped, driver, services()).await;
+    }
 }
 
 #[tokio::test]
 async fn a_caller_finishes_them_on_sqlite() {
-    finish_on_sqlite(Driver::Caller, Services::default()).await;
+    finish_on_sqlite(Driver::Caller, Services::default).await;
 }
 
 #[tokio::test]
 async fn a_worker_finishes_them_on_sqlite_with_the_items_in_another_order() {
-    finish_on_sqlite(Driver::Worker, Services::reversing_items()).await;
+    finish_on_sqlite(Driver::Worker, Services::reversing_items).await;
 }
 
-#[cfg(feature = "postgres")]
-async fn finish_on_postgres(driver: Driver, services: Services) {
-    use pocketflow_tests::postgres::{Server, psql};
-
-    let database = Server::start().database();
-    let (url, dump) = (database.url(), format!("{FIXTURES}/postgres.sql"));
-    let restored = psql().args([&url, "--file", &dump]).output().unwrap();
-    assert!(restored.status.success(), "{restored:?}");
-    let stopped = std::fs::read_to_string(format!("{FIXTURES}/postgres.json")).unwrap();
-    finish_all(&url, &stopped, driver, services).await;
-}
-
-#[cfg(feature = "postgres")]
 #[tokio::test]
-#[ignore = "needs PostgreSQL"]
-async fn a_caller_finishes_them_on_postgres_with_the_items_in_another_order() {
-    finish_on_postgres(Driver::Caller, Services::reversing_items()).await;
+async fn the_chats_finish_on_sqlite() {
+    let folder = "stopped-runs-2";
+    let disk = copy_sqlite(folder);
+    chats::finish_all(disk.location(), &read(folder, "sqlite-chats.json")).await;
 }
 
 #[cfg(feature = "postgres")]
-#[tokio::test]
-#[ignore = "needs PostgreSQL"]
-async fn a_worker_finishes_them_on_postgres() {
-    finish_on_postgres(Driver::Worker, Services::default()).await;
+mod on_postgres {
+    use pocketflow_tests::postgres::{Database, Server, psql};
+
+    use super::*;
+
+    fn restore(server: &Server, folder: &str) -> Database {
+        // A test that fails shows this.
+        println!("{folder}");
+        let database = server.database();
+        let (url, dump) = (database.url(), format!("{FIXTURES}/{folder}/postgres.sql"));
+        let restored = psql().args([&url, "--file", &dump]).output().unwrap();
+        assert!(restored.status.success(), "{restored:?}");
+        database
+    }
+
+    async fn finish(driver: Driver, services: fn() -> Services) {
+        let server = Server::start();
+        for folder in FOLDERS {
+            let (database, stopped) = (restore(&server, folder), read(folder, "postgres.json"));
+            finish_all(&database.url(), &stopped, driver, services()).await;
+        }
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn a_caller_finishes_them_with_the_items_in_another_order() {
+        finish(Driver::Caller, Services::reversing_items).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn a_worker_finishes_them() {
+        finish(Driver::Worker, Services::default).await;
+    }
+
+    #[tokio::test]
+    #[ignore = "needs PostgreSQL"]
+    async fn the_chats_finish_and_a_stored_request_starts_another() {
+        let folder = "stopped-runs-2";
+        let database = restore(&Server::start(), folder);
+        chats::finish_all(&database.url(), &read(folder, "postgres-chats.json")).await;
+
+        // The store has connected by now, so this is the latest version of the function.
+        let request = read(folder, "postgres-request.txt");
+        let submit = format!("SELECT pocketflow.submit('{}')", request.trim_end());
+        assert_eq!(database.sql(&submit), "started");
+        assert_eq!(database.sql(&submit), "repeated");
+        chats::finish_submitted(&database.url()).await;
+    }
 }

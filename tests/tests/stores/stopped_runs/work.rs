@@ -126,6 +126,13 @@ impl Services {
         calls.push(Call { work, key, attempt });
     }
 
+    /// The work and the key of each call that the run has made.
+    pub fn calls_of(&self, id: &str) -> Vec<[String; 2]> {
+        let calls = self.calls.lock().unwrap();
+        let calls = calls.get(id).into_iter().flatten();
+        Vec::from_iter(calls.map(|call| [call.work.clone(), call.key.clone()]))
+    }
+
     /// Checks that the run did just the work that was not saved, once, and that begun work kept its
     /// key. Work that had not begun may have any key of its own.
     pub fn assert_did_the_rest(&self, run: &StoppedRun) {
