@@ -1,6 +1,7 @@
-//! A run that the release at commit b5639d6 took through a development server, and stopped in
-//! every kind of place. Every later release must replay its histories, and finish it from each of
-//! those places, with the same keys for the work that had begun, and without repeating saved work.
+//! A run of format 2, from the release at commit b5639d6, and one of format 3. Each went through a
+//! development server, and was stopped in every kind of place. Every later release must replay its
+//! histories, and finish it from each of those places, with the same keys for the work that had
+//! begun, and without repeating saved work.
 //!
 //! The flow and the checks of its work are those of the stopped runs on SQLite and Postgres.
 
@@ -28,11 +29,23 @@ use crate::request::Request;
 use crate::task::Task;
 use crate::workflow::RunWorkflow;
 
-/// The run's executions, oldest first, with the worker's identity replaced. In one, the worker dies
-/// and another takes up its items.
-const HISTORIES: &str = include_str!("../../tests/fixtures/stopped-run-histories.json");
+/// Each run's executions, oldest first, with the worker's identity replaced. In one, the worker dies
+/// and another takes up its items. Format 3 leaves out five, to keep its file small.
+const HISTORIES: [(&str, usize); 2] = [
+    (
+        include_str!("../../tests/fixtures/stopped-run-histories.json"),
+        18,
+    ),
+    (
+        include_str!("../../tests/fixtures/format-3-histories.json"),
+        13,
+    ),
+];
 
-const STOPS: &str = include_str!("../../tests/fixtures/stopped-run-stops.json");
+const STOPS: [&str; 2] = [
+    include_str!("../../tests/fixtures/stopped-run-stops.json"),
+    include_str!("../../tests/fixtures/format-3-stops.json"),
+];
 
 /// The server holds a record only for a run that is at rest, so a working run was cancelled.
 #[derive(Deserialize)]
@@ -49,11 +62,13 @@ async fn its_histories_replay() {
     let options = WorkflowReplayerOptions::new()
         .register_workflow_with_factory(|| RunWorkflow::new(remote(flow(&Services::default()))));
     let replayer = WorkflowReplayer::new(options.unwrap().build()).unwrap();
-    let histories: Vec<&RawValue> = serde_json::from_str(HISTORIES).unwrap();
-    assert_eq!(histories.len(), 18);
-    for history in histories {
-        let history = WorkflowHistory::from_json(history.get().as_bytes()).unwrap();
-        replayer.replay_workflow(history).await.unwrap();
+    for (json, count) in HISTORIES {
+        let histories: Vec<&RawValue> = serde_json::from_str(json).unwrap();
+        assert_eq!(histories.len(), count);
+        for history in histories {
+            let history = WorkflowHistory::from_json(history.get().as_bytes()).unwrap();
+            replayer.replay_workflow(history).await.unwrap();
+        }
     }
 }
 
@@ -84,16 +99,19 @@ async fn it_finishes_from_the_tasks_that_were_in_flight() {
 }
 
 fn stops() -> Vec<Stop> {
-    let stops: Vec<Stop> = serde_json::from_str(STOPS).unwrap();
-    assert_eq!(stops.len(), 18);
-    stops
+    let read = |json| {
+        let stops: Vec<Stop> = serde_json::from_str(json).unwrap();
+        assert_eq!(stops.len(), 18);
+        stops
+    };
+    STOPS.into_iter().flat_map(read).collect()
 }
 
 /// The simulation's clock stands at 1970, so no deadline passes.
 fn resumed(stop: &Stop, services: &Services) -> Simulation {
-    // A test that fails shows this.
-    println!("{}", stop.place);
     let record = Record::read(&Message::of(&stop.record)).unwrap();
+    // A test that fails shows this.
+    println!("format {}, {}", json!(record.format), stop.place);
     let mut simulation = Simulation::new(remote(flow(services)), record);
     simulation.update(Request::Resume).unwrap();
     simulation
