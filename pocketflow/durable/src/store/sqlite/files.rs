@@ -1,7 +1,7 @@
 //! The files of an open store: keeping them its own, and noticing when one has gone.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use super::companions::{beside, drivers_folder};
@@ -68,8 +68,9 @@ impl Files {
     }
 
     pub(super) fn top_up_reserve(&mut self) {
-        if let Ok(log) = self.log.metadata() {
-            self.reserve.cover(log.len());
+        // For the reason in `file_id`, this does not read the log's metadata.
+        if let Ok(length) = self.log.seek(SeekFrom::End(0)) {
+            self.reserve.cover(length);
         }
     }
 
