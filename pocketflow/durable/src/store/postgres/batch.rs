@@ -244,9 +244,11 @@ impl<'a> Batch<'a> {
         let (call, columns) = (self.calls, Value::from(std::mem::take(&mut edits.columns)));
         match guard {
             Some(guard) => {
-                let once =
-                    Some(std::mem::take(&mut edits.assumed_new)).filter(|once| !once.is_empty());
-                let mut row = json!({ "number": guard.number, "was": guard.revision, "alive": guard.driver, "once": once });
+                for once in &edits.assumed_new {
+                    self.push("assumed_new", json!({ "call": call, "once": once }));
+                }
+                let mut row =
+                    json!({ "number": guard.number, "was": guard.revision, "alive": guard.driver });
                 row["columns"] = columns;
                 if let Some(turn) = guard.turn {
                     row["turn"] = turn.into();

@@ -212,7 +212,7 @@ impl Lane {
             (&blobs as _, Type::BYTEA_ARRAY),
         ];
         let (sql, asked_at) = (
-            "CALL pocketflow.write_runs($1, $2, $3::jsonb, $4)",
+            "CALL pocketflow.write_runs($1, $2, $3::jsonb, $4, NULL, NULL)",
             local_time(),
         );
         let rows = self.connection.query(sql, &parameters, give_up_at).await?;

@@ -13,11 +13,12 @@
 -- statement, as a setting of the session would not get through a pooler. And it commits by itself,
 -- since the server would else keep its locks until a client that may hang has sent its next message.
 CREATE PROCEDURE write_runs(
-    lane_ bigint, batch_ bigint, b jsonb, blobs bytea[], INOUT reply text DEFAULT NULL, INOUT now bigint DEFAULT NULL)
+    lane_ bigint, batch_ bigint, b jsonb, blobs bytea[], INOUT reply text, INOUT now bigint)
 LANGUAGE plpgsql AS $$
 DECLARE
     numbers bigint[];
     changes jsonb[];
+    refused integer;
     made bigint[];
     is_number_taken boolean;
     page bigint[];
@@ -44,10 +45,11 @@ BEGIN
         PERFORM pg_advisory_xact_lock(lane_);
         PERFORM set_config('lock_timeout', setting, true);
     END IF;
-    -- A repeat writes too, so that its commit waits for the standby to have the first one.
-    UPDATE receipts SET written = now() WHERE lane = lane_ AND batch >= batch_ RETURNING replies INTO reply;
-
-    IF NOT found THEN
+    SELECT replies INTO reply FROM receipts WHERE lane = lane_ AND batch >= batch_;
+    IF found THEN
+        -- A repeat writes too, so that its commit waits for the standby to have the first one.
+        UPDATE receipts SET written = now() WHERE lane = lane_;
+    ELSE
         -- These two may wait for another's insert, so they come before any lock, and in one order.
         IF b ? 'drivers' THEN
             INSERT INTO drivers SELECT d.driver, clock_timestamp() + d.milliseconds * interval '1 ms'
@@ -103,14 +105,17 @@ BEGIN
             -- The client may also have counted on a live driver, and on `once` keys being new.
             numbers := ARRAY(
                 SELECT (SELECT run FROM runs WHERE run = c.number AND revision = c.was
-                        AND (turn_of IS NULL OR turn_of = c.turn OR turn_ends < clock_timestamp()) FOR UPDATE SKIP LOCKED)
-                FROM (SELECT CASE WHEN c.alive IS NOT NULL AND (
-                                  SELECT true FROM drivers WHERE driver = c.alive AND expires > clock_timestamp()) IS NULL THEN NULL
-                              WHEN c.once IS NOT NULL AND EXISTS (
-                                  SELECT FROM unnest(c.once) once
-                                  WHERE (SELECT true FROM deliveries WHERE run = c.number AND delivery_key = digest(once.once))) THEN NULL
-                              ELSE c.number END AS number, c.was, c.turn
-                      FROM jsonb_to_recordset(b->'runs') c (number bigint, was bigint, turn bigint, alive bigint, once text[])) c);
+                        AND (turn_of IS NULL OR turn_of = c.turn OR turn_ends < clock_timestamp())
+                        AND (c.alive IS NULL OR (SELECT true FROM drivers WHERE driver = c.alive AND expires > clock_timestamp()))
+                        FOR UPDATE SKIP LOCKED)
+                FROM jsonb_to_recordset(b->'runs') c (number bigint, was bigint, turn bigint, alive bigint));
+            IF b ? 'assumed_new' THEN
+                FOR refused IN SELECT call FROM jsonb_to_recordset(b->'assumed_new') d (call integer, once text)
+                    WHERE (SELECT true FROM deliveries WHERE run = numbers[call] AND delivery_key = digest(once))
+                LOOP
+                    numbers[refused] := NULL;
+                END LOOP;
+            END IF;
             -- Taking each from `b` would copy the whole list every time.
             changes := ARRAY(SELECT c->'columns' FROM jsonb_array_elements(b->'runs') c);
             UPDATE runs r SET turn_of = NULL, turn_ends = NULL, (status, message, failure, last_step, driver, lease_token, ready_at, updated, deaths,
