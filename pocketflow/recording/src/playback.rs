@@ -274,17 +274,20 @@ impl Playback {
         let mode = if reuses { Mode::Reuse } else { Mode::Replay };
         let (mut broken_off, mut used) = (HashSet::new(), Use::default());
         let (mut overruns, mut interruptions) = (HashMap::new(), Interruptions::default());
+        // Each pass over a long recording misses the cache at every entry.
+        let unusual = (entries.iter())
+            .filter(|it| it.status.is_some() || it.error.is_some() || it.overruns.is_some());
+        let unusual = Vec::from_iter(unusual.map(Arc::as_ref));
         if mode == Mode::Replay {
             interruptions = Interruptions::of(&entries);
             used.unfinished = Unfinished::of(&entries);
-            let with_step =
-                |entry: &Arc<Draft>| entry.overruns.clone().map(|all| (entry.step(), all));
-            overruns.extend(entries.iter().filter_map(with_step));
-            let is_broken_off = |entry: &&Arc<Draft>| {
+            let with_step = |entry: &&Draft| entry.overruns.clone().map(|all| (entry.step(), all));
+            overruns.extend(unusual.iter().filter_map(with_step));
+            let is_broken_off = |entry: &&&Draft| {
                 let holds_failure = entry.error.is_some() && entry.input.is_none();
                 holds_failure || entry.status == Some(Status::CutShort)
             };
-            broken_off.extend(entries.iter().filter(is_broken_off).map(|it| it.step()));
+            broken_off.extend(unusual.iter().filter(is_broken_off).map(|it| it.step()));
         }
         let usable = entries
             .iter()
@@ -294,7 +297,7 @@ impl Playback {
             usable.filter_map(|(at, entry)| Some((at, &**entry, called_with(entry)?))),
         );
         let paused = || {
-            entries
+            unusual
                 .iter()
                 .filter(|it| it.status == Some(Status::Paused) && it.call.is_none())
         };

@@ -3,7 +3,7 @@
 //! A call is found by its node and its input. Of equal ones, the run gets the one that it most
 //! likely stands for: that of the same visit, and within that visit, of the same item.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pocketflow_core::base::{Json, NodePath};
 
@@ -40,12 +40,18 @@ impl UnusedCalls {
         calls: impl Iterator<Item = (usize, &'a Draft, &'a Json)> + Clone,
     ) -> Self {
         let mut this = Self::default();
-        let mut paths = BTreeSet::new();
-        paths.extend(calls.clone().map(|(_, entry, _)| entry.path()));
-        this.paths.extend(paths.into_iter().map(str::to_owned));
+        let mut counts = BTreeMap::<&str, usize>::new();
+        (calls.clone()).for_each(|(_, entry, _)| *counts.entry(entry.path()).or_default() += 1);
+        this.paths.extend(counts.keys().map(ToString::to_string));
+        this.calls.reserve(counts.values().sum());
         let nodes = Vec::from_iter(this.paths.iter().map(|path| node_at(path)));
-        this.groups
-            .extend(nodes.iter().map(|node| (node.clone(), HashMap::new())));
+        // A table that grows hashes every input again.
+        let mut of_nodes = HashMap::<&NodePath, usize>::new();
+        for (node, count) in nodes.iter().zip(counts.values()) {
+            *of_nodes.entry(node).or_default() += count;
+        }
+        let table = |(node, count): (&NodePath, _)| (node.clone(), HashMap::with_capacity(count));
+        this.groups.extend(of_nodes.into_iter().map(table));
         for (at, entry, input) in calls {
             let (path, new_group) = (this.path_number(entry.path()), this.calls.len() as u32);
             let path = path.expect("every path is listed");
