@@ -35,7 +35,10 @@ impl<S: Send + 'static, A: Action> DurableWorker<S, A> {
         }
     }
 
-    /// How many runs it drives at once. The default is 100.
+    /// How many runs it has at work at once. The default is 100.
+    ///
+    /// A run that has waited for a [`Limit`](crate::Limit) goes on as soon as it has its permit, even
+    /// past this number or that of its group. To cap calls, give the limit `at_once`.
     pub fn slots(mut self, slots: usize) -> Self {
         self.slots = slots;
         self
