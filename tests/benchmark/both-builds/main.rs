@@ -16,6 +16,7 @@ mod safety;
 #[path = "../src/sample.rs"]
 #[expect(dead_code, reason = "the main program uses the rest")]
 mod sample;
+mod workers;
 
 use std::path::Path;
 
@@ -30,7 +31,9 @@ fn main() -> Result<()> {
         bail!("give the work, the store's place and a size");
     };
     let runtime = match work.as_str() {
-        "saved steps" | "gates at once" | "gates in turn" => tokio::runtime::Runtime::new()?,
+        "saved steps" | "gates at once" | "gates in turn" | "workers" => {
+            tokio::runtime::Runtime::new()?
+        }
         _ => sample::runtime()?,
     };
     let figures = runtime.block_on(figures(work, place, size.parse()?))?;
@@ -51,6 +54,7 @@ async fn figures(work: &str, place: &str, size: usize) -> Result<Vec<f64>> {
         "playback of equal inputs" => playback::seconds(size, 1).await?.into(),
         "saved steps" => vec![step_rate(store, size as u64).await?],
         "state_at" => vec![lookups::early_state(store, size as u64).await?],
+        "workers" => vec![workers::rate(store, place, size).await?],
         _ => vec![safety::seconds(work, store).await?],
     })
 }

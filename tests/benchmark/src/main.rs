@@ -71,11 +71,6 @@ fn main() -> Result<()> {
     {
         return worker::serve(store.as_ref());
     }
-    if let [flag, url] = args.as_slice()
-        && flag == postgres::PROCESS_FLAG
-    {
-        return postgres::serve(url);
-    }
     if let [flag, store, kind] = args.as_slice()
         && flag == limits::PROCESS_FLAG
     {

@@ -2,16 +2,13 @@
 
 mod folder;
 mod peers;
-mod process;
 mod server;
-mod slow_calls;
 mod steps;
 mod tenants;
 mod workers;
 
 use anyhow::Result;
 
-pub use self::process::{PROCESS_FLAG, serve};
 use self::server::Server;
 use crate::both_builds::Builds;
 use crate::growth::Growth;
@@ -19,16 +16,16 @@ use crate::report::Row;
 use crate::{conversations, limits, trimming};
 
 pub fn measure() -> Result<Vec<Row>> {
-    let server = Server::start()?;
+    let (builds, server) = (Builds::new()?, Server::start()?);
     tokio::runtime::Runtime::new()?.block_on(async {
         let mut rows = steps::measure(&server).await?;
-        rows.push(workers::measure(&server).await?);
+        rows.push(workers::measure(&server, &builds)?);
         rows.extend(conversations::on_postgres(&server.fresh_database()?).await?);
         rows.push(trimming::on_postgres(&server.fresh_database()?).await?);
         rows.extend(tenants::measure(&server).await?);
         rows.extend(limits::on("Postgres", &server.fresh_database()?)?);
         let growth = Growth {
-            builds: &Builds::new()?,
+            builds: &builds,
             store: "Postgres",
             fresh: &|| Ok((server.fresh_database()?.into(), None)),
         };
