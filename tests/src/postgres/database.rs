@@ -23,6 +23,14 @@ impl Server {
         let server = self.clone();
         Database { server, name }
     }
+
+    /// Makes a database from a dump in `tests/fixtures`.
+    pub fn restore(&self, dump: &str) -> Database {
+        let database = self.database();
+        let dump = format!("{}/fixtures/{dump}", env!("CARGO_MANIFEST_DIR"));
+        run(psql().args([&database.url(), "--file", &dump]));
+        database
+    }
 }
 
 impl Database {

@@ -1,22 +1,12 @@
 //! The runs of `storage/format_2_runs.rs` in Postgres.
 
-use pocketflow_tests::postgres::{Database, Server, psql};
+use pocketflow_tests::postgres::{Database, Server};
 
 use crate::stored_runs::{finish_runs, write_runs};
 
 /// A database as the release that wrote version 1 left it.
 pub fn restored() -> Database {
-    let database = Server::start().database();
-    let dump = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/postgres-1.sql");
-    let restored = psql()
-        .args([&database.url(), "--file", dump])
-        .output()
-        .unwrap();
-    assert!(
-        restored.status.success() && restored.stderr.is_empty(),
-        "{restored:?}"
-    );
-    database
+    Server::start().restore("postgres-1.sql")
 }
 
 #[tokio::test]

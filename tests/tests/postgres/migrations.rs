@@ -1,6 +1,6 @@
 //! Turning a schema of version 1 into today's.
 
-use pocketflow_tests::postgres::{Database, Session};
+use pocketflow_tests::postgres::{Database, Server, Session};
 
 use crate::fixtures::*;
 use crate::format_1::restored;
@@ -32,20 +32,23 @@ async fn migrating_process(database: &Database) -> Process {
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn a_migrated_schema_is_like_a_new_one_and_has_few_functions() {
+async fn each_released_schema_ends_up_like_a_new_one_which_has_few_functions() {
     let shape = "
         SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default, is_identity)
         FROM information_schema.columns WHERE table_schema = 'pocketflow'
         UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'pocketflow'
         UNION SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace = 'pocketflow'::regnamespace
         ORDER BY 1";
-    let old = restored();
-    let new = old.server().database();
-    connect(old.url()).await;
+    let new = Server::start().database();
     connect(new.url()).await;
-    assert_eq!(old.sql(shape), new.sql(shape));
+    // Today's version is not migrated, so it differs if the schema changes without a new version.
+    for dump in ["postgres-1.sql", "stopped-runs-2/postgres.sql"] {
+        let old = new.server().restore(dump);
+        connect(old.url()).await;
+        assert_eq!(old.sql(shape), new.sql(shape), "{dump}");
+    }
     let functions = "SELECT proname FROM pg_proc WHERE pronamespace = 'pocketflow'::regnamespace";
-    let functions = old.sql(functions);
+    let functions = new.sql(functions);
     assert!(functions.lines().count() <= 16, "{functions}");
 }
 

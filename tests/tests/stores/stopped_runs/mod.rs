@@ -85,18 +85,14 @@ async fn the_chats_finish_on_sqlite() {
 
 #[cfg(feature = "postgres")]
 mod on_postgres {
-    use pocketflow_tests::postgres::{Database, Server, psql};
+    use pocketflow_tests::postgres::{Database, Server};
 
     use super::*;
 
     fn restore(server: &Server, folder: &str) -> Database {
         // A test that fails shows this.
         println!("{folder}");
-        let database = server.database();
-        let (url, dump) = (database.url(), format!("{FIXTURES}/{folder}/postgres.sql"));
-        let restored = psql().args([&url, "--file", &dump]).output().unwrap();
-        assert!(restored.status.success(), "{restored:?}");
-        database
+        server.restore(&format!("{folder}/postgres.sql"))
     }
 
     async fn finish(driver: Driver, services: fn() -> Services) {

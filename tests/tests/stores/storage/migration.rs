@@ -61,6 +61,17 @@ fn a_file_that_many_open_at_once_ends_up_like_a_new_one() {
 }
 
 #[test]
+fn the_schema_changes_only_with_its_version() {
+    let (folder, path) = file_with(include_bytes!("../../../fixtures/stopped-runs-2/sqlite.db"));
+    let new = folder.path().join("new.db");
+    let [released, new] = [path, new].map(|path| {
+        Store::open(&path).unwrap();
+        schema(&Connection::open(path).unwrap())
+    });
+    assert_eq!(released, new);
+}
+
+#[test]
 fn a_migration_that_fails_part_way_changes_nothing() {
     let (_folder, path) = version_1_file();
     let db = Connection::open(&path).unwrap();
