@@ -1,6 +1,7 @@
 //! A durable run of 1 KB calls, recorded and not.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use cpu_time::ProcessTime;
@@ -58,15 +59,19 @@ pub fn measure() -> Result<Vec<Row>> {
 
 pub fn run_one(mode: &str, calls: usize) -> Result<()> {
     let folder = folders::in_memory()?;
-    run(&sample::runtime()?, &open(folder.path(), mode)?, calls)
+    let talks = open(folder.path(), mode, &model())?;
+    run(&sample::runtime()?, &talks, calls)
 }
 
 fn micros_per_call(folder: &Path, mode: &str) -> Result<f64> {
-    let (runtime, talks) = (sample::runtime()?, open(folder, mode)?);
+    let model = model();
+    let (runtime, talks) = (sample::runtime()?, open(folder, mode, &model)?);
     let started = ProcessTime::now();
     run(&runtime, &talks, TIMED_CALLS)?;
     let micros = started.elapsed().as_secs_f64() * 1e6;
 
+    let made = model.calls();
+    ensure!(made == TIMED_CALLS, "a {mode} run made {made} calls");
     let entries = runtime.block_on(talks.recording("talk"))?.entries();
     let kept = entries
         .iter()
@@ -77,11 +82,15 @@ fn micros_per_call(folder: &Path, mode: &str) -> Result<f64> {
     Ok(micros / TIMED_CALLS as f64)
 }
 
-fn open(folder: &Path, mode: &str) -> Result<Durable<Talk>> {
+/// No reply comes twice in a run, so the store has none to share.
+fn model() -> Arc<Model> {
+    Model::new(TIMED_CALLS, 1024)
+}
+
+fn open(folder: &Path, mode: &str, model: &Arc<Model>) -> Result<Durable<Talk>> {
     ensure!(MODES.contains(&mode), "the mode is not one of {MODES:?}");
     let store = Store::open(folder.join("runs.db"))?;
-    // No reply comes twice in a run, so the store has none to share.
-    let talks = calls::flow(&Model::new(TIMED_CALLS, 1024)).durable(store, "talks");
+    let talks = calls::flow(model).durable(store, "talks");
     Ok(match mode {
         "recorded" => talks.recorded(),
         _ => talks,
