@@ -3,20 +3,26 @@
 //! A call is found by its node and its input. Of equal ones, the run gets the one that it most
 //! likely stands for: that of the same visit, and within that visit, of the same item.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
 
 use pocketflow_core::base::{Json, NodePath};
 
 use crate::draft::{Draft, node_at};
 
-/// A long recording has many calls, so each is kept in a few numbers.
+/// A long recording does not fit the processor's cache. So these are lists, which are mostly read in order.
 #[derive(Default)]
 pub(crate) struct UnusedCalls {
-    /// For each node and input, the number of that group of calls.
-    groups: HashMap<NodePath, HashMap<Json, u32>>,
-    /// The paths of the calls, sorted and each once.
+    /// The calls with one node and input are a group, which has the index of its first. These are
+    /// the groups, each after the hash of those two, sorted.
+    groups: Vec<(u64, u32)>,
+    hasher: RandomState,
+    /// The paths of the calls, sorted and each once, and the node at each.
     paths: Vec<String>,
+    nodes: Vec<NodePath>,
     calls: Vec<Call>,
+    /// The index of the call after the last that was used.
+    expected: usize,
     /// Each unused call's group, visit, path and index.
     by_place: BTreeSet<[u32; 4]>,
     /// Its group and index.
@@ -25,8 +31,8 @@ pub(crate) struct UnusedCalls {
     twins: HashMap<String, String>,
 }
 
-#[derive(Clone, Copy)]
 struct Call {
+    input: Json,
     group: u32,
     visit: u32,
     path: u32,
@@ -40,29 +46,31 @@ impl UnusedCalls {
         calls: impl Iterator<Item = (usize, &'a Draft, &'a Json)> + Clone,
     ) -> Self {
         let mut this = Self::default();
-        let mut counts = BTreeMap::<&str, usize>::new();
-        (calls.clone()).for_each(|(_, entry, _)| *counts.entry(entry.path()).or_default() += 1);
-        this.paths.extend(counts.keys().map(ToString::to_string));
-        this.calls.reserve(counts.values().sum());
-        let nodes = Vec::from_iter(this.paths.iter().map(|path| node_at(path)));
-        // A table that grows hashes every input again.
-        let mut of_nodes = HashMap::<&NodePath, usize>::new();
-        for (node, count) in nodes.iter().zip(counts.values()) {
-            *of_nodes.entry(node).or_default() += count;
-        }
-        let table = |(node, count): (&NodePath, _)| (node.clone(), HashMap::with_capacity(count));
-        this.groups.extend(of_nodes.into_iter().map(table));
-        for (at, entry, input) in calls {
-            let (path, new_group) = (this.path_number(entry.path()), this.calls.len() as u32);
-            let path = path.expect("every path is listed");
-            let of_node = this.groups.get_mut(&nodes[path as usize]);
-            let of_node = of_node.expect("every node is listed");
+        let mut paths = BTreeSet::new();
+        paths.extend(calls.clone().map(|(_, entry, _)| entry.path()));
+        this.nodes.extend(paths.iter().map(|path| node_at(path)));
+        this.paths.extend(paths.into_iter().map(str::to_owned));
+        let mut hashes = Vec::new();
+        for ((at, entry, input), index) in calls.zip(0..) {
+            let path = (this.path_number(entry.path())).expect("every path is listed");
+            hashes.push((this.hash(&this.nodes[path as usize], input), index));
             this.calls.push(Call {
-                group: *of_node.entry(input.clone()).or_insert(new_group),
+                input: input.clone(),
+                group: index,
                 visit: entry.visit.unwrap_or_default(),
                 path,
                 entry: at as u32,
             });
+        }
+        hashes.sort_unstable();
+        for (hash, index) in hashes {
+            let call = &this.calls[index as usize];
+            let mut alike = this.groups.iter().rev().take_while(|it| it.0 == hash);
+            match alike.find(|it| this.is_call(it.1, &this.nodes[call.path as usize], &call.input))
+            {
+                Some(&(_, group)) => this.calls[index as usize].group = group,
+                None => this.groups.push((hash, index)),
+            }
         }
         let numbered = || this.calls.iter().zip(0..);
         this.by_place =
@@ -80,18 +88,39 @@ impl UnusedCalls {
         input: &Json,
         is_strict: bool,
     ) -> Option<usize> {
-        let group = *self.groups.get(&node_at(path))?.get(input)?;
+        let group = self.group_of(&node_at(path), input)?;
         let index = self.find(group, visit, path).or_else(|| {
             let mut unused = self.by_age.range([group, 0]..=[group, u32::MAX]);
             let [_, oldest] = *unused.next().filter(|_| !is_strict)?;
             self.find(group, self.calls[oldest as usize].visit, path)
         })?;
-        let call = self.calls[index as usize];
+        let call = &self.calls[index as usize];
+        self.expected = index as usize + 1;
         self.by_place.remove(&[group, call.visit, call.path, index]);
         self.by_age.remove(&[group, index]);
         let twins = items_around(path).zip(items_around(&self.paths[call.path as usize]));
         (self.twins).extend(twins.map(|(item, twin)| (item.to_owned(), twin.to_owned())));
         Some(call.entry as usize)
+    }
+
+    fn group_of(&self, node: &NodePath, input: &Json) -> Option<u32> {
+        let is_it = |group: &u32| self.is_call(*group, node, input);
+        let expected = self.calls.get(self.expected).map(|call| call.group);
+        expected.filter(is_it).or_else(|| {
+            let hash = self.hash(node, input);
+            let from = self.groups.partition_point(|it| it.0 < hash);
+            let alike = self.groups[from..].iter().take_while(|it| it.0 == hash);
+            alike.map(|it| it.1).find(is_it)
+        })
+    }
+
+    fn hash(&self, node: &NodePath, input: &Json) -> u64 {
+        self.hasher.hash_one((node, input))
+    }
+
+    fn is_call(&self, index: u32, node: &NodePath, input: &Json) -> bool {
+        let call = &self.calls[index as usize];
+        call.input == *input && self.nodes[call.path as usize] == *node
     }
 
     /// An unused call of this visit. It prefers that of the item's twin, or else of the same index.
