@@ -69,10 +69,11 @@ impl io::Write for Limited {
         self.write_all(bytes).map(|()| bytes.len())
     }
 
-    #[inline]
+    // Most writes are of one byte, which the compiler then stores without a call.
+    #[inline(always)]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.0.len() + bytes.len() > MAX_BYTES {
-            return Err(io::Error::other(too_large()));
+            return Err(past_the_limit());
         }
         self.0.extend_from_slice(bytes);
         Ok(())
@@ -81,6 +82,11 @@ impl io::Write for Limited {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+#[cold]
+fn past_the_limit() -> io::Error {
+    io::Error::other(too_large())
 }
 
 /// Under `flatten` and `untagged`, serde reads an `f32` as an `f64` first and so rounds twice.
