@@ -61,6 +61,8 @@ fn connect(path: &Path) -> Result<Connection, Fault> {
     let connection = Connection::open_with_flags(path, flags)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(128);
+    // Without this, a statement with a bound status or limit is compiled again for each use.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(connection)
 }
 
@@ -171,5 +173,23 @@ fn use_write_ahead_log(connection: &Connection) -> Result<(), Fault> {
             }
             Err(error) => return Err(error.into()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::StatementStatus;
+
+    use super::*;
+
+    #[test]
+    fn a_statement_is_compiled_once_whatever_is_bound_to_it() {
+        let connection = open(Path::new(IN_MEMORY)).ok().unwrap().connection;
+        let sql = "SELECT 1 FROM runs WHERE flow = 'chats' AND status = ? LIMIT ?";
+        let mut statement = connection.prepare(sql).unwrap();
+        for parameters in [("ready", 1), ("paused", 2)] {
+            assert!(!statement.exists(parameters).unwrap());
+        }
+        assert_eq!(statement.get_status(StatementStatus::RePrepare), 0);
     }
 }
