@@ -3,6 +3,7 @@
 //! Every check is made before anything is written, so a request that is refused changes nothing.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use pocketflow_core::base::{Action, Error, ErrorKind};
@@ -15,6 +16,8 @@ use crate::definition::{StepInFlight, unreadable_answer};
 use crate::rules::time::to_nanos;
 use crate::rules::{Answer, Command, GateId, Marks, RunName, Signal, Standing, gate_for_answer};
 use crate::saved::{Gate, Outcome, Stage};
+
+const LONGEST_PAUSE_BETWEEN_LOADS: Duration = Duration::from_millis(100);
 
 pub(crate) enum Request<S> {
     Start(S),
@@ -176,7 +179,8 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
         revives: Revives,
         intent: &Intent,
     ) -> Result<Admitted<S, A>, Error> {
-        // The claim fails if another driver has come and gone since the run was loaded.
+        let (began, mut has_lost_a_claim) = (Instant::now(), false);
+        // The claim fails if a driver or an answer has changed the run since it was loaded.
         loop {
             let Loaded { ticket, mut saved } = match (self.store.load(run.clone()).await, &answer) {
                 // A cancelled run takes no answer, which says more than that its driver is still there.
@@ -245,6 +249,10 @@ impl<S: Send + 'static, A: Action> StoredFlow<S, A> {
                     answered,
                     moved,
                 }));
+            }
+            // While answers pour in, a worker would spend a core on loads that are out of date.
+            if std::mem::replace(&mut has_lost_a_claim, true) && revives == Revives::None {
+                tokio::time::sleep(began.elapsed().min(LONGEST_PAUSE_BETWEEN_LOADS)).await;
             }
         }
     }
