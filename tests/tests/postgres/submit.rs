@@ -240,7 +240,7 @@ async fn a_submitted_run_is_stored_as_an_enqueued_one_but_has_its_own_keys_each_
     for table in ["runs", "steps", "tags"] {
         let shapes = format!(
             "SELECT count(*), count(DISTINCT to_jsonb(t)
-                 - '{{run, id, name_key, key, lease_token, revision, ready_at, created, updated, time}}'::text[])
+                 - '{{run, id, name_key, key, lease_token, revision, ready_at, created, updated, idle_since, time}}'::text[])
              FROM pocketflow.{table} t"
         );
         assert_eq!(database.sql(&shapes), "2|1", "{table}");
