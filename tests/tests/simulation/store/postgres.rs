@@ -92,8 +92,11 @@ impl Tables for Connected {
         // One statement reads every table, so that they are all of one moment.
         let dump = self.for_each_table(|table| {
             format!(
-                "SELECT format('INSERT INTO {table} OVERRIDING SYSTEM VALUE VALUES ((%L::{table}).*);', r)
-                 FROM {table} r"
+                "SELECT format('INSERT INTO {table} (%1$s) OVERRIDING SYSTEM VALUE
+                                SELECT %1$s FROM (SELECT (%2$L::{table}).*) copy;', writable, r)
+                 FROM {table} r, (SELECT string_agg(quote_ident(column_name), ', ') AS writable
+                     FROM information_schema.columns
+                     WHERE (table_schema, table_name, is_generated) = ('pocketflow', '{table}', 'NEVER')) c"
             )
         })?;
         let copy = Self::new();
