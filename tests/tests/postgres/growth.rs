@@ -10,17 +10,19 @@ const NO_AUTOVACUUM: &str = "
     FROM pg_tables WHERE schemaname = 'pocketflow'";
 
 /// Copies the one stored run many times, as runs of the shop that wait for a signal or have finished.
+/// A temporary table would bring a new schema, and with that every connection would plan afresh.
 const FILL: &str = "
     SET LOCAL search_path = pocketflow;
-    CREATE TEMP TABLE numbers AS SELECT n AS run, md5(n::text)::uuid AS key FROM generate_series(1000001, 1030000) n;
-    CREATE TEMP TABLE copies AS
+    CREATE TABLE numbers AS SELECT n AS run, md5(n::text)::uuid AS key FROM generate_series(1000001, 1030000) n;
+    CREATE TABLE copies AS
     SELECT copy.* FROM runs r, numbers n, jsonb_populate_record(r, jsonb_build_object(
         'run', n.run, 'name_key', n.key, 'flow_key', digest('orders'),
         'status', CASE WHEN n.run % 2 = 0 THEN 'paused' ELSE 'finished' END)) copy;
     ALTER TABLE copies DROP idle_since;
     INSERT INTO runs OVERRIDING SYSTEM VALUE TABLE copies;
     INSERT INTO steps SELECT copy.* FROM steps s, numbers n, jsonb_populate_record(s, jsonb_build_object('run', n.run)) copy;
-    INSERT INTO tags SELECT run, 'kind', 'old', key FROM numbers";
+    INSERT INTO tags SELECT run, 'kind', 'old', key FROM numbers;
+    DROP TABLE numbers, copies";
 
 /// The tables and indexes of which a use has read many rows or pages, on average. A total would
 /// also count scans from while the tables were small, which a connection may report after the reset.

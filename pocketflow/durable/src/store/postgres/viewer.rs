@@ -165,7 +165,7 @@ impl Viewer for PostgresViewer {
             IdOrder::ById(id, run) => (
                 id,
                 run,
-                r#"(left(id, 400) COLLATE "C", run) > (left($1::jsonb->>0, 400), $2) ORDER BY left(id, 400) COLLATE "C", run"#,
+                r#"(left(id, 400) COLLATE "C", run | 0) > (left($1::jsonb->>0, 400), $2) ORDER BY left(id, 400) COLLATE "C", run | 0"#,
             ),
             IdOrder::NewestFirst(run) => (String::new(), run, "run < $2 ORDER BY run DESC"),
         };

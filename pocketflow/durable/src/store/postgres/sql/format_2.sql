@@ -86,8 +86,9 @@ ALTER TABLE runs ADD COLUMN options text, ADD COLUMN draining boolean NOT NULL D
 -- The id of the run that it is a fork of.
 ALTER TABLE runs ADD COLUMN forked_from text;
 
--- For the inspector's search. A whole id may be longer than an index allows.
-CREATE INDEX runs_by_id ON runs ((left(id, 400) COLLATE "C"), run);
+-- For the inspector's search. A whole id may be longer than an index allows. As in version 1, each
+-- index writes a column in a way of its own, which keeps other queries off it.
+CREATE INDEX runs_by_id ON runs ((left(id, 400) COLLATE "C"), (run | 0));
 
 -- If a run has been trimmed, it has no step before this number.
 ALTER TABLE runs ADD COLUMN first_step bigint;
@@ -106,8 +107,7 @@ CREATE TABLE events (
 -- How long the step took, in microseconds.
 ALTER TABLE steps ADD COLUMN took bigint;
 
--- Whose turn it is when a worker takes a run. It is empty for a run with no group. As in version 1,
--- each index writes a column in a way of its own, which keeps other queries off it.
+-- Whose turn it is when a worker takes a run. It is empty for a run with no group.
 ALTER TABLE runs ADD COLUMN group_name text COLLATE "C" NOT NULL DEFAULT '';
 CREATE INDEX runs_by_turn ON runs (flow_key, status, group_name, (ready_at + 0), run) WHERE ready_at + 0 IS NOT NULL;
 CREATE INDEX runs_by_group ON runs (flow_key, group_name, (run / 1)) WHERE group_name <> '';
